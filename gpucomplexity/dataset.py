@@ -1,0 +1,32 @@
+"""The checked table that everything past the public boundary works on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Finite numbers and coded labels, with the way back to the caller's rows and columns."""
+
+    values: Any
+    """(rows, features) float64, on the input's device; never written to. A category is its code 0, 1, ..."""
+    labels: np.ndarray
+    """(rows,) int64 positions in `classes`, on the host. All zero without a target."""
+    classes: tuple[Any, ...]
+    """The labels that occur, sorted, as plain Python values. Empty without a target."""
+    feature_names: tuple[str, ...]
+    levels: np.ndarray
+    """(features,) int64: how many categories each column has, or 0 for a number."""
+    rows: np.ndarray
+    """(rows,) int64: each row's position in the input, ascending."""
+    columns: np.ndarray
+    """(features,) int64: each feature's position in the input, ascending."""
+    input_shape: tuple[int, int]
+    index: Any = None
+    """The input's pandas index, for all its rows, if it had one."""
+    notes: tuple[str, ...] = field(default=())
+    """What was left out or filled in, as sentences."""
