@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import math
 import numbers
 import re
 import sys
@@ -20,6 +21,10 @@ NO_NUMBER = frozenset({"none", "null", "na", "n/a", "n.a.", "missing", ".", "-",
 """Text, in any letter case, that marks a gap among numbers but may be a real category or class."""
 
 _NUMBER = re.compile(r"[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity|nan)", re.IGNORECASE)
+_DATE = re.compile(
+    r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/])\d\d?\3(\d\d){1,2}|\d\d?\.\d\d?\.\d{4}|"
+    r"\d\d?[- ][A-Z][a-z]{2,8}[- ](\d\d){1,2}|[A-Z][a-z]{2,8} \d\d?, \d{4})([T ]\d\d?:\d\d.{0,20})?"
+)
 
 
 def is_instance(value: Any, module: str, *names: str) -> bool:
@@ -30,6 +35,8 @@ def is_instance(value: Any, module: str, *names: str) -> bool:
 
 def factorize(column: Any, what: str) -> tuple[np.ndarray, list[Any]]:
     """Codes into the sorted distinct values of a NumPy or pandas column, with -1 where one is missing."""
+    if isinstance(column, np.ndarray) and column.dtype.kind == "M":
+        column = column.astype("datetime64[us]")  # finer units come out as bare integers
     try:
         if not isinstance(column, np.ndarray):
             codes, distinct = column.factorize()
@@ -52,7 +59,7 @@ def factorize(column: Any, what: str) -> tuple[np.ndarray, list[Any]]:
 def _plain(value: Any, what: str) -> Any:
     """A plain Python value, without spaces around it, or None if it is missing."""
     if isinstance(value, np.generic):
-        value = value.item()
+        value = float(value) if isinstance(value, np.floating) else value.item()
     if isinstance(value, bytes):
         value = value.decode(errors="backslashreplace")
     if isinstance(value, str):
@@ -77,8 +84,17 @@ def to_number(value: Any) -> float | None:
     if isinstance(value, numbers.Real | Decimal):
         return float(value) if abs(value) <= sys.float_info.max else np.inf
     if isinstance(value, datetime.date):
-        return float(np.datetime64(value.isoformat()[:19], "s").astype(np.int64))
+        moment = datetime.datetime.fromisoformat(value.isoformat())
+        return moment.replace(tzinfo=moment.tzinfo or datetime.UTC).timestamp()
     return value.total_seconds() if isinstance(value, datetime.timedelta) else None
+
+
+def are_dates(levels: list[Any]) -> bool:
+    """Whether every value is a date, or text that spells one."""
+    return bool(levels) and all(
+        _DATE.fullmatch(level) if isinstance(level, str) else isinstance(level, datetime.date)
+        for level in levels
+    )
 
 
 def interpret(codes: np.ndarray, levels: list[Any]) -> tuple[np.ndarray | None, int | None]:
@@ -89,12 +105,14 @@ def interpret(codes: np.ndarray, levels: list[Any]) -> tuple[np.ndarray | None, 
     values = np.array([*parsed, None], dtype=np.float64)[codes]
     n_numbers = np.count_nonzero(~np.isnan(values))
     text = np.flatnonzero(np.array([*(number is None for number in parsed), False])[codes])
-    if n_numbers and not text.size:
-        return values, None
-    # "2, 3, 4, 5more" are categories. One odd cell in ten or fewer, or a word among fractions, is a slip.
-    fractions = np.count_nonzero(np.isfinite(values) & (values != np.floor(values)))
-    stray = text.size and (n_numbers >= 9 * text.size or fractions > text.size)
-    return None, int(text[0]) if stray else None
+    words = np.count_nonzero(codes >= 0) - n_numbers
+    # "2, 4, more" and "none, 1, 2" are categories. A rare word, or one among measurements, is not.
+    measured = sum(number is not None for number in parsed) > 12 or any(
+        number is not None and math.isfinite(number) and not number.is_integer() for number in parsed
+    )
+    if not n_numbers or (n_numbers < 9 * words and not (measured and n_numbers > text.size)):
+        return None, None
+    return (None, int(text[0])) if text.size else (values, None)
 
 
 def stray_text(name: str, value: Any, where: str) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gpucomplexity.checking.arrays import as_array, check_dense_size, namespace
-from gpucomplexity.checking.cells import factorize, interpret, is_instance
+from gpucomplexity.checking.cells import are_dates, factorize, interpret, is_instance
 from gpucomplexity.checking.names import default_names, positions, shown, unique_names
 from gpucomplexity.errors import InputError
 
@@ -30,6 +30,9 @@ class Columns:
     """Why a column cannot be a feature."""
     stray: dict[int, int] = field(default_factory=dict)
     """For each column of numbers with a little text in it, the first row of text."""
+    doubts: dict[int, str] = field(default_factory=dict)
+    """Why a reader takes a column of text for badly written numbers."""
+    dates: set[int] = field(default_factory=set)
 
     def put(self, j: int, column: Any, is_category: bool = False) -> None:
         """Fill column `j` from a NumPy or pandas column of any type."""
@@ -39,6 +42,8 @@ class Columns:
             self.faults[j], self.values[:, j] = str(error), 0
             return
         numbers, stray = (None, None) if is_category or j in self.asked else interpret(codes, levels)
+        if are_dates(levels):
+            self.dates.add(j)
         if stray is not None:
             self.stray[j] = stray
         if numbers is None:

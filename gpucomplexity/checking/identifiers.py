@@ -61,8 +61,9 @@ def _identifiers(table: Columns, decided: set[int]) -> Iterator[tuple[int, str]]
     for j, name in enumerate(table.names):
         if j not in decided and _is_named(name.strip(), values[:, j]):
             yield j, "named as an identifier"
+    yield from ((j, "dates") for j in table.dates - decided)
     for j, levels in table.levels.items():
-        if j not in decided and j not in table.stray and len(levels) >= MIN_ROWS:
+        if j not in decided and j not in table.stray and j not in table.doubts and len(levels) >= MIN_ROWS:
             present = np.count_nonzero(~np.isnan(values[:, j]))
             if len(levels) > present / 2 and isinstance(levels[-1], str):
                 yield j, "free text"
@@ -85,11 +86,11 @@ def _distinct_whole(column: np.ndarray) -> np.ndarray:
 
 def _is_named(name: str, column: np.ndarray) -> bool:
     """'ID' with fractions is an inner diameter, and 'store_id' with five values is a category."""
-    if _ALWAYS.fullmatch(name):
-        return len(_distinct_whole(column)) > 0
+    if _ALWAYS.fullmatch(name):  # but not the count of the word "id", which is mostly zero
+        return len(_distinct_whole(column)) > 0 and bool(np.count_nonzero(column) >= len(column) / 2)
     if len(name) < 200 and _OFTEN.fullmatch(name):
         distinct = len(_distinct_whole(column))
-        return distinct > few(len(column)) or distinct == len(column)
+        return distinct > few(len(column)) or distinct == len(column) > 2
     return False
 
 

@@ -1,0 +1,127 @@
+"""From every column of a file to its features and target."""
+
+from __future__ import annotations
+
+import unicodedata
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gpucomplexity.checking.cells import factorize, stray_text
+from gpucomplexity.checking.columns import Columns
+from gpucomplexity.checking.identifiers import SETTLED, leave_out, reasons_text
+from gpucomplexity.checking.labels import check_classes
+from gpucomplexity.checking.names import positions, shown
+from gpucomplexity.errors import InputError
+from gpucomplexity.reading.source import Sheet
+from gpucomplexity.reading.table import Table
+from gpucomplexity.reading.target import ask_for_target, likely_targets, stated_targets
+
+
+def assemble(sheet: Sheet, source: str, target: Any, keep: Any, drop: Any, need_target: bool) -> Table:
+    """Choose the target, leave out identifiers, and refuse columns that would be misread."""
+    table, names = sheet.columns, sheet.columns.names
+    kept, dropped = positions(keep, names, "--keep"), positions(drop, names, "--drop")
+    targets = stated_targets(sheet, dropped) if target is None else positions([target], names, "--target")
+    if target is not None and targets[0] in dropped:
+        raise InputError(f"--target and --drop both name {shown(names[targets[0]])}; choose one")
+    reasons = {j: why for j, why in sheet.unused.items() if j not in kept and [j] != targets}
+    reasons |= leave_out(table, kept, dropped, spared=targets)
+    _refuse_faults(sheet, reasons, kept)
+    targets = targets or likely_targets(sheet, reasons)
+    if len(targets) != 1 and need_target:
+        raise ask_for_target(sheet, targets)
+    chosen = targets[0] if len(targets) == 1 else None
+    y = None
+    if chosen is not None:
+        try:
+            y = _labels(sheet, chosen, need_target, chosen in kept)
+        except InputError:
+            if need_target or target is not None:
+                raise
+            chosen = None
+    features = [j for j in range(len(names)) if j != chosen and j not in reasons]
+    left_out = {names[j]: reasons[j] for j in sorted(reasons)}
+    if not features:
+        others = (
+            f" and {reasons_text(left_out)}; --keep overrides that" if left_out else "; check --delimiter"
+        )
+        raise InputError(f"it has no features besides the target{others}")
+    notes = [
+        f"{twins} in column {shown(names[j])} count as two categories."
+        for j in features
+        if j in table.levels and j not in kept and (twins := _twins(sheet, j))
+    ]
+    name = None if chosen is None else names[chosen]
+    return Table(_frame(table, features), y, name, left_out, (*sheet.notes, *notes[:3]), source)
+
+
+def _refuse_faults(sheet: Sheet, left_out: dict[int, str], kept: list[int]) -> None:
+    table = sheet.columns
+    for j, fault in table.faults.items():
+        if j not in left_out:
+            raise InputError(f"{fault}, or leave the column out (--drop)")
+    for j in sorted({*table.stray, *table.doubts} - {*left_out, *kept}):
+        if j in table.doubts:
+            cause = table.doubts[j]
+        else:
+            row = table.stray[j]
+            cell = table.levels[j][int(table.values[row, j])]
+            cause = f"{stray_text(table.names[j], cell, f'in {sheet.place(row)}')}; correct it"
+        raise InputError(f"{cause}, leave the column out (--drop), or take it as categories (--keep)")
+
+
+def _twins(sheet: Sheet, j: int) -> str | None:
+    """Two spellings of one word in a column, and where the rarer is. 'a' and 'A' are two codes."""
+    levels, seen = sheet.columns.levels[j], {}  # type: ignore[var-annotated]
+    for code, level in enumerate(levels):
+        key = unicodedata.normalize("NFKC", str(level)).casefold().rstrip(".")
+        if len(key) > 2 and (other := seen.setdefault(key, code)) != code:
+            column = sheet.columns.values[:, j]
+            rare, usual = sorted((code, other), key=lambda k: np.count_nonzero(column == k))
+            where = sheet.place(int(np.argmax(column == rare)))
+            return f"{shown(levels[rare])} ({where}) and {shown(levels[usual])}"
+    return None
+
+
+def _labels(sheet: Sheet, j: int, need_two: bool, as_spelled: bool) -> Any:
+    table = sheet.columns
+    what, column = f"the target {shown(table.names[j])}", table.values[:, j]
+    codes, classes = factorize(column, what)
+    if not classes:
+        raise InputError(f"{what} is empty; name another column (--target)")
+    if j in table.levels:
+        if not as_spelled and (twins := _twins(sheet, j)):
+            raise InputError(
+                f"{what} holds both {twins}; spell them alike, or count both as classes (--keep)"
+            )
+        classes = [table.levels[j][int(code)] for code in classes]
+    elif all(label.is_integer() for label in classes):
+        if max(map(abs, classes)) >= 2**53:
+            raise InputError(f"{what} holds numbers too long to tell apart; write the labels as text")
+        classes = [int(label) for label in classes]
+    check_classes(np.bincount(codes[codes >= 0]), classes, what, need_two)
+    labels = pd.Series(classes)
+    if codes.min() < 0 and labels.dtype == np.int64:
+        labels = labels.astype("Int64")
+    return pd.Series(pd.api.extensions.take(labels.array, codes, allow_fill=True), name=table.names[j])
+
+
+def _frame(table: Columns, features: list[int]) -> Any:
+    numeric = [j for j in features if j not in table.levels]
+    adjacent = numeric and numeric[-1] - numeric[0] < len(numeric)
+    block = table.values[:, slice(numeric[0], numeric[-1] + 1) if adjacent else numeric]
+    X = pd.DataFrame(block, columns=[table.names[j] for j in numeric], copy=not block.flags.writeable)
+    names = [table.names[j] for j in features]
+    if len(numeric) < len(features):
+        categories = {
+            table.names[j]: pd.Categorical.from_codes(
+                np.nan_to_num(table.values[:, j], nan=-1).astype(np.int64), table.levels[j]
+            )
+            for j in features
+            if j in table.levels
+        }
+        X = pd.concat([X, pd.DataFrame(categories)], axis=1)[names]
+    X.attrs[SETTLED] = "\0".join(names)
+    return X
