@@ -50,6 +50,11 @@ def factorize(column: Any, what: str) -> tuple[np.ndarray, list[Any]]:
             found = list(seen)
     except (TypeError, NotImplementedError):
         raise InputError(f"{what} holds lists or other containers; each cell must be one value") from None
+    return recode(codes, found, what)
+
+
+def recode(codes: np.ndarray, found: list[Any], what: str) -> tuple[np.ndarray, list[Any]]:
+    """As `factorize`, for a column that is given as positions in `found`, or -1."""
     found = [_plain(value, what) for value in found]
     levels = sorted({value for value in found if value is not None}, key=_order)
     place = {value: code for code, value in enumerate(levels)}
@@ -82,7 +87,7 @@ def to_number(value: Any) -> float | None:
             return float(value)
         return np.nan if value.lower() in NO_NUMBER else None
     if isinstance(value, numbers.Real | Decimal):
-        return float(value) if abs(value) <= sys.float_info.max else np.inf
+        return np.inf if isinstance(value, int) and abs(value) > sys.float_info.max else float(value)
     if isinstance(value, datetime.date):
         moment = datetime.datetime.fromisoformat(value.isoformat())
         return moment.replace(tzinfo=moment.tzinfo or datetime.UTC).timestamp()
@@ -106,11 +111,10 @@ def interpret(codes: np.ndarray, levels: list[Any]) -> tuple[np.ndarray | None, 
     n_numbers = np.count_nonzero(~np.isnan(values))
     text = np.flatnonzero(np.array([*(number is None for number in parsed), False])[codes])
     words = np.count_nonzero(codes >= 0) - n_numbers
-    # "2, 4, more" and "none, 1, 2" are categories. A rare word, or one among measurements, is not.
-    measured = sum(number is not None for number in parsed) > 12 or any(
-        number is not None and math.isfinite(number) and not number.is_integer() for number in parsed
-    )
-    if not n_numbers or (n_numbers < 9 * words and not (measured and n_numbers > text.size)):
+    # "2, 4, more" and "none, 1, 2" are categories. A rare word is not, nor are a few among measurements.
+    known = [number for number in parsed if number is not None and math.isfinite(number)]
+    measured = len(known) > 12 or not all(number.is_integer() for number in known)
+    if not n_numbers or (n_numbers < 9 * words and not (measured and parsed.count(None) < len(known) ** 0.5)):
         return None, None
     return (None, int(text[0])) if text.size else (values, None)
 

@@ -41,6 +41,10 @@ class Columns:
         except InputError as error:
             self.faults[j], self.values[:, j] = str(error), 0
             return
+        self.put_coded(j, codes, levels, is_category)
+
+    def put_coded(self, j: int, codes: np.ndarray, levels: list[Any], is_category: bool = False) -> None:
+        """Fill column `j` from what `factorize` returns."""
         numbers, stray = (None, None) if is_category or j in self.asked else interpret(codes, levels)
         if are_dates(levels):
             self.dates.add(j)
@@ -115,11 +119,13 @@ def _from_pandas(X: Any, categorical: Any) -> Columns:
     dtypes = X.dtypes.tolist()
     if any(hasattr(dtype, "fill_value") for dtype in set(dtypes)):
         check_dense_size(len(X), len(dtypes), "the sparse X")
-    numeric = [j for j, dtype in enumerate(dtypes) if dtype.kind in "iuf"]
+    numeric = [j for j, dtype in enumerate(dtypes) if dtype.kind in "iufb"]
     block = X if len(numeric) == len(dtypes) else X.iloc[:, numeric]
     table = _frame(X.columns.tolist(), len(X), categorical, numeric, block.to_numpy(dtype=np.float64))
     for j, dtype in enumerate(dtypes):
-        if dtype.kind not in "iuf":
+        if dtype.kind == "b":
+            table.levels[j] = [False, True]
+        elif dtype.kind not in "iuf":
             table.put(j, X.iloc[:, j], dtype.name == "category")
     table.index = X.index
     return table

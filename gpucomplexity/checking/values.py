@@ -32,7 +32,7 @@ def check_magnitudes(values: Any, names: Sequence[str]) -> None:
     if not huge.any():
         return
     infinite = to_host(xp.any(xp.isinf(values), axis=0))
-    where = np.flatnonzero(infinite if infinite.any() else huge)
+    where = np.flatnonzero(infinite if infinite.any() else huge).tolist()
     columns = f"column{'s' if len(where) > 1 else ''} {listed(names[j] for j in where)}"
     if infinite.any():
         raise InputError(f"infinite values in {columns}; make them finite or missing, or drop the column")

@@ -154,7 +154,7 @@ def _fill_sparse(sheet: Sheet, header: _Header, rows: dict[int, bytes]) -> None:
     """An absent number is 0, and an absent nominal value is the first one declared."""
     values = sheet.columns.values
     texts = {
-        j: np.full(len(rows), (header.nominal.get(j) or [None])[0], dtype=object)
+        j: np.array([next(iter(header.nominal.get(j, ())), None)] * len(rows), dtype=object)
         for j, numeric in enumerate(header.numeric)
         if not numeric
     }

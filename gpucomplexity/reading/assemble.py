@@ -40,7 +40,7 @@ def assemble(sheet: Sheet, source: str, target: Any, keep: Any, drop: Any, need_
         except InputError:
             if need_target or target is not None:
                 raise
-            chosen = None
+            chosen, reasons = None, sheet.unused | leave_out(table, kept, dropped)
     features = [j for j in range(len(names)) if j != chosen and j not in reasons]
     left_out = {names[j]: reasons[j] for j in sorted(reasons)}
     if not features:
@@ -88,7 +88,7 @@ def _twins(sheet: Sheet, j: int) -> str | None:
 def _labels(sheet: Sheet, j: int, need_two: bool, as_spelled: bool) -> Any:
     table = sheet.columns
     what, column = f"the target {shown(table.names[j])}", table.values[:, j]
-    codes, classes = factorize(column, what)
+    codes, classes = factorize(pd.Series(column, copy=False), what)
     if not classes:
         raise InputError(f"{what} is empty; name another column (--target)")
     if j in table.levels:
@@ -105,7 +105,7 @@ def _labels(sheet: Sheet, j: int, need_two: bool, as_spelled: bool) -> Any:
     labels = pd.Series(classes)
     if codes.min() < 0 and labels.dtype == np.int64:
         labels = labels.astype("Int64")
-    return pd.Series(pd.api.extensions.take(labels.array, codes, allow_fill=True), name=table.names[j])
+    return labels.reindex(codes).reset_index(drop=True).rename(table.names[j])
 
 
 def _frame(table: Columns, features: list[int]) -> Any:

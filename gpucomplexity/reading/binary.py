@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import csv
 import io
+import math
 import warnings
 import zipfile
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from gpucomplexity.checking.columns import to_columns
-from gpucomplexity.checking.names import default_names, listed, shown
+from gpucomplexity.checking.names import listed, shown
 from gpucomplexity.errors import InputError
 from gpucomplexity.reading.delimited import read_delimited
 from gpucomplexity.reading.source import Sheet, check_bytes, check_size, new_columns, parsing
@@ -51,48 +53,56 @@ def read_parquet(raw: bytes) -> Sheet:
 
 def read_npz(raw: bytes, target: Any) -> Sheet:
     """Read a matrix, its labels, and `feature_names` if they are there."""
+    arrays = _arrays(raw)
+    names = arrays.pop("feature_names", None)
+    matrices = [name for name in arrays if name.lower() == "x" and arrays[name].ndim]
+    matrices = matrices or [name for name, array in arrays.items() if array.ndim == 2 or array.dtype.names]
+    if len(matrices) != 1:
+        raise InputError(f"it holds {listed(arrays)}; save one dense matrix as X and its labels as y")
+    X = arrays.pop(matrices[0])
+    check_size(len(np.atleast_1d(X)), math.prod(X.shape[1:]))
+    features = to_columns(X)
+    n_rows, n_features = features.values.shape
+    if names is not None and names.shape != (n_features,):
+        raise InputError(f"feature_names must hold one name for each of {n_features:,} columns")
+    vectors = [name for name, array in arrays.items() if array.shape in ((n_rows,), (n_rows, 1))]
+    usual = [name for name in arrays if name.lower() in (*TARGET_NAMES, "labels", "targets")]
+    chosen = [target] if target in vectors else usual or vectors
+    if len(chosen) > 1:
+        raise InputError(f"any of the arrays {listed(chosen)} could be the labels; name one (--target)")
+    if chosen and chosen[0] not in vectors:
+        shape = arrays[chosen[0]].shape
+        raise InputError(f"{shown(chosen[0])} has shape {shape}, but {n_rows:,} rows need one label each")
+    with parsing("npz"):
+        labels = features.names if names is None else names.astype(str)
+    table = new_columns(n_rows, [*labels, *chosen], features.is_frame)
+    table.values[:, :n_features] = features.values
+    table = replace(features, values=table.values, names=table.names)
+    for name in chosen:
+        table.put(n_features, arrays[name].ravel(), is_category=True)
+    return Sheet(table, has_header=names is not None or features.is_frame, declared=table.names[n_features:])
+
+
+def _arrays(raw: bytes) -> dict[str, np.ndarray]:
     with parsing("npz"), np.load(io.BytesIO(raw), allow_pickle=False) as archive:
         try:
-            arrays = {
-                name: archive[name] for name in archive.files if f"{name}.npy" in archive.zip.namelist()
-            }
+            arrays = dict(archive)
         except ValueError as error:
             if "pickle" not in str(error):
                 raise
             raise InputError(
                 "it holds Python objects, and loading those can run code; save text with .astype(str)"
             ) from None
-    matrices = [name for name, array in arrays.items() if array.ndim == 2]
-    matrices = [name for name in arrays if name.lower() == "x" and arrays[name].ndim in (1, 2)] or matrices
-    names = arrays.pop("feature_names", None)
-    if len(matrices) != 1 or matrices[0] not in arrays:
-        raise InputError(f"it holds {listed(arrays)}; save one dense matrix as X and its labels as y")
-    X = arrays.pop(matrices[0])
-    X = X[:, None] if X.ndim == 1 else X
-    check_size(len(X), X.shape[1])
-    vectors = [name for name, array in arrays.items() if array.shape in ((len(X),), (len(X), 1))]
-    usual = [name for name in arrays if name.lower().removesuffix("s") in TARGET_NAMES]
-    chosen = [target] if target in vectors else usual or vectors
-    if len(chosen) > 1:
-        raise InputError(f"any of the arrays {listed(chosen)} could be the labels; name one (--target)")
-    if chosen and chosen[0] not in vectors:
-        raise InputError(
-            f"{shown(chosen[0])} has shape {arrays[chosen[0]].shape}, not one label for each of {len(X):,} rows"
-        )
-    if names is not None and names.shape != X.shape[1:]:
-        raise InputError(f"feature_names has shape {names.shape}, but there are {X.shape[1]:,} columns")
-    features = to_columns(X)
-    table = new_columns(
-        len(X), [*(default_names(X.shape[1]) if names is None else names.astype(str)), *chosen], False
-    )
-    table.values[:, : X.shape[1]] = features.values
-    table.levels, table.stray, table.faults = features.levels, features.stray, features.faults
-    for name in chosen:
-        table.put(X.shape[1], arrays[name].ravel(), is_category=True)
-    return Sheet(table, has_header=names is not None, declared=table.names[X.shape[1] :])
+        for name, array in arrays.items():
+            if not isinstance(array, np.ndarray):
+                raise ValueError(f"{shown(name)} is no array")
+            for part in [array[field] for field in array.dtype.names or ()] or [array]:
+                if part.dtype.kind == "U":  # NumPy does not check that its text is Unicode
+                    part.astype(part.dtype.newbyteorder("<")).tobytes().decode("utf-32-le")
+    return arrays
 
 
-def read_xlsx(raw: bytes, sheet: str | int | None, decimal: str, header: bool | None) -> Sheet:
+def read_xlsx(raw: bytes, sheet: str | int | None, decimal: str | None, header: bool | None) -> Sheet:
     """Read a worksheet as text, so that titles and headers are found as in any other table."""
     import openpyxl
 
@@ -102,7 +112,7 @@ def read_xlsx(raw: bytes, sheet: str | int | None, decimal: str, header: bool | 
         pages = {page.title: page for page in book.worksheets}
         if sheet is None:
             shown_pages = [title for title, page in pages.items() if page.sheet_state == "visible"]
-            grids = {title: _cells(pages[title], decimal) for title in shown_pages or pages}
+            grids = {title: _cells(pages[title]) for title in shown_pages or pages}
             title = _only_table(grids)
             grid = grids[title]
         else:
@@ -111,11 +121,13 @@ def read_xlsx(raw: bytes, sheet: str | int | None, decimal: str, header: bool | 
             )
             if not title:
                 raise InputError(f"it has no sheet {shown(sheet)}; the sheets are {listed(pages)}")
-            grid = _cells(pages[title], decimal)
-    used = sorted({j for row in grid for j, cell in enumerate(row) if cell})
+            grid = _cells(pages[title])
+    used = sorted({j for row in grid for j, cell in enumerate(row) if cell is not None})
     _check_cells(len(grid) * len(used))
+    if any(isinstance(cell, float) for row in grid for cell in row):
+        decimal = decimal or "."  # only text leaves the mark in doubt
     text = io.StringIO()
-    rows = ([row[j] if j < len(row) else "" for j in used] for row in grid)
+    rows = ([_text(row[j], decimal or ".") if j < len(row) else "" for j in used] for row in grid)
     csv.writer(text, delimiter="\t", lineterminator="\n").writerows(rows)
     result = read_delimited(text.getvalue().encode(errors="replace"), "\t", decimal, header, unit="row")
     if len(pages) > 1 and sheet is None:
@@ -123,12 +135,12 @@ def read_xlsx(raw: bytes, sheet: str | int | None, decimal: str, header: bool | 
     return result
 
 
-def _cells(page: Any, decimal: str) -> list[list[str]]:
+def _cells(page: Any) -> list[tuple[Any, ...]]:
     page.reset_dimensions()  # some writers state them wrongly
     grid, count = [], 0
     for row in page.iter_rows(values_only=True):
         _check_cells(count := count + len(row) + 1)
-        grid.append([_text(cell, decimal) for cell in row])
+        grid.append(tuple(row))
     return grid
 
 
@@ -143,10 +155,10 @@ def _check_cells(count: int) -> None:
         raise InputError(f"a sheet has more than the limit of {MAX_SHEET_CELLS:,} cells; save it as CSV")
 
 
-def _only_table(grids: dict[str, list[list[str]]]) -> str:
+def _only_table(grids: dict[str, list[tuple[Any, ...]]]) -> str:
     """The sheet with the data, unless another has a fair share of its size."""
     sizes = {
-        title: sum(filled for row in grid if (filled := len(row) - row.count("")) > 1)
+        title: sum(filled for row in grid if (filled := len(row) - row.count(None)) > 1)
         for title, grid in grids.items()
     }
     largest = max(sizes, key=sizes.__getitem__)

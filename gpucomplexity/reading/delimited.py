@@ -6,6 +6,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -15,6 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from gpucomplexity.checking.arrays import MAX_CELLS
 from gpucomplexity.checking.cells import MISSING
 from gpucomplexity.checking.names import counted, default_names, shown
 from gpucomplexity.errors import InputError
@@ -134,6 +136,8 @@ def read_delimited(
     names, start = layout.find_header(rows, width, header)
     data = [row for row in rows[start:] if len(row.cells) == width]
     check_size(len(data), width)
+    if len(text) > MAX_CELLS:  # a shorter text cannot hold that many
+        check_size(text.count(b"\n", 0, -1) + 2 - rows[start].line, width)
     cells = ((row.line, cell) for row in data for cell in layout.sample(row.cells))
     body = Body(text, rows[start].line, delimiter, width, decimal or find_decimal(cells, delimiter), unit)
     other = "," if body.decimal == "." else "."
@@ -150,13 +154,25 @@ def read_delimited(
         columns = [column[:-1] for column in columns]
     columns, labels = _name(columns, names, unit)
     table = new_columns(len(columns[0]), labels)
+    _copy_numbers(columns, table.values)
     for j, column in enumerate(columns):
         if column.type == pa.string():
             put_text(table, j, column, body.decimal, body.place)
-        else:
-            parts = [chunk.to_numpy(zero_copy_only=False) for chunk in column.chunks]
-            np.concatenate(parts, out=table.values[:, j])
     return Sheet(table, body.place, has_header=names is not None, notes=notes)
+
+
+def _copy_numbers(columns: list[Any], values: np.ndarray) -> None:
+    """On Arrow's number of threads, since first touching the memory takes half as long as the parsing."""
+
+    def copy(first: int) -> None:
+        for j in range(first, len(columns), n_threads):
+            if columns[j].type == pa.float64():
+                parts = [chunk.to_numpy(zero_copy_only=False) for chunk in columns[j].chunks]
+                np.concatenate(parts, out=values[:, j])
+
+    n_threads = pa.cpu_count() if len(values) > 50_000 else 1
+    with ThreadPoolExecutor(n_threads) as pool:
+        list(pool.map(copy, range(n_threads)))
 
 
 def _delimiter(given: str) -> str:

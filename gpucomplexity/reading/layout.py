@@ -55,7 +55,7 @@ def tighten(text: bytes, delimiter: str) -> bytes:
         split = re.compile(rb'"[^"]*"(?:"[^"]*")*|\S+').findall if b'"' in text else bytes.split
         return b"\n".join(SPACES.encode().join(split(line)) for line in text.split(b"\n"))
     mark = delimiter.encode()
-    if b'"' in text and mark + b' "' in text:
+    if text.find(mark + b' "', 0, text.rfind(b'"') + 1) >= 0:
         quoted = rb'(?m)(^|%s) *("[^"]*"(?:"[^"]*")*)' % re.escape(mark)
         return re.sub(quoted, rb"\1\2", text)
     return text
@@ -116,8 +116,8 @@ def find_header(rows: list[Record], width: int, header: bool | None) -> tuple[Re
     if header is not False:
         # Rows of words above the numbers: group names, column names, units.
         ahead = takewhile(lambda k: _numbers(rows[k], numeric) <= 1, fitting[:20])
-        wordy = [k for k in ahead if k in full and _is_all_words(rows[k], numeric)]
-        if wordy and _numbers(rows[-1], numeric) > 1:
+        wordy = [k for k in ahead if _is_all_words(rows[k], numeric)]
+        if set(wordy) & set(full) and _numbers(rows[-1], numeric) > 1:
             best = max(wordy, key=lambda k: (not is_remark(rows[k].cells), len(set(rows[k].cells) - {""})))
             return rows[best], best + 1 + (best + 1 in wordy)
         below = [sample(rows[k].cells) for k in fitting if k > start]
@@ -177,18 +177,21 @@ def _is_header(row: Record, below: list[list[str]], numeric: list[bool]) -> bool
     misplaced = [j for j in new if numeric[j]]
     # A word that never recurs, above a column whose few words do.
     unseen = [j for j in new if len(columns[j]) <= len(below) / 4]
-    if _counts_up(numbers) and any(re.search("[.,]", cell) and is_number(cell) for cell in below[0]):
+    fractional = any(re.search("[.,]", cell) and is_number(cell) for cell in below[0])
+    if _counts_up(numbers) and (misplaced or unseen or (fractional and len(numbers) > 3)):
         return True
+    # Years and wavelengths rise or fall, but so does a row of a table of curves.
+    axis = len(numbers) > 2 and _is_sorted(numbers) and not _is_sorted(list(filter(is_number, below[-1])))
     if not any(numeric):
         if len(new) == _filled(cells) or len(new) <= len(cells) / 2:
             return len(new) == _filled(cells)
-    elif misplaced and (len(misplaced) > len(numbers) or len(new) > len(numbers)):
+    elif (misplaced and len(new) > len(numbers)) or (axis and (misplaced or unseen) and len(numbers) > 5):
         return True
-    elif len(numbers) >= 3 and _is_sorted(numbers) and (misplaced or unseen):
-        if misplaced or len(numbers) >= 6:
-            return True
-    elif not misplaced and not (_counts_up(numbers) and len(numbers) > 3):
-        return False
+    elif not misplaced:
+        codes = fractional and len(numbers) > 2 and all(map(str.isdigit, numbers))
+        counting = _counts_up(numbers) and len(numbers) > 3 - fractional
+        if not (counting or (unseen and (axis or codes)) or (axis and codes and len(numbers) > 5)):
+            return False
     raise InputError(
         f"line {row.line} could be column names or data, with {shown(cells[(misplaced or new or [0])[0]])} "
         "in it; say which (--header or --no-header)"

@@ -89,7 +89,7 @@ def read_table(
             found = read_parquet(raw)
         elif raw.startswith(b"PK\x03\x04"):
             is_xlsx = zip_format(raw) == "xlsx"
-            found = read_xlsx(raw, sheet, decimal or ".", header) if is_xlsx else read_npz(raw, target)
+            found = read_xlsx(raw, sheet, decimal, header) if is_xlsx else read_npz(raw, target)
         elif raw.startswith(b"\xd0\xcf\x11\xe0"):
             raise InputError("it is an old or password-protected Excel file; save it as plain xlsx or CSV")
         elif is_arff(raw := to_utf8(raw, encoding)):

@@ -8,11 +8,10 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpucomplexity.checking.cells import MISSING, NO_NUMBER, to_number
+from gpucomplexity.checking.cells import MISSING, NO_NUMBER, recode, to_number
 from gpucomplexity.checking.columns import Columns
 from gpucomplexity.checking.names import shown
 from gpucomplexity.errors import InputError
@@ -33,7 +32,7 @@ def spelled(cell: str, decimal: str) -> float | None:
         return np.nan
     if _GROUPED[decimal].fullmatch(cell):
         cell = re.sub(f"[^-0-9{decimal}]", "", cell)
-    elif decimal == "," and "." in cell:
+    elif decimal == "," and ("." in cell or cell == ","):
         return None
     return to_number(cell.replace(decimal, "."))
 
@@ -56,6 +55,8 @@ def find_decimal(cells: Iterable[tuple[int, str]], delimiter: str) -> str:
             marks = [mark for mark in votes if spelled(cell, mark) is not None]
             if len(marks) == 1:
                 votes[marks[0]] += 1
+                if votes[marks[0]] == 200:
+                    break
             elif marks and delimiter != "," and ("," in cell or delimiter == ";"):
                 doubt = doubt or (line, cell)
     if doubt and not any(votes.values()):
@@ -71,17 +72,19 @@ def put_text(table: Columns, j: int, cells: Any, decimal: str, place: Callable[[
     if decimal == "." or not pc.any(pc.match_substring(cells, ".")).as_py():
         try:
             pointed = cells if decimal == "." else pc.replace_substring(cells, ",", ".")
+            pointed[:20].cast(pa.float64())  # Arrow is slow to give up on a whole column
             table.values[:, j] = pointed.cast(pa.float64()).to_numpy()
             return
         except pa.ArrowInvalid:
             pass
-    codes, distinct = pd.factorize(cells.to_pandas())
-    texts = [unicodedata.normalize("NFC", text) for text in distinct.tolist()]
+    coded = cells.dictionary_encode().combine_chunks()
+    codes = coded.indices.fill_null(-1).to_numpy()
+    texts = [unicodedata.normalize("NFC", text) for text in coded.dictionary.to_pylist()]
     numbers = [spelled(text, decimal) for text in texts]
     mixed = [text if n is None or n != n else n for text, n in zip(texts, numbers)]
-    table.put(j, np.array([*mixed, None], dtype=object)[codes])
-    if j in table.levels:  # categories keep their spelling
-        table.put(j, np.array([*texts, None], dtype=object)[codes], is_category=True)
+    table.put_coded(j, *recode(codes, mixed, ""))
+    if j in table.levels and mixed != texts:  # categories keep their spelling
+        table.put_coded(j, *recode(codes, texts, ""), is_category=True)
     odd = [code for code, number in enumerate(numbers) if number is None]
     if odd and all(is_number(texts[code]) for code in odd):
         remedy = f"but the decimal mark seems to be {shown(decimal)}; use one mark throughout (--decimal)"
@@ -90,7 +93,7 @@ def put_text(table: Columns, j: int, cells: Any, decimal: str, place: Callable[[
     else:
         return
     where = place(int(np.argmax(codes == odd[0])))
-    table.put(j, np.array([*texts, None], dtype=object)[codes], is_category=True)
+    table.put_coded(j, *recode(codes, texts, ""), is_category=True)
     table.doubts[j] = f"{where}: column {shown(table.names[j])} holds {shown(texts[odd[0]])}, {remedy}"
 
 
