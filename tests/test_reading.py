@@ -231,6 +231,7 @@ def test_options_settle_ambiguous_files(read):
         (HEAD + "\n" + BODY * 30 + "\n1,5,2.5,Köln,ill\n", "line 543 has 5 fields"),
         (HEAD + "\n" + BODY * 30 + "\n1.5,2.5x,Köln,ill\n", "'2.5x' in line 543"),
         (HEAD + "\n" + BODY * 30 + '1.5,2.5,Köln,"ill\n' + BODY, "line 542: a quote is left open"),
+        ("v,class\n" + "0.5,1\n1.5,2\n" * 9 + "2.5,none\n", "'none' in line 20"),
         (CLEAN + CLEAN, "'mass' in line 20"),
         ("mass,depth,class\n" + BODY, "header in line 1 has 3 names but the rows have 4"),
         (BODY.replace("1000.25", "lost"), "line 1 could be column names or data"),

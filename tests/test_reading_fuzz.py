@@ -57,7 +57,7 @@ def attempt(seed, path):
     return None
 
 
-@pytest.mark.filterwarnings("ignore::gpucomplexity.errors.DataWarning")
+@pytest.mark.filterwarnings("ignore::gpucomplexity.errors.DataWarning", "ignore:.*invalid escape")
 def test_damaged_files(tmp_path):
     errors = [attempt(seed, tmp_path / "t") for seed in range(int(os.environ.get("GPUCOMPLEXITY_FUZZ", 400)))]
     assert 0.1 < errors.count(None) / len(errors) < 0.9

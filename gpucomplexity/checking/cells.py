@@ -116,6 +116,8 @@ def interpret(codes: np.ndarray, levels: list[Any]) -> tuple[np.ndarray | None, 
     measured = len(known) > 12 or not all(number.is_integer() for number in known)
     if not n_numbers or (n_numbers < 9 * words and not (measured and parsed.count(None) < len(known) ** 0.5)):
         return None, None
+    if not measured and not text.size:  # "none" beside a few whole numbers may be one more of them
+        text = np.flatnonzero(np.array([*(str(level).lower() == "none" for level in levels), False])[codes])
     return (None, int(text[0])) if text.size else (values, None)
 
 

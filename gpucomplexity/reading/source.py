@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import gzip
 import re
 import zlib
@@ -86,7 +87,7 @@ def to_utf8(raw: bytes, encoding: str | None) -> bytes:
             raw = raw.decode(encoding).removeprefix("\ufeff").encode()
         except (LookupError, UnicodeError) as error:
             raise InputError(f"cannot be read with encoding {shown(encoding)}: {error}") from None
-    elif not raw.isascii():
+    elif not (raw := raw.removeprefix(codecs.BOM_UTF8)).isascii():
         from bs4.dammit import UnicodeDammit
 
         raw = (
