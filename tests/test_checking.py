@@ -21,11 +21,7 @@ DEVICE = strict.Device("device1")
 
 
 def host(values):
-    return (
-        values
-        if isinstance(values, np.ndarray)
-        else np.asarray(values.to_device(strict.Device("CPU_DEVICE")))
-    )
+    return values if isinstance(values, np.ndarray) else np.asarray(values.to_device(strict.Device("CPU_DEVICE")))
 
 
 def quietly(*args, **options):

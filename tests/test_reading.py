@@ -14,10 +14,7 @@ from gpucomplexity.reading import read_table, source
 pytestmark = pytest.mark.filterwarnings("ignore::gpucomplexity.errors.DataWarning")
 
 NAMES = ["mass", "depth", "town", "class"]
-ROWS = [
-    [1000.25 + 7 * i, (i - 9) / 4, ["Köln", "Nîmes"][i % 2], ["ill", "well", "None"][i % 3]]
-    for i in range(18)
-]
+ROWS = [[1000.25 + 7 * i, (i - 9) / 4, ["Köln", "Nîmes"][i % 2], ["ill", "well", "None"][i % 3]] for i in range(18)]
 CLEAN = "".join(",".join(map(str, row)) + "\n" for row in [NAMES, *ROWS])
 HEAD, BODY = CLEAN.split("\n", 1)
 GERMAN = CLEAN.replace(",", ";").replace(".", ",")
@@ -120,9 +117,7 @@ SAVED = {
     + "".join(f"{{0 {a}, 1 {b}, 2 {c}, 3 {d}}}\n" for a, b, c, d in ROWS)
     .replace(", 3 well", "")
     .replace(", 1 0.0", ""),
-    "keel": ARFF.replace("real", "real[0, 9]")
-    .replace("class ", "class")
-    .replace("@data", "@output class\n@data")
+    "keel": ARFF.replace("real", "real[0, 9]").replace("class ", "class").replace("@data", "@output class\n@data")
     + BODY.replace(",", ", "),
     "xlsx": xlsx(cover=[["Trial"]], data=[["Results"], [], *([None, *row] for row in [NAMES, *ROWS])]),
     "parquet": pd.DataFrame(ROWS, columns=NAMES, index=np.arange(18) ** 2).to_parquet(),
@@ -169,9 +164,7 @@ def test_numbers_in_the_first_row(read, first, n_rows):
 
 def test_tables_of_words(read):
     body = "".join(f"{row[2]},{row[3]}\n" for row in ROWS)
-    assert (
-        cells(read(body, target=1)) == cells(read("town,state\n" + body, target=1)) == [r[2:] for r in ROWS]
-    )
+    assert cells(read(body, target=1)) == cells(read("town,state\n" + body, target=1)) == [r[2:] for r in ROWS]
 
 
 def test_gaps(read):

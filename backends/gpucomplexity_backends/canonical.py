@@ -1,0 +1,50 @@
+"""The canonical order of rows, on which the tie rule rests.
+
+Rows are sorted by content and label, then shuffled by a permutation that depends on their number alone.
+The order in the file then cannot matter, and ties favour no label.
+"""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from .arrays import take_rows
+from .protocol import Array, Backend
+
+
+class Rows(NamedTuple):
+    """A batch of labelled points in canonical order. All but `points` are (batch, rows)."""
+
+    points: Array
+    labels: Array
+    order: Array
+    """Where each row stood before."""
+    content: Array
+    """The rank of each row among the distinct ones: equal for duplicates."""
+    leads: Array
+    """True for exactly one row of each content."""
+
+
+def scramble(numbers: np.ndarray) -> np.ndarray:
+    """SplitMix64's outputs at these positions. Unlike NumPy's generators, they can never change."""
+    z = (numbers.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return z ^ (z >> np.uint64(31))
+
+
+@lru_cache(maxsize=4)
+def fixed_shuffle(n: int) -> np.ndarray:
+    return np.argsort(scramble(np.arange(n)))
+
+
+def canonical_rows(backend: Backend, points: Array, labels: Array) -> Rows:
+    xp = backend.xp
+    order, leads = backend.sort_rows(points, labels)
+    content = xp.cumulative_sum(xp.astype(leads, xp.int64), axis=1) - 1
+    shuffle = backend.asarray(fixed_shuffle(points.shape[1]))
+    order, content, leads = (xp.take(array, shuffle, axis=1) for array in (order, content, leads))
+    return Rows(take_rows(backend, points, order), take_rows(backend, labels, order), order, content, leads)

@@ -1,0 +1,53 @@
+"""What the Numba and the CUDA backend share: kernels that both compile, and the code that drives them."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+from ..canonical import Rows
+from ..portable import PortableBackend
+from ..protocol import Array, Cloud, Norm
+from .cloud import SiteCloud
+from .searching import Search
+from .sites import Sites
+
+
+class CompiledBackend(PortableBackend, ABC):
+    """Its namespace is NumPy or CuPy, so the code here may go beyond the array API."""
+
+    @abstractmethod
+    def launch(self, kernel: Callable, count: int, *args: Any, cost: float = 0) -> None:
+        """Run a kernel of `dialect` over `count` items; arrays must be C-contiguous.
+
+        A `cost`, in rough nanoseconds an item, says that the kernel needs no atomics and may be split.
+        """
+
+    @abstractmethod
+    def halve(self, keys: Array) -> None:
+        """Rearrange each line in place, so that no key of its first half exceeds one of its second."""
+
+    @abstractmethod
+    def prefers_tree(self, rows: int, features: int) -> bool:
+        """Whether a search of this shape should test bounding boxes rather than every pair."""
+
+    def orders(self, rows: int, features: int) -> bool:
+        """Whether sites of this shape should stand in the order of a tree's leaves."""
+        return self.prefers_tree(rows, features)
+
+    @abstractmethod
+    def neighbours_kept(self, rows: int, features: int) -> int:
+        """How many neighbours a spanning tree's searches keep, so that later rounds need few."""
+
+    @abstractmethod
+    def search(self, sites: Sites, search: Search) -> None:
+        """Fill the lists of the queries in `search.todo`, with `searching.offer` and `searching.settle`."""
+
+    def cloud(self, rows: Rows, norm: Norm) -> Cloud:
+        return SiteCloud(self, rows, norm)
+
+    def tally(self, ids: Array, size: int) -> Array:
+        batch = ids.shape[0]
+        flat = (ids + self.arange(batch)[:, None] * (size + 1)).ravel()
+        return self.xp.bincount(flat, minlength=batch * (size + 1)).reshape(batch, size + 1)[:, :size]

@@ -1,0 +1,204 @@
+"""The spanning tree of sites, by Boruvka's rounds, and the trees within sites.
+
+In a round, every component takes its least edge to another. Each site keeps a list of its nearest sites
+outside its component, and is searched again only when the list is used up and what lies beyond it could
+still be that edge. A round waits for the device once.
+
+Non-negative floats order as their bits, on which the minima here are taken.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ..arrays import to_host
+from ..protocol import Array, Edges
+from .dialect import FAR, atomic_add, atomic_cas, atomic_max, i32, i64, lower, thread, threads, u64
+from .rough import distance
+from .searching import Search, new_lists, site_key
+from .sites import FIRST, MEMBER, STOP, Sites
+from .ties import NO_KEY, least_pair, lower_bound, top_bit
+
+if TYPE_CHECKING:
+    from . import CompiledBackend
+
+MOST_ROUNDS = 64
+"""All components but one join another in every round, so 33 would do."""
+
+
+def spanning_tree(backend: CompiledBackend, sites: Sites) -> Edges:
+    xp, launch, packed = backend.xp, backend.launch, sites.packed
+    (batch, n), count, spans = sites.home.shape, sites.count, sites.spans
+    comp, parent = xp.arange(count, dtype=i32), xp.arange(count, dtype=i32)
+    near, dist, floor = new_lists(backend, count, backend.neighbours_kept(sites.width, packed.x.shape[1]))
+    head, size = xp.zeros(count, dtype=i32), xp.ones(count, dtype=i32)
+    bound, step = backend.full((count,), FAR), xp.empty(count)
+    key, largest = backend.full((count,), NO_KEY, u64), xp.zeros(batch, dtype=u64)
+    todo = xp.empty((batch, sites.width), dtype=i32)
+    edge_key, edge_dist = backend.full((batch * n,), -1, i64), xp.zeros(batch * n)
+    bound_bits, lists = bound.view(u64), (comp, head, near, dist.view(u64))
+
+    launch(_step_lengths, count, spans, packed.x, packed.frame.caps, packed.frame.power, step, cost=20)
+    if sites.duplicates:
+        launch(_join_copies, batch * n, sites.home.ravel(), spans, sites.members, edge_key, cost=100)
+    everyone = Search(comp.reshape(batch, -1), sites.sizes, sites.width, comp, 0, bound[:0], 0, near, dist, floor)
+    backend.search(sites, everyone)
+    for _ in range(MOST_ROUNDS):
+        counts = xp.zeros(batch + 1, dtype=i32)
+        launch(_propose, count, *lists, step.view(u64), bound_bits)
+        launch(_find_stale, count, comp, head, near, floor, bound, spans, largest, sites.sizes, todo, counts)
+        *waiting, unfinished = to_host(counts).tolist()
+        if not unfinished:
+            break
+        if most := max(waiting):
+            backend.search(sites, Search(todo, counts[:batch], most, comp, 0, bound, 0, near, dist, floor))
+            launch(_propose, count, *lists, step.view(u64), bound_bits)
+        for final in (0, 1):
+            edges = parent, edge_key, edge_dist.view(u64)
+            launch(_choose, count, *lists, bound_bits, spans, sites.members, largest, key, final, *edges)
+        launch(_break_pairs, count, parent, spans, edge_key)
+        launch(_merge, count, comp, parent, size, bound, key, spans, largest)
+    else:
+        raise RuntimeError("the spanning tree did not come together; please report this")
+
+    real = xp.flatnonzero(edge_key >= 0).reshape(batch, n - 1)
+    keys = edge_key[real]
+    u = keys & 0x7FFFFFFF
+    return Edges(u, u ^ (keys >> 31), edge_dist[real])
+
+
+def _step_lengths(first: int, stop: int, spans: Array, x: Array, caps: Array, power: int, step: Array) -> None:
+    """From each site to the next, which bounds a component that has no other edge yet."""
+    for site in range(first + thread(), stop, threads()):
+        step[site] = FAR
+        if site + 1 < step.shape[0] and spans[site + 1, MEMBER] == spans[site, MEMBER]:  # noqa: SIM102
+            if spans[site + 1, FIRST] < spans[site + 1, STOP]:
+                step[site] = distance(x, site, site + 1, caps, spans[site, MEMBER], power)
+
+
+def _join_copies(first: int, stop: int, home: Array, spans: Array, members: Array, edge_key: Array) -> None:
+    """Copies join by least xor: one edge at each branch of their trie, that is between two neighbours.
+
+    It takes the earlier one's place in `edge_key`. The last place of a site is for the site's own edge.
+    """
+    for at in range(first + thread(), stop, threads()):
+        site = home[at]
+        if at + 1 < spans[site, STOP]:
+            bit = top_bit(members[at] ^ members[at + 1])
+            split = members[at + 1] & -bit
+            low = lower_bound(members, max(spans[site, FIRST], at + 1 - bit), at, split - bit)
+            high = lower_bound(members, at + 1, spans[site, STOP], split + bit)
+            edge_key[at] = least_pair(members, low, at + 1, at + 1, high, bit)
+
+
+def _propose(
+    first: int, stop: int, comp: Array, head: Array, near: Array, dist: Array, step: Array, bound: Array
+) -> None:
+    """Skip neighbours that have joined the site's component, and bound both ends by the first other one."""
+    for site in range(first + thread(), stop, threads()):
+        own, at = comp[site], head[site]
+        while at < near.shape[1] and (near[site, at] < 0 or comp[near[site, at]] == own):
+            at += 1
+        head[site] = at
+        if at < near.shape[1]:
+            lower(bound, own, dist[site, at])
+            lower(bound, comp[near[site, at]], dist[site, at])
+        elif site + 1 < stop and comp[site + 1] != own:
+            lower(bound, own, step[site])
+            lower(bound, comp[site + 1], step[site])
+
+
+def _rests(own: int, largest: Array, b: int) -> bool:
+    """The largest component needs no edge of its own, and its search would be the dearest."""
+    return i64(largest[b] & u64(0xFFFFFFFF)) == own + 1
+
+
+def _find_stale(
+    first: int, stop: int, comp: Array, head: Array, near: Array, floor: Array, bound: Array,
+    spans: Array, largest: Array, sizes: Array, todo: Array, counts: Array,
+) -> None:  # fmt: skip
+    """List the sites to search again. The last of `counts` says whether any tree is unfinished."""
+    for site in range(first + thread(), stop, threads()):
+        own, b = comp[site], spans[site, MEMBER]
+        if site - b * todo.shape[1] < sizes[b] and sizes[b] > 1 and not _rests(own, largest, b):
+            counts[sizes.shape[0]] = 1
+            if head[site] == near.shape[1] and floor[site] <= bound[own]:
+                todo[b, atomic_add(counts, b, 1)] = site
+                head[site] = 0
+
+
+def _choose(
+    first: int, stop: int, comp: Array, head: Array, near: Array, dist: Array, bound: Array, spans: Array,
+    members: Array, largest: Array, key: Array, final: int, parent: Array, edge_key: Array, edge_dist: Array,
+) -> None:  # fmt: skip
+    """Find the least key among a component's shortest edges; then, in the `final` pass, take that edge."""
+    for site in range(first + thread(), stop, threads()):
+        own, at = comp[site], head[site]
+        if at < near.shape[1] and dist[site, at] == bound[own] and not _rests(own, largest, spans[site, MEMBER]):
+            mine = site_key(spans, members, site, near[site, at])
+            if not final:
+                lower(key, own, u64(mine))
+            elif u64(mine) == key[own]:
+                parent[own] = comp[near[site, at]]
+                edge_key[spans[own, STOP] - 1], edge_dist[spans[own, STOP] - 1] = mine, dist[site, at]
+
+
+def _break_pairs(first: int, stop: int, parent: Array, spans: Array, edge_key: Array) -> None:
+    """Of two components that chose the same edge, the lower stays a root."""
+    for own in range(first + thread(), stop, threads()):
+        if own < parent[own] and parent[parent[own]] == own:
+            parent[own], edge_key[spans[own, STOP] - 1] = own, -1
+
+
+def _root(parent: Array, at: int) -> int:
+    """Shortens the path on its way. Only an ancestor is ever written, so other threads may do the same."""
+    above = parent[at]
+    while above != at:
+        higher = parent[above]
+        if higher != above:
+            parent[at] = higher
+        at, above = above, higher
+    return i32(at)
+
+
+def _merge(
+    first: int, stop: int, comp: Array, parent: Array, size: Array, bound: Array, key: Array,
+    spans: Array, largest: Array,
+) -> None:  # fmt: skip
+    for site in range(first + thread(), stop, threads()):
+        own = comp[site]
+        root = _root(parent, own)
+        comp[site] = root
+        if own == site:
+            bound[site], key[site] = FAR, u64(NO_KEY)
+            if root != site:
+                rank = u64((i64(atomic_add(size, root, size[site]) + size[site]) << 32) | (root + 1))
+                if rank > largest[spans[site, MEMBER]]:
+                    atomic_max(largest, spans[site, MEMBER], rank)
+
+
+def components(backend: CompiledBackend, tree: Edges, keep: Array) -> Array:
+    xp = backend.xp
+    batch, n = keep.shape[0], keep.shape[1] + 1
+    start = backend.arange(batch)[:, None] * n
+    ends = xp.stack([tree.u + start, xp.where(keep, tree.v, tree.u) + start]).astype(i32).reshape(2, -1)
+    parent, roots = xp.arange(batch * n, dtype=i32), xp.empty(batch * n, dtype=i32)
+    backend.launch(_unite, keep.size, ends, parent)
+    backend.launch(_roots, batch * n, parent, roots)
+    return roots.reshape(batch, n) - start
+
+
+def _unite(first: int, stop: int, ends: Array, parent: Array) -> None:
+    for edge in range(first + thread(), stop, threads()):
+        a, b = _root(parent, ends[0, edge]), _root(parent, ends[1, edge])
+        while a != b:
+            low, high = min(a, b), max(a, b)
+            seen = atomic_cas(parent, high, high, low)
+            if seen == high:
+                break
+            a, b = _root(parent, seen), low  # another thread hung it first; `seen` is lower, so this ends
+
+
+def _roots(first: int, stop: int, parent: Array, roots: Array) -> None:
+    for at in range(first + thread(), stop, threads()):
+        roots[at] = _root(parent, at)

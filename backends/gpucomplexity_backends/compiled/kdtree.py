@@ -1,0 +1,127 @@
+"""A k-d tree for each member of a batch, built level by level for all at once.
+
+The tree is complete: the root is node 1, the children of node m are 2m and 2m + 1, and leaf l holds rows
+l * LEAF onwards. Nodes past a member's last row are empty.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ..protocol import Array
+from .dialect import f32, f64, i32, thread, threads, unfused
+from .rough import LEAF, ROUGH_FAR, Frame, Packed
+
+if TYPE_CHECKING:
+    from . import CompiledBackend
+
+SAMPLE = 16
+"""Rows from which a node's widest feature is judged."""
+
+
+def levels_for(rows: int) -> int:
+    return ((rows - 1) // LEAF).bit_length()
+
+
+def tree_order(backend: CompiledBackend, points: Array, sizes: Array, frame: Frame) -> Array:
+    """(batch, rows): the first `sizes` rows of each member in the order of the leaves, then any rows."""
+    xp = backend.xp
+    batch, n, d = points.shape
+    points, span = xp.ascontiguousarray(points), LEAF << levels_for(n)
+    # A key is a float32 coordinate above a row number. Read as a float64, it orders as the coordinate does.
+    keys = xp.empty((batch, span))
+    rows, coordinates = (keys.view(kind).reshape(batch, span, 2) for kind in (i32, f32))
+    rows[:, :, 0] = xp.arange(span, dtype=i32)
+    for level in range(levels_for(n) + 1):
+        size = span >> level
+        axes = xp.empty((batch, 1 << level), dtype=i32)
+        backend.launch(_choose_axes, axes.size, points, sizes, rows, size, axes, cost=2 * SAMPLE * d)
+        shift = size.bit_length() - 1
+        chosen = rows, axes, shift, frame.centre, frame.scale
+        backend.launch(_write_keys, keys.size, points, sizes, *chosen, levels_for(n) + 5, coordinates, cost=2)
+        if size > LEAF:
+            backend.halve(keys.reshape(-1, size))
+        else:
+            keys.reshape(-1, size).sort(axis=1)  # puts the last leaf's padding behind its rows
+    return xp.minimum(rows[:, :n, 0], n - 1).astype(xp.int64)
+
+
+def _choose_axes(first: int, stop: int, points: Array, sizes: Array, rows: Array, size: int, axes: Array) -> None:
+    for item in range(first + thread(), stop, threads()):
+        b = item // axes.shape[1]
+        node = item - b * axes.shape[1]
+        widest, axis = f64(-1), 0
+        for f in range(points.shape[2] if node * size < sizes[b] else 0):
+            origin = points[b, min(rows[b, node * size, 0], sizes[b] - 1), f]
+            total, squares = f64(0), f64(0)
+            for sample in range(SAMPLE):
+                row = min(rows[b, node * size + sample * (size // SAMPLE), 0], sizes[b] - 1)
+                side = points[b, row, f] - origin
+                total += side
+                squares += unfused(side * side)
+            spread = squares - unfused(total * total / SAMPLE)
+            if spread > widest:
+                widest, axis = spread, f
+        axes[b, node] = axis
+
+
+def _write_keys(
+    first: int, stop: int, points: Array, sizes: Array, rows: Array, axes: Array, node_bits: int,
+    centre: Array, scale: Array, member_bits: int, coordinates: Array,
+) -> None:  # fmt: skip
+    for item in range(first + thread(), stop, threads()):
+        b = item >> member_bits
+        at = item - (b << member_bits)
+        row, f = rows[b, at, 0], axes[b, at >> node_bits]
+        coordinates[b, at, 1] = f32((points[b, row, f] - centre[b, f]) * scale[b]) if row < sizes[b] else ROUGH_FAR
+
+
+def bounding_boxes(backend: CompiledBackend, packed: Packed, sizes: Array) -> tuple[Array, Array]:
+    """(batch, nodes, features, 2) float32 boxes, and the feature that best parts each node's children."""
+    xp, batch, d = backend.xp, len(sizes), packed.x.shape[1]
+    leaves = 1 << levels_for(packed.width)
+    boxes, axes = xp.empty((batch, 2 * leaves, d, 2), dtype=f32), xp.zeros((batch, leaves), dtype=i32)
+    backend.launch(_leaf_boxes, batch * leaves, packed.blocks, sizes, packed.width, leaves, boxes, cost=30 * d)
+    while leaves := leaves // 2:
+        backend.launch(_parent_boxes, batch * leaves, leaves, boxes, axes)
+    return boxes, axes
+
+
+def _leaf_boxes(first: int, stop: int, blocks: Array, sizes: Array, width: int, leaves: int, boxes: Array) -> None:
+    for item in range(first + thread(), stop, threads()):
+        b = item // leaves
+        leaf = item - b * leaves
+        for f in range(blocks.shape[1]):
+            low, high = ROUGH_FAR, -ROUGH_FAR
+            for lane in range(min(LEAF, sizes[b] - leaf * LEAF)):
+                z = blocks[b * (width >> 5) + leaf, f, lane]
+                low, high = z if z < low else low, z if z > high else high
+            boxes[b, leaves + leaf, f, 0], boxes[b, leaves + leaf, f, 1] = low, high
+
+
+def _parent_boxes(first: int, stop: int, nodes: int, boxes: Array, axes: Array) -> None:
+    for item in range(first + thread(), stop, threads()):
+        b = item // nodes
+        node = item - b * nodes + nodes
+        clearest = -ROUGH_FAR
+        for f in range(boxes.shape[2]):
+            boxes[b, node, f, 0] = min(boxes[b, 2 * node, f, 0], boxes[b, 2 * node + 1, f, 0])
+            boxes[b, node, f, 1] = max(boxes[b, 2 * node, f, 1], boxes[b, 2 * node + 1, f, 1])
+            gap = boxes[b, 2 * node + 1, f, 0] - boxes[b, 2 * node, f, 1]
+            if gap > clearest and boxes[b, node, f, 0] < boxes[b, node, f, 1]:
+                clearest, axes[b, node] = gap, f
+
+
+def near_child(boxes: Array, b: int, node: int, axis: int, coordinate: float) -> int:
+    return 2 * node + (1 if coordinate >= boxes[b, 2 * node + 1, axis, 0] else 0)
+
+
+def next_node(node: int, trail: int, height: int) -> tuple[int, int, int]:
+    """Leave a node for the nearest sibling not yet seen; node 0 ends the walk.
+
+    A walk starts at node 1 with trail 1, and doubles the trail as it descends. A set bit marks a level
+    whose second child is being visited, so no stack is needed.
+    """
+    while trail & 1:
+        node, trail, height = node >> 1, trail >> 1, height + 1
+    return (node ^ 1 if node > 0 else node), trail + 1, height

@@ -1,0 +1,124 @@
+"""The exact steps of Lloyd's iteration, one row or centre at a time.
+
+Arrays of centres are (runs, k, features), where run r belongs to member ``r // restarts``. A backend
+assigns rows in float32 and comes here for close calls. It may skip a row until the centres have *drifted*
+by more than the row's lead: the gap between its two nearest centres, in rough units with the root taken.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ..kmeans import Grid, Runs
+from ..protocol import Array, Norm
+from .dialect import FAR, f32, f64, i32, sqrt, thread, threads, unfused
+from .rough import EPS, SQUARES, Frame, Packed, caps_of, pack
+
+if TYPE_CHECKING:
+    from . import CompiledBackend
+
+GENEROUS = f64(1 + 2.0**-20)
+"""Rounds a centre's move up, past any error in it."""
+UPWARD = f64(1 + 2.0**-50)
+
+
+@dataclass(frozen=True)
+class State:
+    """All runs of a batch in mid-iteration. The grid is centred and small enough to be its own frame."""
+
+    packed: Packed
+    restarts: int
+    labels: Array
+    centres: Array
+    rough: Array
+    sums: Array
+    """(runs, k, limbs * features + 1): the last is the cluster's size."""
+    turns: Array
+    """(runs, 2): turns taken, and turns allowed, which is lowered to end a run."""
+    moved: Array
+    """(runs, k): how far each centre went in the last turn."""
+    drift: Array
+
+
+def start(backend: CompiledBackend, grid: Grid, centres: Array, turns: Array) -> State:
+    xp = backend.xp
+    batch, restarts, k, d = centres.shape
+    caps = caps_of(backend, grid.points, Norm())
+    frame = Frame(xp.zeros((batch, d)), xp.ones(batch), caps, caps.astype(f32), 2, SQUARES)
+    packed = pack(backend, grid.points, frame)
+    centres = centres.reshape(-1, k, d).copy()
+    labels = backend.full((batch * restarts, packed.width), -1, i32)
+    sums = xp.zeros((batch * restarts, k, grid.limbs.shape[2] + 1))
+    counters = xp.stack([xp.zeros_like(turns), turns], axis=2).reshape(-1, 2).astype(i32)
+    motion = xp.zeros(centres.shape[:2]), xp.zeros(len(centres))
+    return State(packed, restarts, labels, centres, centres.astype(f32), sums, counters, *motion)
+
+
+def finish(backend: CompiledBackend, grid: Grid, state: State) -> Runs:
+    batch, n, d = grid.points.shape
+    distance = backend.xp.zeros((len(state.labels), n))
+    held = state.labels, state.centres, state.restarts, state.packed.x
+    backend.launch(_distances_to_own, distance.size // n * -(-n // 8), *held, distance, cost=8 * d)
+    fields = state.labels[:, :n], distance, state.centres, state.sums[:, :, -1], state.turns[:, 0].astype("int64")
+    return Runs._make(field.reshape(batch, state.restarts, *field.shape[1:]) for field in fields)
+
+
+def to_centre(x: Array, row: int, centres: Array, run: int, c: int) -> float:
+    total = f64(0)
+    for f in range(x.shape[1]):
+        side = x[row, f] - centres[run, c, f]
+        total += unfused(side * side)
+    return total
+
+
+def nearest_centre(x: Array, row: int, centres: Array, run: int) -> int:
+    least, label = FAR, i32(0)
+    for c in range(centres.shape[1]):
+        found = to_centre(x, row, centres, run, c)
+        if found < least:
+            least, label = found, i32(c)
+    return label
+
+
+def lead(best: float, second: float, slack: float, d: int) -> float:
+    """No more than the true gap between a row's two nearest centres; not positive for a close call."""
+    return sqrt(second) * (f32(1) - f32(2 * d + 16) * EPS) - sqrt(best) - slack
+
+
+def recentre(sums: Array, centres: Array, rough: Array, run: int, c: int) -> float:
+    """Move a centre to the mean of its rows. Returns no less than how far it went."""
+    d, width = i32(centres.shape[2]), i32(sums.shape[2] - 1)
+    moved = f64(0)
+    for f in range(d if sums[run, c, width] > 0 else 0):
+        total = sums[run, c, f]
+        for at in range(f + d, width, d):
+            total += sums[run, c, at]
+        mean = total / sums[run, c, width]
+        moved += unfused((mean - centres[run, c, f]) * (mean - centres[run, c, f]))
+        centres[run, c, f], rough[run, c, f] = mean, f32(mean)
+    return sqrt(moved) * GENEROUS
+
+
+def end_turn(turns: Array, moved: Array, drift: Array, run: int, changed: bool) -> None:
+    """No lead can have shrunk by more than the two longest moves."""
+    turns[run, 0] += 1
+    if not changed:
+        turns[run, 1] = turns[run, 0]
+    most, second = f64(0), f64(0)
+    for c in range(moved.shape[1]):
+        most, second = max(most, moved[run, c]), max(second, min(most, moved[run, c]))
+    drift[run] = (drift[run] + most + second) * UPWARD
+
+
+def _distances_to_own(
+    first: int, stop: int, labels: Array, centres: Array, restarts: int, x: Array, distance: Array
+) -> None:
+    """An item is 8 rows of one run."""
+    n, width = i32(distance.shape[1]), i32(labels.shape[1])
+    for item in range(first + thread(), stop, threads()):
+        run = item // ((n + 7) >> 3)
+        low, start = (item - run * ((n + 7) >> 3)) * 8, run // restarts * width
+        for i in range(low, min(low + 8, n)):
+            if labels[run, i] >= 0:
+                distance[run, i] = to_centre(x, start + i, centres, run, labels[run, i])

@@ -1,0 +1,82 @@
+"""Exact tiles of distances, and the farthest row, on the CPU."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..compiled.rough import LEAF, caps_of, distance, frame_of, least_rival, pack, term
+from ..protocol import Array, Norm
+from .simd import LANES, at_most, first_lane, splat
+from .tile import lanes_below, offset_of, tile
+
+if TYPE_CHECKING:
+    from . import NumbaBackend
+
+STRIP = 1024
+"""Rows whose running sums stay in the first-level cache."""
+
+
+def distances(backend: NumbaBackend, queries: Array, columns: Array, norm: Norm) -> Array:
+    (batch, m, d), n = queries.shape, columns.shape[2]
+    out = np.empty((batch, m, n))
+    caps = caps_of(backend, queries, norm)
+    arrays = map(np.ascontiguousarray, (queries, columns, caps))
+    backend.launch(_distances, batch * m * -(-n // STRIP), *arrays, norm.power, out, cost=d * min(n, STRIP) / 4)
+    return out
+
+
+def _distances(first: int, stop: int, queries: Array, columns: Array, caps: Array, power: int, out: Array) -> None:
+    _, m, n = out.shape
+    strips = (n + STRIP - 1) // STRIP
+    for item in range(first, stop):
+        b, low, q = item // (m * strips), item // m % strips * STRIP, item % m
+        total = out[b, q, low : low + STRIP]
+        for j in range(len(total)):
+            total[j] = 0.0
+        for f in range(columns.shape[1]):
+            column, value, cap = columns[b, f, low : low + STRIP], queries[b, q, f], caps[b, f]
+            for j in range(len(total)):
+                total[j] += term(value - column[j], cap, power)
+
+
+def farthest(backend: NumbaBackend, points: Array, first: Array, stop: Array, floor: Array, norm: Norm) -> Array:
+    _, n, d = points.shape
+    frame = frame_of(backend, points, norm)
+    packed = pack(backend, points, frame)
+    out = np.repeat(floor[:, None], n, axis=1)
+    rough = packed.blocks, packed.slack, frame.scale, frame.rough_caps, frame.form
+    ranges = np.stack([first, stop], axis=2)
+    cost = 100 + d * float(np.max(stop - first))
+    backend.launch(_farthest, len(packed.blocks), ranges, rough, packed.x, frame.caps, norm.power, out, cost=cost)
+    return out
+
+
+def _farthest(
+    first: int, stop: int, ranges: Array, rough: tuple, x: Array, caps: Array, power: int, out: Array
+) -> None:
+    """An item is a block of rows, which share each block that they are measured against."""
+    blocks, slack, scale, rough_caps, form = rough
+    n, d = out.shape[1], x.shape[1]
+    per_member = (n + LEAF - 1) >> 5
+    for item in range(first, stop):
+        b, low = item // per_member, item % per_member * LEAF
+        high, start, begin, end = min(low + LEAF, n), b * per_member * LEAF, n, 0
+        for i in range(low, high):
+            if ranges[b, i, 0] < ranges[b, i, 1]:
+                begin, end = min(begin, ranges[b, i, 0]), max(end, ranges[b, i, 1])
+        for column in range(begin & -LEAF, end, LEAF):
+            for i in range(low, high, 2):
+                j = min(i + 1, high - 1)
+                at_i, at_j = offset_of(blocks, start + i), offset_of(blocks, start + j)
+                found = tile(blocks, (start + column) >> 5, blocks, at_i, at_j, LEAF, rough_caps, b, form)
+                for row, lower_half, upper_half in ((i, found[0], found[1]), (j, found[2], found[3])):
+                    near = splat(least_rival(out[b, row], scale[b], slack[start + row], d, power))
+                    rivals = at_most(near, lower_half) | at_most(near, upper_half) << LANES
+                    if rivals:
+                        rivals &= lanes_below(ranges[b, row, 1] - column) & ~lanes_below(ranges[b, row, 0] - column)
+                    while rivals:
+                        exact = distance(x, start + row, start + column + first_lane(rivals), caps, b, power)
+                        out[b, row] = max(out[b, row], exact)
+                        rivals &= rivals - 1

@@ -1,0 +1,90 @@
+"""Compiling kernels with Numba, once per machine."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+
+from ..compiled.dialect import callees, rebound
+
+# Kernels allocate nothing, so they can do without reference counts, which would cost more than their work.
+OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def _thread() -> int:
+    return 0
+
+
+def _threads() -> int:
+    return 1
+
+
+def _unfused(product: float) -> float:
+    return product  # Numba fuses nothing unless asked to
+
+
+def _atomic_add(array: Any, at: Any, value: Any) -> Any:
+    before = array[at]
+    array[at] = before + value
+    return before
+
+
+def _atomic_cas(array: Any, at: Any, expected: Any, value: Any) -> Any:
+    before = array[at]
+    if before == expected:
+        array[at] = value
+    return before
+
+
+def _atomic_min(array: Any, at: Any, value: Any) -> None:
+    array[at] = min(array[at], value)
+
+
+def _atomic_max(array: Any, at: Any, value: Any) -> None:
+    array[at] = max(array[at], value)
+
+
+_inlined = numba.njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)
+DIALECT = {"sqrt": math.sqrt, "fabs": abs} | {
+    function.__name__[1:]: _inlined(function)
+    for function in (_thread, _threads, _unfused, _atomic_add, _atomic_cas, _atomic_min, _atomic_max)
+}
+
+
+@cache
+def _routine(function: Callable) -> Any:
+    return _inlined(rebound(function, DIALECT, _routine))
+
+
+@cache
+def compiled(kernel: Callable) -> Any:
+    """`kernel` as a serial function that releases the GIL."""
+    function = rebound(kernel, DIALECT, _routine)
+    # Numba's cache notices edits to the kernel's own file only. It files by name, so the name covers the rest.
+    function.__qualname__ = f"{kernel.__name__}_{_digest(kernel)}"
+    try:
+        return numba.njit(cache=True, **OPTIONS)(function)
+    except RuntimeError:  # no folder is writable
+        return numba.njit(**OPTIONS)(function)
+
+
+def is_on_disk(kernel: Callable) -> bool:
+    function = compiled(kernel)
+    folder = function.stats.cache_path
+    return folder is not None and any(Path(folder).glob(f"*{function.__qualname__}*.nbi"))
+
+
+def _digest(kernel: Callable) -> str:
+    files = {__file__, str(Path(__file__).with_name("simd.py"))} | _files(kernel)
+    return hashlib.sha256(b"".join(Path(name).read_bytes() for name in sorted(files))).hexdigest()[:10]
+
+
+@cache
+def _files(function: Callable) -> set[str]:
+    return {function.__code__.co_filename}.union(*(_files(callee) for _, callee in callees(function)))

@@ -1,0 +1,162 @@
+"""The search on the CPU: 16 neighbouring queries walk the tree together.
+
+A box is tested against all 16 at once. A leaf's 32 sites are then measured from each query that could
+reach it. Without boxes the same walk is a brute-force search, which still starts near its queries.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..compiled.dialect import FAR, f32, i32
+from ..compiled.kdtree import levels_for, near_child, next_node
+from ..compiled.rough import LEAF, ROUGH_FAR
+from ..compiled.searching import Search, begin, first_reach, geometry, group_runs, offer, settle, sole_group
+from ..compiled.sites import PLACE, Sites
+from ..protocol import Array
+from .jit import compiled
+from .simd import LANES, at_most, blend, equal, first_lane, greater, least_lane, lesser, load, load_one, splat, store
+from .tile import add_term, lanes_below, tile
+
+if TYPE_CHECKING:
+    from . import NumbaBackend
+
+REACH, SLACK = range(2)
+
+
+def search(backend: NumbaBackend, sites: Sites, search: Search) -> None:
+    packed, frame, d = sites.packed, sites.packed.frame, sites.packed.x.shape[1]
+    packets = -(-search.most // LANES)
+    tree = sites.boxes, sites.axes, levels_for(sites.width), sites.sizes, sites.width
+    points = packed.blocks, packed.slack, frame.scale, frame.rough_caps, frame.form
+    wanted = search.group, group_runs(backend, sites, search.group), search.alike, search.bound
+    lists = search.base, search.near, np.empty(search.near.shape, f32), search.dist, search.floor
+
+    def run(first: int, stop: int) -> None:
+        scratch = (
+            np.zeros((d, LANES), f32), np.zeros((2, LANES), f32), np.zeros(LANES, i32), np.zeros(LANES),
+            np.zeros((LANES, LEAF), f32),
+        )  # fmt: skip
+        queries = search.todo, search.counts, packets
+        compiled(walk)(first, stop, queries, tree, points, wanted, lists, geometry(sites), scratch)
+
+    # A walk meets about 2**d leaves, and at most all.
+    backend.split(run, len(sites.sizes) * packets, cost=5000 + d * min(sites.width, LEAF << min(d, 30)) / 3)
+
+
+def walk(
+    first: int, stop: int, queries: tuple, tree: tuple, points: tuple, wanted: tuple, lists: tuple,
+    exact: tuple, scratch: tuple,
+) -> None:  # fmt: skip
+    todo, counts, packets = queries
+    boxes, axes, levels, sizes, width = tree
+    blocks, slack, scale, rough_caps, form = points
+    group, runs, alike, bound = wanted
+    base, near, rough, dist, floor = lists
+    spans, members, x, caps, power = exact
+    packet, state, own, limit, values = scratch
+    d = blocks.shape[1]
+    for item in range(first, stop):
+        b, start = item // packets, item % packets * LANES
+        count = min(LANES, counts[b] - start)
+        if count <= 0:
+            continue
+        for lane in range(count):
+            q = todo[b, start + lane]
+            place = spans[q, PLACE]
+            for f in range(d):
+                packet[f, lane] = blocks[place >> 5, f, place & 31]
+            own[lane], limit[lane] = group[q], bound[group[q]] if len(bound) else FAR
+            state[SLACK, lane] = slack[place]
+            state[REACH, lane] = first_reach(limit[lane], scale[b], slack[place], d, power)
+            begin(q - base, near, rough)
+
+        home = (spans[todo[b, start], PLACE] - b * width) >> 5
+        node, trail, height = 1, 1, levels
+        while node:
+            leaf = (node << height) - (1 << levels)
+            sole = sole_group(group, runs, b * width, sizes[b], leaf, height)
+            active = 0 if sole == -2 else lanes_below(count)
+            if sole >= 0:
+                active &= equal(load(own, 0), splat(sole)) ^ (alike - 1)
+            if active and boxes.size:
+                active &= at_most(box_gaps(boxes, b, node, packet, rough_caps, form), load(state, REACH * LANES))
+            if active and height:
+                height, trail = height - 1, 2 * trail
+                if boxes.size:
+                    node = near_child(boxes, b, node, axes[b, node], packet[axes[b, node], count >> 1])
+                else:
+                    node = 2 * node + (home >> height & 1)
+                continue
+
+            block = b * (width >> 5) + leaf
+            hit = measure(blocks, block, packet, active, state, rough_caps, b, form, values)
+            while hit:
+                lane = first_lane(hit)
+                hit &= hit - 1
+                q, mine = todo[b, start + lane], splat(own[lane])
+                same = equal(load(group, block * LEAF), mine) | equal(load(group, block * LEAF + LANES), mine) << 16
+                found = within(values, lane, state[REACH, lane]) & (same ^ (alike - 1))
+                found &= lanes_below(sizes[b] - leaf * LEAF)
+                while found:
+                    at = nearest_of(values, lane, found)
+                    reach = offer(
+                        values[lane, at], block * LEAF + at, q, state[SLACK, lane], q - base, near, rough,
+                        spans, members, x, caps, power,
+                    )  # fmt: skip
+                    state[REACH, lane] = min(state[REACH, lane], reach)
+                    found &= within(values, lane, reach) & ~(1 << at)
+            node, trail, height = next_node(node, trail, height)
+
+        for lane in range(count):
+            q = todo[b, start + lane]
+            least = settle(q, limit[lane], q - base, near, dist, floor, spans, x, caps, power)
+            if len(bound) and least < bound[own[lane]]:
+                bound[own[lane]] = least  # racing threads may leave a looser bound, which is still one
+
+
+def box_gaps(boxes: Array, b: int, node: int, packet: Array, caps: Array, form: int) -> Array:
+    d = len(packet)
+    at = (b * boxes.shape[1] + node) * d * 2
+    total = zero = splat(f32(0))
+    for f in range(d):
+        z = load(packet, f * LANES)
+        side = greater(greater(load_one(boxes, at + 2 * f) - z, z - load_one(boxes, at + 2 * f + 1)), zero)
+        total = add_term(total, side, load_one(caps, b * d + f), form)
+    return total
+
+
+def measure(
+    blocks: Array, block: int, packet: Array, active: int, state: Array, caps: Array, b: int, form: int, values: Array
+) -> int:
+    """Put the active queries' distances to a block in `values`. Returns the mask of those that reach a site."""
+    hit = 0
+    while active:
+        i = first_lane(active)
+        active &= active - 1
+        j = first_lane(active) if active else i
+        active &= active - 1
+        i_low, i_high, j_low, j_high = tile(blocks, block, packet, i, j, LANES, caps, b, form)
+        store(values, i * LEAF, i_low)
+        store(values, i * LEAF + LANES, i_high)
+        store(values, j * LEAF, j_low)
+        store(values, j * LEAF + LANES, j_high)
+        hit |= (at_most(lesser(i_low, i_high), load_one(state, REACH * LANES + i)) != 0) << i
+        hit |= (at_most(lesser(j_low, j_high), load_one(state, REACH * LANES + j)) != 0) << j
+    return hit
+
+
+def within(values: Array, lane: int, reach: float) -> int:
+    low, high = load(values, lane * LEAF), load(values, lane * LEAF + LANES)
+    return at_most(low, splat(reach)) | at_most(high, splat(reach)) << 16
+
+
+def nearest_of(values: Array, lane: int, found: int) -> int:
+    """Offering the nearest first spares most of the others."""
+    if found & (found - 1) == 0:
+        return first_lane(found)
+    far = splat(ROUGH_FAR)
+    low, high = blend(found, load(values, lane * LEAF), far), blend(found >> 16, load(values, lane * LEAF + LANES), far)
+    return first_lane(found & within(values, lane, least_lane(lesser(low, high))))

@@ -1,0 +1,216 @@
+"""Vectors of 64 bytes for Numba kernels: 16 float32 or int32, or 8 float64.
+
+Numba vectorises simple loops but cannot keep a tile of sums in registers. These intrinsics emit LLVM's
+portable vector instructions, which become AVX-512, AVX2 or NEON as the machine has them. `+`, `-` and `*`
+work on vectors of floats. Comparisons give a mask: an integer with one bit for each lane.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 16
+"""Of float32."""
+
+
+class Vector(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype, self.lanes = dtype, 512 // dtype.bitwidth
+        super().__init__(name=f"Vector({dtype})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, ir.VectorType(manager[vector.dtype].get_value_type(), vector.lanes))
+
+
+def _emits(signature: Any, emit: Callable) -> tuple[Any, Callable]:
+    return signature, lambda context, builder, _, args: emit(builder, *args)
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    vector = context.get_value_type(Vector(array_type.dtype))
+    return builder.bitcast(builder.gep(data, [offset]), vector.as_pointer())
+
+
+def _shuffle(builder: Any, vector: Any, lanes: list[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), lanes))
+
+
+def _spread(builder: Any, value: Any, lanes: int) -> Any:
+    empty = ir.Constant(ir.VectorType(value.type, lanes), ir.Undefined)
+    return _shuffle(builder, builder.insert_element(empty, value, ir.IntType(32)(0)), [0] * lanes)
+
+
+def _call(builder: Any, name: str, *args: Any) -> Any:
+    vector = args[0].type
+    full_name = f"llvm.{name}.v{vector.count}f{512 // vector.count}"
+    signature = ir.FunctionType(vector, [vector] * len(args))
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, full_name), args)
+
+
+def _mask(builder: Any, flags: Any) -> Any:
+    return builder.zext(builder.bitcast(flags, ir.IntType(flags.type.count)), ir.IntType(64))
+
+
+def _lesser(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+
+
+def _greater(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+def _fold(builder: Any, vector: Any, join: Callable) -> Any:
+    while (count := vector.type.count) > 1:
+        halves = (_shuffle(builder, vector, list(range(at, at + count // 2))) for at in (0, count // 2))
+        vector = join(builder, *halves)
+    return builder.extract_element(vector, ir.IntType(32)(0))
+
+
+@intrinsic
+def load(_: Any, array: Any, offset: Any) -> Any:
+    """The vector at a flat `offset` into a C-contiguous array."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, array, *args), align=4)
+
+    return Vector(array.dtype)(array, types.int64), emit
+
+
+@intrinsic
+def load_one(_: Any, array: Any, offset: Any) -> Any:
+    """The value at a flat `offset`, in every lane."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        data = context.make_array(array)(context, builder, args[0]).data
+        return _spread(builder, builder.load(builder.gep(data, [args[1]])), Vector(array.dtype).lanes)
+
+    return Vector(array.dtype)(array, types.int64), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        builder.store(args[2], _address(context, builder, array, *args[:2]), align=4)
+        return context.get_dummy_value()
+
+    return types.void(array, types.int64, Vector(array.dtype)), emit
+
+
+@intrinsic
+def splat(_: Any, value: Any) -> Any:
+    return _emits(Vector(value)(value), lambda builder, x: _spread(builder, x, Vector(value).lanes))
+
+
+@intrinsic
+def mul_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c, fused where the machine can: never for an exact distance."""
+    return _emits(a(a, a, a), lambda builder, *args: _call(builder, "fmuladd", *args))
+
+
+@intrinsic
+def absolute(_: Any, a: Any) -> Any:
+    return _emits(a(a), lambda builder, x: _call(builder, "fabs", x))
+
+
+@intrinsic
+def root(_: Any, a: Any) -> Any:
+    return _emits(a(a), lambda builder, x: _call(builder, "sqrt", x))
+
+
+@intrinsic
+def ceiling(_: Any, a: Any) -> Any:
+    return _emits(a(a), lambda builder, x: _call(builder, "ceil", x))
+
+
+@intrinsic
+def lesser(_: Any, a: Any, b: Any) -> Any:
+    return _emits(a(a, a), _lesser)
+
+
+@intrinsic
+def greater(_: Any, a: Any, b: Any) -> Any:
+    return _emits(a(a, a), _greater)
+
+
+@intrinsic
+def least_lane(_: Any, a: Any) -> Any:
+    return _emits(a.dtype(a), lambda builder, x: _fold(builder, x, _lesser))
+
+
+@intrinsic
+def greatest_lane(_: Any, a: Any) -> Any:
+    return _emits(a.dtype(a), lambda builder, x: _fold(builder, x, _greater))
+
+
+@intrinsic
+def lane_sum(_: Any, a: Any) -> Any:
+    return _emits(a.dtype(a), lambda builder, x: _fold(builder, x, ir.IRBuilder.fadd))
+
+
+@intrinsic
+def at_most(_: Any, a: Any, b: Any) -> Any:
+    """The mask of a <= b, for floats."""
+    return _emits(types.int64(a, a), lambda builder, x, y: _mask(builder, builder.fcmp_ordered("<=", x, y)))
+
+
+@intrinsic
+def equal(_: Any, a: Any, b: Any) -> Any:
+    """The mask of a == b, for integers."""
+    return _emits(types.int64(a, a), lambda builder, x, y: _mask(builder, builder.icmp_signed("==", x, y)))
+
+
+@intrinsic
+def where_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    def emit(builder: Any, x: Any, y: Any, *choices: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", x, y), *choices)
+
+    return _emits(then(a, a, then, then), emit)
+
+
+@intrinsic
+def blend(_: Any, mask: Any, then: Any, otherwise: Any) -> Any:
+    def emit(builder: Any, bits: Any, *choices: Any) -> Any:
+        flags = builder.trunc(bits, ir.IntType(then.lanes))
+        return builder.select(builder.bitcast(flags, ir.VectorType(ir.IntType(1), then.lanes)), *choices)
+
+    return _emits(then(types.int64, then, then), emit)
+
+
+@intrinsic
+def first_lane(_: Any, mask: Any) -> Any:
+    """The lowest set bit's place. ``mask &= mask - 1`` clears it."""
+    return _emits(types.int64(types.int64), lambda builder, x: builder.cttz(x, ir.IntType(1)(0)))
+
+
+@intrinsic
+def count_lanes(_: Any, mask: Any) -> Any:
+    return _emits(types.int64(types.int64), lambda builder, x: builder.ctpop(x))
+
+
+def _define(symbol: Callable, instruction: Callable) -> None:
+    @intrinsic
+    def apply(_: Any, a: Any, b: Any) -> Any:
+        return _emits(a(a, a), instruction)
+
+    @overload(symbol, jit_options={"forceinline": True, "_nrt": False})
+    def _for_vectors(a: Any, b: Any) -> Any:
+        def implementation(a: Any, b: Any) -> Any:
+            return apply(a, b)
+
+        return implementation if isinstance(a, Vector) and a == b else None
+
+
+_define(operator.add, ir.IRBuilder.fadd)
+_define(operator.sub, ir.IRBuilder.fsub)
+_define(operator.mul, ir.IRBuilder.fmul)

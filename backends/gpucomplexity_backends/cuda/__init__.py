@@ -1,0 +1,52 @@
+"""The "cupy" backend's kernels and launches. Only `device` imports CuPy, so all else runs without a GPU."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+from ..compiled import CompiledBackend
+from ..protocol import Array
+from . import distances, lloyd, search, sums
+
+THREADS = 128
+MOST_ITEMS = 1 << 30
+"""Kernels count in 32 bits."""
+
+
+class CudaBackend(CompiledBackend):
+    name = "cupy"
+
+    @abstractmethod
+    def run_kernel(self, kernel: Callable, grid: tuple[int, ...], threads: int, *args: Any, form: int = 0) -> None:
+        """Launch a grid of blocks. Python integers are passed as int32, and `form` is the constant FORM."""
+
+    @property
+    def tile_bytes(self) -> int:
+        return min(super().tile_bytes, 1 << 30)
+
+    def batch_size(self, rows: int, features: int) -> int:
+        return max(1, (1 << 23) // rows)
+
+    def launch(self, kernel: Callable, count: int, *args: Any, cost: float = 0, form: int = 0) -> None:
+        if count > MOST_ITEMS:
+            raise MemoryError(f"{count:,} items are too many for one launch")
+        if count:
+            self.run_kernel(kernel, (-(-count // THREADS),), THREADS, 0, count, *args, form=form)
+
+    def halve(self, keys: Array) -> None:
+        keys.sort(axis=1)
+
+    def prefers_tree(self, rows: int, features: int) -> bool:
+        # With prototypes of the two searches on an H200, they were level at 100,000 rows of about 9 features.
+        return features <= 10 and rows >= 200 << features
+
+    def neighbours_kept(self, rows: int, features: int) -> int:
+        return 4 if self.prefers_tree(rows, features) else 8
+
+    group_distances = sums.group_distances
+    search = search.search
+    farthest = distances.farthest
+    distances = distances.distances
+    lloyd = lloyd.lloyd

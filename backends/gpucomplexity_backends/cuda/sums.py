@@ -1,0 +1,5 @@
+"""Sums of distances for each group of rows."""
+
+from ..portable.sums import group_distances
+
+__all__ = ["group_distances"]

@@ -1,0 +1,59 @@
+"""Every primitive in plain array API, on tiles of the distance matrix. It needs no compiler."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from array_api_compat import is_cupy_array
+
+from ..arrays import to_host
+from ..canonical import Rows
+from ..protocol import Array, Cloud, Norm
+from ..workers import Workers
+from . import distances, lloyd, overlap, sorting, sums
+from .cloud import TiledCloud
+
+CACHE_BYTES = 1 << 20
+"""NumPy's elementwise loops run about twice as fast on tiles that stay in the second-level cache."""
+
+
+class PortableBackend:
+    """Runs on any array API namespace. The tuned backends override its hot primitives."""
+
+    name = "array_api"
+
+    def __init__(self, xp: Any, device: Any, memory: int, threads: int) -> None:
+        self.xp, self.device, self.memory = xp, device, memory
+        self.workers = Workers(threads)
+
+    @property
+    def tile_bytes(self) -> int:
+        share = self.memory // (16 * self.workers.threads)  # a tile has several temporaries beside it
+        return min(share, CACHE_BYTES) if self.xp is np else share
+
+    def batch_size(self, rows: int, features: int) -> int:
+        return max(1, (1 << 13 if self.xp is np else 1 << 22) // rows)
+
+    def asarray(self, values: Any, dtype: Any = None) -> Array:
+        if self.xp is np or (is_cupy_array(values) and "cupy" not in self.xp.__name__):
+            values = to_host(values)
+        return self.xp.asarray(values, dtype=dtype, device=self.device)
+
+    def arange(self, stop: int) -> Array:
+        return self.xp.arange(stop, dtype=self.xp.int64, device=self.device)
+
+    def full(self, shape: tuple[int, ...], value: float, dtype: Any = None) -> Array:
+        return self.xp.full(shape, value, dtype=self.xp.float64 if dtype is None else dtype, device=self.device)
+
+    def cloud(self, rows: Rows, norm: Norm) -> Cloud:
+        return TiledCloud(self, rows, norm)
+
+    group_distances = sums.group_distances
+    tally = sorting.tally
+    sort_rows = sorting.sort_rows
+    overlap_counts = overlap.overlap_counts
+    farthest = distances.farthest
+    distances = distances.distances
+    draw_seeds = lloyd.draw_seeds
+    lloyd = lloyd.lloyd

@@ -1,0 +1,120 @@
+"""What a backend offers.
+
+Arrays are float64 or int64 and lead with the batch: `points` is (batch, rows, features) and `columns` is
+(batch, features, rows). A *distance* here is the float64 sum of per-feature terms in feature order, with
+no root taken. Pairs of rows compare by (distance, i xor j, min(i, j)).
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
+
+if TYPE_CHECKING:
+    from .canonical import Rows
+    from .kmeans import Grid, Runs
+    from .workers import Workers
+
+Array: TypeAlias = Any
+
+
+class Norm(NamedTuple):
+    """A feature's term in a distance is ``min(abs(difference), cap) ** power``."""
+
+    power: int = 2
+    caps: Array | None = None
+    """(batch, features): 1 for a column of category codes, infinity for a number. None if all are numbers."""
+
+
+class Edges(NamedTuple):
+    """A spanning tree in no particular order; each array is (batch, rows - 1)."""
+
+    u: Array
+    v: Array
+    distance: Array
+
+
+class Neighbours(NamedTuple):
+    """Row numbers and distances, nearest first. Where there is no such row: -1 and infinity."""
+
+    index: Array
+    distance: Array
+
+
+class Cloud(Protocol):
+    """Searches within each member of a batch of rows, under one norm."""
+
+    def spanning_tree(self) -> Edges:
+        """The minimum spanning tree, which the tie rule makes unique."""
+
+    def components(self, tree: Edges, keep: Array) -> Array:
+        """For each row, one fixed row of its part of this cloud's tree, when only the `keep` edges stay."""
+
+    def nearest(self, k: int) -> Neighbours:
+        """Each row's k nearest other rows, (batch, rows, k)."""
+
+    def nearest_enemy(self) -> Neighbours:
+        """Each row's nearest row with another label, (batch, rows)."""
+
+    def nearest_friend(self) -> Array:
+        """Each row's distance to the nearest other row with its label, or infinity."""
+
+    def nearest_to(self, guests: Array) -> Neighbours:
+        """The nearest row to each of (batch, m, features) points that lie among the rows; m <= rows."""
+
+
+class Backend(Protocol):
+    """A namespace, a device, a budget, and the primitives that run there."""
+
+    name: str
+    xp: Any
+    device: Any
+    memory: int
+    """Bytes for all batches and tiles together."""
+    workers: Workers
+
+    @property
+    def tile_bytes(self) -> int:
+        """The size at which one temporary array is worked on best, within the budget."""
+
+    def batch_size(self, rows: int, features: int) -> int:
+        """How many subsets of this shape are best worked on together, if memory allows."""
+
+    def asarray(self, values: Any, dtype: Any = None) -> Array:
+        """`values`, from any namespace, on this device."""
+
+    def arange(self, stop: int) -> Array: ...
+
+    def full(self, shape: tuple[int, ...], value: float, dtype: Any = None) -> Array: ...
+
+    def tally(self, ids: Array, size: int) -> Array:
+        """How often each of 0 .. size - 1 occurs in each line of (batch, m) `ids`. Size itself is ignored."""
+
+    def sort_rows(self, points: Array, labels: Array) -> tuple[Array, Array]:
+        """The stable order by features and then label, and whether each sorted row differs from the last."""
+
+    def overlap_counts(self, columns: Array, labels: Array, n_classes: int) -> Array:
+        """(batch, features, a, b): the rows of class a that lie in the closed range of class b."""
+
+    def distances(self, queries: Array, columns: Array, norm: Norm) -> Array:
+        """One tile of distances, (batch, queries, rows)."""
+
+    def farthest(self, points: Array, first: Array, stop: Array, floor: Array, norm: Norm) -> Array:
+        """For each row i, its greatest distance to rows first[i] <= j < stop[i], or (batch,) `floor` if more.
+
+        It is quickest when neighbouring rows have similar ranges.
+        """
+
+    def group_distances(self, points: Array, groupings: Array) -> tuple[Array, Array]:
+        """Mean Euclidean lengths from each of (rows, features) points, under each of (count, rows) groupings.
+
+        Groups are numbered from 0. Both results are (count, rows): the mean to the other rows of the row's
+        own group, and the least mean to another group.
+        """
+
+    def cloud(self, rows: Rows, norm: Norm) -> Cloud: ...
+
+    def draw_seeds(self, grid: Grid, nearest: Array, newest: Array, luck: Array) -> tuple[Array, Array]:
+        """One step of k-means++ for (batch, runs) seedings, as `portable.lloyd.draw_seeds` defines it."""
+
+    def lloyd(self, grid: Grid, centres: Array, turns: Array) -> Runs:
+        """Lloyd's iteration from (batch, runs, k, features) centres, as `portable.lloyd.lloyd` defines it."""
