@@ -1,0 +1,78 @@
+"""How hard is a classification data set, and how does that vary over an ensemble's subsets?
+
+>>> import gpucomplexity as gcx
+>>> gcx.profile([[0], [1], [3], [7]], ["a", "a", "b", "b"])["mst"]
+0.25
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from gpucomplexity_backends import BackendError, backend_info
+
+from ._version import __version__
+from .api import adh, clc, compare, mfe, mst, profile, survey
+from .errors import DataWarning, InputError
+from .results import Comparison, Profile, Survey, load
+from .subsets import Bootstrap, DataSplit, RandomSubspace, Subsets
+
+if TYPE_CHECKING:
+    from .ensemble import ComplexitySubspaceClassifier
+    from .reading import Table, read_table
+    from .rowwise import hardness
+    from .study import ReductionStudy, rand_index, reduction_study, silhouette
+
+# These need pandas or scikit-learn, which take long to import.
+_LAZY = {
+    "ComplexitySubspaceClassifier": "ensemble",
+    "ReductionStudy": "study",
+    "Table": "reading",
+    "hardness": "rowwise",
+    "rand_index": "study",
+    "read_table": "reading",
+    "reduction_study": "study",
+    "silhouette": "study",
+}
+
+__all__ = [
+    "BackendError",
+    "Bootstrap",
+    "Comparison",
+    "ComplexitySubspaceClassifier",
+    "DataSplit",
+    "DataWarning",
+    "InputError",
+    "Profile",
+    "RandomSubspace",
+    "ReductionStudy",
+    "Subsets",
+    "Survey",
+    "Table",
+    "__version__",
+    "adh",
+    "backend_info",
+    "clc",
+    "compare",
+    "hardness",
+    "load",
+    "mfe",
+    "mst",
+    "profile",
+    "rand_index",
+    "read_table",
+    "reduction_study",
+    "silhouette",
+    "survey",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _LAZY:
+        return getattr(importlib.import_module(f".{_LAZY[name]}", __name__), name)
+    if name in ("datasets", "plots", "study"):
+        return importlib.import_module(f".{name}", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -51,9 +51,7 @@ def as_array(data: Any, what: str) -> Any:
     try:
         array = np.asarray(data)
     except ValueError:
-        raise InputError(
-            f"the rows of {what} differ in length; give each the same number of values"
-        ) from None
+        raise InputError(f"the rows of {what} differ in length; give each the same number of values") from None
     if array.ndim == 0:
         raise InputError(f"{what} must be an array, a list or a data frame, not {type(data).__name__}")
     # NumPy turns the numbers and gaps of a mixed list into text.

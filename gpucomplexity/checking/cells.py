@@ -97,8 +97,7 @@ def to_number(value: Any) -> float | None:
 def are_dates(levels: list[Any]) -> bool:
     """Whether every value is a date, or text that spells one."""
     return bool(levels) and all(
-        _DATE.fullmatch(level) if isinstance(level, str) else isinstance(level, datetime.date)
-        for level in levels
+        _DATE.fullmatch(level) if isinstance(level, str) else isinstance(level, datetime.date) for level in levels
     )
 
 

@@ -94,9 +94,7 @@ def check_dataset(
     if notes:
         _warn(" ".join(notes))
     shape = (n_rows, n_columns)
-    return Dataset(
-        values, labels, tuple(classes), names, levels, rows, columns, shape, table.index, (*notes,)
-    )
+    return Dataset(values, labels, tuple(classes), names, levels, rows, columns, shape, table.index, (*notes,))
 
 
 def _features(X: Any, table: Columns, keep: Any, drop: Any, notes: list[str]) -> np.ndarray:

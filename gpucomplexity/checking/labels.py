@@ -29,8 +29,7 @@ def encode_labels(y: Any) -> tuple[np.ndarray, list[Any]]:
         column = column[:, 0]
     if column.ndim != 1:
         raise InputError(
-            f"y must hold one label per row, but has shape {column.shape}; "
-            "for one-hot labels pass y.argmax(axis=1)"
+            f"y must hold one label per row, but has shape {column.shape}; for one-hot labels pass y.argmax(axis=1)"
         )
     return factorize(column, "y")
 

@@ -79,7 +79,6 @@ def _position(item: Any, lookup: dict[str, int], argument: str) -> int:
         raise InputError(f"{argument} takes column names or positions, not {shown(item)}")
     if not -len(lookup) <= item < len(lookup):
         raise InputError(
-            f"{argument}: there is no column {item}; positions run from 0 to {len(lookup) - 1}, "
-            "or back from -1"
+            f"{argument}: there is no column {item}; positions run from 0 to {len(lookup) - 1}, or back from -1"
         )
     return int(item) % len(lookup)

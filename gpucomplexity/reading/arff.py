@@ -82,9 +82,7 @@ def _read_header(lines: list[bytes]) -> _Header:
                 return header
         elif keyword == "@attribute" and (match := _ATTRIBUTE.fullmatch(re.sub(r"\s+", " ", rest))):
             if match[2] is not None:
-                header.nominal[len(header.names)] = _items(
-                    rest[rest.index("{", len(match[1])) + 1 : rest.rindex("}")]
-                )
+                header.nominal[len(header.names)] = _items(rest[rest.index("{", len(match[1])) + 1 : rest.rindex("}")])
             header.names.append(_unquote(match[1]))
             header.numeric.append((match[3] or "").lower() in ("numeric", "real", "integer"))
             continue
@@ -108,9 +106,7 @@ def _unquote(item: str) -> str:
     item = item.strip()
     if not re.fullmatch(_QUOTED, item):
         return item
-    return (
-        next(_decode(["string"], {0: item.encode()}, arff.DENSE_GEN))[0] if "\\" in item else item[1:-1]
-    ).strip()
+    return (next(_decode(["string"], {0: item.encode()}, arff.DENSE_GEN))[0] if "\\" in item else item[1:-1]).strip()
 
 
 def _decode(kinds: list[str], rows: dict[int, bytes], form: int) -> Iterator[Any]:
@@ -176,9 +172,7 @@ def _fill(sheet: Sheet, header: _Header, j: int, cells: np.ndarray) -> None:
         return
     if header.numeric[j]:
         try:
-            table.values[:, j] = (
-                pa.array(cells, pa.string()).cast(pa.float64()).to_numpy(zero_copy_only=False)
-            )
+            table.values[:, j] = pa.array(cells, pa.string()).cast(pa.float64()).to_numpy(zero_copy_only=False)
             return
         except pa.ArrowInvalid:
             pass

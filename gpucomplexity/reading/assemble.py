@@ -44,9 +44,7 @@ def assemble(sheet: Sheet, source: str, target: Any, keep: Any, drop: Any, need_
     features = [j for j in range(len(names)) if j != chosen and j not in reasons]
     left_out = {names[j]: reasons[j] for j in sorted(reasons)}
     if not features:
-        others = (
-            f" and {reasons_text(left_out)}; --keep overrides that" if left_out else "; check --delimiter"
-        )
+        others = f" and {reasons_text(left_out)}; --keep overrides that" if left_out else "; check --delimiter"
         raise InputError(f"it has no features besides the target{others}")
     notes = [
         f"{twins} in column {shown(names[j])} count as two categories."
@@ -93,9 +91,7 @@ def _labels(sheet: Sheet, j: int, need_two: bool, as_spelled: bool) -> Any:
         raise InputError(f"{what} is empty; name another column (--target)")
     if j in table.levels:
         if not as_spelled and (twins := _twins(sheet, j)):
-            raise InputError(
-                f"{what} holds both {twins}; spell them alike, or count both as classes (--keep)"
-            )
+            raise InputError(f"{what} holds both {twins}; spell them alike, or count both as classes (--keep)")
         classes = [table.levels[j][int(code)] for code in classes]
     elif all(label.is_integer() for label in classes):
         if max(map(abs, classes)) >= 2**53:

@@ -32,9 +32,7 @@ def zip_format(raw: bytes) -> str:
         return "xlsx"
     if any(name.endswith(".npy") for name in names):
         return "npz"
-    raise InputError(
-        f"it is a zip archive of {listed(names, 3)}; unpack it, or save the table as xlsx or CSV"
-    )
+    raise InputError(f"it is a zip archive of {listed(names, 3)}; unpack it, or save the table as xlsx or CSV")
 
 
 def read_parquet(raw: bytes) -> Sheet:
@@ -116,9 +114,7 @@ def read_xlsx(raw: bytes, sheet: str | int | None, decimal: str | None, header: 
             title = _only_table(grids)
             grid = grids[title]
         else:
-            title = {**dict(zip(map(str, range(len(pages))), pages)), **dict(zip(pages, pages))}.get(
-                str(sheet), ""
-            )
+            title = {**dict(zip(map(str, range(len(pages))), pages)), **dict(zip(pages, pages))}.get(str(sheet), "")
             if not title:
                 raise InputError(f"it has no sheet {shown(sheet)}; the sheets are {listed(pages)}")
             grid = _cells(pages[title])

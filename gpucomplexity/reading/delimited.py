@@ -196,9 +196,7 @@ def _name(columns: list[Any], header: Record | None, unit: str) -> tuple[list[An
     names = [" ".join(cell.split()) for cell in header.cells] if header else []
     if names and names[0].startswith("#") and (names[0] != "#" or len(names) > len(columns)):
         names[:1] = names[0][1:].split(maxsplit=0) if names[0][1:2] in " " else names[:1]  # numpy.savetxt's
-    while (
-        len(columns) > 1 and columns[-1].null_count == len(columns[-1]) and not any(names[len(columns) - 1 :])
-    ):
+    while len(columns) > 1 and columns[-1].null_count == len(columns[-1]) and not any(names[len(columns) - 1 :]):
         columns.pop()
     if header is None:
         return columns, list(default_names(len(columns)))

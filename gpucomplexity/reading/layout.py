@@ -206,8 +206,5 @@ def _counts_up(numbers: list[str]) -> bool:
 
 def _is_sorted(numbers: list[str]) -> bool:
     """Whether the numbers only rise or only fall, as years and wavelengths do."""
-    keys = [
-        [float(part) for part in re.findall(r"[0-9]+(?:\.[0-9]+)?", cell.replace(",", "."))]
-        for cell in numbers
-    ]
+    keys = [[float(part) for part in re.findall(r"[0-9]+(?:\.[0-9]+)?", cell.replace(",", "."))] for cell in numbers]
     return all(a < b for a, b in pairwise(keys)) or all(a > b for a, b in pairwise(keys))

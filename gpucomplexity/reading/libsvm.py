@@ -19,9 +19,7 @@ def is_libsvm(text: bytes) -> bool:
     lines = [line.partition(b"#")[0] for line in top(text).split(b"\n")]
     lines = [line for line in lines if len(line.split(maxsplit=1)) > 1][:20]
     rows = [line for line in lines if _ROW.fullmatch(line) and not re.search(rb":\S*[,;]\S*[,;a-df-z]", line)]
-    return len(rows) > len(lines) / 2 and not all(
-        re.search(rb"\d[-/]\d+[-/]", row.split()[0]) for row in rows
-    )
+    return len(rows) > len(lines) / 2 and not all(re.search(rb"\d[-/]\d+[-/]", row.split()[0]) for row in rows)
 
 
 def read_libsvm(text: bytes) -> Sheet:

@@ -90,9 +90,7 @@ def to_utf8(raw: bytes, encoding: str | None) -> bytes:
     elif not (raw := raw.removeprefix(codecs.BOM_UTF8)).isascii():
         from bs4.dammit import UnicodeDammit
 
-        raw = (
-            UnicodeDammit(raw, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
-        ).encode()
+        raw = (UnicodeDammit(raw, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or "").encode()
     if b"\r" in raw:
         raw = re.sub(rb"\r\n?", b"\n", raw)
     if (at := raw.find(b"\0")) >= 0:

@@ -28,9 +28,7 @@ class Table:
         """Say what was read: rows, features, target, classes, and what was left out."""
         n_rows, n_features = self.X.shape
         text = f"{self.source}: {counted(n_rows, 'row')}, {counted(n_features, 'feature')}"
-        if n_categorical := sum(
-            dtype.name == "category" for dtype in self.X.dtypes.tolist() if dtype.kind == "O"
-        ):
+        if n_categorical := sum(dtype.name == "category" for dtype in self.X.dtypes.tolist() if dtype.kind == "O"):
             text += f" ({n_categorical:,} categorical)"
         if self.y is None:
             lines = [f"{text}, no target."]

@@ -20,9 +20,7 @@ def stated_targets(sheet: Sheet, dropped: list[int]) -> list[int]:
     if sheet.declared:
         return [j for j in map(names.index, sheet.declared) if j not in dropped]
     for wanted in TARGET_NAMES:
-        if found := [
-            j for j, name in enumerate(names) if name.strip().lower() == wanted and j not in dropped
-        ]:
+        if found := [j for j, name in enumerate(names) if name.strip().lower() == wanted and j not in dropped]:
             return found
     return []
 

@@ -1,0 +1,108 @@
+"""A job, its division into batches, and the work on one batch."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gpucomplexity_backends import Backend, to_host
+
+from ..batch import Batch
+from ..dataset import Dataset
+from ..errors import InputError
+from ..measures import MEASURES
+from ..measures.registry import Shape
+from ..options import Settings
+from ..source import Source
+from ..subsets import Selection
+
+Values = dict[str, np.ndarray]
+"""By measure, a line for each subset: its value, and then those of the classes if they were asked for."""
+
+MOST_BATCH = 65_535
+"""A CUDA grid's limit."""
+MOST_BATCH_ROWS = 1 << 26
+"""Kernels number the rows of a batch, times k-means' restarts, with 32 bits."""
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """Some measures on some subsets of one table."""
+
+    dataset: Dataset
+    selection: Selection
+    measures: tuple[str, ...]
+    settings: Settings
+
+    @cached_property
+    def groups(self) -> list[tuple[Shape, np.ndarray]]:
+        """The subsets of each shape, largest first."""
+        rows, features = self.selection.shapes(self.dataset).T
+        keys = -(rows * (features.max() + 1) + features)
+        order = np.argsort(keys, kind="stable")
+        widest = np.cumsum(np.sort(np.maximum(self.dataset.levels, 1))[::-1])
+        groups = []
+        for ids in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
+            width = max(int(features[ids[0]]), int(widest[min(features[ids[0]], len(widest)) - 1]))
+            groups.append((Shape(int(rows[ids[0]]), width, len(self.dataset.classes), self.settings), ids))
+        return groups
+
+    def refuse_if_too_large(self) -> None:
+        for shape, _ in self.groups:
+            if shape.rows > MOST_BATCH_ROWS:
+                raise InputError(f"a subset takes at most {MOST_BATCH_ROWS:,} rows; survey parts with DataSplit")
+            for name in self.measures:
+                refusal = MEASURES[name].refusal
+                if refusal and (reason := refusal(shape)):
+                    raise InputError(f"{name} cannot take {shape.rows:,} rows of {shape.features:,} features: {reason}")
+
+    def seconds(self) -> float:
+        """Roughly what the portable backend would take. Each shape costs it a loop over rows or features."""
+        measures = [MEASURES[name] for name in self.measures]
+        return sum(
+            len(ids) * sum(measure.estimate(shape) for measure in measures) + 5e-5 * (shape.rows + shape.features)
+            for shape, ids in self.groups
+        )
+
+    def bytes_for(self, shape: Shape) -> int:
+        """The memory that one subset needs."""
+        needs = [need(shape) for name in self.measures if (need := MEASURES[name].memory)]
+        spaces = len({MEASURES[name].metric for name in self.measures} - {None})
+        return int(shape.rows * (1 + spaces) * (32 * shape.features + 200) + max(needs, default=0))
+
+    def batches(self, backend: Backend) -> Iterator[np.ndarray]:
+        """The subsets of each batch. They are as even as can be, and enough to keep every thread busy."""
+        threads = backend.workers.threads
+        for shape, ids in self.groups:
+            fit = backend.memory // (2 * threads * self.bytes_for(shape))
+            best = backend.batch_size(shape.rows, shape.features)
+            count = -(-len(ids) // max(1, min(fit, best, MOST_BATCH, MOST_BATCH_ROWS // (shape.rows + 32))))
+            if len(ids) * 8 > best:
+                count += -count % threads
+            yield from np.array_split(ids, min(count, len(ids)))
+
+    def source(self, backend: Backend) -> Source:
+        drawn = sum(len(ids) * shape.features for shape, ids in self.groups)
+        return Source(self.dataset, backend, reuse=drawn / len(self.dataset.columns))
+
+    def evaluate(self, source: Source, ids: np.ndarray, advance: Callable[[int], None]) -> Values:
+        """All measures on one batch. `advance` hears of each value that is found."""
+        features, rows = (
+            None if lines is None else np.stack([lines[at] for at in ids.tolist()])
+            for lines in (self.selection.features, self.selection.rows)
+        )
+        batch, values = Batch(source, self.settings, len(ids), features, rows), {}
+        try:
+            for name in self.measures:
+                measure = MEASURES[name]
+                parts = [to_host(measure.function(measure.argument(batch)))[:, None]]
+                if self.settings.per_class and measure.per_class:
+                    parts.append(to_host(measure.per_class(measure.argument(batch))))
+                values[name] = np.concatenate(parts, axis=1)
+                advance(len(ids))
+        finally:
+            batch.known.clear()  # its spaces refer back to it, and memory must not wait for the collector
+        return values

@@ -1,0 +1,45 @@
+"""How well clusters, found blind to the labels, agree with them."""
+
+from __future__ import annotations
+
+from gpucomplexity_backends import Array, exact_sum, kmeans
+
+from ..batch import Batch
+from .mst import KUNCHEVA
+from .registry import Shape, measure
+
+
+def _clusters(shape: Shape) -> int:
+    return min(shape.settings.n_clusters or shape.classes, shape.rows)
+
+
+def _seconds(shape: Shape) -> float:
+    turns = shape.settings.n_init * min(100, shape.rows**0.45)
+    return 1.5e-9 * turns * (shape.rows * _clusters(shape) + 100) * (shape.features + 10)
+
+
+def _memory(shape: Shape) -> float:
+    per_run = 32 * shape.rows + 32 * _clusters(shape) * shape.features
+    return shape.settings.n_init * per_run + 16 * _clusters(shape) * shape.classes
+
+
+@measure(
+    title="Cluster label consistency",
+    meaning="How mixed the classes are within the natural clusters of the data.",
+    formula="1 minus the unweighted mean, over the clusters of k-means, of the majority class's share",
+    range="0 to 1 - 1/K",
+    source=KUNCHEVA,
+    cost="k-means",
+    seconds=_seconds,
+    memory=_memory,
+)
+def clc(batch: Batch) -> Array:
+    xp, backend, settings = batch.xp, batch.backend, batch.settings
+    rows, _ = batch.placed("unit" if settings.metric == "cosine" else settings.scale, True)
+    k = _clusters(Shape(batch.n_rows, batch.n_features, batch.n_classes, settings))
+    clusters = kmeans(backend, rows.points, k, n_init=settings.n_init, seed=settings.random_state).labels
+    counts = backend.tally(clusters * batch.n_classes + rows.labels, k * batch.n_classes)
+    counts = xp.astype(xp.reshape(counts, (batch.size, k, batch.n_classes)), xp.float64)
+    sizes = xp.sum(counts, axis=2)
+    minority = (sizes - xp.max(counts, axis=2)) / xp.maximum(sizes, 1.0)
+    return exact_sum(backend, minority) / xp.astype(xp.count_nonzero(sizes, axis=1), xp.float64)

@@ -1,0 +1,21 @@
+"""The length of the class boundary, by the minimum spanning tree."""
+
+from gpucomplexity_backends import Array
+
+from ..space import Space
+from .registry import measure
+
+KUNCHEVA = "Kuncheva, Roli, Marcialis and Shipp (2001)"
+
+
+@measure(
+    title="Boundary edges of the spanning tree",
+    meaning="How often the shortest network that links all rows has to cross from one class to another.",
+    formula="edges of the minimum spanning tree that join different classes, over n",
+    range="(K - 1)/n to (n - 1)/n",
+    source=KUNCHEVA,
+    metric="euclidean",
+    cost="spanning tree",
+)
+def mst(space: Space) -> Array:
+    return space.share(space.crossings())

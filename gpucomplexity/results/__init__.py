@@ -1,0 +1,9 @@
+"""What the public calls return."""
+
+from .base import Info, Result
+from .comparison import Comparison
+from .profile import Profile
+from .storage import load
+from .survey import Survey
+
+__all__ = ["Comparison", "Info", "Profile", "Result", "Survey", "load"]

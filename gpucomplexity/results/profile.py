@@ -1,0 +1,78 @@
+"""The complexity vector of one table."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from .base import Info, Result, summarise
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Profile(Result, Mapping[str, float]):
+    """A mapping from each measure's name to its value."""
+
+    kind = "profile"
+    _values: dict[str, float]
+    info: Info
+    per_class: dict[str, dict[Any, float]] = field(default_factory=dict)
+    """With ``per_class=True``: by measure and class."""
+    baseline: Profile | None = None
+    """With ``baseline=True``: the same with the labels shuffled."""
+
+    def __getitem__(self, name: str) -> float:
+        return self._values[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def heading(self) -> str:
+        return f"Profile of {self.info}"
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each measure: its value, its baseline and its classes' values, where they were asked for."""
+        import pandas as pd
+
+        columns = {"value": self._values}
+        if self.baseline is not None:
+            columns["baseline"] = dict(self.baseline)
+        for label in self.info.class_counts if self.per_class else ():
+            columns[f"class {label}"] = {name: values[label] for name, values in self.per_class.items()}
+        return pd.DataFrame(columns, index=pd.Index(list(self), name="measure"))
+
+    def table(self) -> pd.DataFrame:
+        return self.to_frame()
+
+    def summary(self) -> pd.DataFrame:
+        """The same table as a survey's, for this one set of rows."""
+        return summarise({name: np.array([value]) for name, value in self.items()})
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "values": self._values,
+            "per_class": {name: list(values.values()) for name, values in self.per_class.items()},
+            "baseline": self.baseline and self.baseline.to_dict(),
+            "info": self.info.to_dict(),
+        }
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> Self:
+        def numbers(keys: Any, values: Any) -> dict[Any, float]:
+            return dict(zip(keys, np.fromiter(values, float).tolist(), strict=True))
+
+        info = Info.from_dict(data["info"])
+        return cls(
+            numbers(data["values"], data["values"].values()),
+            info,
+            {name: numbers(info.class_counts, values) for name, values in data["per_class"].items()},
+            None if data["baseline"] is None else cls.from_dict(data["baseline"]),
+        )

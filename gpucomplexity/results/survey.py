@@ -1,0 +1,140 @@
+"""Every measure on every subset."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from .base import Info, Result, summarise
+from .storage import plain
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Members:
+    """Which rows, or which features, each subset has."""
+
+    used: np.ndarray
+    """The positions in the input of all that were in use."""
+    lines: Any
+    """For each subset, positions in `used`; None if each has them all."""
+
+    def spelled_out(self, count: int) -> Any:
+        if self.lines is None:
+            return np.broadcast_to(self.used, (count, len(self.used)))
+        lines = [self.used[self.lines[at]] for at in range(count)]
+        return np.stack(lines) if len({len(line) for line in lines}) == 1 else lines
+
+    def to_dict(self, count: int) -> dict[str, Any]:
+        """Subsets are written out, since NumPy does not promise that a seed draws the same ones for ever."""
+        return {"used": self.used, "subsets": None if self.lines is None else list(self.spelled_out(count))}
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any], count: int) -> Self:
+        used, subsets = np.fromiter(data["used"], np.int64), data["subsets"]
+        if subsets is None:
+            return cls(used, None)
+        lines = [np.searchsorted(used, np.fromiter(subset, np.int64)) for subset in subsets]
+        if len(lines) != count or any(used[line].tolist() != subset for line, subset in zip(lines, subsets)):
+            raise ValueError("its subsets do not match its values")
+        return cls(used, lines)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Survey(Result, Mapping[str, np.ndarray]):
+    """A mapping from each measure's name to an array with one value for each subset."""
+
+    kind = "survey"
+    _values: dict[str, np.ndarray]
+    info: Info
+    method: str
+    """How the subsets were drawn."""
+    _features: Members
+    _rows: Members
+    per_class: dict[str, dict[Any, np.ndarray]] = field(default_factory=dict)
+    """With ``per_class=True``: by measure and class."""
+    baseline: Survey | None = None
+    """With ``baseline=True``: the same subsets with the labels shuffled."""
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self._values[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __eq__(self, other: object) -> bool:
+        """Whether the subsets and all their values are the same, wherever they were computed."""
+        return isinstance(other, Survey) and plain(self._content()) == plain(other._content())
+
+    @property
+    def n_subsets(self) -> int:
+        return len(next(iter(self.values())))
+
+    @cached_property
+    def features(self) -> Any:
+        """Each subset's columns, by position in X: a 2-D array, or a list of arrays if their sizes differ."""
+        return self._features.spelled_out(self.n_subsets)
+
+    @cached_property
+    def rows(self) -> Any:
+        """Each subset's rows, by position in X, in the same form as `features`."""
+        return self._rows.spelled_out(self.n_subsets)
+
+    def heading(self) -> str:
+        return f"Survey of {self.n_subsets:,} subsets, {self.method}\nfrom {self.info}"
+
+    def _columns(self) -> dict[str, np.ndarray]:
+        classes = self.per_class.items()
+        return self._values | {f"{name}[{label}]": line for name, lines in classes for label, line in lines.items()}
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each subset and a column for each measure."""
+        import pandas as pd
+
+        return pd.DataFrame(self._columns()).rename_axis("subset")
+
+    def summary(self) -> pd.DataFrame:
+        """Count, mean, sample deviation, least and greatest of each measure, and the baseline's mean."""
+        summary = summarise(self._columns())
+        return summary if self.baseline is None else summary.assign(baseline=self.baseline.summary()["mean"])
+
+    def _numbers(self) -> dict[str, Any]:
+        per_class = {name: list(lines.values()) for name, lines in self.per_class.items()}
+        return {"values": self._values, "per_class": per_class}
+
+    def _content(self) -> dict[str, Any]:
+        members = {"features": self._features, "rows": self._rows}
+        return self._numbers() | {name: part.to_dict(self.n_subsets) for name, part in members.items()}
+
+    def to_dict(self) -> dict[str, Any]:
+        baseline = self.baseline and self.baseline._numbers() | {"info": self.baseline.info.to_dict()}
+        return self._content() | {"method": self.method, "baseline": baseline, "info": self.info.to_dict()}
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> Self:
+        count = len(list(data["values"].values())[0])  # noqa: RUF015 (no values is an IndexError, as it should be)
+
+        def line(values: Any) -> np.ndarray:
+            return np.fromiter(values, float).reshape(count)
+
+        def fields(part: dict[str, Any]) -> dict[str, Any]:
+            info = Info.from_dict(part["info"])
+            classes = part["per_class"].items()
+            per_class = {name: dict(zip(info.class_counts, map(line, lines), strict=True)) for name, lines in classes}
+            values = {name: line(values) for name, values in part["values"].items()}
+            return {"_values": values, "info": info, "per_class": per_class}
+
+        members = {f"_{name}": Members.from_dict(data[name], count) for name in ("features", "rows")}
+        survey = cls(**fields(data), **members, method=str(data["method"]))  # type: ignore[arg-type]
+        if data["baseline"] is None:
+            return survey
+        return replace(survey, baseline=replace(survey, **fields(data["baseline"])))

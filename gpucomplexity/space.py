@@ -1,0 +1,80 @@
+"""A batch under one metric: what the measures that need distances are given."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from gpucomplexity_backends import Array, Cloud, Edges, Neighbours, Norm, diameter, take_rows
+
+from .batch import Batch, shared
+
+
+class Space:
+    """Rows are in canonical order here; `rows.order` leads back to the order in which they were drawn.
+
+    Primitives give plain sums of terms, which order as distances do. `length` makes them the metric's.
+    """
+
+    def __init__(self, batch: Batch, metric: str) -> None:
+        self.backend, self.xp, self.settings, self.metric = batch.backend, batch.xp, batch.settings, metric
+        self.batch, self.n_rows = batch, batch.n_rows
+        scale = {"gower": "minmax", "cosine": "unit"}.get(metric, batch.settings.scale)
+        self.rows, self.unit = batch.placed(scale, metric == "cosine")
+        self.labels = self.rows.labels
+        caps = None
+        if batch.has_categories and metric != "cosine":
+            caps = self.backend.asarray(np.where(batch.levels > 0, 1.0, np.inf)) / self.unit[:, None]
+        self.norm = Norm(1 if metric in ("manhattan", "gower") else 2, caps)
+        self.known: dict[Hashable, Any] = {}
+
+    def length(self, sums: Array) -> Array:
+        unit = self.unit[(..., *[None] * (sums.ndim - 1))]
+        if self.metric == "cosine":
+            return sums * unit * unit / 2
+        if self.metric == "euclidean":
+            return self.xp.sqrt(sums) * unit
+        return sums * unit / self.batch.n_features if self.metric == "gower" else sums * unit
+
+    def labels_of(self, rows: Array) -> Array:
+        return take_rows(self.backend, self.labels, rows)
+
+    def share(self, flags: Array) -> Array:
+        """How many of each subset's flags are set, over its number of rows."""
+        return self.xp.astype(self.xp.count_nonzero(flags, axis=1), self.xp.float64) / self.n_rows
+
+    @shared
+    def cloud(self) -> Cloud:
+        return self.backend.cloud(self.rows, self.norm)
+
+    @shared
+    def tree(self) -> Edges:
+        return self.cloud().spanning_tree()
+
+    @shared
+    def crossings(self) -> Array:
+        """Which edges of the tree join different classes."""
+        return self.labels_of(self.tree().u) != self.labels_of(self.tree().v)
+
+    @shared
+    def diameter(self) -> Array:
+        return diameter(self.backend, self.rows, self.norm)
+
+    @shared
+    def nearest(self, k: int) -> Neighbours:
+        return self.cloud().nearest(k)
+
+    @shared
+    def nearest_enemy(self) -> Neighbours:
+        return self.cloud().nearest_enemy()
+
+    @shared
+    def nearest_friend(self) -> Array:
+        return self.cloud().nearest_friend()
+
+
+@shared
+def space_of(batch: Batch, metric: str) -> Space:
+    return Space(batch, metric)
