@@ -11,6 +11,8 @@ import pandas as pd
 from sklearn.datasets import load_wine
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 
+from gpucomplexity_backends import select_backend
+
 from ..api import clc, compare, profile
 from ..options import Resources, Settings
 from ..results import Comparison
@@ -21,6 +23,8 @@ from .findings import judge
 CENTRES = ((0, 0), (2, 3), (0, 4), (3, 1), (2, 4))
 ROWS_PER_GAUSSIAN = 100
 """The paper does not say."""
+PORTABLE_SECONDS = 5.0
+"""The portable backend's CPU time for all the experiments, which is a third of the compiler's."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -77,7 +81,9 @@ def reproduce(*, random_state: Any = 0, **resources: Any) -> Reproduction:
         if name not in Resources.__dataclass_fields__ or name == "checkpoint":
             raise TypeError(f"unknown keyword {name!r}; the paper fixes the settings, and takes only resources")
     seed = Settings.take({"random_state": random_state}).random_state
-    options = {"scale": "none", "random_state": seed, **resources}
+    # Left to each small job in turn, "auto" would start the compiler when the work is nearly done.
+    backend = select_backend(Resources.take(dict(resources)).backend, seconds=PORTABLE_SECONDS).name
+    options = resources | {"scale": "none", "random_state": seed, "backend": backend}
     X, y = load_wine(return_X_y=True)
     y = y + 1
 
