@@ -1,0 +1,125 @@
+"""The two public data sets of the reduction study, from the UCI Machine Learning Repository (CC BY 4.0)."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import os
+import urllib.request
+from http.client import HTTPException
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .errors import InputError
+from .results.storage import write_whole
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+__all__ = ["load_abalone", "load_wine_quality"]
+
+UCI = "https://archive.ics.uci.edu/ml/machine-learning-databases/"
+SHA256 = {
+    "abalone/abalone.data": "de37cdcdcaaa50c309d514f248f7c2302a5f1f88c168905eba23fe2fbc78449f",
+    "wine-quality/winequality-red.csv": "4a402cf041b025d4566d954c3b9ba8635a3a8a01e039005d97d6a710278cf05e",
+    "wine-quality/winequality-white.csv": "76c3f809815c17c07212622f776311faeb31e87610d52c26d87d6e361b169836",
+}
+TIMEOUT = 30
+"""Seconds of silence after which a download is given up."""
+MOST_BYTES = 1 << 20
+"""More than any of the files."""
+
+Folder = str | os.PathLike[str] | None
+
+
+def load_abalone(data_home: Folder = None, *, base_url: str | None = None) -> tuple[pd.DataFrame, pd.Series]:
+    """Abalone, by Nash, Sellers, Talbot, Cawthorn and Ford: 4,177 shells.
+
+    Parameters
+    ----------
+    data_home : str or path, optional
+        The folder that holds abalone.data, or that it is downloaded to; by default ~/.cache/gpucomplexity.
+    base_url : str, optional
+        A mirror of UCI's ``machine-learning-databases`` folder.
+
+    Returns
+    -------
+    X : DataFrame
+        Indicators for male and female (an infant has neither), and seven measurements.
+    y : Series
+        1 for more than 10 rings, else 0.
+
+    Examples
+    --------
+    >>> X, y = load_abalone()  # doctest: +SKIP
+    """
+    import pandas as pd
+
+    weights = [f"{part} weight" for part in ("whole", "shucked", "viscera", "shell")]
+    (file,) = _fetch("abalone/", data_home, base_url)
+    table = pd.read_csv(file, names=["sex", "length", "diameter", "height", *weights, "rings"])
+    sex, rings = table.pop("sex"), table.pop("rings")
+    X = pd.concat([pd.DataFrame({"male": sex == "M", "female": sex == "F"}, dtype=float), table], axis=1)
+    return X, (rings > 10).astype("int64").rename("over 10 rings")
+
+
+def load_wine_quality(data_home: Folder = None, *, base_url: str | None = None) -> tuple[pd.DataFrame, pd.Series]:
+    """Wine Quality, by Cortez, Cerdeira, Almeida, Matos and Reis: 1,599 red wines, then 4,898 white.
+
+    Parameters
+    ----------
+    data_home, base_url
+        As for `load_abalone`. The files are winequality-red.csv and winequality-white.csv.
+
+    Returns
+    -------
+    X : DataFrame
+        Eleven measurements, and "red", which is 1 or 0.
+    y : Series
+        The quality, from 3 to 9.
+
+    Examples
+    --------
+    >>> X, y = load_wine_quality()  # doctest: +SKIP
+    """
+    import pandas as pd
+
+    red, white = (pd.read_csv(file, sep=";") for file in _fetch("wine-quality/", data_home, base_url))
+    table = pd.concat([red.assign(red=1.0), white.assign(red=0.0)], ignore_index=True)
+    return table.drop(columns="quality"), table["quality"]
+
+
+def _fetch(prefix: str, data_home: Folder, base_url: str | None) -> list[io.BytesIO]:
+    """The checked content of a data set's files. A file that is there is never replaced."""
+    folder = Path("~/.cache/gpucomplexity" if data_home is None else data_home).expanduser()
+    if folder.is_file():
+        raise InputError(f"data_home is the file {folder}; pass the folder that holds it")
+    files = [
+        (f"{(base_url or UCI).rstrip('/')}/{name}", folder / name.removeprefix(prefix), digest)
+        for name, digest in SHA256.items()
+        if name.startswith(prefix)
+    ]
+    found = []
+    for url, path, digest in files:
+        if path.exists():
+            content = path.read_bytes()
+            if not _matches(content, digest):
+                raise InputError(f"{path} is not the published file (its checksum differs); replace it with {url}")
+        else:
+            try:
+                with urllib.request.urlopen(url, timeout=TIMEOUT) as response:
+                    content = response.read(MOST_BYTES)
+                if not _matches(content, digest):
+                    raise OSError("what arrived has another checksum than the published file")
+            except (OSError, HTTPException) as error:
+                steps = " and ".join(f"{source} as {target}" for source, target, _ in files if not target.exists())
+                raise OSError(f"could not download {path.name} ({error}); save {steps}") from error
+            folder.mkdir(parents=True, exist_ok=True)
+            write_whole(path, content)
+        found.append(io.BytesIO(content))
+    return found
+
+
+def _matches(content: bytes, digest: str) -> bool:
+    """Git and editors on Windows change the line ends, which changes no value."""
+    return digest in (hashlib.sha256(form).hexdigest() for form in (content, content.replace(b"\r\n", b"\n")))

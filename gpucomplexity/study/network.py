@@ -1,0 +1,95 @@
+"""Whether the views and their clusters help a classifier. All that feeds it is fitted on its training rows."""
+
+from __future__ import annotations
+
+import time
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from gpucomplexity_backends import Array, Backend, to_host
+
+from ..errors import InputError
+from ..options import Settings
+from .plan import LEAST_ROWS
+from .views import cluster_all, fit_reductions, views_of
+
+TEST_SHARE = 0.3
+NETWORK = {"hidden_layer_sizes": (15,), "activation": "logistic", "learning_rate_init": 0.01, "max_iter": 500}
+"""With scikit-learn's step of 0.001, logistic units are still far from settled after its 200 epochs."""
+CLUSTERS_ALONE, WITH_CLUSTERS = "clusters", "original + clusters"
+
+
+def split(labels: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """The training and the test rows. Each class gives its share, and keeps a row to train on."""
+    order = np.random.default_rng(seed).permutation(len(labels))
+    order = order[np.argsort(labels[order], kind="stable")]
+    sizes = np.bincount(labels)
+    place = np.arange(len(labels)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    is_test = place < np.repeat(np.floor(TEST_SHARE * sizes + 0.5), sizes)
+    if not is_test.any() or np.count_nonzero(~is_test) < LEAST_ROWS:
+        raise InputError(
+            f"{len(labels)} rows in {len(sizes)} classes are too few to split; leave out the stage 'network'"
+        )
+    return np.sort(order[~is_test]), np.sort(order[is_test])
+
+
+def checked_classifier(classifier: Any, seed: int) -> Any:
+    """An unfitted copy, in which whatever had no seed has ours."""
+    from sklearn.base import clone, is_classifier
+    from sklearn.neural_network import MLPClassifier
+
+    if classifier is None:
+        classifier = MLPClassifier(**NETWORK)
+    if isinstance(classifier, type) or not hasattr(classifier, "__sklearn_tags__") or not is_classifier(classifier):
+        raise InputError(f"classifier is {classifier!r}; pass a scikit-learn classifier such as LogisticRegression()")
+    copy = clone(classifier)
+    unseeded = [name for name, value in copy.get_params().items() if name.endswith("random_state") and value is None]
+    return copy.set_params(**dict.fromkeys(unseeded, seed % 2**32))
+
+
+def inputs_of(
+    backend: Backend,
+    points: Array,
+    labels: np.ndarray,
+    train: np.ndarray,
+    sizes: Mapping[str, int],
+    settings: Settings,
+    advance: Callable[[int], None],
+) -> dict[str, np.ndarray]:
+    """Each of the classifier's inputs, for all rows."""
+    known = backend.xp.take(points, backend.asarray(train), axis=0)
+    reductions = fit_reductions(backend, known, labels[train], sizes, settings.random_state)
+    clusterings = cluster_all(backend, views_of(backend, known, reductions), (), settings, advance)
+    views = views_of(backend, points, reductions)
+    members = np.hstack([part for name in views for part in clusterings[name].memberships(backend, views[name])])
+    inputs = {name: to_host(view) for name, view in views.items()}
+    return inputs | {CLUSTERS_ALONE: members, WITH_CLUSTERS: np.hstack([inputs["original"], members])}
+
+
+def evaluate(classifier: Any, inputs: np.ndarray, labels: np.ndarray, train: np.ndarray, test: np.ndarray) -> dict:
+    from sklearn.base import clone
+    from sklearn.metrics import log_loss
+
+    model, began = clone(classifier), time.perf_counter()
+    with warnings.catch_warnings():
+        # The network takes Ctrl-C for a request to stop training, and would go on to the next.
+        warnings.filterwarnings("error", message="Training interrupted by user")
+        try:
+            model.fit(inputs[train], labels[train])
+        except UserWarning as warning:
+            if isinstance(warning.__context__, KeyboardInterrupt):
+                raise warning.__context__ from None
+            raise
+    seconds = time.perf_counter() - began
+    losses, accuracies = {}, {}
+    for part, rows in (("train", train), ("test", test)):
+        losses[f"{part} loss"] = np.nan
+        if hasattr(model, "predict_proba"):
+            losses[f"{part} loss"] = log_loss(labels[rows], model.predict_proba(inputs[rows]), labels=model.classes_)
+        accuracies[f"{part} accuracy"] = np.mean(model.predict(inputs[rows]) == labels[rows])
+    epochs = getattr(model[-1] if hasattr(model, "steps") else model, "n_iter_", None)
+    epochs = np.nan if epochs is None else int(np.max(epochs))
+    return {"inputs": inputs.shape[1], **losses, **accuracies, "epochs": epochs, "seconds": seconds}

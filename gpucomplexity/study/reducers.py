@@ -1,0 +1,199 @@
+"""The four reductions, in array API. Each takes at most as many dimensions as the data have."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gpucomplexity_backends import Array, Backend, to_host
+
+from ..checking.arrays import MAX_CELLS
+from ..errors import InputError
+
+VARIANCE_KEPT = 0.95
+ICA_STARTS, ICA_TURNS, ICA_TOLERANCE = 5, 200, 1e-4
+ICA_SOURCES = 50
+"""A turn of FastICA is cubic in the sources, so a wider table is first cut to its leading components."""
+TRIALS = 10
+"""Random projections that the error curve is drawn for."""
+
+Curves = dict[str, np.ndarray]
+"""Values for k = 1, 2, ...; an "error" is the mean squared difference of a cell from its reconstruction."""
+
+
+class Axes(NamedTuple):
+    """The singular value decomposition of centred points."""
+
+    mean: Array
+    lengths: np.ndarray
+    directions: Array
+    rank: int
+    """How many of the lengths are more than rounding error."""
+    rows: int
+
+    def errors(self, parts: np.ndarray) -> np.ndarray:
+        """What is left after each prefix of uncorrelated parts with these sums of squares."""
+        left = np.append(np.cumsum(parts[::-1])[::-1][1:], 0.0)
+        return left / (self.rows * self.mean.shape[0])
+
+
+class Linear(NamedTuple):
+    """``(points - mean) @ components.T``, and back by ``reduced @ mixing + mean``."""
+
+    mean: Array
+    components: Array
+    mixing: Array
+    curves: Curves
+
+    def transform(self, backend: Backend, points: Array) -> Array:
+        return (points - self.mean) @ backend.xp.matrix_transpose(self.components)
+
+
+class Chosen(NamedTuple):
+    """Some of the features. `ranking` holds them all, the most important first."""
+
+    ranking: np.ndarray
+    size: int
+    curves: Curves
+
+    def transform(self, backend: Backend, points: Array) -> Array:
+        return backend.xp.take(points, backend.asarray(self.ranking[: self.size]), axis=1)
+
+
+def elbow(curve: np.ndarray) -> int:
+    """The number of points up to the one farthest from the chord. A straight curve has none, and keeps all."""
+    gaps = np.abs(curve - np.linspace(curve[0], curve[-1], len(curve)))
+    return int(gaps.argmax()) + 1 if gaps.max() > 1e-12 * np.abs(curve).max() else len(curve)
+
+
+def principal_axes(backend: Backend, points: Array) -> Axes:
+    xp, n = backend.xp, points.shape[0]
+    shifted = points - points[:1, :]  # makes a constant column exactly zero
+    shift = xp.mean(shifted, axis=0)
+    _, lengths, directions = xp.linalg.svd(shifted - shift, full_matrices=False)
+    lengths = to_host(lengths)
+    varying = xp.where(xp.any(shifted != 0, axis=0), points[0, :] + shift, 0.0)
+    noise = 1e-10 * lengths[0] + 1e-15 * math.sqrt(n) * float(xp.max(xp.abs(varying)))
+    directions = directions * _signs(backend, directions)
+    return Axes(points[0, :] + shift, lengths, directions, max(1, int(np.sum(lengths > noise))), n)
+
+
+def _signs(backend: Backend, lines: Array) -> Array:
+    """What makes the largest entry of each line positive. Of entries that are level, the first decides."""
+    xp = backend.xp
+    level = xp.abs(lines) >= (1 - 1e-9) * xp.max(xp.abs(lines), axis=1, keepdims=True)
+    return xp.sign(xp.take_along_axis(lines, xp.argmax(xp.astype(level, xp.int8), axis=1, keepdims=True), axis=1))
+
+
+def pca(axes: Axes, size: int | None = None) -> Linear:
+    squares = axes.lengths**2
+    share = squares / (squares.sum() or 1.0)
+    curves = {"variance": share, "cumulative": np.cumsum(share), "error": axes.errors(squares)}
+    size = size or min(axes.rank, int(np.searchsorted(curves["cumulative"], VARIANCE_KEPT - 1e-12)) + 1)
+    components = axes.directions[: min(size, len(share)), :]
+    return Linear(axes.mean, components, components, curves)
+
+
+def ica(
+    backend: Backend, points: Array, axes: Axes, size: int | None, seed: int, starts: int = ICA_STARTS
+) -> tuple[Linear, int]:
+    """The start whose sources are least Gaussian, and the turns that it took."""
+    xp, count = backend.xp, min(axes.rank, max(ICA_SOURCES, size or 0))
+    deviations = backend.asarray((axes.lengths[:count, None] if axes.lengths[0] else np.ones((1, 1))) / axes.rows**0.5)
+    whitening = axes.directions[:count, :] / deviations
+    white = whitening @ xp.matrix_transpose(points - axes.mean)
+    guesses = np.random.default_rng(seed).standard_normal((starts, count, count))
+    runs = backend.workers.map(lambda guess: _unmix(backend, white, backend.asarray(guess)), list(guesses))
+    rotation, kurtosis, _, turns = max(runs, key=lambda run: run.contrast)
+    mixing = rotation @ (axes.directions[:count, :] * deviations)
+    signs = _signs(backend, mixing)
+    parts = np.append(to_host(xp.sum(mixing * mixing, axis=1)) * axes.rows, np.sum(axes.lengths[count:] ** 2))
+    mean_kurtosis = np.mean([np.abs(run.kurtosis) for run in runs], axis=0)
+    curves = {"mean kurtosis": mean_kurtosis, "kurtosis": kurtosis, "error": axes.errors(parts)[:count]}
+    size = min(size or elbow(mean_kurtosis), count)
+    return Linear(axes.mean, (signs * (rotation @ whitening))[:size, :], (signs * mixing)[:size, :], curves), turns
+
+
+class _Unmixed(NamedTuple):
+    rotation: Array
+    kurtosis: np.ndarray
+    contrast: float
+    turns: int
+
+
+def _unmix(backend: Backend, white: Array, guess: Array) -> _Unmixed:
+    """Hyvärinen's symmetric fixed-point iteration with the log cosh contrast, on (sources, rows)."""
+    xp, n = backend.xp, white.shape[1]
+
+    def orthogonal(matrix: Array) -> Array:
+        left, _, right = xp.linalg.svd(matrix)
+        return left @ right
+
+    rotation, turns, change = orthogonal(guess), 0, math.inf
+    while turns < ICA_TURNS and change >= ICA_TOLERANCE:
+        backend.workers.check()
+        slope, before = xp.tanh(rotation @ white), rotation
+        bend = n - xp.vecdot(slope, slope)
+        rotation = orthogonal(slope @ xp.matrix_transpose(white) - bend[:, None] * rotation)
+        turns, change = turns + 1, float(xp.max(1 - xp.abs(xp.vecdot(rotation, before))))
+    sources = rotation @ white
+    squares = sources * sources
+    kurtosis = to_host(xp.vecdot(squares, squares)) / n - 3
+    gaussian = 0.374567207491438 + math.log(2)  # the mean of log(2 cosh) over a standard normal
+    contrast = float(xp.sum((xp.mean(xp.logaddexp(sources, -sources), axis=1) - gaussian) ** 2))
+    order = np.argsort(-np.abs(kurtosis), kind="stable")
+    return _Unmixed(xp.take(rotation, backend.asarray(order), axis=0), kurtosis[order], contrast, turns)
+
+
+def projection_size(width: int, size: int | None) -> int:
+    size = min(size or -(-width // 2), width)
+    if width * size > MAX_CELLS // 2:
+        raise InputError(
+            f"a random projection of {width:,} features to {size:,} has too many cells, and the limit is "
+            f"{MAX_CELLS // 2:,}; ask for at most {MAX_CELLS // 2 // width:,} dimensions"
+        )
+    return size
+
+
+def projection(backend: Backend, mean: Array, size: int | None, seed: int) -> Linear:
+    width = mean.shape[0]
+    components = _frame(backend, projection_size(width, size), width, seed, 0)
+    return Linear(mean, components, components, {})
+
+
+def projection_curves(backend: Backend, axes: Axes, seed: int) -> Curves:
+    """The error for every k up to the number of features, in each trial.
+
+    With fewer rows than features, the square matrix is never formed: seen from the span of the rows it is
+    itself a random frame, which is drawn instead. Otherwise the first trial is the view's own matrix.
+    """
+    xp, (count, width) = backend.xp, axes.directions.shape
+    curves = {}
+    for trial in range(TRIALS):
+        frame = _frame(backend, count, width, seed, trial)
+        cosines = axes.directions @ xp.matrix_transpose(frame) if count == width else frame
+        curves[f"trial {trial + 1}"] = axes.errors(to_host(backend.asarray(axes.lengths**2) @ (cosines * cosines)))
+    return {"mean error": np.mean(list(curves.values()), axis=0)} | curves
+
+
+def _frame(backend: Backend, count: int, width: int, seed: int, trial: int) -> Array:
+    """(count, width) orthonormal lines. Fewer of them are the first of more."""
+    xp = backend.xp
+    backend.workers.check()
+    gaussian = backend.asarray(np.random.default_rng([seed, trial, 1]).standard_normal((count, width)))
+    q, r = xp.linalg.qr(xp.matrix_transpose(gaussian))
+    return xp.matrix_transpose(q * xp.sign(xp.linalg.diagonal(r)))
+
+
+def tree_selection(points: np.ndarray, labels: np.ndarray, size: int | None, seed: int) -> Chosen:
+    from sklearn.tree import DecisionTreeClassifier
+
+    # A split depends on the order of a column's values alone, which the tree's float32 could not always keep.
+    ranks = np.stack([np.unique(column, return_inverse=True)[1].astype(np.float32) for column in points.T])
+    importance = DecisionTreeClassifier(random_state=seed % 2**32).fit(ranks.T, labels).feature_importances_
+    ranking = np.argsort(-importance, kind="stable")
+    size = min(size or elbow(importance[ranking]), len(ranking))
+    left = np.append(np.cumsum(points.var(axis=0)[ranking][::-1])[::-1][1:], 0.0) / len(ranking)
+    return Chosen(ranking, size, {"importance": importance[ranking], "error": left})

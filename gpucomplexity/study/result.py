@@ -1,0 +1,87 @@
+"""What a study found, as tables."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from ..results.base import Info, Result, format_number
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+CURVES = {"pca": "PCA", "ica": "ICA", "projection": "Random projection", "tree": "Tree selection"}
+"""The title of each reduction's table."""
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ReductionStudy(Result):
+    """The tables of `reduction_study`. Printing it shows the main ones."""
+
+    kind = "reduction_study"
+    tables: dict[str, pd.DataFrame]
+    """By title, for the stages that ran."""
+    info: Info
+    test_rows: np.ndarray
+    """The positions in the input of the rows that the network was tested on."""
+
+    @property
+    def dimensions(self) -> dict[str, int]:
+        """Of each view."""
+        return {view: int(size) for view, size in self.tables["Views"]["dimensions"].items()}
+
+    def heading(self) -> str:
+        return f"Reduction study of {self.info}"
+
+    def summary(self) -> pd.DataFrame:
+        """A row for each view, with the main figures of each stage."""
+        tables = self.tables
+        summary = tables["Views"][["dimensions", "error"]]
+        if "Clusters" in tables:
+            for method, part in tables["Clusters"].groupby("method", sort=False):
+                summary = summary.join(part.droplevel("method")[["k", "silhouette"]].add_prefix(f"{method} "))
+        if "Network" in tables:
+            summary = summary.join(tables["Network"][["test loss", "test accuracy"]])
+        if "Complexity" in tables:
+            summary = summary.join(tables["Complexity"].drop(columns="test loss", errors="ignore"))
+        return summary
+
+    def to_frame(self) -> pd.DataFrame:
+        """Every number of every table in long form, with the columns table, row, column and value."""
+        import pandas as pd
+
+        cells = [
+            (title, ", ".join(map(str, row)) if isinstance(row, tuple) else str(row), column, float(value))
+            for title, table in self.tables.items()
+            for column, values in table.select_dtypes("number").items()
+            for row, value in values.items()
+        ]
+        return pd.DataFrame(cells, columns=["table", "row", "column", "value"])
+
+    def __repr__(self) -> str:
+        main = [title for title in ("Views", "Clusters", "Network", "Complexity") if title in self.tables]
+        shown = [f"{title}\n{self.tables[title].to_string(float_format=format_number, na_rep='')}" for title in main]
+        others = [title for title in self.tables if title not in main]
+        return "\n\n".join([self.heading(), *shown, *([f"Also in .tables: {', '.join(others)}"] if others else [])])
+
+    def to_dict(self) -> dict[str, Any]:
+        tables = {
+            title: {"index": list(table.index.names), "columns": table.reset_index().to_dict("list")}
+            for title, table in self.tables.items()
+        }
+        return {"tables": tables, "test_rows": self.test_rows, "info": self.info.to_dict()}
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> Self:
+        import pandas as pd
+
+        def table(index: list[str], columns: dict[str, list[Any]]) -> pd.DataFrame:
+            filled = {name: [np.nan if cell is None else cell for cell in cells] for name, cells in columns.items()}
+            return pd.DataFrame(filled).set_index(index)
+
+        tables = {title: table(**parts) for title, parts in data["tables"].items()}
+        study = cls(tables, Info.from_dict(data["info"]), np.array(data["test_rows"], dtype=np.int64))
+        study.summary()  # fails if a table is incomplete
+        return study

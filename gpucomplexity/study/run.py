@@ -1,0 +1,230 @@
+"""The study's stages, from the public call to its tables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gpucomplexity_backends import Array, Backend, to_host
+
+from ..api import profile
+from ..call import describe
+from ..checking import check_dataset
+from ..dataset import Dataset
+from ..engine import Progress
+from ..errors import InputError
+from ..measures import resolve
+from ..options import Resources, Settings, sort_keywords
+from . import network
+from .clusterers import refuse_large_mixture
+from .plan import LEAST_ROWS, VIEWS, checked_dimensions, checked_stages, refuse_beyond, refuse_others
+from .reducers import Chosen, Linear, projection_size
+from .result import CURVES, ReductionStudy
+from .scores import KEYWORDS, rand_indices, silhouette_seconds
+from .table import backend_on, coordinate_names, points_of, raw_table, refilled, refuse_extremes, width_of
+from .views import CLUSTERS, METHODS, cluster_all, fit_reductions, views_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+RULES = {"original": "", "pca": "95 % of variance", "ica": "elbow", "projection": "half", "tree": "elbow"}
+STEPS = {"reduction": 0, "clustering": len(VIEWS), "network": 2 * len(VIEWS) + 2, "complexity": len(VIEWS)}
+"""Of the progress bar."""
+
+
+def reduction_study(
+    X: Any,
+    y: Any = None,
+    *,
+    dimensions: Mapping[str, int] | None = None,
+    stages: str | Iterable[str] | None = None,
+    classifier: Any = None,
+    measures: str | Iterable[str] = "paper",
+    scale: str = "standard",
+    **options: Any,
+) -> ReductionStudy:
+    """Reduce a table in four ways, and see what each keeps of its clusters and its classes.
+
+    Parameters
+    ----------
+    X : array-like of shape (rows, features)
+        As for `gpucomplexity.profile`. Categories become indicator columns.
+    y : array-like of shape (rows,), optional
+        Without labels there is no tree selection, network or complexity.
+    dimensions : dict, optional
+        The size of any of the views "pca", "ica", "projection" and "tree". The others choose their own.
+    stages : str or list of str, optional
+        Any of "reduction", "clustering", "network" and "complexity"; by default all that can run.
+    classifier : scikit-learn classifier, optional
+        To use instead of the network of 15 logistic units. It is cloned.
+    measures : str or list of str
+        What the stage "complexity" measures on each view.
+    scale : {"standard", "minmax", "none"}
+        How numeric columns are scaled before they are reduced.
+    **options
+        `random_state`; `categorical`, `missing`, `keep`, `drop`; `backend`, `n_jobs`, `memory_limit`,
+        `progress`; `n_init`, the restarts of k-means; and `metric` and the measures' own, for "complexity".
+
+    Returns
+    -------
+    ReductionStudy
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> study = reduction_study(*load_iris(return_X_y=True), stages="clustering", dimensions={"ica": 3})
+    >>> study.dimensions["pca"], int(study.tables["Clusters"].loc[("pca", "k-means"), "k"])
+    (2, 2)
+    """
+    from threadpoolctl import threadpool_limits
+
+    refuse_others(options, [*KEYWORDS, "progress", *(name for name in vars(Settings()) if name != "per_class")])
+    cleaning, settings, resources = sort_keywords(options | {"scale": scale or "standard"})
+    labelled, names = y is not None, resolve(measures)
+    stages = checked_stages(stages, labelled)
+    dataset = check_dataset(X, y, need_target=labelled, **vars(cleaning))
+    shape = n, width = len(dataset.rows), width_of(dataset)
+    if n < LEAST_ROWS:
+        raise InputError(f"X has {n} of the {LEAST_ROWS} rows that a study needs at least")
+    sizes = checked_dimensions(dimensions, shape, labelled)
+    projection_size(width, sizes.get("projection"))
+    clusters = sum(stage in stages for stage in ("clustering", "network"))
+    if clusters:
+        most = max(min(CLUSTERS[-1], n), len(dataset.classes) * ("clustering" in stages))
+        refuse_large_mixture(most, shape, "reduce X first, or leave out the stages 'clustering' and 'network'")
+    test = np.zeros(0, np.int64)
+    if "network" in stages:
+        classifier = network.checked_classifier(classifier, settings.random_state)
+        train, test = network.split(dataset.labels, settings.random_state)
+
+    seconds = clusters * (3 * silhouette_seconds(n, width) + 4e-5 * n * (width + 10))
+    backend = backend_on(dataset.values, resources, seconds)
+    raw, levels = raw_table(X, cleaning.categorical)
+    progress = Progress(sum(STEPS[stage] for stage in stages), resources.progress)
+    study = _Study(backend, dataset, sizes, settings, resources, progress)
+    try:
+        tables = {"Views": study.overview()}
+        if "reduction" in stages:
+            tables |= study.curves(coordinate_names(dataset, levels))
+        with threadpool_limits(1, "blas"):  # the products are small, and our own threads fill the cores
+            if "clustering" in stages:
+                tables |= study.clustering()
+            if "network" in stages:
+                inputs = study.inputs(raw, train)
+        if "network" in stages:
+            tables["Network"] = study.network(classifier, inputs, train, test)
+        if "complexity" in stages:
+            tables["Complexity"] = study.complexity(names)
+            if "network" in stages:
+                tables["Complexity"]["test loss"] = tables["Network"]["test loss"]
+    finally:
+        progress.close()
+    used = " ".join(repr(classifier).split()) if "network" in stages else None
+    asked = {"stages": list(stages), "dimensions": sizes, "classifier": used}
+    return ReductionStudy(tables, describe(dataset, vars(settings) | asked, backend), dataset.rows[test])
+
+
+@dataclass(frozen=True)
+class _Study:
+    backend: Backend
+    dataset: Dataset
+    sizes: dict[str, int]
+    settings: Settings
+    resources: Resources
+    progress: Progress
+
+    @cached_property
+    def points(self) -> Array:
+        points = points_of(self.backend, self.dataset, self.settings.scale)
+        refuse_extremes(self.backend, points, "use scale='standard'")
+        if bool(self.backend.xp.all(points == points[:1, :])):
+            raise InputError("all rows of X are the same; a study needs a feature that varies")
+        return points
+
+    @cached_property
+    def reductions(self) -> dict[str, Linear | Chosen]:
+        labels = self.dataset.labels if self.dataset.classes else None
+        return fit_reductions(self.backend, self.points, labels, self.sizes, self.settings.random_state)
+
+    @cached_property
+    def views(self) -> dict[str, Array]:
+        views = views_of(self.backend, self.points, self.reductions)
+        refuse_beyond("dimensions['ica']", self.sizes.get("ica"), views["ica"].shape[1])
+        return views
+
+    def overview(self) -> pd.DataFrame:
+        xp, rows = self.backend.xp, []
+        for name, view in self.views.items():
+            fitted, error = self.reductions.get(name), 0.0
+            if isinstance(fitted, Linear):
+                error = float(xp.mean((self.points - fitted.mean - view @ fitted.mixing) ** 2))
+            elif fitted is not None:
+                error = fitted.curves["error"][fitted.size - 1]
+            rule = "given" if name in self.sizes else RULES[name]
+            rows.append({"view": name, "dimensions": view.shape[1], "chosen by": rule, "error": error})
+        return _table(rows, "view")
+
+    def curves(self, names: list[str]) -> dict[str, pd.DataFrame]:
+        tables = {}
+        for view, fitted in self.reductions.items():
+            named = {"feature": [names[at] for at in fitted.ranking]} if isinstance(fitted, Chosen) else {}
+            ks = np.arange(1, len(next(iter(fitted.curves.values()))) + 1)
+            tables[CURVES[view]] = _table({"k": ks, **named, **fitted.curves}, "k")
+        return tables
+
+    def clustering(self) -> dict[str, pd.DataFrame]:
+        classes = [len(self.dataset.classes)] if self.dataset.classes else []
+        found = cluster_all(self.backend, self.views, classes, self.settings, self.progress.advance)
+        curves, rows = [], []
+        for view, clusterings in found.items():
+            for method in METHODS:
+                key, scores, k = (
+                    {"view": view, "method": method},
+                    clusterings.silhouettes[method],
+                    clusterings.best(method),
+                )
+                curves.append(key | {f"k={k}": score for k, score in scores.items()})
+                row: dict[str, Any] = key | {"k": k, "silhouette": scores[k]}
+                against = {"labels": (clusterings.labels(method, *classes), self.dataset.labels)} if classes else {}
+                original = found["original"]
+                against["original"] = clusterings.labels(method, k), original.labels(method, original.best(method))
+                for name, pair in against.items():
+                    row[f"Rand v {name}"], row[f"adjusted v {name}"] = rand_indices(*pair)
+                rows.append(row)
+        return {"Silhouettes": _table(curves, "view", "method"), "Clusters": _table(rows, "view", "method")}
+
+    def inputs(self, raw: Array, train: np.ndarray) -> dict[str, np.ndarray]:
+        backend, settings = self.backend, self.settings
+        points = points_of(backend, refilled(backend, self.dataset, raw, train), settings.scale, train)
+        refuse_extremes(backend, points, "correct the outlying rows, or leave out the stage 'network'")
+        labels = self.dataset.labels
+        return network.inputs_of(backend, points, labels, train, self.sizes, settings, self.progress.advance)
+
+    def network(
+        self, classifier: Any, inputs: Mapping[str, np.ndarray], train: np.ndarray, test: np.ndarray
+    ) -> pd.DataFrame:
+        rows = []
+        for name, values in inputs.items():
+            rows.append({"view": name} | network.evaluate(classifier, values, self.dataset.labels, train, test))
+            self.progress.advance(1)
+        return _table(rows, "view")
+
+    def complexity(self, measures: tuple[str, ...]) -> pd.DataFrame:
+        """Of the views as they are: scaling them again would give a minor component the weight of a major one."""
+        options = vars(self.settings) | vars(self.resources) | {"scale": "none", "progress": False}
+        rows = []
+        for name, view in self.views.items():
+            values = to_host(view) if isinstance(self.dataset.values, np.ndarray) else view
+            rows.append({"view": name, **profile(values, self.dataset.labels, measures, **options)})
+            self.progress.advance(1)
+        return _table(rows, "view")
+
+
+def _table(content: Any, *index: str) -> pd.DataFrame:
+    import pandas as pd
+
+    return pd.DataFrame(content).set_index(list(index))

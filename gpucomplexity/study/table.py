@@ -1,0 +1,89 @@
+"""From a checked table to the points that are reduced and clustered."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gpucomplexity_backends import Array, Backend, transposed
+
+from .. import engine
+from ..batch import Batch
+from ..checking.arrays import take
+from ..checking.columns import to_columns
+from ..dataset import Dataset
+from ..errors import InputError
+from ..options import Resources, Settings
+from ..source import Source
+
+SAFE_REACH = 1e100
+"""Variances of values up to this size, or down to its inverse, can be formed and inverted."""
+
+
+def backend_on(values: Any, resources: Resources, seconds: float) -> Backend:
+    """The backend for work on `values` that would take the portable one about `seconds`."""
+    threads, memory = resources.n_jobs, resources.memory_limit
+    return engine.select_backend(resources.backend, data=values, seconds=seconds, threads=threads, memory=memory)
+
+
+def width_of(dataset: Dataset) -> int:
+    """Numeric features and indicators."""
+    return int(np.maximum(dataset.levels, 1).sum())
+
+
+def coordinate_names(dataset: Dataset, levels: dict[int, list[Any]]) -> list[str]:
+    """A name for each numeric feature and indicator. `levels` is `Columns.levels`."""
+    names = []
+    for name, column, count in zip(dataset.feature_names, dataset.columns.tolist(), dataset.levels.tolist()):
+        known = [*levels.get(column, ()), "missing"]
+        # Dropped rows may have taken a category with them, and then the codes no longer match the list.
+        named = column in levels and len(dataset.rows) == dataset.input_shape[0]
+        names += [f"{name}={known[at]}" if named else f"{name} #{at + 1}" for at in range(count)] or [name]
+    return names
+
+
+def points_of(backend: Backend, dataset: Dataset, scale: str, train: np.ndarray | None = None) -> Array:
+    """(rows, width): categories as indicators and numbers scaled, going by the `train` rows alone if given."""
+    xp, source = backend.xp, Source(dataset, backend)
+    batch = Batch(source, Settings(), 1, None, None)
+    if train is None:
+        return transposed(xp, batch.columns(scale, True)[0, ...])
+    points = transposed(xp, batch.columns("none", True)[0, ...])
+    known = xp.take(points, backend.asarray(train), axis=0)
+    levels = np.repeat(dataset.levels, np.maximum(dataset.levels, 1))
+    if scale != "none":
+        offset, spread = Source(replace(dataset, values=known, levels=levels), backend).scaling(scale)
+        points = (points - backend.asarray(offset)) / backend.asarray(spread)
+    seen = backend.asarray(levels == 0) | xp.any(known != 0, axis=0)
+    return xp.take(points, xp.nonzero(seen)[0], axis=1)
+
+
+def refilled(backend: Backend, dataset: Dataset, raw: Array, train: np.ndarray) -> Dataset:
+    """The table with each gap that `raw` has among the numbers set to the median of the `train` rows."""
+    xp = backend.xp
+    raw = backend.asarray(take(take(raw, dataset.columns, axis=1), dataset.rows, axis=0))
+    gaps = xp.isnan(raw) & backend.asarray(dataset.levels == 0)
+    if not bool(xp.any(gaps)):
+        return dataset
+    known = xp.take(xp.where(xp.isnan(raw), xp.inf, raw), backend.asarray(train), axis=0)
+    known, count = xp.sort(known, axis=0), xp.sum(xp.astype(known < xp.inf, xp.int64), axis=0, keepdims=True)
+    low, high = (xp.take_along_axis(known, xp.clip(at, 0, None), axis=0) for at in ((count - 1) // 2, count // 2))
+    medians = xp.where(count > 0, (low + high) / 2, 0.0)
+    return replace(dataset, values=xp.where(gaps, medians, backend.asarray(dataset.values)))
+
+
+def raw_table(X: Any, categorical: Any) -> tuple[Array, dict[int, list[Any]]]:
+    """The input with its gaps still NaN, and the values that its codes stand for."""
+    table = to_columns(X, categorical)
+    return table.values, table.levels
+
+
+def refuse_extremes(backend: Backend, points: Array, remedy: str) -> None:
+    """Refuse points whose squares float64 cannot hold."""
+    xp = backend.xp
+    reach = float(xp.max(xp.abs(points - points[:1, :])))
+    if reach > SAFE_REACH or 0 < reach < 1 / SAFE_REACH:
+        raise InputError(f"the rows of X differ by up to 1e{math.log10(reach):.0f}, too extreme to square; {remedy}")
