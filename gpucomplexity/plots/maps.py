@@ -1,0 +1,196 @@
+"""Where the hard rows lie."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap, Normalize, to_rgba_array
+from matplotlib.ticker import MaxNLocator
+
+from ..checking import check_dataset
+from ..checking.arrays import to_host
+from ..dataset import Dataset
+from ..errors import DataWarning, InputError
+from ..options import suggestion
+from . import style
+from .style import COLOURS, INK, MUTED, PALE
+
+MOST_DOTS = 10_000
+"""More rows than this hide each other, so they are averaged over the cells of a grid."""
+CELLS = 120
+SAMPLE = 5000
+"""Rows from which the principal components are found."""
+HEAT = LinearSegmentedColormap.from_list("hardness", ["#ccd6e0", "#f2c14e", "#e2702b", "#b3202c", "#40091f"])
+
+
+def plot_hardness(hardness: pd.DataFrame, X: Any, figure: Any = None, *, column: str = "kdn") -> Any:
+    """Two maps of the rows, on the first two principal components: one by class, and one by hardness.
+
+    Parameters
+    ----------
+    hardness : DataFrame
+        What `hardness` returned. It may have been sorted or filtered.
+    X : array-like
+        The table that `hardness` was given, or two columns of coordinates for its rows, which are drawn as they are.
+    figure : Figure or SubFigure, optional
+    column : str
+        Which of its scores gives the colour.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> import gpucomplexity as gcx
+    >>> from matplotlib.figure import Figure
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True)
+    >>> len(plot_hardness(gcx.hardness(X, y), X, Figure()).axes[1].collections[0].get_offsets())
+    178
+    """
+    if not is_hardness(hardness):
+        raise InputError("hardness must be the table that `hardness` returned, with its label column and its attrs")
+    scores = [name for name, dtype in hardness.dtypes.items() if dtype.kind == "f" and "label" not in name]
+    if column not in scores:
+        raise InputError(f"column is {column!r}; use one of {', '.join(scores)}{suggestion(str(column), scores)}")
+    rows = hardness[hardness[column].notna()]
+    if rows.empty:
+        raise InputError(f"hardness has no row with a value of {column}, so there is nothing to draw")
+    points, names = _coordinates(rows, X)
+    values = rows[column].to_numpy(float)
+    norm = Normalize(min(0, values.min()), values.max() if values.max() > 0 else 1)
+    codes, labels = pd.factorize(rows["label"])
+    shades, entries = _class_colours(np.bincount(codes), list(labels), list(hardness.attrs["info"].class_counts))
+
+    figure = style.canvas(figure, style.WIDTH, 5.0)
+    left, right = figure.subplots(1, 2, sharex=True, sharey=True)
+    draw = _dots if len(rows) <= MOST_DOTS else _cells
+    heat = draw(left, right, points, shades[codes], values, norm)
+    averaged = "" if draw is _dots else ", mean of the rows in each cell"
+    for ax, title in ((left, "class"), (right, f"{column}{averaged}")):
+        style.tidy(ax, None)
+        ax.spines["left"].set(visible=True, color=PALE)
+        ax.set_title(title, loc="left", size=11, weight="bold", color=INK, **style.LITERAL)
+        ax.set_xlabel(style.short(names[0], 60))
+    left.set_ylabel(style.short(names[1], 60))
+    left.xaxis.set_major_locator(MaxNLocator(6))
+    bar = figure.colorbar(heat, ax=right, shrink=0.7, pad=0.02)
+    bar.set_label("higher is more useful" if column == "usefulness" else "higher is harder", color=MUTED, size=9)
+    bar.ax.set_frame_on(False)
+    bar.ax.tick_params(length=0, labelsize=9, labelcolor=MUTED)
+    style.legend(figure, entries)
+    return figure
+
+
+def is_hardness(frame: Any) -> bool:
+    return isinstance(frame, pd.DataFrame) and "label" in frame and "info" in frame.attrs
+
+
+def _class_colours(counts: np.ndarray, labels: list[Any], order: list[Any]) -> tuple[np.ndarray, list[Any]]:
+    """The largest classes get a colour each, in the order of the result's classes, and the rest are grey."""
+    place = {label: at for at, label in enumerate(order)}
+    largest = np.argsort(-counts, kind="stable")[: len(COLOURS)].tolist()
+    named = dict(zip(sorted(largest, key=lambda code: place.get(labels[code], 0)), COLOURS))
+    entries = [(labels[code], style.mark(colour)) for code, colour in named.items()]
+    if rest := len(labels) - len(named):
+        entries.append((f"{rest:,} more", style.mark(PALE)))
+    return to_rgba_array([named.get(code, PALE) for code in range(len(labels))]), entries
+
+
+def _dots(left: Axes, right: Axes, points: np.ndarray, shades: np.ndarray, values: np.ndarray, norm: Normalize) -> Any:
+    """Classes are drawn in a mixed order, so that none covers the others; the hardest rows go on top."""
+    size = float(np.clip(9000 / len(points), 4, 34))
+    look: dict[str, Any] = {"s": size, "edgecolors": "white", "linewidths": size / 70, "rasterized": len(points) > 500}
+    mixed, rising = np.random.default_rng(0).permutation(len(points)), np.argsort(values, kind="stable")
+    left.scatter(points[mixed, 0], points[mixed, 1], c=shades[mixed], **look)
+    return right.scatter(points[rising, 0], points[rising, 1], c=values[rising], cmap=HEAT, norm=norm, **look)
+
+
+def _cells(left: Axes, right: Axes, points: np.ndarray, shades: np.ndarray, values: np.ndarray, norm: Normalize) -> Any:
+    """Each cell has the mean colour and the mean score of its rows."""
+    low, high = points.min(axis=0), points.max(axis=0)
+    high = np.where(high > low, high, low + 1)
+    x, y = np.minimum(((points - low) / (high - low) * CELLS).astype(np.int64), CELLS - 1).T
+    cells = y * CELLS + x
+    counts = np.bincount(cells, minlength=CELLS**2)
+    totals = np.stack([np.bincount(cells, line, CELLS**2) for line in (*shades.T, values)], axis=1)
+    means = (totals / np.maximum(counts, 1)[:, None]).reshape(CELLS, CELLS, 5)
+    frame: dict[str, Any] = {"extent": (low[0], high[0], low[1], high[1]), "origin": "lower", "aspect": "auto"}
+    left.imshow(np.clip(means[..., :4], 0, 1), interpolation="nearest", **frame)
+    scores = np.where(counts.reshape(CELLS, CELLS) > 0, means[..., 4], np.nan)
+    return right.imshow(scores, cmap=HEAT, norm=norm, interpolation="nearest", **frame)
+
+
+def _coordinates(rows: pd.DataFrame, X: Any) -> tuple[np.ndarray, list[str]]:
+    """Two coordinates for each of `rows`, and the names of the axes."""
+    info = rows.attrs["info"]
+    shape = getattr(X, "shape", None) or np.shape(X)
+    width = shape[1] if len(shape) == 2 else 1
+    used = list(range(width)) if width <= 2 else list(info.feature_names)
+    if max(used) >= width:
+        raise InputError(f"X has {width} columns; pass the table that `hardness` was given, or two coordinates")
+    if width == 2 and len(info.feature_names) == 1:
+        used = list(info.feature_names)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DataWarning)  # `hardness` has given them
+        data = check_dataset(X, None, keep=used, drop=sorted({*range(width)} - {*used}), need_target=False)
+    positions = _positions(rows.index, data)
+    values = to_host(data.values)
+    if len(used) == 1:
+        return np.column_stack([values[positions, 0], positions]), [data.feature_names[0], "row"]
+    if len(used) == 2:
+        return values[positions], list(data.feature_names)
+    points, shares = _principal(values, data.levels, info.settings)
+    names = [f"principal component {at}, {share:.0%} of the variance" for at, share in enumerate(shares, start=1)]
+    return points[positions], names
+
+
+def _positions(index: pd.Index, data: Dataset) -> np.ndarray:
+    """Where in X the rows of the hardness table are."""
+    whole = pd.RangeIndex(len(data.rows)) if data.index is None else data.index
+    if whole.equals(index):
+        return np.arange(len(index))
+    positions = whole.get_indexer(index) if whole.is_unique else np.array([-1])
+    if (positions < 0).any():
+        raise InputError(
+            "the rows of hardness cannot be matched to those of X by their index; pass the table that `hardness` "
+            "was given, and give it an index without repeats if you sort or filter the result"
+        )
+    return positions
+
+
+def _principal(values: np.ndarray, levels: np.ndarray, settings: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
+    """Every row on the first two components of a sample, scaled as for the distances, and their shares of variance."""
+    from sklearn.utils.extmath import randomized_svd
+
+    numeric, categories = np.flatnonzero(levels == 0), np.flatnonzero(levels)
+    low, metric = values.min(axis=0), settings.get("metric")
+    scale = {"gower": "minmax", "cosine": "none"}.get(metric or "", settings.get("scale"))
+    unit = (
+        np.ones(len(low)) if scale == "none" else values.std(axis=0) if scale == "standard" else np.ptp(values, axis=0)
+    )
+    unit[unit == 0] = 1
+    starts = np.cumsum(levels[categories]) - levels[categories]
+
+    def scaled(part: np.ndarray) -> np.ndarray:
+        numbers = part[:, numeric]
+        if metric == "cosine":
+            numbers = numbers / np.maximum(np.linalg.norm(numbers, axis=1, keepdims=True), np.finfo(float).tiny)
+        else:
+            numbers = (numbers - low[numeric]) / unit[numeric]
+        indicators = np.zeros((len(part), levels.sum()))
+        np.put_along_axis(indicators, part[:, categories].astype(np.int64) + starts, 0.5**0.5, axis=1)
+        return np.hstack([numbers, indicators])
+
+    sample = scaled(values[np.random.default_rng(0).permutation(len(values))[:SAMPLE]])
+    sample -= (centre := sample.mean(axis=0))
+    _, lengths, axes = randomized_svd(sample, 2, random_state=0)
+    points = np.concatenate(
+        [(scaled(values[at : at + SAMPLE]) - centre) @ axes.T for at in range(0, len(values), SAMPLE)]
+    )
+    return points, lengths**2 / (np.vdot(sample, sample) or 1)

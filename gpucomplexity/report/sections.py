@@ -1,0 +1,190 @@
+"""What goes on the page of each kind of result."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import pandas as pd
+
+from .. import plots
+from ..errors import InputError
+from ..measures import MEASURES
+from ..plots.maps import is_hardness
+from ..plots.markup import tables_of
+from ..plots.style import Sheet
+from ..results import Comparison, Info, Profile, Result, Survey
+from . import words
+from .page import folded, page, paragraph, picture, section, table
+
+HARDEST_ROWS = 50
+
+
+def render(subject: Any, *, about: str = "", X: Any = None) -> str:
+    """One self-contained HTML page: what was read, the numbers, the pictures, what they mean, and the settings.
+
+    Parameters
+    ----------
+    subject
+        A result, a dict of names and profiles, the table from `hardness`, the paper's `Reproduction`, or any DataFrame.
+    about : str
+        Plain text on what was read, such as `Table.describe()`.
+    X : array-like, optional
+        For a hardness table, the features from which its map is drawn.
+
+    Returns
+    -------
+    str
+        The page, to be saved as UTF-8. It has no script and loads nothing.
+
+    Examples
+    --------
+    >>> import gpucomplexity as gcx
+    >>> "<td>0.2500</td>" in render(gcx.profile([[0], [1], [3], [7]], list("aabb"), baseline=True))
+    True
+    """
+    infos = {"": subject.info} if hasattr(subject, "heading") and hasattr(subject, "info") else {}
+    heading = subject.heading() if isinstance(subject, Result) else ""
+    if isinstance(subject, Profile):
+        title, body = "How hard is this data set?", _profile(subject)
+    elif isinstance(subject, Survey):
+        title, body = "How hard are its subsets?", _survey(subject)
+    elif isinstance(subject, Comparison):
+        title, body = "How do the ways of drawing subsets compare?", _comparison(subject)
+    elif isinstance(subject, Result):
+        title, body = "Which reduction keeps the structure?", _study(subject)
+    elif isinstance(subject, Mapping) and subject and all(isinstance(p, Profile) for p in subject.values()):
+        title, body = "How hard are these data sets?", _profiles(subject)
+        infos = {str(name): profile.info for name, profile in subject.items()}
+    elif is_hardness(subject):
+        title, body, infos = "Which rows are hard?", _hardness(subject, X), {"": subject.attrs["info"]}
+        heading = f"Hardness of {infos['']}"
+    elif isinstance(subject, pd.DataFrame):
+        title, body = "gpucomplexity", iter([section("Table", table(subject))])
+    elif hasattr(subject, "findings"):
+        title, heading, body = "The paper, reproduced", subject.heading(), _paper(subject)
+        infos = {"": subject.comparison.info}
+    else:
+        raise InputError(
+            f"subject is of type {type(subject).__name__}; pass a result, a dict of names and profiles, or a DataFrame"
+        )
+    return page(title, heading, [_read(about, infos), *body, _settings(infos)])
+
+
+def _read(about: str, infos: Mapping[str, Info]) -> str:
+    notes = [f"{name}: {note}" if name else note for name, info in infos.items() for note in info.notes]
+    parts = [paragraph(about), paragraph("\n".join(note for note in notes if note not in about))]
+    if len(infos) == 1:
+        (info,) = infos.values()
+        counts = pd.DataFrame({"rows": info.class_counts.values()}, pd.Index(map(str, info.class_counts), name="class"))
+        features = pd.DataFrame({"feature": info.feature_names}).rename_axis("column")
+        parts.append(folded(f"Classes ({len(counts):,})", table(counts.assign(share=counts["rows"] / info.n_rows))))
+        parts.append(folded(f"Features ({len(features):,})", table(features)))
+    elif infos:
+        shapes = [(i.n_rows, len(i.feature_names), len(i.class_counts), i.duplicate_share) for i in infos.values()]
+        columns = ["rows", "features", "classes", "share of duplicates"]
+        parts.append(table(pd.DataFrame(shapes, pd.Index(infos, name="data set"), columns)))
+    return section("What was read", *parts)
+
+
+def _settings(infos: Mapping[str, Info]) -> str:
+    """A setting that differs between data sets is listed with each value that it takes."""
+    found: dict[str, dict[str, None]] = {}
+    for info in infos.values():
+        for name, value in {**info.settings, "backend": info.backend, "version": info.version}.items():
+            found.setdefault(name, {})["default" if value is None else str(value)] = None
+    values = pd.Series({name: ", ".join(texts) for name, texts in found.items()}, dtype=object)
+    return section("Settings", table(values.rename_axis("setting").to_frame("value"))) if found else ""
+
+
+def _meanings(names: Iterable[str]) -> str:
+    known = [MEASURES[name] for name in dict.fromkeys(names) if name in MEASURES]
+    lines = {each.name: (f"{each.title}. {each.meaning}", each.range) for each in known}
+    frame = pd.DataFrame.from_dict(lines, "index", columns=["what it means", "range"]).rename_axis("measure")
+    key = "n is the number of rows, m of features and K of classes."
+    return section("What the measures mean", table(frame), paragraph(key)) if known else ""
+
+
+def _guide(results: Iterable[Profile | Survey], opening: str = "") -> str:
+    shuffled = any(result.baseline is not None for result in results)
+    return paragraph(" ".join(filter(None, [opening, words.SCALE, words.BASELINE if shuffled else ""])))
+
+
+def _numbers(result: Result) -> pd.DataFrame:
+    return result.table().rename(columns={"baseline": "shuffled", "min": "least", "max": "greatest"})
+
+
+def _profile(profile: Profile) -> Iterator[str]:
+    drawn = picture(plots.plot_profile(profile, Sheet()), "A bar for each measure")
+    yield section("Complexity", _guide([profile]), drawn)
+    numbers = _numbers(profile)
+    classes = numbers.columns.difference(["value", "shuffled"], sort=False)
+    meanings = [MEASURES[name].meaning if name in MEASURES else "" for name in profile]
+    yield section("The numbers, and what they mean", table(numbers.drop(columns=classes).assign(meaning=meanings)))
+    if len(classes):
+        yield section("By class", table(numbers.loc[list(profile.per_class), classes]))
+
+
+def _profiles(named: Mapping[Any, Profile]) -> Iterator[str]:
+    drawn = picture(plots.plot_profile(named, Sheet()), "Each measure of each data set")
+    yield section("Complexity", _guide(named.values()), drawn)
+    numbers = {str(name): _numbers(profile).T for name, profile in named.items()}
+    yield section("The numbers", table(pd.concat(numbers, names=["data set", None])))
+    yield _meanings(name for profile in named.values() for name in profile)
+
+
+def _survey(survey: Survey) -> Iterator[str]:
+    drawn = picture(plots.plot_survey(survey, Sheet()), "A histogram of each measure")
+    yield section("Complexity over the subsets", _guide([survey], words.SURVEY), drawn)
+    yield section("The numbers", table(_numbers(survey)))
+    if not plots.feature_effects(survey).empty:
+        drawn = picture(plots.plot_features(survey, Sheet()), "A bar for the effect of each feature")
+        yield section("Which features make subspaces easy or hard", paragraph(words.FEATURES), drawn)
+    yield _meanings(survey)
+
+
+def _comparison(comparison: Comparison) -> Iterator[str]:
+    drawn = picture(plots.plot_comparison(comparison, Sheet()), "Mean, least and greatest by method and problem")
+    yield section("Complexity by method", _guide(comparison.values(), words.COMPARISON), drawn)
+    yield section("The numbers", table(_numbers(comparison)))
+    yield _meanings(next(iter(comparison.values())))
+
+
+def _study(study: Result) -> Iterator[str]:
+    yield section(
+        "The study", paragraph(words.STUDY), picture(plots.plot(study, Sheet()), "The study's curves and scores")
+    )
+    tables = tables_of(study)
+    for title, frame in tables.items():
+        yield section(title, table(frame))
+    yield _meanings(name for frame in tables.values() for name in (*frame.columns, *frame.index))
+
+
+def _hardness(frame: pd.DataFrame, X: Any) -> Iterator[str]:
+    if X is not None:
+        drawn = picture(plots.plot_hardness(frame, X, Sheet()), "The rows in two dimensions, by class and by hardness")
+        yield section("Where the hard rows lie", paragraph(words.MAP), drawn)
+    classes = frame.groupby("label", observed=True)
+    types = classes["type"].value_counts().unstack(fill_value=0)
+    yield section(
+        "By class",
+        table(pd.concat([classes.size().rename("rows"), types, classes["kdn"].mean().rename("mean kdn")], axis=1)),
+    )
+    hardest = frame.sort_values("rank").head(HARDEST_ROWS)
+    hardest = hardest if any(hardest.index.names) or hardest.index.nlevels > 1 else hardest.rename_axis("row")
+    yield section(f"The {len(hardest):,} hardest of {len(frame):,} rows", paragraph(words.HARDEST), table(hardest))
+    meanings = pd.Series({name: text for name, text in words.ROW_SCORES.items() if name in frame})
+    yield section("What the columns mean", table(meanings.rename_axis("column").to_frame("what it means")))
+
+
+def _paper(reproduction: Any) -> Iterator[str]:
+    from ..plots.paper import figures
+
+    findings = reproduction.findings
+    yield section("Findings", table(findings.assign(reproduced=findings["reproduced"].map({True: "yes", False: "NO"}))))
+    drawn = figures(reproduction)
+    for title, frame in reproduction.tables.items():
+        figure = drawn.get(title.partition(":")[0].lower().replace(" ", ""))
+        numbers = table(frame, digits=1)
+        yield section(title, *([picture(figure, title), folded("The numbers", numbers)] if figure else [numbers]))
+    yield _meanings(next(iter(reproduction.comparison.values())))
