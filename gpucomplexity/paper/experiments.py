@@ -83,7 +83,7 @@ def reproduce(*, random_state: Any = 0, **resources: Any) -> Reproduction:
     seed = Settings.take({"random_state": random_state}).random_state
     # Left to each small job in turn, "auto" would start the compiler when the work is nearly done.
     backend = select_backend(Resources.take(dict(resources)).backend, seconds=PORTABLE_SECONDS).name
-    options = resources | {"scale": "none", "random_state": seed, "backend": backend}
+    options: dict[str, Any] = resources | {"scale": "none", "random_state": seed, "backend": backend}
     X, y = load_wine(return_X_y=True)
     y = y + 1
 

@@ -1,0 +1,53 @@
+"""Writing to the terminal: results whole, and messages as one plain line each."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import sys
+
+import click
+
+from gpucomplexity_backends import BackendError
+
+
+def printable(text: str) -> str:
+    """A label in a file must not be able to steer the terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
+
+
+def say(message: str) -> None:
+    """A message that cannot be shown must not cost the result."""
+    with contextlib.suppress(OSError):
+        click.echo(printable(" ".join(message.splitlines())), err=True)
+
+
+def show(content: bytes) -> None:
+    if sys.stdout is None:
+        raise OSError("stdout is closed; use --output")
+    try:
+        click.echo(content, nl=False)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python tries again as it exits
+        raise OSError(f"stdout did not take the whole result: {error.strerror}") from error
+
+
+def complain(error: Exception, about: str = "") -> None:
+    """Report a failure, naming what it is about unless it does so itself."""
+    cause = _cause(error)
+    say(f"error: {cause}" if cause.startswith(about) else f"error: {about}{cause}")
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, click.ClickException):
+        return " ".join(error.format_message().split())
+    if sys.flags.dev_mode:
+        raise error
+    if isinstance(error, MemoryError):
+        return f"out of memory: {str(error) or 'use fewer rows, or a lower --memory-limit'}"
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    if isinstance(error, ValueError | OSError | BackendError | ImportError):
+        return str(error)
+    return f"unexpected {type(error).__name__}: {error} (python -X dev -m gpucomplexity shows where)"

@@ -1,0 +1,65 @@
+"""Where an answer goes. What cannot be written is refused before any work."""
+
+from __future__ import annotations
+
+import errno
+import os
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import click
+
+from ..errors import InputError
+from ..results.storage import write_whole
+from .console import say, show
+from .formats import Answer
+
+SUFFIXES = {".txt": "table", ".json": "json", ".csv": "csv", ".html": "html", ".htm": "html"}
+
+
+@dataclass(frozen=True)
+class Destination:
+    path: str | None
+    """None is stdout."""
+    format: str
+
+    @classmethod
+    def checked(cls, output: str | None, format: str | None, in_use: Iterable[str] = ()) -> Destination:
+        if output is None or output == "-":
+            return cls(None, format or "table")
+        check_writable("--output", output, in_use)
+        suffix = Path(output).suffix.lower()
+        if suffix and suffix not in SUFFIXES and not format:
+            raise click.UsageError(f"--output cannot write {suffix}; use .json, .csv, .txt or .html, or give --format")
+        if format and SUFFIXES.get(suffix, format) != format:
+            raise click.UsageError(f"--format {format} does not go with --output {output}; leave --format out")
+        return cls(output, format or SUFFIXES.get(suffix, "table"))
+
+    def deliver(self, answer: Answer) -> None:
+        if self.path is None:
+            show(answer.encoded(self.format, for_terminal=True))
+        else:
+            write_whole(self.path, answer.encoded(self.format))
+            say(f"Wrote {self.path}")
+
+
+def check_writable(flag: str, given: str, in_use: Iterable[str] = ()) -> None:
+    path = Path(given).expanduser()
+    try:
+        for other in in_use:
+            if _same(path, Path(other).expanduser()):
+                raise InputError(f"{flag} {given} would overwrite {other}, which this command uses; name another file")
+        if path.is_dir() or given.endswith(("/", os.sep)):
+            raise InputError(f"{flag} {given} is a folder; name a file")
+        if path.exists() and not os.access(path, os.W_OK):
+            raise OSError(errno.EACCES, os.strerror(errno.EACCES))
+        if path.is_file() or not path.exists():  # it will be replaced by a new file beside it
+            tempfile.TemporaryFile(dir=os.path.dirname(os.path.realpath(path))).close()
+    except OSError as error:
+        raise InputError(f"{flag} {given} cannot be written: {error.strerror}") from None
+
+
+def _same(a: Path, b: Path) -> bool:
+    return a.samefile(b) if os.path.exists(a) and os.path.exists(b) else os.path.realpath(a) == os.path.realpath(b)

@@ -1,0 +1,125 @@
+"""The commands that give the measures of a file."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from .. import api
+from ..options import Resources, Settings
+from ..problems import PROBLEMS
+from ..results import Comparison, Profile, Survey
+from .console import complain
+from .flags import BASELINE, FILE, MEASURES, OUTPUT, TABLE, Flag, command, keywords
+from .formats import Answer, as_json, as_text
+from .methods import METHODS, method_flags, take_methods
+from .run import Run
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+SHARED = [*TABLE, MEASURES, BASELINE, *OUTPUT, *keywords(Settings), *keywords(Resources)]
+
+
+@command(click.Argument(["files"], nargs=-1, required=True, metavar="FILE...", type=FILE.type), *SHARED)
+def profile(files: tuple[str, ...], **flags: Any) -> int:
+    """How hard a data set is, by each measure.
+
+    Several files give a row each. One that cannot be used is reported, and the others are still measured.
+
+    \b
+      gpucomplexity profile wine.csv --measures all --baseline
+      gpucomplexity profile data/*.arff --output profiles.csv
+    """
+    if len(files) > 1 and flags["checkpoint"] is not None:
+        raise click.UsageError("--checkpoint belongs to one data set; give one file")
+    run, found, about, failed = Run.of(flags, files), {}, [], []
+    for file in dict.fromkeys(files):
+        try:
+            table = run.read(file)
+            found[file] = api.profile(table.X, table.y, **run.options)
+            about.append(table.describe())
+        except Exception as error:
+            complain(error, about=f"{file}: ")
+            failed.append(file)
+    if len(files) > 1 and found:
+        run.destination.deliver(_several(found, failed, "\n".join(about)))
+    elif found:
+        run.destination.deliver(Answer.of_result(found[files[0]], about[0]))
+    return 1 if failed else 0
+
+
+def _several(found: dict[str, Profile], failed: list[str], about: str) -> Answer:
+    import pandas as pd
+
+    def row(one: Profile) -> dict[str, Any]:
+        info, classes = one.info, one.per_class.items()
+        shape = {"rows": info.n_rows, "features": len(info.feature_names), "classes": len(info.class_counts)}
+        per_class = {f"{name}[{label}]": value for name, values in classes for label, value in values.items()}
+        return shape | dict(one) | {f"{name} baseline": v for name, v in (one.baseline or {}).items()} | per_class
+
+    def document() -> str:
+        return as_json("profiles", profiles={file: one.to_dict() for file, one in found.items()}, failed=failed)
+
+    frame = pd.DataFrame(map(row, found.values()), index=pd.Index(list(found), name="file", dtype=object))
+    about = "\n".join([about, *(f"{file} could not be used." for file in failed)])
+    return Answer(found, lambda: as_text(frame), document, lambda: frame, {"about": about})
+
+
+@command(FILE, *method_flags(several=False), *SHARED)
+def survey(file: str, method: str, **flags: Any) -> None:
+    """Every measure on many subsets of the features or rows.
+
+    The table is a summary. CSV and JSON hold every subset.
+
+    \b
+      gpucomplexity survey wine.csv --features 5 --subsets 50
+      gpucomplexity survey wine.csv --method bootstrap --output run.json
+    """
+    subsets, *others = take_methods([method], flags).values()
+    if others:
+        raise click.UsageError("a survey takes one size in --features; the command 'compare' takes several")
+    run = Run.of(flags, [file])
+    table = run.read(file)
+    result = api.survey(table.X, table.y, subsets, **run.options)
+    run.destination.deliver(Answer.of_result(result, table.describe(), lambda: _every_subset(result)))
+
+
+@command(
+    FILE,
+    *method_flags(several=True),
+    Flag("--problems", type=click.Choice(PROBLEMS), default=PROBLEMS[0], help="How to split the classes."),
+    *SHARED,
+)
+def compare(file: str, methods: list[str] | None, **flags: Any) -> None:
+    """A survey by each method, for each split of the classes.
+
+    \b
+      gpucomplexity compare wine.csv --problems all --features 5
+      gpucomplexity compare wine.csv --methods subspace --features 5,7,9,11
+    """
+    ways = take_methods(methods or METHODS, flags)
+    run = Run.of(flags, [file])
+    table = run.read(file)
+    result = api.compare(table.X, table.y, ways, **run.options)
+    run.destination.deliver(Answer.of_result(result, table.describe(), lambda: _every_survey(result)))
+
+
+def _every_subset(result: Survey) -> pd.DataFrame:
+    """The values with their baselines, and the names of each subspace's features."""
+    frame, names = result.to_frame(), result.info.feature_names
+    if result.baseline is not None:
+        frame = frame.join(result.baseline.to_frame(), rsuffix=" baseline")
+    if result.features.shape[1] < len(names):
+        frame["features"] = [", ".join(map(names.__getitem__, line)) for line in result.features.tolist()]
+    return frame
+
+
+def _every_survey(result: Comparison) -> pd.DataFrame:
+    import pandas as pd
+
+    return pd.concat({key: _every_subset(one) for key, one in result.items()}, names=["method", "problem"])
+
+
+COMMANDS = [profile, survey, compare]

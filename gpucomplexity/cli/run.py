@@ -1,0 +1,80 @@
+"""What a command does before its work: sorting its flags, checking them, and reading its file."""
+
+from __future__ import annotations
+
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from gpucomplexity_backends import select_backend
+
+from ..errors import InputError
+from .console import say
+from .destination import Destination, check_writable
+
+if TYPE_CHECKING:
+    from ..reading import Table
+
+READER = ("target", "keep", "drop", "delimiter", "decimal", "header", "encoding", "sheet")
+CONNECT_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Run:
+    destination: Destination
+    reading: dict[str, Any]
+    """The keywords of `read_table`."""
+    options: dict[str, Any]
+    """The keywords of the library's call."""
+
+    @classmethod
+    def of(cls, flags: dict[str, Any], files: Sequence[str]) -> Run:
+        options = {name: value for name, value in flags.items() if value is not None}
+        in_use = list(files)
+        if "checkpoint" in options:
+            check_writable("--checkpoint", options["checkpoint"], files)
+            in_use.append(options["checkpoint"])
+        destination = Destination.checked(options.pop("output", None), options.pop("format", None), in_use)
+        if destination.format == "html" and "baseline" in flags:
+            options["baseline"] = True
+        reading = {name: options.pop(name) for name in READER if name in options}
+        return cls(destination, reading, with_resources(options))
+
+    def read(self, file: str, need_target: bool = True) -> Table:
+        from ..reading import read_table
+
+        table = read_table(file, need_target=need_target, **self.reading)
+        for line in table.describe().splitlines():
+            say(line)
+        # The library would count positions among the features, where the other flags count the file's columns.
+        for name in self.options.get("categorical", ()):
+            if re.fullmatch(r"-?\d+", name) and name not in table.X.columns:
+                raise InputError(f"--categorical takes names, not {name}; without a header they are x0, x1, ...")
+        return table
+
+
+def with_resources(options: dict[str, Any]) -> dict[str, Any]:
+    """Connect to the scheduler until the command ends, or make sure that the backend can run here."""
+    if "client" in options:
+        return options | {"client": click.get_current_context().with_resource(_connect(options["client"]))}
+    select_backend(options.get("backend", "auto"), seconds=0)
+    return options
+
+
+def _connect(address: str) -> Any:
+    if not address.strip():
+        raise click.UsageError("--scheduler is empty; give an address such as tcp://127.0.0.1:8786")
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("--scheduler needs Dask; run pip install 'dask[distributed]'") from None
+    logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)  # it logs tracebacks of what it also raises
+    try:
+        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except Exception as error:  # each transport fails in its own way
+        cause = str(error) or type(error).__name__
+        raise InputError(f"no Dask scheduler answers at {address} ({cause}); check that it is running") from None

@@ -1,0 +1,131 @@
+"""The commands that look inside a file: at its rows, and at its reductions."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from ..errors import InputError
+from ..options import Resources, Settings, whole_number
+from ..study import STAGES, reduction_study
+from ..study.plan import REDUCED, checked_stages
+from .console import say
+from .flags import (
+    FILE,
+    MEASURES,
+    MEASURING,
+    OUTPUT,
+    TABLE,
+    Flag,
+    checked,
+    command,
+    items,
+    keyword,
+    keywords,
+    number_or_text,
+)
+from .formats import Answer, as_json, as_text, records
+from .run import Run
+
+TOP = 20
+LOCAL = keywords(Resources, without=["client", "checkpoint"])
+
+
+@command(
+    FILE,
+    *TABLE,
+    Flag(
+        "--top",
+        metavar="N",
+        callback=checked(whole_number),
+        help=f"Only the N hardest rows.  [default: {TOP} in a table on stdout, otherwise all]",
+    ),
+    *OUTPUT,
+    *keywords(Settings, only=["metric", "scale", "k"]),
+    *LOCAL,
+)
+def hardness(file: str, top: int | None, **flags: Any) -> None:
+    """Which rows are hard, and may have the wrong label.
+
+    The table lists the hardest rows. Files, CSV and JSON hold all rows in the input's order. Rows count from 0,
+    after the header.
+
+    \b
+      gpucomplexity hardness wine.csv --top 10
+      gpucomplexity hardness embeddings.npz --metric cosine --output rows.csv
+    """
+    run = Run.of(flags, [file])
+    table = run.read(file)
+    from .. import rowwise
+
+    frame = rowwise.hardness(table.X, table.y, **run.options)
+    info, rows = frame.attrs["info"], frame.rename_axis("row")
+    if run.destination.format == "table":
+        top = top or (len(rows) if run.destination.path else TOP)
+    if top:
+        rows = rows.dropna(subset="rank").sort_values("rank", kind="stable").head(top)
+    answer = Answer(
+        frame,
+        lambda: f"The {len(rows):,} hardest rows\nof {info}\n{as_text(rows)}",
+        lambda: as_json("hardness", rows=records(rows), info=info.to_dict()),
+        lambda: rows,
+        {"about": table.describe(), "X": table.X},
+    )
+    run.destination.deliver(answer)
+
+
+def _dimensions(flag: str, values: Iterable[str]) -> dict[str, int]:
+    sizes = {}
+    for item in items(flag, values):
+        view, equals, size = (part.strip() for part in item.lower().partition("="))
+        if view not in REDUCED or not equals:
+            raise InputError(f"{flag} has {item!r}; give VIEW=N, where VIEW is one of {', '.join(REDUCED)}")
+        sizes[view] = whole_number(f"{flag} {view}", number_or_text(size))
+    return sizes
+
+
+@command(
+    FILE,
+    *TABLE,
+    Flag(
+        "--dimensions",
+        metavar="VIEW=N",
+        multiple=True,
+        callback=checked(_dimensions),
+        help=f"The size of any of the views {', '.join(REDUCED)}. The others choose their own.",
+    ),
+    Flag(
+        "--stages",
+        metavar="NAMES",
+        multiple=True,
+        callback=checked(lambda flag, names: checked_stages(items(flag, names), labelled=True)),
+        help=f"Some of {', '.join(STAGES)}.  [default: all that can run]",
+    ),
+    MEASURES,
+    *OUTPUT,
+    keyword("scale", MEASURING, usual=inspect.signature(reduction_study).parameters["scale"].default),
+    *keywords(Settings, without=["scale", "per_class"]),
+    *LOCAL,
+)
+def reduce(file: str, **flags: Any) -> None:
+    """Which reduction keeps a table's clusters and classes.
+
+    PCA, ICA, random projection and tree selection; the clusters of each view; a small network on each; and each
+    view's complexity. Without a target, the parts that need none run.
+
+    \b
+      gpucomplexity reduce wine.csv --output study.html
+      gpucomplexity reduce wine.csv --dimensions pca=3,ica=2 --stages clustering
+    """
+    run = Run.of(flags, [file])
+    table = run.read(file, need_target=False)
+    if table.y is None:
+        say("Only the parts that need no classes run; --target names a column of them.")
+    study = reduction_study(table.X, table.y, **run.options)
+    answer = Answer.of_result(study, table.describe())
+    run.destination.deliver(replace(answer, text=lambda: repr(study).replace("in .tables", "in CSV, JSON and HTML")))
+
+
+COMMANDS = [hardness, reduce]
