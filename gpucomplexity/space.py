@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gpucomplexity_backends import Array, Cloud, Edges, Neighbours, Norm, diameter, take_rows
+from gpucomplexity_backends import Array, Cloud, Edges, Neighbours, Norm, Spots, diameter, length_of, take_rows, to_host
 
 from .batch import Batch, shared
 
@@ -45,6 +45,17 @@ class Space:
         """How many of each subset's flags are set, over its number of rows."""
         return self.xp.astype(self.xp.count_nonzero(flags, axis=1), self.xp.float64) / self.n_rows
 
+    def class_sums(self, values: Array) -> Array:
+        """(size, classes): the sum of each class's values, added up on the host in one fixed order."""
+        size, k = self.batch.size, self.batch.n_classes
+        cells = to_host(self.labels) + k * np.arange(size)[:, None]
+        return self.backend.asarray(np.bincount(cells.ravel(), to_host(values).ravel(), size * k).reshape(size, k))
+
+    def class_means(self, values: Array) -> Array:
+        """(size, classes): the mean of each class's values or flags, or NaN for a class that a subset lacks."""
+        counts = self.batch.class_counts()
+        return self.class_sums(values) / self.xp.where(counts > 0, counts, self.xp.nan)
+
     @shared
     def cloud(self) -> Cloud:
         return self.backend.cloud(self.rows, self.norm)
@@ -73,6 +84,20 @@ class Space:
     @shared
     def nearest_friend(self) -> Array:
         return self.cloud().nearest_friend()
+
+    @shared
+    def spots(self) -> Spots:
+        return Spots(self.backend, self.cloud(), self.labels)
+
+    @shared
+    def enemy_radius(self) -> Array:
+        """How far each row is from its nearest enemy, as the radius of a ball; infinite without one."""
+        return length_of(self.xp, self.nearest_enemy().distance, self.norm)
+
+    @shared
+    def local_set_sizes(self) -> Array:
+        """For each row, the rows that are nearer to it than its nearest enemy, itself included."""
+        return self.spots().count_within(self.enemy_radius())
 
 
 @shared

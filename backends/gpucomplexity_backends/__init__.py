@@ -4,7 +4,9 @@ Nothing here knows of measures, and importing it loads neither Numba nor CuPy.
 """
 
 from .arrays import exact_sum, pick, take_rows, tiles, to_host, transposed, tree_sum
+from .balls import Spots, length_of
 from .canonical import Rows, canonical_rows
+from .covers import cover_by_gain, cover_by_size
 from .extent import diameter, farthest_friend
 from .kmeans import Clustering, kmeans
 from .protocol import Array, Backend, Cloud, Edges, Neighbours, Norm
@@ -22,12 +24,16 @@ __all__ = [
     "Neighbours",
     "Norm",
     "Rows",
+    "Spots",
     "backend_info",
     "canonical_rows",
+    "cover_by_gain",
+    "cover_by_size",
     "diameter",
     "exact_sum",
     "farthest_friend",
     "kmeans",
+    "length_of",
     "pick",
     "select_backend",
     "take_rows",

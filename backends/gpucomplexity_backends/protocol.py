@@ -40,6 +40,21 @@ class Neighbours(NamedTuple):
     distance: Array
 
 
+class Balls(NamedTuple):
+    """Balls about some rows, each array (batch, m). A row itself is a ball of radius 0.
+
+    Labels ascend along each line, which ends in padding with the label `PADDING`. A radius is a *length*: the
+    root of a distance under power 2, and the distance itself under power 1. It may be negative.
+    """
+
+    rows: Array
+    labels: Array
+    radius: Array
+
+
+PADDING = 1 << 31
+
+
 class Cloud(Protocol):
     """Searches within each member of a batch of rows, under one norm."""
 
@@ -60,6 +75,16 @@ class Cloud(Protocol):
 
     def nearest_to(self, guests: Array) -> Neighbours:
         """The nearest row to each of (batch, m, features) points that lie among the rows; m <= rows."""
+
+    def places(self) -> Array:
+        """(batch, rows) numbers below 2 ** 31, equal only for copies. `meeting` is quickest on balls in this order."""
+
+    def meeting(self, ours: Balls, theirs: Balls, values: Array, greatest: bool = False) -> Array:
+        """For each of our balls, the sum or the greatest of the `values` of their balls that it meets; else 0.
+
+        Two balls meet if they share a label and the length between their rows is less than the sum of their
+        radii. Values are whole numbers of 0 or more, as float64, whose sums are exact.
+        """
 
 
 class Backend(Protocol):

@@ -10,6 +10,7 @@ from ..canonical import Rows
 from ..portable import PortableBackend
 from ..protocol import Array, Cloud, Norm
 from .cloud import SiteCloud
+from .meeting import Meeting
 from .searching import Search
 from .sites import Sites
 
@@ -43,6 +44,10 @@ class CompiledBackend(PortableBackend, ABC):
     @abstractmethod
     def search(self, sites: Sites, search: Search) -> None:
         """Fill the lists of the queries in `search.todo`, with `searching.offer` and `searching.settle`."""
+
+    @abstractmethod
+    def meet(self, meeting: Meeting) -> Array:
+        """What `Cloud.meeting` returns, with close calls left to `meeting.meets`."""
 
     def cloud(self, rows: Rows, norm: Norm) -> Cloud:
         return SiteCloud(self, rows, norm)

@@ -6,10 +6,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ..arrays import take_rows
+from ..balls import label_ranges
 from ..canonical import Rows
-from ..protocol import Array, Edges, Neighbours, Norm
+from ..protocol import Array, Balls, Edges, Neighbours, Norm
 from . import boruvka
 from .dialect import FAR, i32, thread, threads
+from .meeting import Meeting, side_of
 from .searching import Search, new_lists
 from .sites import FIRST, MEMBER, STOP, Sites, find_sites, with_guests, with_rows
 from .ties import by_xor
@@ -58,6 +60,21 @@ class SiteCloud:
         sites, order = with_guests(self.backend, self.sites, guests)
         found = self._search(sites, order, self._no_groups(sites), alike=0, k=1, skip_self=0)
         return Neighbours._make(array[:, :, 0] for array in found)
+
+    def places(self) -> Array:
+        sites, places = self.sites, self.xp.empty_like(self.rows.labels)
+        rows = sites.members[: places.size].reshape(places.shape)
+        places[self.backend.arange(len(places))[:, None], rows] = sites.home
+        return places
+
+    def meeting(self, ours: Balls, theirs: Balls, values: Array, greatest: bool = False) -> Array:
+        backend, xp, frame = self.backend, self.xp, self.sites.packed.frame
+        points = xp.ascontiguousarray(self.rows.points)
+        ranges = xp.stack(label_ranges(backend, ours, theirs)).astype(i32)
+        sides = side_of(backend, points, frame, ours), side_of(backend, points, frame, theirs)
+        weights = backend.full(sides[1].radius.shape, 0.0)
+        weights[:, : values.shape[1]] = values
+        return backend.meet(Meeting(*sides, ranges, weights, int(greatest), points.reshape(-1, points.shape[2])))
 
     def _no_groups(self, sites: Sites) -> Array:
         group = self.xp.zeros(len(sites.spans), dtype=i32)

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..compiled import CompiledBackend
 from ..protocol import Array
-from . import distances, lloyd, search, sorting, sums
+from . import distances, lloyd, meeting, search, sorting, sums
 from .jit import compiled, is_on_disk
 
 SHORTEST_PIECE, LONGEST_PIECE = 3e5, 5e7
@@ -54,6 +54,7 @@ class NumbaBackend(CompiledBackend):
 
     group_distances = sums.group_distances
     search = search.search
+    meet = meeting.meet
     sort_rows = sorting.sort_rows
     overlap_counts = sorting.overlap_counts
     farthest = distances.farthest

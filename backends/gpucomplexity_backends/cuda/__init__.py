@@ -8,7 +8,7 @@ from typing import Any
 
 from ..compiled import CompiledBackend
 from ..protocol import Array
-from . import distances, lloyd, search, sums
+from . import distances, lloyd, meeting, search, sums
 
 THREADS = 128
 MOST_ITEMS = 1 << 30
@@ -47,6 +47,7 @@ class CudaBackend(CompiledBackend):
 
     group_distances = sums.group_distances
     search = search.search
+    meet = meeting.meet
     farthest = distances.farthest
     distances = distances.distances
     lloyd = lloyd.lloyd

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from ..arrays import pick, take_rows, tiles, transposed
+from ..balls import label_ranges, length_of
 from ..canonical import Rows
-from ..protocol import Array, Backend, Edges, Neighbours, Norm
+from ..protocol import Array, Backend, Balls, Edges, Neighbours, Norm
 
 LAST = 1 << 62
 """A tie-breaking key that loses to every real one."""
@@ -15,7 +16,7 @@ LAST = 1 << 62
 class TiledCloud:
     def __init__(self, backend: Backend, rows: Rows, norm: Norm) -> None:
         self.backend, self.xp, self.norm = backend, backend.xp, norm
-        self.points, self.labels = rows.points, rows.labels
+        self.points, self.labels, self.content = rows.points, rows.labels, rows.content
         self.columns = transposed(self.xp, rows.points)
         self.batch, self.n = rows.labels.shape
         self.ids = backend.arange(self.n)
@@ -67,6 +68,23 @@ class TiledCloud:
 
     def nearest_to(self, guests: Array) -> Neighbours:
         return _first(self._search(guests, 1, lambda _: self.ids >= 0))
+
+    def places(self) -> Array:
+        return self.content
+
+    def meeting(self, ours: Balls, theirs: Balls, values: Array, greatest: bool = False) -> Array:
+        xp, backend, m, parts = self.xp, self.backend, theirs.rows.shape[1], []
+        first, stop = label_ranges(backend, ours, theirs)
+        columns = transposed(xp, take_rows(backend, self.points, theirs.rows))
+        for tile in tiles(backend, ours.rows.shape[1], 8 * self.batch * m):
+            start = min(int(xp.min(first[:, tile])), m - 1)
+            span = slice(start, max(int(xp.max(stop[:, tile])), start + 1))
+            queries = take_rows(backend, self.points, ours.rows[:, tile])
+            lengths = length_of(xp, backend.distances(queries, columns[:, :, span], self.norm), self.norm)
+            near = lengths < ours.radius[:, tile, None] + theirs.radius[:, None, span]
+            met = near & (ours.labels[:, tile, None] == theirs.labels[:, None, span])
+            parts.append((xp.max if greatest else xp.sum)(xp.where(met, values[:, None, span], 0.0), axis=2))
+        return xp.where(first < stop, xp.concat(parts, axis=1), 0.0)
 
     def _search(self, queries: Array, k: int, allowed: Callable[[slice], Array]) -> Neighbours:
         xp, indices, distances = self.xp, [], []

@@ -1,0 +1,71 @@
+"""Greedy covers by balls, in rounds that take many balls at once.
+
+A round takes every ball whose turn nothing else can change, so the cover is the one that taking balls one at
+a time gives. Whatever is covered leaves the lists, and no list of a ball's rows is ever held.
+
+Both covers take (batch, rows) radii, equal for copies, and return which rows are centres. A ball of radius 0
+covers its centre alone, without the copies. Ties go to the row whose first copy is first in canonical order.
+"""
+
+from __future__ import annotations
+
+from .arrays import take_rows
+from .balls import Spots, centres, chosen
+from .protocol import PADDING, Array
+
+
+def cover_by_gain(spots: Spots, radius: Array, smaller_first: bool = False) -> Array:
+    """Again and again, take the uncovered row whose ball holds the most uncovered rows.
+
+    Gains only fall, so a ball that is the best of all those that hold any of its rows will be taken as it is.
+    With `smaller_first`, the radius settles ties before the order of rows does.
+    """
+    backend, xp, meeting = spots.backend, spots.xp, spots.cloud.meeting
+    live, (_, n) = spots.balls(radius), radius.shape
+    rank = ranks = _ranks(spots, radius if smaller_first else None)
+    # One sum carries both a ball's rows, in units of n + 1, and its spots. Rows are at most 2 ** 26, so it is exact.
+    weight = spots.weights * (n + 1) + 1
+    held = xp.maximum(meeting(live, spots.points, weight), weight)
+    taken = backend.full(radius.shape, 0, xp.int64)
+    while bool(xp.any(real := live.labels < PADDING)):
+        whole = xp.astype(held, xp.int64)
+        size, key = whole % (n + 1), xp.astype(whole // (n + 1) * n + rank, xp.float64)
+        best = meeting(centres(xp, live), *chosen(backend, size > 1, live, key), greatest=True)
+        owner = xp.where(real, xp.astype(xp.maximum(best, key), xp.int64) % n, n)
+        wins = real & (take_rows(backend, backend.tally(owner, n), rank) == size)
+        taken = taken + backend.tally(xp.where(wins, rank, n), n)
+        covered = take_rows(backend, taken, owner % n) > 0
+        gone = chosen(backend, covered, centres(xp, live), weight)
+        live, rank, weight, held = chosen(backend, ~covered, live, rank, weight, held)
+        held = held - meeting(live, *gone)
+    return _centres_of(spots, radius, take_rows(backend, taken, ranks))
+
+
+def cover_by_size(spots: Spots, radius: Array, sizes: Array) -> Array:
+    """Visit the rows by falling `sizes`, and take each that is in no ball taken before."""
+    backend, xp, meeting = spots.backend, spots.xp, spots.cloud.meeting
+    live, (_, n) = spots.balls(radius), radius.shape
+    rank = ranks = _ranks(spots, None)
+    key = spots.at_spots(sizes) * n + xp.astype(rank, xp.float64)
+    taken = backend.full(radius.shape, 0, xp.int64)
+    while bool(xp.any(real := live.labels < PADDING)):
+        wins = real & (meeting(centres(xp, live), live, key, greatest=True) <= key)
+        taken = taken + backend.tally(xp.where(wins, rank, n), n)
+        winners = chosen(backend, wins, live, key)
+        live, rank, key = chosen(backend, ~wins, live, rank, key)
+        free = meeting(centres(xp, live), *winners, greatest=True) <= key
+        live, rank, key = chosen(backend, free, live, rank, key)
+    return _centres_of(spots, radius, take_rows(backend, taken, ranks))
+
+
+def _ranks(spots: Spots, radius: Array | None) -> Array:
+    """For each spot a different number below the number of rows. The higher wins a tie."""
+    xp, last = spots.xp, spots.of_row.shape[1] - 1
+    if radius is None:
+        return last - spots.points.rows
+    return last - spots.at_spots(xp.argsort(xp.argsort(radius, axis=1, stable=True), axis=1, stable=False))
+
+
+def _centres_of(spots: Spots, radius: Array, taken: Array) -> Array:
+    first_copy = spots.at_rows(spots.points.rows) == spots.backend.arange(radius.shape[1])
+    return (spots.at_rows(taken) > 0) & (first_copy | (radius == 0))

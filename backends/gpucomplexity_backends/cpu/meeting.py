@@ -1,0 +1,130 @@
+"""Meeting balls on the CPU: 16 of ours walk a tree of theirs together, as in `search`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..compiled.dialect import f32
+from ..compiled.kdtree import bounding_boxes, levels_for, next_node
+from ..compiled.meeting import Meeting, meets
+from ..compiled.rough import LEAF
+from ..protocol import Array
+from .jit import compiled
+from .search import box_gaps
+from .simd import LANES, absolute, at_most, blend, first_lane, greater, greatest_lane, lane_sum, load, load_one, splat
+from .tile import lanes_below, tile
+
+if TYPE_CHECKING:
+    from . import NumbaBackend
+
+
+def meet(backend: NumbaBackend, meeting: Meeting) -> Array:
+    ours, theirs, ranges, frame = meeting.ours, meeting.theirs, meeting.ranges, meeting.ours.packed.frame
+    (_, batch, m), d, width = ranges.shape, meeting.x.shape[1], theirs.packed.width
+    boxes = np.empty((batch, 0, d, 2), f32)
+    if backend.prefers_tree(width, d):
+        boxes, _ = bounding_boxes(backend, theirs.packed, np.ascontiguousarray(ranges[1, :, -1]))
+    tree = boxes, _node_maxima(theirs.high), _node_maxima(meeting.values), levels_for(width)
+    sides = [(side.packed.blocks, side.rows, side.radius, side.low, side.high) for side in (ours, theirs)]
+    norm = frame.rough_caps, frame.form, meeting.x, frame.caps, frame.power
+    out, packets = np.zeros(ours.radius.shape), -(-m // LANES)
+
+    def run(first: int, stop: int) -> None:
+        packet = np.zeros((d, LANES), f32)
+        compiled(_meet)(first, stop, *sides, ranges, tree, norm, meeting.values, meeting.greatest, packet, out)
+
+    backend.split(run, batch * packets, cost=200 + (d + 8) * float(np.max(ranges[1] - ranges[0]) + LEAF))
+    return out[:, :m]
+
+
+def _node_maxima(values: Array) -> Array:
+    """(batch, nodes): the greatest of the values under each node of the tree, or 0 if that is more."""
+    batch, width = values.shape
+    leaves = 1 << levels_for(width)
+    nodes = np.zeros((batch, 2 * leaves), values.dtype)
+    nodes[:, leaves : leaves + width // LEAF] = values.reshape(batch, -1, LEAF).max(axis=2)
+    while leaves := leaves // 2:
+        children = nodes[:, 2 * leaves : 4 * leaves]
+        nodes[:, leaves : 2 * leaves] = np.maximum(children[:, ::2], children[:, 1::2])
+    return nodes
+
+
+def _meet(
+    first: int, stop: int, ours: tuple, theirs: tuple, ranges: Array, tree: tuple, norm: tuple,
+    values: Array, greatest: int, packet: Array, out: Array,
+) -> None:  # fmt: skip
+    our_blocks, our_rows, our_radius, our_low, our_high = ours
+    blocks, rows, radius, low, high = theirs
+    boxes, widest, best, levels = tree
+    rough_caps, form, x, caps, power = norm
+    m, packets = ranges.shape[2], (ranges.shape[2] + LANES - 1) // LANES
+    for item in range(first, stop):
+        b, start = item // packets, item % packets * LANES
+        count, mine = min(LANES, m - start), b * out.shape[1] + start
+        begin, end = ranges[0, b, start], ranges[1, b, start + count - 1]
+        for f in range(len(packet)):
+            for lane in range(LANES):
+                packet[f, lane] = our_blocks[mine >> 5, f, (mine & 31) + lane]
+
+        node, trail, height = 1 if begin < end else 0, 1, levels
+        while node:
+            column = ((node << height) - (1 << levels)) * LEAF
+            active = lanes_below(count) if column < end and column + (LEAF << height) > begin else 0
+            if greatest:
+                top = splat(best[b, node])
+                active &= ~(at_most(top, load(out, mine)) | at_most(top, load(out, mine + 8)) << 8)
+            if active and boxes.size:
+                reach = as_distance(load(our_high, mine) + splat(widest[b, node]), power)
+                active &= at_most(box_gaps(boxes, b, node, packet, rough_caps, form), reach)
+            if active and height:
+                node, trail, height = 2 * node, 2 * trail, height - 1
+                continue
+
+            at = b * rows.shape[1] + column
+            while active:
+                i = first_lane(active)
+                active &= active - 1
+                j = first_lane(active) if active else i
+                active &= active - 1
+                found = tile(blocks, at >> 5, packet, i, j, LANES, rough_caps, b, form)
+                i_near = nearer(found[0], found[1], load_one(our_high, mine + i), high, at, power)
+                j_near = nearer(found[2], found[3], load_one(our_high, mine + j), high, at, power) if i != j else 0
+                while i_near | j_near:
+                    if i_near:
+                        lane, near, lower_half, upper_half, i_near = i, i_near, found[0], found[1], 0
+                    else:
+                        lane, near, lower_half, upper_half, j_near = j, j_near, found[2], found[3], 0
+                    q = start + lane
+                    near &= lanes_below(ranges[1, b, q] - column) & ~lanes_below(ranges[0, b, q] - column)
+                    close = near & ~nearer(lower_half, upper_half, load_one(our_low, mine + lane), low, at, power)
+                    while close:
+                        t = first_lane(close)
+                        close &= close - 1
+                        radii = our_radius[b, q] + radius[b, column + t]
+                        if not meets(x, our_rows[b, q], rows[b, column + t], radii, caps, b, power):
+                            near ^= 1 << t
+                    out[b, q] = joined(out[b, q], values, at, near, greatest)
+            node, trail, height = next_node(node, trail, height)
+
+
+def as_distance(length: Any, power: int) -> Any:
+    """A negative length stays negative, so that nothing is within it."""
+    return length * absolute(length) if power == 2 else length
+
+
+def nearer(lower_half: Any, upper_half: Any, ours: Any, theirs: Array, at: int, power: int) -> int:
+    """The mask of a block's rough distances that are within the sum of two radii."""
+    lower = at_most(lower_half, as_distance(ours + load(theirs, at), power))
+    return lower | at_most(upper_half, as_distance(ours + load(theirs, at + LANES), power)) << LANES
+
+
+def joined(known: float, values: Array, at: int, mask: int, greatest: int) -> float:
+    """The sum or the greatest of `known` and of a block's values under a mask."""
+    zero = splat(0.0)
+    a, b = blend(mask, load(values, at), zero), blend(mask >> 8, load(values, at + 8), zero)
+    c, d = blend(mask >> 16, load(values, at + 16), zero), blend(mask >> 24, load(values, at + 24), zero)
+    if greatest:
+        return max(known, greatest_lane(greater(greater(a, b), greater(c, d))))
+    return known + lane_sum((a + b) + (c + d))

@@ -1,0 +1,252 @@
+"""Measures that ask whether a row's closest company shares its label."""
+
+from __future__ import annotations
+
+from gpucomplexity_backends import Array, length_of, take_rows, tree_sum
+
+from ..batch import shared
+from ..space import Space
+from .fisher import HO_BASU, LORENA
+from .registry import Shape, all_pairs, measure, per_class
+
+TYPE_NEIGHBOURS = 5
+"""Safe, borderline, rare and outlying rows are defined by this many neighbours, whatever `k` is."""
+
+
+@shared
+def crossings_at(space: Space) -> Array:
+    """For each row, its edges of the spanning tree that lead to another class."""
+    xp, tree, n = space.xp, space.tree(), space.n_rows
+    if n == 1:
+        return xp.zeros_like(space.labels)
+    return space.backend.tally(xp.concat([xp.where(space.crossings(), end, n) for end in (tree.u, tree.v)], axis=1), n)
+
+
+@measure(
+    title="Rows on the class boundary",
+    meaning="The share of rows that the shortest network linking all rows ties directly to another class.",
+    formula="rows at either end of an edge of the minimum spanning tree that joins different classes, over n",
+    source=f"{HO_BASU}; {LORENA}",
+    metric="gower",
+    cost="spanning tree",
+)
+def n1(space: Space) -> Array:
+    return space.share(crossings_at(space) > 0)
+
+
+@per_class(n1)
+def _n1_by_class(space: Space) -> Array:
+    return space.class_means(crossings_at(space) > 0)
+
+
+def friend_and_enemy(space: Space) -> tuple[Array, Array]:
+    """The metric's distances to both, up to a factor that keeps their sums finite."""
+    friend, enemy = space.nearest_friend(), space.nearest_enemy().distance
+    if space.metric == "cosine":
+        return friend, enemy
+    return length_of(space.xp, friend, space.norm), length_of(space.xp, enemy, space.norm)
+
+
+def friends_share(space: Space, friend: Array, enemy: Array) -> Array:
+    """friend / (friend + enemy); a half if both are 0, and 1 without a friend."""
+    xp = space.xp
+    defined = (friend + enemy > 0) & (friend < xp.inf)
+    share = xp.where(defined, friend, 0.5) / xp.where(defined, friend + enemy, 1.0)
+    return xp.where(friend < xp.inf, share, 1.0)
+
+
+def _befriended(space: Space) -> tuple[Array, Array, Array]:
+    """Which rows are not alone in their class, and their two distances; 0 for the others."""
+    xp, (friend, enemy) = space.xp, friend_and_enemy(space)
+    counted = friend < xp.inf
+    return counted, xp.where(counted, friend, 0.0), xp.where(counted, enemy, 0.0)
+
+
+@measure(
+    title="Distance to friends against distance to enemies",
+    meaning="How far rows are from their own class, compared with how far they are from the others.",
+    formula="A/(A + E), where A sums each row's distance to the nearest other row of its class, and E that to the "
+    "nearest row of another class; a row alone in its class is left out; 1/2 if A = E = 0, and 1 if no row is left",
+    source=f"{HO_BASU}; {LORENA}",
+    metric="gower",
+    cost="nearest friend and nearest enemy",
+    seconds=lambda shape: 2 * all_pairs(shape),
+)
+def n2(space: Space) -> Array:
+    xp, (counted, friend, enemy) = space.xp, _befriended(space)
+    friends = xp.where(xp.any(counted, axis=1), tree_sum(xp, friend), xp.inf)
+    return _unless_alone(space, friends_share(space, friends, tree_sum(xp, enemy)))
+
+
+@per_class(n2)
+def _n2_by_class(space: Space) -> Array:
+    xp, counts, (_, friend, enemy) = space.xp, space.batch.class_counts(), _befriended(space)
+    friends = xp.where(counts > 1, space.class_sums(friend), xp.inf)
+    return _unless_alone(space, xp.where(counts > 0, friends_share(space, friends, space.class_sums(enemy)), xp.nan))
+
+
+def _unless_alone(space: Space, values: Array) -> Array:
+    """A single row has no neighbours to be judged by."""
+    return values if space.n_rows > 1 else space.backend.full(values.shape, space.xp.nan)
+
+
+def neighbours_of(space: Space, k: int) -> int:
+    """`k`, or as many as a row can have. A single row stands in as its own."""
+    return max(1, min(k, space.n_rows - 1))
+
+
+@shared
+def neighbour_labels(space: Space, k: int) -> Array:
+    """(size, rows, k or fewer), nearest first."""
+    if space.n_rows == 1:
+        return space.labels[:, :, None]
+    return space.labels_of(space.nearest(neighbours_of(space, k)).index)
+
+
+@shared
+def enemies_among(space: Space, k: int) -> Array:
+    """How many of each row's k nearest have another label, as float64."""
+    xp = space.xp
+    return xp.astype(xp.count_nonzero(neighbour_labels(space, k) != space.labels[:, :, None], axis=2), xp.float64)
+
+
+def commonest_label(space: Space, k: int) -> tuple[Array, Array]:
+    """Among each row's k nearest, the commonest label and its count. In a tie, the nearest row's wins."""
+    xp, backend, labels = space.xp, space.backend, neighbour_labels(space, k)
+    lines = xp.reshape(labels, (-1, labels.shape[2]))
+    keys = lines + backend.arange(lines.shape[0])[:, None] * space.batch.n_classes
+    ordered, keys = xp.reshape(xp.sort(keys, axis=1, stable=False), (-1,)), xp.reshape(keys, (-1,))
+    votes = xp.reshape(xp.searchsorted(ordered, keys, side="right") - xp.searchsorted(ordered, keys), lines.shape)
+    winner = xp.argmax(votes, axis=1, keepdims=True)
+    label, count = (xp.reshape(take_rows(backend, array, winner), space.labels.shape) for array in (lines, votes))
+    return label, count
+
+
+def _mean(space: Space, counts: Array) -> Array:
+    """Of whole numbers or flags, whose sum is the same in any order."""
+    return _unless_alone(space, space.xp.sum(space.xp.astype(counts, space.xp.float64), axis=1) / space.n_rows)
+
+
+def _class_means(space: Space, counts: Array) -> Array:
+    return _unless_alone(space, space.class_means(counts))
+
+
+@measure(
+    title="Error of the nearest neighbour",
+    meaning="The share of rows whose nearest other row has another label.",
+    formula="the leave-one-out error rate of the 1-nearest-neighbour classifier",
+    source=f"{HO_BASU}; {LORENA}",
+    metric="gower",
+    cost="nearest neighbour",
+)
+def n3(space: Space) -> Array:
+    return _mean(space, enemies_among(space, 1))
+
+
+@per_class(n3)
+def _n3_by_class(space: Space) -> Array:
+    return _class_means(space, enemies_among(space, 1))
+
+
+def _seconds(shape: Shape) -> float:
+    return all_pairs(shape) + 4e-9 * shape.rows**2 * min(shape.settings.k, shape.rows)
+
+
+def _memory(shape: Shape) -> float:
+    return 80 * shape.rows * min(shape.settings.k, shape.rows)
+
+
+_BY_K_NEAREST = {"metric": "euclidean", "cost": "k nearest neighbours", "seconds": _seconds, "memory": _memory}
+
+
+@measure(
+    title="Disagreeing neighbours",
+    meaning="The share of a row's nearest neighbours that have another label, on average.",
+    formula="the mean over rows of o/k, where o of the row's k nearest other rows have another label; k is at most n - 1",
+    source="Smith, Martinez and Giraud-Carrier (2014)",
+    **_BY_K_NEAREST,
+)
+def kdn(space: Space) -> Array:
+    return _mean(space, enemies_among(space, space.settings.k)) / neighbours_of(space, space.settings.k)
+
+
+@per_class(kdn)
+def _kdn_by_class(space: Space) -> Array:
+    return _class_means(space, enemies_among(space, space.settings.k)) / neighbours_of(space, space.settings.k)
+
+
+def _outvoted(space: Space) -> Array:
+    return 2 * enemies_among(space, space.settings.k) > neighbours_of(space, space.settings.k)
+
+
+@measure(
+    title="Outvoted rows",
+    meaning="The share of rows most of whose nearest neighbours have another label.",
+    formula="rows for which more than k/2 of the k nearest other rows have another label, over n",
+    source="Anwar, Jones and Ganesh (2014)",
+    **_BY_K_NEAREST,
+)
+def cm(space: Space) -> Array:
+    return _mean(space, _outvoted(space))
+
+
+@per_class(cm)
+def _cm_by_class(space: Space) -> Array:
+    return _class_means(space, _outvoted(space))
+
+
+@measure(
+    title="Degree of overlap",
+    meaning="The share of rows that have any other class among their nearest neighbours.",
+    formula="rows for which at least one of the k nearest other rows has another label, over n",
+    source="Mercier, Santos, Abreu, Soares, Soares and Santos (2018)",
+    **_BY_K_NEAREST,
+)
+def deg_over(space: Space) -> Array:
+    return _mean(space, enemies_among(space, space.settings.k) > 0)
+
+
+@per_class(deg_over)
+def _deg_over_by_class(space: Space) -> Array:
+    return _class_means(space, enemies_among(space, space.settings.k) > 0)
+
+
+def _on_the_border(space: Space) -> Array:
+    enemies = enemies_among(space, TYPE_NEIGHBOURS)
+    return (enemies == 2) | (enemies == 3)
+
+
+@measure(
+    title="Borderline rows",
+    meaning="The share of rows whose neighbours are about evenly split between their own class and others.",
+    formula="rows for which 2 or 3 of the 5 nearest other rows have another label, over n; k does not apply",
+    source="Napierala and Stefanowski (2016)",
+    metric="euclidean",
+    cost="5 nearest neighbours",
+)
+def borderline(space: Space) -> Array:
+    return _mean(space, _on_the_border(space))
+
+
+@per_class(borderline)
+def _borderline_by_class(space: Space) -> Array:
+    return _class_means(space, _on_the_border(space))
+
+
+@measure(
+    title="Augmented R-value",
+    meaning="How much of each class lies in the territory of another, with the smaller class counting for more.",
+    formula="R(a, b) is the share of class a with more than k/2 of its k nearest in class b; for each pair of "
+    "classes, (n_b R(a, b) + n_a R(b, a))/(n_a + n_b); the mean over pairs",
+    source="Oh (2011); Borsos, Lemnaru and Potolea (2018)",
+    **_BY_K_NEAREST,
+)
+def r_aug(space: Space) -> Array:
+    """At most one class holds most of a row's neighbours, so the sum over pairs is one over rows."""
+    xp, k, counts = space.xp, space.settings.k, space.batch.class_counts()
+    label, votes = commonest_label(space, k)
+    own, other = (take_rows(space.backend, counts, labels) for labels in (space.labels, label))
+    invaded = (label != space.labels) & (2 * votes > neighbours_of(space, k))
+    classes = xp.astype(xp.count_nonzero(counts, axis=1), xp.float64)
+    pairs = xp.where(classes > 1, classes * (classes - 1) / 2, xp.nan)
+    return tree_sum(xp, xp.where(invaded, other / (own * (own + other)), 0.0)) / pairs

@@ -1,0 +1,171 @@
+"""Measures made of balls that grow about each row until another class stops them."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+
+import numpy as np
+
+from gpucomplexity_backends import Array, cover_by_gain, cover_by_size, exact_sum, to_host
+
+from ..batch import shared
+from ..space import Space
+from .fisher import DCOL, HO_BASU, LORENA
+from .registry import Shape, all_pairs, measure, per_class
+
+LEYVA = "Leyva, González and Pérez (2015)"
+
+
+def _memory(shape: Shape) -> float:
+    """Two packed copies of the rows, and the lists of a round."""
+    return shape.rows * (40 * shape.features + 400)
+
+
+_BY_ONE_PASS = {"seconds": lambda shape: (1 + 1 / shape.classes) * all_pairs(shape), "memory": _memory}
+_BY_ROUNDS = {"seconds": lambda shape: (1 + 3 / shape.classes) * all_pairs(shape), "memory": _memory}
+
+
+@measure(
+    title="Size of local sets",
+    meaning="How few rows of its own class a row can reach before it meets another class.",
+    formula="1 - S/n^2, where S sums over rows how many rows, itself included, are nearer to it than its nearest "
+    "enemy; for one class, its own rows and n_c^2",
+    range="1 - (sum of n_c^2)/n^2 to 1",
+    source=f"{LEYVA}; {LORENA}",
+    metric="gower",
+    cost="nearest enemy and one count within classes",
+    **_BY_ONE_PASS,
+)
+def lsc(space: Space) -> Array:
+    return 1 - space.xp.sum(space.local_set_sizes(), axis=1) / space.n_rows**2
+
+
+@per_class(lsc)
+def _lsc_by_class(space: Space) -> Array:
+    return 1 - space.class_means(space.local_set_sizes()) / space.xp.maximum(space.batch.class_counts(), 1.0)
+
+
+def _touching_radii(space: Space) -> Array:
+    """Mutual enemies halve their distance, and any other ball grows until it touches its enemy's.
+
+    The tie rule orders all pairs, so every chain of nearest enemies ends in a mutual pair. The chains are
+    worked off level by level on the host, where a level costs no more than its rows.
+    """
+    enemy, reach = to_host(space.nearest_enemy().index), to_host(space.enemy_radius()).ravel()
+    rows = np.arange(enemy.size)
+    enemy = np.where(enemy.ravel() < 0, rows, rows - rows % space.n_rows + enemy.ravel())
+    mutual = enemy[enemy] == rows
+    depth, above = (~mutual).astype(np.int64), np.where(mutual, rows, enemy)
+    while (more := depth[above]).any():
+        depth, above = depth + more, above[above]
+    order, radius = np.argsort(depth), reach / 2
+    for first, stop in pairwise(np.cumsum(np.bincount(depth)).tolist()):
+        level = order[first:stop]
+        radius[level] = reach[level] - radius[enemy[level]]
+    return space.backend.asarray(radius.reshape(space.labels.shape))
+
+
+@shared
+def _t1_centres(space: Space) -> Array:
+    return cover_by_gain(space.spots(), space.spots().largest(_touching_radii(space)), smaller_first=True)
+
+
+@measure(
+    title="Balls that cover the rows",
+    meaning="How many balls of a single class it takes to cover all rows, as a share of the rows.",
+    formula="each row's open ball grows until it touches that of its nearest enemy; again and again, take the "
+    "uncovered row whose ball holds the most uncovered rows, the smaller ball in a tie; balls taken over n",
+    range="K/n to 1",
+    source=f"{HO_BASU}; {LORENA}",
+    metric="gower",
+    cost="nearest enemy and a greedy cover",
+    **_BY_ROUNDS,
+)
+def t1(space: Space) -> Array:
+    return space.share(_t1_centres(space))
+
+
+@per_class(t1)
+def _t1_by_class(space: Space) -> Array:
+    return space.class_means(_t1_centres(space))
+
+
+@shared
+def _t1_ho_centres(space: Space) -> Array:
+    xp, reach = space.xp, space.enemy_radius()
+    bounded = reach < xp.inf
+    least = xp.min(xp.where(reach > 0, reach, xp.inf), axis=1, keepdims=True)
+    epsilon = 0.55 * xp.where(least < xp.inf, least, 1.0)
+    order = xp.maximum(xp.floor(xp.where(bounded, reach, 0.0) / epsilon) - 1, 0.0)
+    return xp.where(bounded, ~space.spots().swallowed(order * epsilon), space.backend.arange(space.n_rows) == 0)
+
+
+@measure(
+    title="Adherence subsets, as balls",
+    meaning="The share of rows whose ball of a single class does not lie inside a larger one.",
+    formula="with e the distance to the nearest enemy and epsilon 0.55 times the least positive e, a row's radius "
+    "is r = epsilon max(0, floor(e/epsilon) - 1); row j goes if d(i, j) < r_i - r_j for a row i of its class; "
+    "rows kept over n",
+    range="K/n to 1",
+    source=f"{HO_BASU}; {DCOL}",
+    metric="euclidean",
+    cost="nearest enemy and one count within classes",
+    **_BY_ONE_PASS,
+)
+def t1_ho(space: Space) -> Array:
+    return space.share(_t1_ho_centres(space))
+
+
+@per_class(t1_ho)
+def _t1_ho_by_class(space: Space) -> Array:
+    return space.class_means(_t1_ho_centres(space))
+
+
+@shared
+def _onb_by_class(space: Space) -> Array:
+    reach = space.enemy_radius()
+    closed = space.xp.nextafter(reach, space.xp.full_like(reach, space.xp.inf))
+    return space.class_means(cover_by_gain(space.spots(), closed))
+
+
+@measure(
+    title="Overlap number of balls",
+    meaning="How many balls that reach to the nearest other class it takes to cover a class, as a share of its rows.",
+    formula="each row's closed ball reaches its nearest enemy; for each class, again and again take the uncovered "
+    "row whose ball holds the most of its uncovered rows; the mean over classes of balls taken over n_c",
+    range="K/n to 1",
+    source="Pascual-Triana, Charte, Andrés Arroyo, Fernández and Herrera (2021)",
+    metric="euclidean",
+    cost="nearest enemy and a greedy cover",
+    per_class=_onb_by_class,
+    **_BY_ROUNDS,
+)
+def onb(space: Space) -> Array:
+    xp, present = space.xp, space.batch.class_counts() > 0
+    total = exact_sum(space.backend, xp.where(present, _onb_by_class(space), 0.0))
+    return total / xp.astype(xp.count_nonzero(present, axis=1), xp.float64)
+
+
+@shared
+def _cores(space: Space) -> Array:
+    return cover_by_size(space.spots(), space.enemy_radius(), space.local_set_sizes())
+
+
+@measure(
+    title="Clusters of local sets",
+    meaning="How many clusters of a single class the rows fall into, as a share of the rows.",
+    formula="a row's local set holds the rows nearer to it than its nearest enemy; visit rows by falling size of "
+    "that set; one that is in no earlier core's local set becomes a core; cores over n",
+    range="K/n to 1",
+    source=LEYVA,
+    metric="euclidean",
+    cost="nearest enemy and a greedy cover",
+    **_BY_ROUNDS,
+)
+def clst(space: Space) -> Array:
+    return space.share(_cores(space))
+
+
+@per_class(clst)
+def _clst_by_class(space: Space) -> Array:
+    return space.class_means(_cores(space))
