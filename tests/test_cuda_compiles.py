@@ -25,6 +25,7 @@ def launches():
             patch.setattr(gcx.engine, "select_backend", lambda *_, tree=tree, **__: SimulatedGpu(tree))
             gcx.profile(np.tile(x, (2, 1)), np.tile(y, 2), "all", n_init=1, per_class=True)
             gcx.mst(x, y, categorical=[1])
+        gcx.silhouette(x, y)
     return dict(LAUNCHES)
 
 

@@ -71,10 +71,13 @@ def inputs_of(
 
 def evaluate(classifier: Any, inputs: np.ndarray, labels: np.ndarray, train: np.ndarray, test: np.ndarray) -> dict:
     from sklearn.base import clone
+    from sklearn.exceptions import ConvergenceWarning
     from sklearn.metrics import log_loss
 
     model, began = clone(classifier), time.perf_counter()
     with warnings.catch_warnings():
+        # The table gives the epochs, and so shows whether the network used all it had.
+        warnings.filterwarnings("ignore", message="Stochastic Optimizer", category=ConvergenceWarning)
         # The network takes Ctrl-C for a request to stop training, and would go on to the next.
         warnings.filterwarnings("error", message="Training interrupted by user")
         try:

@@ -33,7 +33,7 @@ class ReductionStudy(Result):
         return {view: int(size) for view, size in self.tables["Views"]["dimensions"].items()}
 
     def heading(self) -> str:
-        return f"Reduction study of {self.info}"
+        return f"Reduction study of {self.info}".replace(", 0 classes", ", no labels")
 
     def summary(self) -> pd.DataFrame:
         """A row for each view, with the main figures of each stage."""
@@ -43,9 +43,9 @@ class ReductionStudy(Result):
             for method, part in tables["Clusters"].groupby("method", sort=False):
                 summary = summary.join(part.droplevel("method")[["k", "silhouette"]].add_prefix(f"{method} "))
         if "Network" in tables:
-            summary = summary.join(tables["Network"][["test loss", "test accuracy"]])
+            summary = summary.join(tables["Network"][["inputs", "test loss", "test accuracy"]])
         if "Complexity" in tables:
-            summary = summary.join(tables["Complexity"].drop(columns="test loss", errors="ignore"))
+            summary = summary.join(tables["Complexity"].drop(columns=["inputs", "test loss"], errors="ignore"))
         return summary
 
     def to_frame(self) -> pd.DataFrame:

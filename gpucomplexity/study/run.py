@@ -15,7 +15,7 @@ from ..api import profile
 from ..call import describe
 from ..checking import check_dataset
 from ..dataset import Dataset
-from ..engine import Progress
+from ..engine import Progress, Runner
 from ..errors import InputError
 from ..measures import resolve
 from ..options import Resources, Settings, sort_keywords
@@ -25,7 +25,7 @@ from .plan import LEAST_ROWS, VIEWS, checked_dimensions, checked_stages, refuse_
 from .reducers import Chosen, Linear, projection_size
 from .result import CURVES, ReductionStudy
 from .scores import KEYWORDS, rand_indices, silhouette_seconds
-from .table import backend_on, coordinate_names, points_of, raw_table, refilled, refuse_extremes, width_of
+from .table import coordinate_names, points_of, raw_table, refilled, refuse_extremes, width_of
 from .views import CLUSTERS, METHODS, cluster_all, fit_reductions, views_of
 
 if TYPE_CHECKING:
@@ -80,8 +80,6 @@ def reduction_study(
     >>> study.dimensions["pca"], int(study.tables["Clusters"].loc[("pca", "k-means"), "k"])
     (2, 2)
     """
-    from threadpoolctl import threadpool_limits
-
     refuse_others(options, [*KEYWORDS, "progress", *(name for name in vars(Settings()) if name != "per_class")])
     cleaning, settings, resources = sort_keywords(options | {"scale": scale or "standard"})
     labelled, names = y is not None, resolve(measures)
@@ -101,31 +99,28 @@ def reduction_study(
         classifier = network.checked_classifier(classifier, settings.random_state)
         train, test = network.split(dataset.labels, settings.random_state)
 
-    seconds = clusters * (3 * silhouette_seconds(n, width) + 4e-5 * n * (width + 10))
-    backend = backend_on(dataset.values, resources, seconds)
     raw, levels = raw_table(X, cleaning.categorical)
-    progress = Progress(sum(STEPS[stage] for stage in stages), resources.progress)
-    study = _Study(backend, dataset, sizes, settings, resources, progress)
-    try:
+    used = " ".join(repr(classifier).split()) if "network" in stages else None
+    recorded = vars(settings) | {"stages": list(stages), "dimensions": sizes, "classifier": used}
+
+    def work(dataset: Dataset, backend: Backend) -> ReductionStudy:
+        study = _Study(backend, dataset, sizes, settings, resources, runner.progress)
         tables = {"Views": study.overview()}
         if "reduction" in stages:
             tables |= study.curves(coordinate_names(dataset, levels))
-        with threadpool_limits(1, "blas"):  # the products are small, and our own threads fill the cores
-            if "clustering" in stages:
-                tables |= study.clustering()
-            if "network" in stages:
-                inputs = study.inputs(raw, train)
+        if "clustering" in stages:
+            tables |= study.clustering()
         if "network" in stages:
-            tables["Network"] = study.network(classifier, inputs, train, test)
+            tables["Network"] = study.network(classifier, raw, train, test)
         if "complexity" in stages:
             tables["Complexity"] = study.complexity(names)
             if "network" in stages:
-                tables["Complexity"]["test loss"] = tables["Network"]["test loss"]
-    finally:
-        progress.close()
-    used = " ".join(repr(classifier).split()) if "network" in stages else None
-    asked = {"stages": list(stages), "dimensions": sizes, "classifier": used}
-    return ReductionStudy(tables, describe(dataset, vars(settings) | asked, backend), dataset.rows[test])
+                tables["Complexity"] = tables["Complexity"].join(tables["Network"][["inputs", "test loss"]])
+        return ReductionStudy(tables, describe(dataset, recorded, backend), dataset.rows[test])
+
+    seconds = 1e-6 * n * width + clusters * (3 * silhouette_seconds(n, width) + 4e-5 * n * (width + 10))
+    with Runner(resources, sum(STEPS[stage] for stage in stages)) as runner:
+        return runner.attempt(dataset, work, seconds)
 
 
 @dataclass(frozen=True)
@@ -197,19 +192,14 @@ class _Study:
                 rows.append(row)
         return {"Silhouettes": _table(curves, "view", "method"), "Clusters": _table(rows, "view", "method")}
 
-    def inputs(self, raw: Array, train: np.ndarray) -> dict[str, np.ndarray]:
-        backend, settings = self.backend, self.settings
+    def network(self, classifier: Any, raw: Array, train: np.ndarray, test: np.ndarray) -> pd.DataFrame:
+        backend, settings, labels = self.backend, self.settings, self.dataset.labels
         points = points_of(backend, refilled(backend, self.dataset, raw, train), settings.scale, train)
         refuse_extremes(backend, points, "correct the outlying rows, or leave out the stage 'network'")
-        labels = self.dataset.labels
-        return network.inputs_of(backend, points, labels, train, self.sizes, settings, self.progress.advance)
-
-    def network(
-        self, classifier: Any, inputs: Mapping[str, np.ndarray], train: np.ndarray, test: np.ndarray
-    ) -> pd.DataFrame:
+        inputs = network.inputs_of(backend, points, labels, train, self.sizes, settings, self.progress.advance)
         rows = []
         for name, values in inputs.items():
-            rows.append({"view": name} | network.evaluate(classifier, values, self.dataset.labels, train, test))
+            rows.append({"view": name} | network.evaluate(classifier, values, labels, train, test))
             self.progress.advance(1)
         return _table(rows, "view")
 

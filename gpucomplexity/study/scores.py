@@ -14,10 +14,11 @@ from ..checking import check_dataset
 from ..checking.arrays import as_array
 from ..checking.cells import is_instance
 from ..checking.labels import encode_labels
+from ..engine import Runner
 from ..errors import InputError
 from ..options import Cleaning, Resources, Settings
 from .plan import refuse_others
-from .table import backend_on, points_of, width_of
+from .table import points_of, width_of
 
 KEYWORDS = (*vars(Cleaning()), "backend", "n_jobs", "memory_limit")
 
@@ -65,8 +66,12 @@ def silhouette(X: Any, labels: Any, *, scale: str = "none", **options: Any) -> A
         groupings.append(codes[dataset.rows])
         if not 2 <= (count := np.count_nonzero(np.bincount(groupings[-1]))) < n:
             raise InputError(f"labels has {count:,} distinct values in {n:,} rows; it needs from 2 to rows - 1")
-    backend = backend_on(dataset.values, resources, silhouette_seconds(n, width_of(dataset)))
-    found = silhouettes(backend, points_of(backend, dataset, scale), np.stack(groupings))
+    with Runner(resources, 0) as runner:
+        found = runner.attempt(
+            dataset,
+            lambda table, backend: silhouettes(backend, points_of(backend, table, scale), np.stack(groupings)),
+            silhouette_seconds(n, width_of(dataset)),
+        )
     return found if several else float(found[0])
 
 

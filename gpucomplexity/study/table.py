@@ -10,23 +10,16 @@ import numpy as np
 
 from gpucomplexity_backends import Array, Backend, transposed
 
-from .. import engine
 from ..batch import Batch
 from ..checking.arrays import take
 from ..checking.columns import to_columns
 from ..dataset import Dataset
 from ..errors import InputError
-from ..options import Resources, Settings
+from ..options import Settings
 from ..source import Source
 
 SAFE_REACH = 1e100
 """Variances of values up to this size, or down to its inverse, can be formed and inverted."""
-
-
-def backend_on(values: Any, resources: Resources, seconds: float) -> Backend:
-    """The backend for work on `values` that would take the portable one about `seconds`."""
-    threads, memory = resources.n_jobs, resources.memory_limit
-    return engine.select_backend(resources.backend, data=values, seconds=seconds, threads=threads, memory=memory)
 
 
 def width_of(dataset: Dataset) -> int:

@@ -1,0 +1,243 @@
+"""k-means and the Gaussian mixture as scikit-learn estimators."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+
+from gpucomplexity_backends import Array, Backend, to_host, transposed
+
+from ...dataset import Dataset
+from ...errors import InputError
+from ...options import whole_number
+from .. import clusterers
+from ..clusterers import MAX_TURNS, REG_COVAR, TOLERANCE, Canonical, Mixture, centre_distances, nearest_centres
+from .base import OnBackend, beside, numbers_of
+
+KMEANS_COST = 1e-6
+"""The portable backend's seconds for each cell and cluster."""
+
+
+class _Clusterer(ClusterMixin, OnBackend):
+    init: Any
+    n_init: int
+    max_iter: int
+    labels_: np.ndarray
+
+    def _fit(self, dataset: Dataset) -> None:
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Cluster the rows of (rows, features) `X`, which is not scaled."""
+        self.fit_predict(X)
+        return self
+
+    def fit_predict(self, X: Any, y: Any = None) -> Array:
+        """Fit, and give each row's cluster."""
+        whole_number("n_init", self.n_init)
+        whole_number("max_iter", self.max_iter)
+        self._fit(dataset := self._checked(X, reset=True))
+        return beside(dataset, self.labels_)
+
+    def _start(self, dataset: Dataset, name: str) -> tuple[int, np.ndarray | None]:
+        """The number of clusters, which is the parameter `name`, and the centres to start from."""
+        k, n = whole_number(name, getattr(self, name)), len(dataset.rows)
+        if k > n:
+            raise InputError(f"{name} is {k}, but X has only n_samples={n}; ask for fewer")
+        if self.init is None:
+            return k, None
+        shape = k, len(dataset.columns)
+        centres = None if isinstance(self.init, str) else to_host(numbers_of(self.init, self).values)
+        if centres is None or centres.shape != shape:
+            raise InputError(f"init must be None, for k-means++, or centres of shape {shape}")
+        return k, centres
+
+
+class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Clusterer):
+    """The k-means of the measure CLC: the same clusters on every backend, and in any order of the rows.
+
+    Parameters
+    ----------
+    n_clusters : int
+    init : array of shape (n_clusters, features), optional
+        Centres for a single run.
+    n_init : int
+        Otherwise, runs from k-means++ seeds, of which the one with least inertia is kept.
+    max_iter : int
+        A run ends sooner only when no row moves.
+    random_state, backend
+
+    Attributes
+    ----------
+    cluster_centers_, labels_, inertia_, n_iter_
+
+    Examples
+    --------
+    >>> sorted(KMeans(2).fit([[0], [2], [10], [12]]).cluster_centers_.ravel().tolist())
+    [1.0, 11.0]
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = None,
+        n_init: int = 10,
+        max_iter: int = 300,
+        random_state: Any = 0,
+        backend: str = "auto",
+    ) -> None:
+        self.n_clusters, self.init, self.n_init, self.max_iter = n_clusters, init, n_init, max_iter
+        self.random_state, self.backend = random_state, backend
+
+    def _fit(self, dataset: Dataset) -> None:
+        (k, start), seed = self._start(dataset, "n_clusters"), self._seed()
+
+        def work(backend: Backend, points: Array) -> None:
+            init = None if start is None else backend.asarray(start)
+            labels, centres, inertia, turns = Canonical(backend, points).kmeans(
+                k, self.n_init, seed, self.max_iter, init
+            )
+            if turns >= self.max_iter:  # the centres moved after the rows were last assigned
+                labels, inertia = nearest_centres(backend, points, centres), _inertia(backend, points, centres)
+            self.labels_, self.cluster_centers_ = to_host(labels), to_host(centres)
+            self.inertia_, self.n_iter_, self._n_features_out = inertia, turns, k
+
+        self._run(dataset, work, k * KMEANS_COST)
+
+    def predict(self, X: Any) -> Array:
+        """Each row's nearest centre."""
+        return self._apply(self._checked(X), lambda on, x: nearest_centres(on, x, on.asarray(self.cluster_centers_)))
+
+    def transform(self, X: Any) -> Array:
+        """(rows, clusters): the distance to each centre."""
+
+        def work(backend: Backend, points: Array) -> Array:
+            squares = centre_distances(backend, points, backend.asarray(self.cluster_centers_))
+            return backend.xp.sqrt(backend.xp.concat(list(squares)))
+
+        return self._apply(self._checked(X), work)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Minus the sum of squared distances to the nearest centres."""
+        return -self._run(self._checked(X), lambda on, x: _inertia(on, x, on.asarray(self.cluster_centers_)))
+
+
+def _inertia(backend: Backend, points: Array, centres: Array) -> float:
+    xp = backend.xp
+    return sum(float(xp.sum(xp.min(tile, axis=1))) for tile in centre_distances(backend, points, centres))
+
+
+class GaussianMixture(_Clusterer):
+    """A mixture of Gaussians with full covariances, fitted by EM from the clusters of `KMeans`.
+
+    Parameters
+    ----------
+    n_components : int
+    init : array of shape (n_components, features), optional
+        Start instead from the rows nearest to each of these points.
+    n_init : int
+        Runs of the k-means that gives the start.
+    tol : float
+        EM stops when the mean log likelihood changes by less.
+    reg_covar : float
+        Added to each variance. It is raised to 1e-11 of the variance, so that dependent columns are safe.
+    max_iter, random_state, backend
+
+    Attributes
+    ----------
+    weights_, means_, covariances_, labels_, n_iter_, converged_
+
+    Examples
+    --------
+    >>> sorted(GaussianMixture(2).fit([[0], [2], [10], [12]]).means_.round(6).ravel().tolist())
+    [1.0, 11.0]
+    """
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        init: Any = None,
+        n_init: int = 10,
+        tol: float = TOLERANCE,
+        reg_covar: float = REG_COVAR,
+        max_iter: int = MAX_TURNS,
+        random_state: Any = 0,
+        backend: str = "auto",
+    ) -> None:
+        self.n_components, self.init, self.n_init, self.max_iter = n_components, init, n_init, max_iter
+        self.tol, self.reg_covar, self.random_state, self.backend = tol, reg_covar, random_state, backend
+
+    def _fit(self, dataset: Dataset) -> None:
+        (k, start), seed = self._start(dataset, "n_components"), self._seed()
+        if not isinstance(self.tol, numbers.Real) or not float(self.tol) >= 0:
+            raise InputError(f"tol is {self.tol!r}; it must be a number of 0 or more")
+        if not isinstance(self.reg_covar, numbers.Real) or not 0 < float(self.reg_covar) < math.inf:
+            raise InputError(f"reg_covar is {self.reg_covar!r}; it must be a positive number")
+        clusterers.refuse_large_mixture(k, dataset.input_shape, "reduce X first")
+
+        def work(backend: Backend, points: Array) -> None:
+            if start is None:
+                labels, centres, _, _ = Canonical(backend, points).kmeans(k, self.n_init, seed)
+            else:
+                labels = nearest_centres(backend, points, centres := backend.asarray(start))
+            span = clusterers.span_of(backend, points)
+            if span:
+                points, centres = span.transform(backend, points), span.transform(backend, centres)
+            columns, limits = transposed(backend.xp, points), (self.reg_covar, self.tol, self.max_iter)
+            mixture, self.n_iter_, self.converged_ = clusterers.fit_mixture(backend, columns, labels, centres, *limits)
+            self.labels_ = clusterers.likeliest(backend, columns, mixture)
+            self._mixture, self._floor = Mixture._make(map(to_host, mixture)), self.reg_covar
+            self._span = (to_host(span.mean), to_host(span.components)) if span else None
+
+        self._run(dataset, work, k * KMEANS_COST)
+        self.weights_, self.means_ = self._mixture.weights, self._mixture.means
+        if self._span:
+            self.means_ = self.means_ @ self._span[1] + self._span[0]
+        if not self.converged_:
+            message = f"EM has not settled after {self.max_iter} turns; raise max_iter or tol"
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+
+    @property
+    def covariances_(self) -> np.ndarray:
+        """(components, features, features). With more features than rows, they are formed only on request."""
+        if self._span is None:
+            return self._mixture.covariances
+        basis = self._span[1]
+        return basis.T @ self._mixture.covariances @ basis + self._floor * (np.eye(basis.shape[1]) - basis.T @ basis)
+
+    def _expect(self, backend: Backend, points: Array) -> tuple[Array, Array]:
+        """(rows, components) shares, and the log densities."""
+        xp, outside = backend.xp, 0.0
+        if self._span:
+            mean, basis = map(backend.asarray, self._span)
+            inside = (points - mean) @ xp.matrix_transpose(basis)
+            squares = xp.sum((points - mean - inside @ basis) ** 2, axis=1)
+            outside = squares / self._floor + (basis.shape[1] - basis.shape[0]) * math.log(2 * math.pi * self._floor)
+            points = inside
+        mixture = Mixture._make(map(backend.asarray, self._mixture))
+        shares, density = clusterers.responsibilities(backend, transposed(xp, points), mixture)
+        return xp.matrix_transpose(shares), density - outside / 2
+
+    def predict_proba(self, X: Any) -> Array:
+        """(rows, components): how likely each row is to come from each component."""
+        return self._apply(self._checked(X), lambda on, x: self._expect(on, x)[0])
+
+    def predict(self, X: Any) -> Array:
+        """Each row's likeliest component."""
+        return self._apply(self._checked(X), lambda on, x: on.xp.argmax(self._expect(on, x)[0], axis=1))
+
+    def score_samples(self, X: Any) -> Array:
+        """Each row's log density."""
+        return self._apply(self._checked(X), lambda on, x: self._expect(on, x)[1])
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """The mean log density."""
+        return float(to_host(self.score_samples(X)).mean())

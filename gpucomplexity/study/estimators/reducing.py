@@ -1,0 +1,209 @@
+"""The reductions as scikit-learn transformers."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted
+
+from gpucomplexity_backends import Array, Backend, to_host
+
+from ...checking.arrays import take
+from ...checking.labels import encode_labels
+from ...errors import InputError
+from ...options import whole_number
+from .. import reducers
+from ..plan import refuse_beyond
+from ..reducers import Linear
+from .base import OnBackend, numbers_of
+
+
+class _LinearReducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnBackend):
+    n_components: int | None
+
+    def _reduce(self, backend: Backend, points: Array, size: int | None) -> Linear:
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Find the components of (rows, features) `X`, which is centred but not scaled."""
+        size = None if self.n_components is None else whole_number("n_components", self.n_components)
+        dataset = self._checked(X, reset=True, least_rows=2)
+        refuse_beyond("n_components", size, len(dataset.columns))
+        fitted = self._run(dataset, lambda backend, points: self._reduce(backend, points, size), cost=1e-6)
+        refuse_beyond("n_components", size, fitted.components.shape[0])
+        self.mean_, self.components_ = to_host(fitted.mean), np.array(to_host(fitted.components))
+        self.mixing_ = (self.components_ if fitted.mixing is fitted.components else to_host(fitted.mixing)).T
+        self.n_components_ = self._n_features_out = len(self.components_)
+        self.curves_ = fitted.curves
+        return self
+
+    def transform(self, X: Any) -> Array:
+        """(rows, components)."""
+        return self._apply(
+            self._checked(X), lambda on, x: (x - on.asarray(self.mean_)) @ on.asarray(self.components_.T)
+        )
+
+    def inverse_transform(self, X: Any) -> Array:
+        """Reconstruct (rows, features) from (rows, components)."""
+        check_is_fitted(self)
+        reduced = numbers_of(X, self)
+        if len(reduced.columns) != self.n_components_:
+            raise InputError(f"X has {len(reduced.columns)} columns; pass the {self.n_components_} of transform")
+        return self._apply(reduced, lambda on, x: x @ on.asarray(self.mixing_.T) + on.asarray(self.mean_))
+
+
+class PCA(_LinearReducer):
+    """The leading principal components, from a full singular value decomposition.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        By default the fewest that hold 95 % of the variance.
+    backend : {"auto", "numpy", "cupy", "array_api"}
+
+    Attributes
+    ----------
+    n_components_, mean_, components_, mixing_, explained_variance_, explained_variance_ratio_
+        As in scikit-learn. `mixing_` is the (features, components) way back.
+    curves_ : dict
+        For k = 1, 2, ...: "variance", "cumulative" and the reconstruction's mean squared "error".
+
+    Examples
+    --------
+    >>> PCA().fit_transform([[0, 0], [3, 4], [6, 8]]).round(6).ravel().tolist()
+    [-5.0, 0.0, 5.0]
+    """
+
+    def __init__(self, n_components: int | None = None, *, backend: str = "auto") -> None:
+        self.n_components, self.backend = n_components, backend
+
+    def _reduce(self, backend: Backend, points: Array, size: int | None) -> Linear:
+        axes = reducers.principal_axes(backend, points)
+        fitted = reducers.pca(axes, size)
+        kept = fitted.components.shape[0]
+        self.explained_variance_ = axes.lengths[:kept] ** 2 / max(1, axes.rows - 1)
+        self.explained_variance_ratio_ = fitted.curves["variance"][:kept]
+        return fitted
+
+
+class ICA(_LinearReducer):
+    """Independent components of unit variance by FastICA, those with most absolute excess kurtosis first.
+
+    It separates as many sources as the data have independent columns, but at most 50 or `n_components`.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        By default up to the elbow of the mean kurtosis.
+    n_init : int
+        Starts, of which the one with the least Gaussian sources is kept.
+    random_state, backend
+
+    Attributes
+    ----------
+    n_components_, mean_, components_, mixing_, n_iter_
+    curves_ : dict
+        By rank: the "mean kurtosis" (absolute, over the starts), the "kurtosis", and the "error" of the top k.
+
+    Examples
+    --------
+    >>> sources = np.random.default_rng(0).laplace(size=(2000, 2))
+    >>> found = ICA(2).fit_transform(sources @ [[1, 2], [1, -1]])
+    >>> bool(np.abs(np.corrcoef(sources.T, found.T)[:2, 2:]).max(axis=1).min() > 0.99)
+    True
+    """
+
+    def __init__(
+        self, n_components: int | None = None, *, n_init: int = 5, random_state: Any = 0, backend: str = "auto"
+    ) -> None:
+        self.n_components, self.n_init, self.random_state, self.backend = n_components, n_init, random_state, backend
+
+    def _reduce(self, backend: Backend, points: Array, size: int | None) -> Linear:
+        starts, axes = whole_number("n_init", self.n_init), reducers.principal_axes(backend, points)
+        fitted, self.n_iter_ = reducers.ica(backend, points, axes, size, self._seed(), starts)
+        return fitted
+
+
+class RandomProjection(_LinearReducer):
+    """Projection on a Gaussian matrix that QR has made orthonormal. Its transpose is the way back.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        By default half the features, rounded up.
+    random_state, backend
+
+    Attributes
+    ----------
+    n_components_, mean_, components_, mixing_
+
+    Examples
+    --------
+    >>> RandomProjection().fit_transform(np.eye(5)).shape
+    (5, 3)
+    """
+
+    def __init__(self, n_components: int | None = None, *, random_state: Any = 0, backend: str = "auto") -> None:
+        self.n_components, self.random_state, self.backend = n_components, random_state, backend
+
+    def _reduce(self, backend: Backend, points: Array, size: int | None) -> Linear:
+        return reducers.projection(backend, backend.xp.mean(points, axis=0), size, self._seed())
+
+
+class TreeSelection(SelectorMixin, OnBackend):
+    """The features with most Gini importance in a fully grown decision tree, in their original order.
+
+    The tree is scikit-learn's, and grows on the CPU.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        By default up to the elbow of the importances.
+    random_state
+
+    Attributes
+    ----------
+    n_components_, feature_importances_
+    ranking_ : array
+        The features' positions, the most important first.
+
+    Examples
+    --------
+    >>> TreeSelection(1).fit_transform([[5, 0], [6, 1], [6, 8], [5, 9]], list("aabb")).ravel().tolist()
+    [0.0, 1.0, 8.0, 9.0]
+    """
+
+    def __init__(self, n_components: int | None = None, *, random_state: Any = 0) -> None:
+        self.n_components, self.random_state = n_components, random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Rank the features of (rows, features) `X` by how well they tell the classes `y` apart."""
+        size = None if self.n_components is None else whole_number("n_components", self.n_components)
+        if y is None:
+            raise InputError("TreeSelection requires y to be passed, but the target y is None")
+        points, (labels, classes) = to_host(self._checked(X, reset=True).values), encode_labels(y)
+        if len(labels) != len(points) or labels.min() < 0:
+            raise InputError(f"X has {len(points):,} rows but y has {np.sum(labels >= 0):,} labels; label each row")
+        if any(isinstance(label, float) for label in classes):
+            check_classification_targets(np.asarray(classes)[labels])
+        refuse_beyond("n_components", size, points.shape[1])
+        self.ranking_, self.n_components_, curves = reducers.tree_selection(points, labels, size, self._seed())
+        self.feature_importances_ = curves["importance"][np.argsort(self.ranking_)]
+        return self
+
+    def transform(self, X: Any) -> Array:
+        """The chosen columns."""
+        return take(self._checked(X).values, self.get_support(indices=True), axis=1)
+
+    def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self)
+        return np.argsort(self.ranking_) < self.n_components_
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
