@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from . import storage
+from .labels import decode_label, encode_labels
+from .storage import expect
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,13 +39,37 @@ class Info:
         return f"{shape}, {self.duplicate_share:.1%} duplicates; {', '.join([*how, f'backend {self.backend}'])}"
 
     def to_dict(self) -> dict[str, Any]:
-        pairs = {name: list(getattr(self, name).items()) for name in ("feature_names", "class_counts")}
+        classes = zip(encode_labels(self.class_counts), self.class_counts.values())
+        pairs = {"feature_names": list(self.feature_names.items()), "class_counts": list(classes)}
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)} | pairs
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
-        mappings: dict[str, Any] = {name: dict(data[name]) for name in ("feature_names", "class_counts")}
-        return cls(**data | mappings | {"notes": tuple(data["notes"])})
+        for part in (data["settings"], data["class_counts"]):
+            _refuse_deep(part)
+        class_counts = {decode_label(label): expect(count, int) for label, count in data["class_counts"]}
+        if len(class_counts) != len(data["class_counts"]):
+            raise ValueError("it lists a class twice")
+        if not 0 <= expect(data["duplicate_share"], float, int) <= 1:
+            raise ValueError("its share of duplicates is no share")
+        return cls(
+            expect(data["settings"], dict),
+            expect(data["backend"], str),
+            expect(data["version"], str),
+            {expect(at, int): expect(name, str) for at, name in data["feature_names"]},
+            class_counts,
+            expect(data["n_rows"], int),
+            data["duplicate_share"],
+            tuple(expect(note, str) for note in expect(data["notes"], list)),
+        )
+
+
+def _refuse_deep(value: Any, depth: int = 32) -> None:
+    """JSON can nest more deeply than Python can print."""
+    if not depth:
+        raise ValueError("it is nested too deeply")
+    for part in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        _refuse_deep(part, depth - 1)
 
 
 class Result(ABC):
@@ -94,6 +120,17 @@ class Result(ABC):
         return result_html(self)
 
 
+def check_measures(data: dict[str, Any]) -> None:
+    """Refuse a saved profile or survey whose values, classes' values and baseline do not belong together."""
+    names, baseline = expect(data["values"], dict).keys(), data["baseline"]
+    if not names or not data["per_class"].keys() <= names:
+        raise ValueError("it lacks the values of its measures")
+    if baseline is not None:
+        if list(baseline["values"]) != list(names) or baseline.get("baseline") is not None:
+            raise ValueError("its baseline does not match its values")
+        check_measures(baseline | {"baseline": None})
+
+
 def format_number(value: float) -> str:
     return f"{value:.2e}" if 0 < abs(value) < 5e-4 else f"{value:.4f}"
 
@@ -103,5 +140,6 @@ def summarise(values: dict[str, np.ndarray]) -> pd.DataFrame:
     import pandas as pd
 
     frame = pd.DataFrame(values)
-    figures = {name: getattr(frame, name)() for name in ("count", "mean", "std", "min", "max")}
+    with np.errstate(all="ignore"):  # infinite values have no deviation
+        figures = {name: getattr(frame, name)() for name in ("count", "mean", "std", "min", "max")}
     return pd.DataFrame(figures).rename_axis("measure")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 from .base import Info, Result
+from .storage import expect
 from .survey import Survey
 
 if TYPE_CHECKING:
@@ -61,7 +62,10 @@ class Comparison(Result, Mapping[tuple[str, str], Survey]):
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
-        surveys = {(str(part["key"][0]), str(part["key"][1])): Survey.from_dict(part) for part in data["surveys"]}
-        if not surveys:
-            raise ValueError("it holds no surveys")
-        return cls(surveys, Info.from_dict(data["info"]))
+        keys = [(expect(method, str), expect(on, str)) for method, on in (part["key"] for part in data["surveys"])]
+        comparison = cls(dict(zip(keys, map(Survey.from_dict, data["surveys"]))), Info.from_dict(data["info"]))
+        if not keys or not len(keys) == len(comparison) == len(comparison.methods) * len(comparison.problems):
+            raise ValueError("it does not hold one survey for each method and problem")
+        if len({tuple(survey) for survey in comparison.values()}) > 1:
+            raise ValueError("its surveys differ in their measures")
+        return comparison

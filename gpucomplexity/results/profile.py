@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from .base import Info, Result, summarise
+from .base import Info, Result, check_measures, summarise
+from .labels import label_names
+from .storage import numbers, plain
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,6 +37,12 @@ class Profile(Result, Mapping[str, float]):
     def __len__(self) -> int:
         return len(self._values)
 
+    def __eq__(self, other: object) -> bool:
+        """Whether the values are the same, counting NaN as equal to itself."""
+        if isinstance(other, Profile):
+            return plain(self._values) == plain(other._values)
+        return super().__eq__(other)
+
     def heading(self) -> str:
         return f"Profile of {self.info}"
 
@@ -45,8 +53,8 @@ class Profile(Result, Mapping[str, float]):
         columns = {"value": self._values}
         if self.baseline is not None:
             columns["baseline"] = dict(self.baseline)
-        for label in self.info.class_counts if self.per_class else ():
-            columns[f"class {label}"] = {name: values[label] for name, values in self.per_class.items()}
+        for label, text in label_names(self.info.class_counts if self.per_class else ()).items():
+            columns[f"class {text}"] = {name: values[label] for name, values in self.per_class.items()}
         return pd.DataFrame(columns, index=pd.Index(list(self), name="measure"))
 
     def table(self) -> pd.DataFrame:
@@ -66,13 +74,14 @@ class Profile(Result, Mapping[str, float]):
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
-        def numbers(keys: Any, values: Any) -> dict[Any, float]:
-            return dict(zip(keys, np.fromiter(values, float).tolist(), strict=True))
+        def keyed(keys: Any, values: Any) -> dict[Any, float]:
+            return dict(zip(keys, numbers(values).tolist(), strict=True))
 
+        check_measures(data)
         info = Info.from_dict(data["info"])
         return cls(
-            numbers(data["values"], data["values"].values()),
+            keyed(data["values"], list(data["values"].values())),
             info,
-            {name: numbers(info.class_counts, values) for name, values in data["per_class"].items()},
+            {name: keyed(info.class_counts, values) for name, values in data["per_class"].items()},
             None if data["baseline"] is None else cls.from_dict(data["baseline"]),
         )

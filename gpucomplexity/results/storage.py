@@ -6,6 +6,7 @@ import importlib
 import json
 import math
 import os
+import reprlib
 import shutil
 import uuid
 from pathlib import Path
@@ -19,21 +20,37 @@ if TYPE_CHECKING:
     from .base import Result
 
 FORMAT_VERSION = 1
+CHECKPOINT_MARK = b"gpucomplexity checkpoint, format "
 KINDS = {"profile": "Profile", "survey": "Survey", "comparison": "Comparison", "reduction_study": "ReductionStudy"}
 """The public class of each kind of file."""
 
 
 def plain(value: Any) -> Any:
-    """`value` in JSON's own types. NaN becomes null, and a label of another type its text."""
+    """`value` in JSON's own types. NaN becomes null, and an object of another type its text."""
     if isinstance(value, np.ndarray | np.generic):
-        return value.tolist() if value.dtype.kind in "iub" else plain(value.tolist())
+        ready = value.dtype.kind in "iub" or (value.dtype.kind == "f" and np.isfinite(value).all())
+        return value.tolist() if ready else plain(value.tolist())
     if isinstance(value, dict):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     if isinstance(value, float):
         return None if math.isnan(value) else value if math.isfinite(value) else str(value)
-    return value if value is None or isinstance(value, str | int) else str(value)
+    if isinstance(value, str):
+        return value.encode(errors="backslashreplace").decode()
+    return value if value is None or isinstance(value, int) else str(value)
+
+
+def expect(value: Any, *kinds: type) -> Any:
+    """`value`, if a file gave it as one of these types."""
+    if type(value) not in kinds:
+        raise TypeError(f"{reprlib.repr(value)} stands where a {kinds[0].__name__} belongs")
+    return value
+
+
+def numbers(values: Any) -> np.ndarray:
+    """The list of floats that `plain` wrote."""
+    return np.fromiter(expect(values, list), float)
 
 
 def dumps(result: Result) -> str:
@@ -65,13 +82,17 @@ def write_whole(path: str | os.PathLike[str], content: str | bytes) -> None:
 def load(path: str | os.PathLike[str]) -> Any:
     """Read a result that its `save` method, or a command's JSON output, wrote."""
     content = Path(path).expanduser().read_bytes()
+    if content.startswith(CHECKPOINT_MARK):
+        raise InputError(f"{path} is a checkpoint, not a result; repeat the call that wrote it, and save its result")
     try:
         data = json.loads(content)
-        version, kind = data["format_version"], data["kind"]
-        if version != FORMAT_VERSION:
-            raise InputError(f"{path} has format version {version!r}, which needs a newer gpucomplexity")
+        json.dumps(data, ensure_ascii=False).encode()  # text with half a surrogate pair cannot be printed
+        version, kind = expect(data["format_version"], int), data["kind"]
+        if version > FORMAT_VERSION:
+            raise InputError(f"{path} has format version {version}, which needs a newer gpucomplexity")
         return getattr(importlib.import_module("gpucomplexity"), KINDS[kind]).from_dict(data)
     except InputError:
         raise
-    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
-        raise InputError(f"{path} is not a whole gpucomplexity result ({type(error).__name__}: {error})") from error
+    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
+        cause = f"{type(error).__name__}: {str(error)[:200]}"
+        raise InputError(f"{path} is not a whole gpucomplexity result ({cause})") from error

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from .base import Info, Result, summarise
-from .storage import plain
+from .base import Info, Result, check_measures, summarise
+from .labels import label_names
+from .storage import expect, numbers, plain
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,13 +38,22 @@ class Members:
 
     @classmethod
     def from_dict(cls, data: dict[str, Any], count: int) -> Self:
-        used, subsets = np.fromiter(data["used"], np.int64), data["subsets"]
+        used, subsets = _positions(data["used"]), data["subsets"]
+        if used[0] < 0 or np.any(used[1:] <= used[:-1]):
+            raise ValueError("its rows or features are out of order")
         if subsets is None:
             return cls(used, None)
-        lines = [np.searchsorted(used, np.fromiter(subset, np.int64)) for subset in subsets]
+        lines = [np.searchsorted(used, _positions(subset)) for subset in subsets]
         if len(lines) != count or any(used[line].tolist() != subset for line, subset in zip(lines, subsets)):
             raise ValueError("its subsets do not match its values")
         return cls(used, lines)
+
+
+def _positions(values: Any) -> np.ndarray:
+    positions = np.array(values)
+    if positions.ndim != 1 or positions.dtype.kind != "i":
+        raise ValueError("its rows or features are not lists of positions")
+    return positions
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -93,8 +103,8 @@ class Survey(Result, Mapping[str, np.ndarray]):
         return f"Survey of {self.n_subsets:,} subsets, {self.method}\nfrom {self.info}"
 
     def _columns(self) -> dict[str, np.ndarray]:
-        classes = self.per_class.items()
-        return self._values | {f"{name}[{label}]": line for name, lines in classes for label, line in lines.items()}
+        classes, text = self.per_class.items(), label_names(self.info.class_counts)
+        return self._values | {f"{name}[{text[of]}]": line for name, lines in classes for of, line in lines.items()}
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each subset and a column for each measure."""
@@ -121,10 +131,12 @@ class Survey(Result, Mapping[str, np.ndarray]):
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
-        count = len(list(data["values"].values())[0])  # noqa: RUF015 (no values is an IndexError, as it should be)
+        check_measures(data)
+        if not (count := len(next(iter(data["values"].values())))):
+            raise ValueError("it holds no subsets")
 
         def line(values: Any) -> np.ndarray:
-            return np.fromiter(values, float).reshape(count)
+            return numbers(values).reshape(count)
 
         def fields(part: dict[str, Any]) -> dict[str, Any]:
             info = Info.from_dict(part["info"])
@@ -134,7 +146,7 @@ class Survey(Result, Mapping[str, np.ndarray]):
             return {"_values": values, "info": info, "per_class": per_class}
 
         members = {f"_{name}": Members.from_dict(data[name], count) for name in ("features", "rows")}
-        survey = cls(**fields(data), **members, method=str(data["method"]))  # type: ignore[arg-type]
+        survey = cls(**fields(data), **members, method=expect(data["method"], str))  # type: ignore[arg-type]
         if data["baseline"] is None:
             return survey
         return replace(survey, baseline=replace(survey, **fields(data["baseline"])))
