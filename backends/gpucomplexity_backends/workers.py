@@ -10,7 +10,10 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
+from contextlib import nullcontext
 from typing import Any, TypeVar
+
+from .blas import blas
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -21,16 +24,20 @@ def usable_cores() -> int:
 
 
 class Workers:
-    """Keeps at most `threads` threads busy, however calls to `map` nest."""
+    """Keeps at most `threads` threads busy, however calls to `map` nest. BLAS gets what they leave."""
 
     def __init__(self, threads: int) -> None:
         self.threads = threads
+        self.limits_blas = True
+        """Work that is too small for BLAS to start threads turns this off, and never loads threadpoolctl."""
+        self.abandoned: Callable[[], bool] = lambda: False
+        """Whether another process, which asked for the job, has given it up."""
         self._idle = threading.Semaphore(threads - 1)
         self._interrupted = False
 
     def check(self) -> None:
-        """Raise if the job was interrupted in another thread."""
-        if self._interrupted:
+        """Raise if the job was interrupted in another thread or process."""
+        if self._interrupted or self.abandoned():
             raise CancelledError
 
     def has_idle(self) -> bool:
@@ -39,46 +46,69 @@ class Workers:
             self._idle.release()
         return idle
 
-    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        """``[function(item) for item in items]``, on this thread and on any that are or become idle."""
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item], most: int | None = None) -> list[Result]:
+        """``[function(item) for item in items]``, on this thread and on any that are or become idle.
+
+        At `most` so many items are under way at a time.
+        """
+        lanes = max(1, min(len(items), most or self.threads))
+        share = max(1, self.threads // lanes)
+        with blas.at_most(share) if self.limits_blas and share < usable_cores() else nullcontext():
+            return self._map(function, items, lanes)
+
+    def _map(self, function: Callable[[Item], Result], items: Sequence[Item], lanes: int) -> list[Result]:
         results: list[Any] = [None] * len(items)
         todo = iter(range(len(items)))
         errors: list[BaseException] = []
-        helpers: list[threading.Thread] = []
+        helpers: list[tuple[threading.Thread, threading.Event]] = []
 
-        def work(recruit: bool) -> None:
+        def work(finished: threading.Event | None = None) -> None:
             try:
                 for at in todo:
                     self.check()
                     if errors:
                         break
-                    for _ in range(len(items) - at - 1 if recruit else 0):
+                    for _ in range(0 if finished else min(len(items) - at, lanes - len(helpers)) - 1):
                         if not self._idle.acquire(blocking=False):
                             break
-                        helper = threading.Thread(target=work, args=(False,), daemon=True)
-                        helper.start()
-                        helpers.append(helper)
+                        recruit()
                     results[at] = function(items[at])
             except BaseException as error:
-                errors.append(error)
                 self._interrupted |= not isinstance(error, Exception)
+                errors.append(error)
             finally:
-                if not recruit:
+                if finished:
                     self._idle.release()
+                    finished.set()
 
-        work(recruit=True)
-        if helpers:
-            self._wait_for(helpers)
-        if errors:
-            raise errors[0]
-        return results
+        def recruit() -> None:
+            finished = threading.Event()
+            helpers.append((threading.Thread(target=work, args=(finished,), daemon=True), finished))
+            try:
+                helpers[-1][0].start()
+            except RuntimeError:  # no memory for another stack; the threads that run do its part
+                self._idle.release()
 
-    def _wait_for(self, helpers: list[threading.Thread]) -> None:
-        self._idle.release()  # this thread's core is free while it waits
         try:
-            for helper in helpers:
-                helper.join()
-            self._idle.acquire()
+            work()
+            if helpers:
+                self._idle.release()  # this thread's core is free while it waits
+                _wait_for(helpers)
+                self._idle.acquire()
         except BaseException:
             self._interrupted = True
+            _wait_for(helpers)  # they stop at their next check; a second Ctrl-C does not wait for that
             raise
+        if errors:
+            # Ctrl-C first, and last the errors that only echo it.
+            raise min(errors, key=lambda error: isinstance(error, Exception) + isinstance(error, CancelledError))
+        return results
+
+
+def _wait_for(helpers: list[tuple[threading.Thread, threading.Event]]) -> None:
+    """Before Python 3.13 an interrupted `join` takes its thread for dead, and on Windows no wait is interrupted."""
+    for thread, finished in helpers:
+        if thread.ident is not None:
+            while not finished.wait(0.2):
+                pass
+            thread.join()
