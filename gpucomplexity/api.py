@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
-from .call import Call, checked_method, describe, run_survey, warn_of_gaps
-from .engine import backend_for
+from .call import Call, checked_method, describer, run_survey, warn_of_gaps
+from .dataset import Dataset
+from .engine import Job
 from .errors import InputError
 from .problems import class_splits
 from .results import Comparison, Profile, Survey
@@ -141,12 +143,13 @@ def compare(
         raise InputError("methods must be a dict of names and subset methods, such as {'bagging': Bootstrap(50)}")
     methods = {str(name): checked_method(f"methods[{name!r}]", method) for name, method in methods.items()}
     call = Call.of(X, y, measures, options)
-    splits = class_splits(call.dataset, problems)
+    splits_of = cache(partial(class_splits, problems=problems))
+    splits = splits_of(call.dataset)
 
-    def jobs() -> Iterable[tuple[str, str, Any]]:
+    def jobs(make: Callable[[str], Dataset]) -> Iterator[tuple[str, str, Job]]:
         """One problem's table at a time is in memory."""
-        for problem, make in splits.items():
-            dataset = make()
+        for problem in splits:
+            dataset = make(problem)
             for name, method in methods.items():
                 try:
                     yield name, problem, call.job(method, dataset)
@@ -154,13 +157,14 @@ def compare(
                     raise InputError(f"{name} on {problem}: {error}") from None
 
     # A first pass refuses what cannot be done before any work starts, and sizes the whole.
-    counts, seconds = zip(*((job.selection.count, job.seconds()) for _, _, job in jobs()))
-    backend = backend_for(call.dataset, call.resources, sum(seconds))
+    counts, seconds = zip(*((job.selection.count, job.seconds()) for _, _, job in jobs(lambda on: splits[on]())))
     with call.runner(sum(counts), baseline) as runner:
-        found = {(name, on): run_survey(runner, job, repr(methods[name]), baseline) for name, on, job in jobs()}
+        info = runner.attempt(call.dataset, describer(call.settings), sum(seconds))
+        work = jobs(lambda on: runner.attempt(call.dataset, lambda whole, _: splits_of(whole)[on]()))
+        found = {(name, on): run_survey(runner, job, repr(methods[name]), baseline) for name, on, job in work}
     warn_of_gaps(found.values())
-    used = ", ".join(dict.fromkeys(survey.info.backend for survey in found.values()))
-    info = replace(describe(call.dataset, vars(call.settings), backend), backend=used)
+    used = {name for survey in found.values() for name in survey.info.backend.split(", ")}
+    info = replace(info, backend=", ".join(sorted(used)))
     return Comparison({(name, problem): found[name, problem] for name in methods for problem in splits}, info)
 
 

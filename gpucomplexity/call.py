@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -74,16 +75,21 @@ def describe(dataset: Dataset, settings: Mapping[str, Any], backend: Backend) ->
     )
 
 
+def describer(settings: Settings) -> Callable[[Dataset, Backend], Info]:
+    return lambda dataset, backend: describe(dataset, vars(settings), backend)
+
+
 def run_survey(runner: Runner, job: Job, method: str, baseline: bool) -> Survey:
     dataset, selection = job.dataset, job.selection
-    values, backend = runner.run(job)
+    values, _ = runner.run(job)
+    info = replace(runner.attempt(dataset, describer(job.settings)), backend=runner.used)
     shuffled = None
     if baseline:
-        noise = with_shuffled_labels(dataset, backend, job.settings.random_state)
+        noise = runner.attempt(dataset, partial(with_shuffled_labels, seed=job.settings.random_state))
         shuffled = run_survey(runner, replace(job, dataset=noise), method, baseline=False)
     return Survey(
         {name: lines[:, 0].copy() for name, lines in values.items()},
-        describe(dataset, vars(job.settings), backend),
+        info,
         method,
         Members(dataset.columns, selection.features),
         Members(dataset.rows, selection.rows),

@@ -1,25 +1,34 @@
-"""Running jobs: choosing the backend, and sharing the batches among threads."""
+"""Running jobs: choosing the backend, and sharing the batches among threads or a cluster's workers."""
 
 from __future__ import annotations
 
-import numpy as np
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeVar
 
 from gpucomplexity_backends import Backend, select_backend
 
 from ..dataset import Dataset
 from ..options import Resources
-from .job import Job, Values
+from .job import TUNED_GAIN, Job, Values
+from .ledger import Ledger
+from .machine import Machine
 from .progress import Progress
 
-TUNED_GAIN = 200
-"""About how many times faster the tuned CPU code is than the portable one, on long jobs."""
+Outcome = TypeVar("Outcome")
+
+TINY_SECONDS = 0.1
+"""The products of a shorter job are too small for BLAS to share among threads."""
 
 
 def backend_for(dataset: Dataset, resources: Resources, seconds: float) -> Backend:
     """The backend for work that would take the portable one about `seconds`."""
-    return select_backend(
+    backend = select_backend(
         resources.backend, data=dataset.values, seconds=seconds, threads=resources.n_jobs, memory=resources.memory_limit
     )
+    backend.workers.limits_blas = seconds > TINY_SECONDS
+    return backend
 
 
 class Runner:
@@ -27,18 +36,66 @@ class Runner:
 
     def __init__(self, resources: Resources, total: int) -> None:
         self.resources, self.progress = resources, Progress(total, resources.progress)
+        self.used = ""
+        """The names of the backends that found the last job's values."""
+        self._warned: set[str] = set()
+        self._cluster = self._checkpoint = None
+        if resources.client is not None:
+            from .cluster import Cluster
+
+            self._cluster = Cluster(resources, self._warn_of_gpu)
+            if resources.backend == "cupy":  # it is the workers that need a GPU
+                resources = replace(resources, backend="auto")
+        if resources.checkpoint is not None:
+            from .checkpoint import Checkpoint
+
+            self._checkpoint = Checkpoint(resources.checkpoint, total, lambda text: self._warn("checkpoint", text))
+        self._machine = Machine(resources, backend_for, self._warn_of_gpu)
 
     def __enter__(self) -> Runner:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.progress.close()
+        if self._cluster:
+            self._cluster.close()
 
     def run(self, job: Job) -> tuple[Values, Backend]:
-        seconds = job.seconds()
+        """The job's values, and the backend of this process."""
+        seconds, ledger = job.seconds(), Ledger(job, self.progress.advance)
+        checkpoint, cluster = self._checkpoint, self._cluster
         self.progress.advance(0, seconds / TUNED_GAIN)
-        backend = backend_for(job.dataset, self.resources, seconds)
-        source, batches = job.source(backend), list(job.batches(backend))
-        found = backend.workers.map(lambda ids: job.evaluate(source, ids, self.progress.advance), batches)
-        order = np.argsort(np.concatenate(batches))
-        return {name: np.concatenate([part[name] for part in found])[order] for name in job.measures}, backend
+
+        def work(dataset: Dataset, backend: Backend) -> Backend:
+            if checkpoint and not ledger.record:
+                checkpoint.resume(job.on(dataset), ledger)
+            if cluster:
+                cluster.load(dataset)
+            else:
+                self._machine.run(job.on(dataset), backend, ledger, {})
+            return backend
+
+        backend = self.attempt(job.dataset, work, seconds)
+        if cluster:
+            cluster.run(job, ledger)
+        self.used = ", ".join(sorted(ledger.backends))
+        return ledger.values, backend
+
+    def attempt(
+        self, dataset: Dataset, work: Callable[[Dataset, Backend], Outcome], seconds: float | None = None
+    ) -> Outcome:
+        """`work(dataset, backend)` in this process, and again on the CPU if a GPU that "auto" chose fails.
+
+        `seconds` are as for `backend_for`. Without them, the backend is the one used last.
+        """
+        if self._cluster and seconds:  # no more than a sort of the rows is left to do here
+            seconds = 1e-7 * len(dataset.rows) * len(dataset.columns)
+        return self._machine.attempt(dataset, work, seconds)
+
+    def _warn_of_gpu(self, cause: str) -> None:
+        self._warn("gpu", f"the GPU failed ({cause}); the CPU does the rest, and no finished value is lost")
+
+    def _warn(self, topic: str, message: str) -> None:
+        if topic not in self._warned:
+            self._warned.add(topic)
+            warnings.warn(message, RuntimeWarning, stacklevel=2)

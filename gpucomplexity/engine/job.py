@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -22,6 +23,8 @@ from ..subsets import Selection
 Values = dict[str, np.ndarray]
 """By measure, a line for each subset: its value, and then those of the classes if they were asked for."""
 
+TUNED_GAIN = 200
+"""About how many times faster the tuned CPU code is than the portable one, on long jobs."""
 MOST_BATCH = 65_535
 """A CUDA grid's limit."""
 MOST_BATCH_ROWS = 1 << 26
@@ -50,6 +53,17 @@ class Job:
             groups.append((Shape(int(rows[ids[0]]), width, len(self.dataset.classes), self.settings), ids))
         return groups
 
+    def on(self, dataset: Dataset) -> Job:
+        """The same job on a copy of its table."""
+        return self if dataset is self.dataset else replace(self, dataset=dataset)
+
+    def only(self, measures: tuple[str, ...]) -> Job:
+        return self if measures == self.measures else replace(self, measures=measures)
+
+    def width(self, name: str) -> int:
+        """The length of a subset's line of values."""
+        return 1 + len(self.dataset.classes) * bool(MEASURES[name].per_class and self.settings.per_class)
+
     def refuse_if_too_large(self) -> None:
         for shape, _ in self.groups:
             if shape.rows > MOST_BATCH_ROWS:
@@ -61,11 +75,12 @@ class Job:
 
     def seconds(self) -> float:
         """Roughly what the portable backend would take. Each shape costs it a loop over rows or features."""
-        measures = [MEASURES[name] for name in self.measures]
         return sum(
-            len(ids) * sum(measure.estimate(shape) for measure in measures) + 5e-5 * (shape.rows + shape.features)
-            for shape, ids in self.groups
+            len(ids) * self.seconds_for(shape) + 5e-5 * (shape.rows + shape.features) for shape, ids in self.groups
         )
+
+    def seconds_for(self, shape: Shape) -> float:
+        return sum(MEASURES[name].estimate(shape) for name in self.measures)
 
     def bytes_for(self, shape: Shape) -> int:
         """The memory that one subset needs."""
@@ -73,23 +88,53 @@ class Job:
         spaces = len({MEASURES[name].metric for name in self.measures} - {None})
         return int(shape.rows * (1 + spaces) * (32 * shape.features + 200) + max(needs, default=0))
 
-    def batches(self, backend: Backend) -> Iterator[np.ndarray]:
-        """The subsets of each batch. They are as even as can be, and enough to keep every thread busy."""
+    def bytes_of(self, batch: np.ndarray) -> int:
+        return len(batch) * self.bytes_for(self._largest(batch))
+
+    def _largest(self, among: np.ndarray | None) -> Shape:
+        shapes = (shape for shape, ids in self.groups if among is None or np.isin(ids, among).any())
+        return max(shapes, key=self.bytes_for)
+
+    def too_large(self, cause: str, among: np.ndarray | None = None) -> str:
+        """A message that goes on from `cause` to what the largest subset, or that `among` some, needs."""
+        shape = self._largest(among)
+        return (
+            f"{cause}. One subset of {shape.rows:,} rows and {shape.features:,} features needs about "
+            f"{size_text(self.bytes_for(shape))} for {', '.join(self.measures)}; free that much, ask for fewer "
+            "measures at a time, or survey parts of the rows with DataSplit"
+        )
+
+    def batches(
+        self, backend: Backend, wanted: np.ndarray | None = None, room: float = math.inf
+    ) -> Iterator[np.ndarray]:
+        """The subsets of each batch. They are as even as can be, and enough to keep every thread busy.
+
+        `wanted` is a mask of the subsets to take, and `room` a further limit on the bytes of a batch.
+        """
         threads = backend.workers.threads
-        for shape, ids in self.groups:
-            fit = backend.memory // (2 * threads * self.bytes_for(shape))
+        for shape, group in self.groups:
+            ids = group if wanted is None else group[wanted[group]]
+            if not len(ids):
+                continue
+            fit = int(min(room, backend.memory // (2 * threads))) // self.bytes_for(shape)
             best = backend.batch_size(shape.rows, shape.features)
             count = -(-len(ids) // max(1, min(fit, best, MOST_BATCH, MOST_BATCH_ROWS // (shape.rows + 32))))
             if len(ids) * 8 > best:
                 count += -count % threads
-            yield from np.array_split(ids, min(count, len(ids)))
+            yield from np.array_split(ids, min(count, len(ids))) if count > 1 else [ids]
 
     def source(self, backend: Backend) -> Source:
         drawn = sum(len(ids) * shape.features for shape, ids in self.groups)
         return Source(self.dataset, backend, reuse=drawn / len(self.dataset.columns))
 
-    def evaluate(self, source: Source, ids: np.ndarray, advance: Callable[[int], None]) -> Values:
-        """All measures on one batch. `advance` hears of each value that is found."""
+    def evaluate(
+        self,
+        source: Source,
+        ids: np.ndarray,
+        advance: Callable[[int], None],
+        keep: Callable[[str, np.ndarray], None] | None = None,
+    ) -> Values:
+        """All measures on one batch. As each is found, `keep` gets its lines and `advance` their number."""
         features, rows = (
             None if lines is None else np.stack([lines[at] for at in ids.tolist()])
             for lines in (self.selection.features, self.selection.rows)
@@ -102,7 +147,14 @@ class Job:
                 if self.settings.per_class and measure.per_class:
                     parts.append(to_host(measure.per_class(measure.argument(batch))))
                 values[name] = np.concatenate(parts, axis=1)
+                if keep:
+                    keep(name, values[name])
                 advance(len(ids))
         finally:
             batch.known.clear()  # its spaces refer back to it, and memory must not wait for the collector
         return values
+
+
+def size_text(size: float) -> str:
+    unit = min(int(math.log10(size)) // 3, 4)
+    return f"{size / 1000**unit:,.1f} {('bytes', 'kB', 'MB', 'GB', 'TB')[unit]}"

@@ -1,0 +1,177 @@
+"""Sharing a job among the workers of a Dask cluster."""
+
+from __future__ import annotations
+
+import sys
+import threading
+import uuid
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gpucomplexity_backends import Backend, BackendError, to_host
+
+from .._version import __version__
+from ..dataset import Dataset
+from ..errors import InputError
+from ..options import Resources
+from ..source import Source
+from . import backend_for
+from .job import TUNED_GAIN, Job
+from .ledger import Ledger
+from .machine import Machine
+
+SHORTEST_TASK, LONGEST_TASK = 0.05, 5.0
+"""In estimated seconds of one core. Dask spends milliseconds on a task; a lost worker costs its whole task."""
+TASKS_PER_THREAD = 32
+"""With so many, the threads end within a few per cent of each other."""
+MOST_TASKS = 20_000
+MOST_SETBACKS = 3
+"""Rounds in a row that may be lost whole."""
+
+
+class Cluster:
+    """The client's side. `on_failure` hears why a worker gave up its GPU."""
+
+    def __init__(self, resources: Resources, on_failure: Callable[[str], None]) -> None:
+        client, dask = resources.client, sys.modules.get("distributed")
+        if dask is None or not isinstance(client, dask.Client):
+            raise InputError(f"client is a {type(client).__name__}; pass a distributed.Client(ADDRESS or cluster)")
+        if client.asynchronous or client.status != "running":
+            state = "asynchronous" if client.asynchronous else client.status
+            raise InputError(f"client is {state}; pass a connected client that was made without asynchronous=True")
+        self._client, self._dask, self._on_failure = client, dask, on_failure
+        self._resources = replace(resources, client=None, checkpoint=None)
+        self._given: Any = None
+        self._values: Any = None
+        self._table: Any = None
+        """The table thrice: as a job has it, as a NumPy array, and as a future."""
+
+    def close(self) -> None:
+        """Free the workers' memory now: a notebook keeps the last traceback, and all that it refers to."""
+        if self._table is not None:
+            self._table.release()
+        self._given = self._values = self._table = None
+
+    def load(self, dataset: Dataset) -> None:
+        """Take the next job's table. Jobs that differ only in labels or subsets share one."""
+        if dataset.values is not self._given:
+            self.close()
+            self._values, self._given = to_host(dataset.values), dataset.values
+
+    def run(self, job: Job, ledger: Ledger) -> None:
+        """Dask repeats the tasks of a worker that dies. What it cannot repeat is sent again, in smaller tasks."""
+        from distributed.comm import CommClosedError
+
+        finer, setbacks = 1, 0
+        while left := int(ledger.unfinished().sum()):
+            try:
+                self._round(job, ledger, finer)
+            except (CancelledError, CommClosedError, TimeoutError, self._dask.KilledWorker) as error:
+                setbacks = setbacks + 1 if ledger.unfinished().sum() == left else 0
+                if self._client.status != "running":
+                    raise BackendError("the connection to the Dask scheduler was lost") from error
+                if setbacks == MOST_SETBACKS:
+                    cause = "The cluster's workers keep dying, as they do when they pass their memory limit"
+                    raise BackendError(job.too_large(cause, np.flatnonzero(ledger.unfinished()))) from error
+                finer *= 2
+
+    def _round(self, job: Job, ledger: Ledger, finer: int) -> None:
+        client = self._client
+        if self._table is None or self._table.status != "finished":
+            # A task waits for the first worker, and makes an adaptive cluster start one. Scattering does neither.
+            first = client.submit(_check_release, __version__, pure=False)
+            try:
+                first.result()
+            finally:
+                first.release()
+            [self._table] = client.scatter([self._values], broadcast=True, hash=False)
+        [parcel] = client.scatter([Parcel(job, self._resources)], broadcast=True, hash=False)
+        tasks = _divide(job, ledger.unfinished(), max(1, sum(client.nthreads().values())), finer)
+        measures = [",".join(ledger.lacking(ids)) for ids in tasks]
+        shared = {"table": self._table, "parcel": parcel, "tasks": len(tasks), "release": __version__}
+        name = f"gpucomplexity-{uuid.uuid4().hex}"
+        futures = client.map(_work, tasks, measures, key=[f"{name}-{at}" for at in range(len(tasks))], **shared)
+        try:
+            for future in self._dask.as_completed(futures, loop=client.loop):
+                entries, failure = future.result()
+                for entry in entries:
+                    ledger.enter(*entry)
+                if failure:
+                    self._on_failure(failure)
+        finally:
+            for future in [*futures, parcel]:
+                future.release()  # which stops the tasks that are still running
+
+
+def _divide(job: Job, wanted: np.ndarray, threads: int, finer: int) -> list[np.ndarray]:
+    """The subsets of each task: about equal in cost, the largest subsets first."""
+    groups = [(job.seconds_for(shape), ids[wanted[ids]]) for shape, ids in job.groups]
+    ends = np.cumsum(np.concatenate([np.full(len(ids), max(cost, 1e-9) / TUNED_GAIN) for cost, ids in groups]))
+    count = max(np.clip(ends[-1] / SHORTEST_TASK, 2 * threads, TASKS_PER_THREAD * threads), ends[-1] / LONGEST_TASK)
+    task = np.ceil(ends / ends[-1] * int(min(count * finer, MOST_TASKS)))
+    return np.split(np.concatenate([ids for _, ids in groups]), np.flatnonzero(np.diff(task)) + 1)
+
+
+class Parcel:
+    """A job without its table or any object of the caller's, and what one worker's tasks share of it."""
+
+    def __init__(self, job: Job, resources: Resources) -> None:
+        classes = tuple(range(len(job.dataset.classes)))
+        self._job = replace(job, dataset=replace(job.dataset, values=None, index=None, classes=classes))
+        self.resources, self.failure = resources, ""
+        self.sources: dict[str, Source] = {}
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Parcel, (self._job, self.resources)
+
+    def job(self, table: np.ndarray) -> Job:
+        with self._lock:
+            if self._job.dataset.values is None:
+                self._job = self._job.on(replace(self._job.dataset, values=table))
+        return self._job
+
+    def note_failure(self, cause: str) -> None:
+        self.failure = cause
+
+
+def _check_release(release: str) -> None:
+    if release != __version__:
+        raise BackendError(f"a worker has gpucomplexity {__version__} and the client {release}; install one on all")
+
+
+def _work(
+    ids: np.ndarray, measures: str, *, table: np.ndarray, parcel: Parcel, tasks: int, release: str
+) -> tuple[list[Any], str]:
+    """One task: entries for the client's ledger, and why this worker gave up its GPU, if it did."""
+    from distributed import get_worker
+
+    _check_release(release)
+    worker, resources, entries = get_worker(), parcel.resources, []
+    state, threads = worker.state.tasks[worker.get_current_task()], worker.state.nthreads
+    rivals = min(tasks, threads)
+    share = replace(
+        resources,
+        n_jobs=min(threads // rivals, resources.n_jobs or threads),
+        memory_limit=resources.memory_limit and max(1, resources.memory_limit // rivals),
+    )
+    job = parcel.job(table).only(tuple(measures.split(",")))
+    ledger, machine = (
+        Ledger(job, lambda _: None, ids),
+        Machine(share, backend_for, parcel.note_failure, bool(parcel.failure)),
+    )
+    ledger.record = lambda *entry: entries.append(entry)
+
+    def run(_: Dataset, backend: Backend) -> None:
+        backend.workers.abandoned = lambda: state.state == "cancelled"
+        machine.run(job, backend, ledger, parcel.sources)
+
+    try:
+        machine.attempt(job.dataset, run, job.seconds())
+    except CancelledError:
+        return [], ""
+    return entries, parcel.failure
