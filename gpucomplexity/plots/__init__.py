@@ -84,7 +84,7 @@ def plot(result: Any, *args: Any, **options: Any) -> Any:
         return plot_study(result, *args, **options)
     else:
         raise InputError(
-            f"result is a {type(result).__name__}; pass what profile, survey, compare, hardness or reduction_study "
-            "returned, or a dict of names and profiles"
+            f"result is of type {type(result).__name__}; pass what profile, survey, compare, hardness or "
+            "reduction_study returned, or a dict of names and profiles"
         )
     return __getattr__(name)(result, *args, **options)

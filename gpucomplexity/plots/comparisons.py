@@ -14,7 +14,7 @@ from ..errors import InputError
 from ..options import whole_number
 from ..results import Comparison, Survey
 from . import style
-from .style import COLOURS, GRID, INK, MARKERS, MUTED
+from .style import COLOURS, GRID, MARKERS, MUTED
 
 
 def plot_comparison(
@@ -59,7 +59,7 @@ def plot_comparison(
             _ranges(ax, [comparison[method, problem] for problem in problems], name, rows, _look(m))
         style.name_rows(ax, problems)
         ax.tick_params(labelleft=at % 4 == 0)
-        ax.xaxis.set_major_locator(MaxNLocator(4 if len(names) > 2 else 8, steps=[1, 2, 5, 10]))
+        ax.xaxis.set_major_locator(MaxNLocator(5 if len(names) > 2 else 8, steps=[1, 2, 2.5, 5, 10]))
         ax.ticklabel_format(axis="x", useOffset=False)
         style.title_panel(ax, name, letters=style.letters_for(len(names)) - 4)
     note = "mean, least and greatest; higher is harder"
@@ -71,7 +71,7 @@ def plot_comparison(
         figure.suptitle(note, size=9, color=MUTED, **style.LITERAL)
     entries = [(method, style.mark(look["color"], look["marker"])) for method, look in _looks(methods).items()]
     if first.baseline is not None:
-        entries.append((f"mean with {style.SHUFFLED}", style.mark(INK, "|", markeredgewidth=1.5)))
+        entries.append((f"mean with {style.SHUFFLED}", style.mark(MUTED, "|", markeredgewidth=1.5)))
     style.legend_for(figure, axes, entries)
     return figure
 
@@ -103,7 +103,7 @@ def _ranges(ax: Axes, surveys: list[Survey], name: str, rows: np.ndarray, look: 
     ax.plot(mean, rows, linestyle="none", markersize=5, markeredgecolor="white", markeredgewidth=0.5, **look)
     shuffled = [_spread(survey.baseline[name])[1] for survey in surveys if survey.baseline is not None]
     if shuffled:
-        ax.plot(shuffled, rows, "|", color=INK, markeredgewidth=1.5)
+        ax.plot(shuffled, rows, "|", color=look["color"], markeredgewidth=1.5, markersize=7)
 
 
 def plot_sizes(

@@ -53,7 +53,7 @@ def feature_effects(survey: Survey, measure: str | None = None) -> pd.DataFrame:
     weights = counts[varied] * (n - counts[varied]) / max(n, 1)
     effects = totals[varied] / weights
     pooled = np.maximum(centred @ centred - weights * effects**2, 0) / (n - 2 if n > 2 else np.nan)
-    names = pd.Index([survey.info.feature_names[column] for column in varied], name="feature")
+    names = pd.Index([survey.info.feature_names[column] for column in varied.tolist()], name="feature")
     frame = pd.DataFrame({"effect": effects, "error": np.sqrt(pooled / weights), "subsets": counts[varied]}, names)
     return frame.sort_values("effect", kind="stable")
 

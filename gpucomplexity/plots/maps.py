@@ -16,8 +16,10 @@ from ..checking.arrays import to_host
 from ..dataset import Dataset
 from ..errors import DataWarning, InputError
 from ..options import suggestion
+from ..results import Info
+from ..results.storage import plain
 from . import style
-from .style import COLOURS, INK, MUTED, PALE
+from .style import COLOURS, INK, PALE
 
 MOST_DOTS = 10_000
 """More rows than this hide each other, so they are averaged over the cells of a grid."""
@@ -58,18 +60,19 @@ def plot_hardness(hardness: pd.DataFrame, X: Any, figure: Any = None, *, column:
     scores = [name for name, dtype in hardness.dtypes.items() if dtype.kind == "f" and "label" not in name]
     if column not in scores:
         raise InputError(f"column is {column!r}; use one of {', '.join(scores)}{suggestion(str(column), scores)}")
-    rows = hardness[hardness[column].notna()]
-    if rows.empty:
+    values, info = hardness[column].to_numpy(float, na_value=np.nan), info_of(hardness)
+    scored = np.isfinite(values)
+    if not scored.any():
         raise InputError(f"hardness has no row with a value of {column}, so there is nothing to draw")
-    points, names = _coordinates(rows, X)
-    values = rows[column].to_numpy(float)
+    points, names = _coordinates(hardness.index, X, info)
+    points, values = points[scored], values[scored]
     norm = Normalize(min(0, values.min()), values.max() if values.max() > 0 else 1)
-    codes, labels = pd.factorize(rows["label"])
-    shades, entries = _class_colours(np.bincount(codes), list(labels), list(hardness.attrs["info"].class_counts))
+    codes, labels = pd.factorize(hardness["label"].array[scored])
+    shades, entries = _class_colours(np.bincount(codes), list(labels), list(info.class_counts))
 
     figure = style.canvas(figure, style.WIDTH, 5.0)
     left, right = figure.subplots(1, 2, sharex=True, sharey=True)
-    draw = _dots if len(rows) <= MOST_DOTS else _cells
+    draw = _dots if len(values) <= MOST_DOTS else _cells
     heat = draw(left, right, points, shades[codes], values, norm)
     averaged = "" if draw is _dots else ", mean of the rows in each cell"
     for ax, title in ((left, "class"), (right, f"{column}{averaged}")):
@@ -79,16 +82,17 @@ def plot_hardness(hardness: pd.DataFrame, X: Any, figure: Any = None, *, column:
         ax.set_xlabel(style.short(names[0], 60))
     left.set_ylabel(style.short(names[1], 60))
     left.xaxis.set_major_locator(MaxNLocator(6))
-    bar = figure.colorbar(heat, ax=right, shrink=0.7, pad=0.02)
-    bar.set_label("higher is more useful" if column == "usefulness" else "higher is harder", color=MUTED, size=9)
-    bar.ax.set_frame_on(False)
-    bar.ax.tick_params(length=0, labelsize=9, labelcolor=MUTED)
+    style.colour_scale(heat, right, shrink=0.7)
     style.legend(figure, entries)
     return figure
 
 
 def is_hardness(frame: Any) -> bool:
-    return isinstance(frame, pd.DataFrame) and "label" in frame and "info" in frame.attrs
+    return isinstance(frame, pd.DataFrame) and "label" in frame and isinstance(frame.attrs.get("info"), dict)
+
+
+def info_of(hardness: pd.DataFrame) -> Info:
+    return Info.from_dict(plain(hardness.attrs["info"]))
 
 
 def _class_colours(counts: np.ndarray, labels: list[Any], order: list[Any]) -> tuple[np.ndarray, list[Any]]:
@@ -126,9 +130,8 @@ def _cells(left: Axes, right: Axes, points: np.ndarray, shades: np.ndarray, valu
     return right.imshow(scores, cmap=HEAT, norm=norm, interpolation="nearest", **frame)
 
 
-def _coordinates(rows: pd.DataFrame, X: Any) -> tuple[np.ndarray, list[str]]:
-    """Two coordinates for each of `rows`, and the names of the axes."""
-    info = rows.attrs["info"]
+def _coordinates(index: pd.Index, X: Any, info: Info) -> tuple[np.ndarray, list[str]]:
+    """Two coordinates for each row of `index`, and the names of the axes."""
     shape = getattr(X, "shape", None) or np.shape(X)
     width = shape[1] if len(shape) == 2 else 1
     used = list(range(width)) if width <= 2 else list(info.feature_names)
@@ -139,7 +142,7 @@ def _coordinates(rows: pd.DataFrame, X: Any) -> tuple[np.ndarray, list[str]]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # `hardness` has given them
         data = check_dataset(X, None, keep=used, drop=sorted({*range(width)} - {*used}), need_target=False)
-    positions = _positions(rows.index, data)
+    positions = _positions(index, data, info)
     values = to_host(data.values)
     if len(used) == 1:
         return np.column_stack([values[positions, 0], positions]), [data.feature_names[0], "row"]
@@ -150,16 +153,16 @@ def _coordinates(rows: pd.DataFrame, X: Any) -> tuple[np.ndarray, list[str]]:
     return points[positions], names
 
 
-def _positions(index: pd.Index, data: Dataset) -> np.ndarray:
-    """Where in X the rows of the hardness table are."""
+def _positions(index: pd.Index, data: Dataset, info: Info) -> np.ndarray:
+    """Where in X the rows of the hardness table are. The index of any other table than its own may mean other rows."""
     whole = pd.RangeIndex(len(data.rows)) if data.index is None else data.index
     if whole.equals(index):
         return np.arange(len(index))
-    positions = whole.get_indexer(index) if whole.is_unique else np.array([-1])
-    if (positions < 0).any():
+    is_own = whole.is_unique and set(data.feature_names) <= set(info.feature_names.values())
+    if not is_own or ((positions := whole.get_indexer(index)) < 0).any():
         raise InputError(
-            "the rows of hardness cannot be matched to those of X by their index; pass the table that `hardness` "
-            "was given, and give it an index without repeats if you sort or filter the result"
+            "the rows of hardness cannot be matched to those of X; pass the table that `hardness` was given, with an "
+            "index without repeats, or a DataFrame with the same index as hardness, in the same order"
         )
     return positions
 

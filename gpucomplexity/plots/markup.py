@@ -21,6 +21,10 @@ def element(tag: str, text: Any, attributes: str = "") -> str:
     return f"<{tag}{attributes and ' '}{attributes}>{escape(str(text))}</{tag}>"
 
 
+def folded(title: str, markup: str) -> str:
+    return f"<details>{element('summary', title)}{markup}</details>"
+
+
 def table_html(frame: pd.DataFrame, most: int, digits: int | None = None) -> str:
     """The first `most` rows of a table, with numbers to the right and text to the left."""
     import pandas as pd
@@ -31,7 +35,8 @@ def table_html(frame: pd.DataFrame, most: int, digits: int | None = None) -> str
     head = [] if unnumbered else [element("th", "" if name is None else name, left) for name in frame.index.names]
     for name, side in zip(frame.columns, sides):
         head.append(element("th", " ".join(map(str, name)) if isinstance(name, tuple) else name, side))
-    lines, before = [], ()
+    lines: list[str] = []
+    before: tuple[Any, ...] = ()
     for key, *cells in shown.itertuples(name=None):
         key = () if unnumbered else key if frame.index.nlevels > 1 else (key,)
         repeated = [at < len(key) - 1 and key[: at + 1] == before[: at + 1] for at in range(len(key))]
@@ -50,11 +55,6 @@ def _text(cell: Any, digits: int | None) -> str:
     return format_number(float(cell)) if digits is None else f"{float(cell):.{digits}f}"
 
 
-def tables_of(result: Result) -> dict[str, pd.DataFrame]:
-    """The tables that show a result, by title."""
-    return getattr(result, "tables", None) or {"": result.table()}
-
-
 def result_html(result: Result) -> str:
     """What Jupyter shows for a result.
 
@@ -62,10 +62,10 @@ def result_html(result: Result) -> str:
     >>> "<td>0.2500</td>" in result_html(gcx.profile([[0], [1], [3], [7]], list("aabb"), "mst"))
     True
     """
-    parts = [element("p", result.heading(), 'style="white-space:pre-line"')]
-    for title, table in tables_of(result).items():
-        if isinstance(result, Profile):
-            table = table.assign(**{"what it is": [MEASURES[n].title if n in MEASURES else "" for n in result]})
-        parts += [element("h4", title) if title else "", table_html(table, NOTEBOOK_ROWS)]
+    table = result.table()
+    if isinstance(result, Profile):
+        table = table.assign(**{"what it is": [MEASURES[name].title if name in MEASURES else "" for name in result]})
+    parts = [element("p", result.heading(), 'style="white-space:pre-line"'), table_html(table, NOTEBOOK_ROWS)]
+    parts += [folded(title, table_html(part, NOTEBOOK_ROWS)) for title, part in getattr(result, "tables", {}).items()]
     # These classes keep MathJax from reading a pair of dollar signs as a formula.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'

@@ -12,7 +12,7 @@ from matplotlib.patches import Patch
 from ..errors import InputError
 from ..results import Profile
 from . import style
-from .style import COLOURS, INK, LITERAL, MUTED
+from .style import COLOURS, GRID, INK, LITERAL
 
 MOST_BARS = 80
 MOST_SIDE_BY_SIDE = 6
@@ -73,6 +73,7 @@ def _line(profile: Mapping[str, float], names: list[str]) -> np.ndarray:
 
 def _bars(ax: Axes, profile: Profile, names: list[str], rows: np.ndarray, thickness: float, colour: str) -> None:
     values = _line(profile, names)
+    ax.hlines(rows, 0, 1, GRID, linewidth=0.8, zorder=0)
     ax.barh(rows, np.clip(np.nan_to_num(values), 0, 1), thickness, color=colour)
     beside: dict[str, Any] = {"xycoords": ax.get_yaxis_transform(), "textcoords": "offset points", "va": "center"}
     for row, value in zip(rows, values):
@@ -89,26 +90,28 @@ def _classes(ax: Axes, profile: Profile, names: list[str]) -> list[tuple[str, An
     """Each class has its own height in the bar, so that equal values do not hide each other."""
     colours, entries = style.class_marks(profile.info.class_counts)
     offsets = np.linspace(-0.2, 0.2, len(colours))
-    look: dict[str, Any] = {"edgecolors": "white", "linewidths": 0.6, "zorder": 4, "clip_on": False}
     for row, name in enumerate(names):
         if name in profile.per_class:
             values = np.clip([profile.per_class[name][label] for label in colours], 0, 1)
-            ax.scatter(values, row + offsets, 30 if len(colours) < 10 else 14, list(colours.values()), **look)
+            ax.scatter(values, row + offsets, 30 if len(colours) < 10 else 14, list(colours.values()), **style.DOT)
     return entries
 
 
 def _shaded_table(named: Mapping[Any, Profile], names: list[str], ax: Any) -> Axes:
     """The longer of the two lists runs down the page."""
     values = np.array([_line(profile, names) for profile in named.values()])
+    shuffled = np.array([_line(profile.baseline or {}, names) for profile in named.values()])
     down, across = list(named), names
     if len(names) > len(named):
-        values, down, across = values.T, names, list(named)
-    ax = style.one_panel(ax, min(style.WIDTH, 4 + 0.9 * len(across)), min(40, 1.6 + 0.27 * len(down)))
+        values, shuffled, down, across = values.T, shuffled.T, names, list(named)
+    ax = style.one_panel(ax, min(style.WIDTH, 4 + 1.2 * len(across)), min(40, 1.6 + 0.27 * len(down)))
     image = ax.imshow(values, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
     if len(across) <= 14 and len(down) <= 150:
+        both = len(across) <= 7 and np.isfinite(shuffled).any()
         for (row, column), value in np.ndenumerate(values):
-            colour = "white" if value > 0.6 else INK
-            ax.text(column, row, style.number(value), ha="center", va="center", size=8, color=colour)
+            text = style.number(value) + (f" ({style.number(shuffled.item(row, column))})" if both else "")
+            ax.text(column, row, text, ha="center", va="center", size=8, color="white" if value > 0.6 else INK)
+        ax.set_xlabel(f"in brackets: with {style.SHUFFLED}" if both else "")
     style.tidy(ax, None)
     style.name_rows(ax, down)
     labels = [style.short(name, 24) for name in across]
@@ -117,8 +120,5 @@ def _shaded_table(named: Mapping[Any, Profile], names: list[str], ax: Any) -> Ax
     ax.set_xticks(range(len(across)), labels, color=INK, **LITERAL, **slant if len("".join(labels)) > 40 else {})
     ax.tick_params(length=0)
     ax.spines["bottom"].set_visible(False)
-    bar = ax.figure.colorbar(image, ax=ax, shrink=min(1, 12 / len(down)), anchor=(0, 1), pad=0.02)
-    bar.set_label("higher is harder", color=MUTED, size=9)
-    bar.ax.set_frame_on(False)
-    bar.ax.tick_params(length=0, labelsize=9, labelcolor=MUTED)
+    style.colour_scale(image, ax, shrink=min(1, 12 / len(down)), anchor=(0, 1))
     return ax

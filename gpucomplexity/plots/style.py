@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, FigureBase
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 
 from ..errors import InputError
@@ -21,15 +22,21 @@ BLUE, RED = COLOURS[0], COLOURS[3]
 MARKERS = "osD^vP<X>h"
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 """For any text that may hold a user's words, in which dollar signs would start a formula."""
+DOT: dict[str, Any] = {"edgecolors": "white", "linewidths": 0.6, "zorder": 4, "clip_on": False}
+"""How a class's value is marked."""
 SHUFFLED = "labels shuffled"
 WIDTH = 10.0
+
+
+def _layout() -> ConstrainedLayoutEngine:
+    return ConstrainedLayoutEngine(w_pad=0.08, h_pad=0.08)
 
 
 class Sheet(Figure):
     """A figure that pyplot does not know of, and that takes the size which its picture asks for."""
 
     def __init__(self, size: tuple[float, float] | None = None) -> None:
-        super().__init__(figsize=size, layout="constrained")
+        super().__init__(figsize=size, layout=_layout())
 
     def _repr_png_(self) -> bytes:
         self.savefig(buffer := io.BytesIO(), format="png")
@@ -41,13 +48,13 @@ def canvas(figure: Any, width: float, height: float) -> Any:
     if figure is None:
         import matplotlib.pyplot as plt
 
-        return plt.figure(figsize=(width, height), layout="constrained")
+        return plt.figure(figsize=(width, height), layout=_layout())
     if not isinstance(figure, FigureBase):
         raise InputError(f"figure is of type {type(figure).__name__}; this picture needs a Figure or a SubFigure")
     if isinstance(figure, Sheet):
         figure.set_size_inches(width, height)
     elif isinstance(figure, Figure) and figure.get_layout_engine() is None and not figure.axes:
-        figure.set_layout_engine("constrained")
+        figure.set_layout_engine(_layout())
     return figure
 
 
@@ -65,7 +72,7 @@ def panels(figure: Any, count: int, height: float, columns: int = 4) -> tuple[An
         return figure.figure, [figure]
     columns = min(count, columns)
     rows = -(-count // columns)
-    figure = canvas(figure, WIDTH if columns > 1 else 7, rows * height + 0.7)
+    figure = canvas(figure, WIDTH if columns > 1 else 7, rows * height + 0.8)
     grid = figure.add_gridspec(rows, columns, hspace=0.25 / rows, wspace=0.05)
     return figure, [figure.add_subplot(grid[at]) for at in range(count)]
 
@@ -99,6 +106,7 @@ def name_rows(ax: Axes, names: Sequence[Any], most: int = 32) -> None:
     """Row 0 is at the top."""
     ax.set_yticks(range(len(names)), [short(name, most) for name in names], color=INK, **LITERAL)
     ax.set_ylim(len(names) - 0.5, -0.5)
+    ax.tick_params(axis="y", pad=8)
 
 
 def title_of(name: str) -> str:
@@ -123,7 +131,8 @@ def letters_for(count: int, columns: int = 4) -> int:
 
 def mark(colour: Any, marker: str = "o", **look: Any) -> Line2D:
     """A sample for a legend."""
-    return Line2D([], [], color=colour, marker=marker, **{"linestyle": "none"} | look)
+    look.setdefault("linestyle", "none")
+    return Line2D([], [], color=colour, marker=marker, **look)
 
 
 def legend(owner: Any, entries: Iterable[tuple[Any, Any]], width: float = WIDTH) -> None:
@@ -172,5 +181,8 @@ def expect(argument: str, value: Any, kind: type) -> None:
         raise InputError(f"{argument} is of type {type(value).__name__}; this picture needs a {kind.__name__}")
 
 
-def say_undefined(ax: Axes) -> None:
-    ax.text(0.5, 0.5, "undefined", transform=ax.transAxes, ha="center", va="center", color=MUTED, size=9)
+def colour_scale(shaded: Any, ax: Axes, label: str = "higher is harder", **place: Any) -> None:
+    bar = ax.figure.colorbar(shaded, ax=ax, pad=0.02, **place)
+    bar.set_label(label, color=MUTED, size=9)
+    bar.ax.spines[:].set_visible(False)
+    bar.ax.tick_params(length=0, labelsize=9, labelcolor=MUTED)

@@ -48,9 +48,8 @@ def plot_survey(survey: Survey, figure: Any = None, *, measures: str | Iterable[
         _histograms(ax, values, values[:0] if survey.baseline is None else _defined(survey.baseline[name]))
         means = {label: _mean(line) for label, line in survey.per_class.get(name, {}).items()}
         if means:
-            look: dict[str, Any] = {"edgecolors": "white", "linewidths": 0.6, "zorder": 4, "clip_on": False}
-            ax.scatter(list(means.values()), np.zeros(len(means)), 36, [colours[label] for label in means], **look)
-        spread = f" ± {style.number(values.std(ddof=1))}" if len(values) > 1 else ""
+            ax.scatter(list(means.values()), np.zeros(len(means)), 36, [colours[label] for label in means], **style.DOT)
+        spread = f" ± {style.number((values - values[0]).std(ddof=1))}" if len(values) > 1 else ""
         style.title_panel(ax, name, style.number(_mean(values)) + spread, style.letters_for(len(names)))
         if len(values) < survey.n_subsets:
             ax.set_xlabel(f"undefined on {survey.n_subsets - len(values):,} of {survey.n_subsets:,}")
@@ -74,12 +73,12 @@ def _mean(values: np.ndarray) -> float:
 
 def _histograms(ax: Axes, values: np.ndarray, shuffled: np.ndarray) -> None:
     style.tidy(ax, "y")
-    ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
-    ax.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], integer=True))
+    ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
+    ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True))
     ax.ticklabel_format(useOffset=False)
     if not len(values):
         ax.set(xticks=[], yticks=[])
-        style.say_undefined(ax)
+        ax.text(0.5, 0.5, "undefined", transform=ax.transAxes, ha="center", color=style.MUTED, size=9)
         return
     both = np.concatenate([values, shuffled])
     edges = _edges(both, int(np.clip(2 * len(values) ** 0.5, 12, 36) * (1.5 if len(shuffled) else 1)))

@@ -28,10 +28,6 @@ def section(title: str, *parts: str) -> str:
     return "\n".join(["<section>", element("h2", title), *filter(None, parts), "</section>"]) if any(parts) else ""
 
 
-def folded(title: str, content: str) -> str:
-    return f"<details>{element('summary', title)}{content}</details>"
-
-
 def table(frame: pd.DataFrame, digits: int | None = None) -> str:
     return f'<div class="scroll">{table_html(frame, MOST_ROWS, digits)}</div>'
 

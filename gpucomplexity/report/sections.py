@@ -10,12 +10,12 @@ import pandas as pd
 from .. import plots
 from ..errors import InputError
 from ..measures import MEASURES
-from ..plots.maps import is_hardness
-from ..plots.markup import tables_of
+from ..plots.maps import info_of, is_hardness
+from ..plots.markup import folded
 from ..plots.style import Sheet
 from ..results import Comparison, Info, Profile, Result, Survey
 from . import words
-from .page import folded, page, paragraph, picture, section, table
+from .page import page, paragraph, picture, section, table
 
 HARDEST_ROWS = 50
 
@@ -57,8 +57,8 @@ def render(subject: Any, *, about: str = "", X: Any = None) -> str:
         title, body = "How hard are these data sets?", _profiles(subject)
         infos = {str(name): profile.info for name, profile in subject.items()}
     elif is_hardness(subject):
-        title, body, infos = "Which rows are hard?", _hardness(subject, X), {"": subject.attrs["info"]}
-        heading = f"Hardness of {infos['']}"
+        infos = {"": info_of(subject)}
+        title, heading, body = "Which rows are hard?", f"Hardness of {infos['']}", _hardness(subject, X)
     elif isinstance(subject, pd.DataFrame):
         title, body = "gpucomplexity", iter([section("Table", table(subject))])
     elif hasattr(subject, "findings"):
@@ -150,11 +150,11 @@ def _comparison(comparison: Comparison) -> Iterator[str]:
     yield _meanings(next(iter(comparison.values())))
 
 
-def _study(study: Result) -> Iterator[str]:
+def _study(study: Any) -> Iterator[str]:
     yield section(
         "The study", paragraph(words.STUDY), picture(plots.plot(study, Sheet()), "The study's curves and scores")
     )
-    tables = tables_of(study)
+    tables = study.tables
     for title, frame in tables.items():
         yield section(title, table(frame))
     yield _meanings(name for frame in tables.values() for name in (*frame.columns, *frame.index))
@@ -170,7 +170,7 @@ def _hardness(frame: pd.DataFrame, X: Any) -> Iterator[str]:
         "By class",
         table(pd.concat([classes.size().rename("rows"), types, classes["kdn"].mean().rename("mean kdn")], axis=1)),
     )
-    hardest = frame.sort_values("rank").head(HARDEST_ROWS)
+    hardest = frame.dropna(subset="rank").nsmallest(HARDEST_ROWS, "rank")
     hardest = hardest if any(hardest.index.names) or hardest.index.nlevels > 1 else hardest.rename_axis("row")
     yield section(f"The {len(hardest):,} hardest of {len(frame):,} rows", paragraph(words.HARDEST), table(hardest))
     meanings = pd.Series({name: text for name, text in words.ROW_SCORES.items() if name in frame})

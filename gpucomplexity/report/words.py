@@ -34,8 +34,8 @@ ROW_SCORES = {
     "lsr": "How near another class is, against the farthest row of its own.",
     "usefulness": "How rarely other rows of its class have it nearer than their nearest row of another class.",
     "harmfulness": "How often it is the nearest row of another class to other rows.",
-    "f1": "The share of the features on which it lies where the classes overlap.",
+    "f1": "How often its features lie within the range of another class.",
     "type": "Safe, borderline, rare or outlier, by how many of its five nearest neighbours belong to another class.",
-    "neighbour_label": "The commonest class among its nearest neighbours.",
+    "neighbour_label": "The commonest label among its nearest neighbours.",
     "rank": "Its place among all rows, from the hardest.",
 }
