@@ -13,6 +13,9 @@ from .arrays import take_rows
 from .balls import Spots, centres, chosen
 from .protocol import PADDING, Array
 
+LEAST_FIELD, FIELD_SHARE = 512, 8
+"""Only the best eighth of many balls contend in a round. The others seldom win, and would triple the time."""
+
 
 def cover_by_gain(spots: Spots, radius: Array, smaller_first: bool = False) -> Array:
     """Again and again, take the uncovered row whose ball holds the most uncovered rows.
@@ -30,9 +33,10 @@ def cover_by_gain(spots: Spots, radius: Array, smaller_first: bool = False) -> A
     while bool(xp.any(real := live.labels < PADDING)):
         whole = xp.astype(held, xp.int64)
         size, key = whole % (n + 1), xp.astype(whole // (n + 1) * n + rank, xp.float64)
-        best = meeting(centres(xp, live), *chosen(backend, size > 1, live, key), greatest=True)
+        field = real & (key >= _cut(spots, key, real & (size > 1)))
+        best = meeting(centres(xp, live), *chosen(backend, field & (size > 1), live, key), greatest=True)
         owner = xp.where(real, xp.astype(xp.maximum(best, key), xp.int64) % n, n)
-        wins = real & (take_rows(backend, backend.tally(owner, n), rank) == size)
+        wins = field & (take_rows(backend, backend.tally(owner, n), rank) == size)
         taken = taken + backend.tally(xp.where(wins, rank, n), n)
         covered = take_rows(backend, taken, owner % n) > 0
         gone = chosen(backend, covered, centres(xp, live), weight)
@@ -49,13 +53,21 @@ def cover_by_size(spots: Spots, radius: Array, sizes: Array) -> Array:
     key = spots.at_spots(sizes) * n + xp.astype(rank, xp.float64)
     taken = backend.full(radius.shape, 0, xp.int64)
     while bool(xp.any(real := live.labels < PADDING)):
-        wins = real & (meeting(centres(xp, live), live, key, greatest=True) <= key)
-        taken = taken + backend.tally(xp.where(wins, rank, n), n)
-        winners = chosen(backend, wins, live, key)
-        live, rank, key = chosen(backend, ~wins, live, rank, key)
-        free = meeting(centres(xp, live), *winners, greatest=True) <= key
-        live, rank, key = chosen(backend, free, live, rank, key)
+        field, their_rank, their_key = chosen(backend, key >= _cut(spots, key, real), live, rank, key)
+        wins = (field.labels < PADDING) & (meeting(centres(xp, field), field, their_key, greatest=True) <= their_key)
+        taken = taken + backend.tally(xp.where(wins, their_rank, n), n)
+        free = meeting(centres(xp, live), *chosen(backend, wins, field, their_key), greatest=True) <= key
+        live, rank, key = chosen(backend, free & (take_rows(backend, taken, rank) == 0), live, rank, key)
     return _centres_of(spots, radius, take_rows(backend, taken, ranks))
+
+
+def _cut(spots: Spots, key: Array, counted: Array) -> Array | float:
+    """The least key that contends in this round. It changes the number of rounds, and never the cover."""
+    xp, width = spots.xp, key.shape[1]
+    if width <= LEAST_FIELD:
+        return 0.0
+    place = width - max(LEAST_FIELD, width // FIELD_SHARE)
+    return xp.sort(xp.where(counted, key, 0.0), axis=1, stable=False)[:, place : place + 1]
 
 
 def _ranks(spots: Spots, radius: Array | None) -> Array:

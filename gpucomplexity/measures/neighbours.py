@@ -162,7 +162,8 @@ _BY_K_NEAREST = {"metric": "euclidean", "cost": "k nearest neighbours", "seconds
 @measure(
     title="Disagreeing neighbours",
     meaning="The share of a row's nearest neighbours that have another label, on average.",
-    formula="the mean over rows of o/k, where o of the row's k nearest other rows have another label; k is at most n - 1",
+    formula="the mean over rows of o/k, where o of the row's k nearest other rows have another label; "
+    "k is at most n - 1",
     source="Smith, Martinez and Giraud-Carrier (2014)",
     **_BY_K_NEAREST,
 )
@@ -238,7 +239,7 @@ def _borderline_by_class(space: Space) -> Array:
     meaning="How much of each class lies in the territory of another, with the smaller class counting for more.",
     formula="R(a, b) is the share of class a with more than k/2 of its k nearest in class b; for each pair of "
     "classes, (n_b R(a, b) + n_a R(b, a))/(n_a + n_b); the mean over pairs",
-    source="Oh (2011); Borsos, Lemnaru and Potolea (2018)",
+    source="Borsos, Lemnaru and Potolea (2018)",
     **_BY_K_NEAREST,
 )
 def r_aug(space: Space) -> Array:

@@ -13,7 +13,7 @@ from ..space import Space
 from .fisher import DCOL, HO_BASU, LORENA
 from .registry import Shape, all_pairs, measure, per_class
 
-LEYVA = "Leyva, González and Pérez (2015)"
+LEYVA = "Leyva, González and Pérez (2014)"
 
 
 def _memory(shape: Shape) -> float:

@@ -1,4 +1,7 @@
-"""Meeting balls on the CPU: 16 of ours walk a tree of theirs together, as in `search`."""
+"""Meeting balls on the CPU: 16 of ours walk a tree of theirs together, as in `search`.
+
+A node that is wholly within reach counts at once, so a ball that holds a whole class is cheap in few dimensions.
+"""
 
 from __future__ import annotations
 
@@ -14,7 +17,7 @@ from ..protocol import Array
 from .jit import compiled
 from .search import box_gaps
 from .simd import LANES, absolute, at_most, blend, first_lane, greater, greatest_lane, lane_sum, load, load_one, splat
-from .tile import lanes_below, tile
+from .tile import add_term, lanes_below, tile
 
 if TYPE_CHECKING:
     from . import NumbaBackend
@@ -26,38 +29,40 @@ def meet(backend: NumbaBackend, meeting: Meeting) -> Array:
     boxes = np.empty((batch, 0, d, 2), f32)
     if backend.prefers_tree(width, d):
         boxes, _ = bounding_boxes(backend, theirs.packed, np.ascontiguousarray(ranges[1, :, -1]))
-    tree = boxes, _node_maxima(theirs.high), _node_maxima(meeting.values), levels_for(width)
+    totals = _by_node(meeting.values, np.maximum if meeting.greatest else np.add)
+    tree = boxes, _by_node(theirs.low, np.minimum), _by_node(theirs.high, np.maximum), totals, levels_for(width)
     sides = [(side.packed.blocks, side.rows, side.radius, side.low, side.high) for side in (ours, theirs)]
     norm = frame.rough_caps, frame.form, meeting.x, frame.caps, frame.power
     out, packets = np.zeros(ours.radius.shape), -(-m // LANES)
 
     def run(first: int, stop: int) -> None:
-        packet = np.zeros((d, LANES), f32)
-        compiled(_meet)(first, stop, *sides, ranges, tree, norm, meeting.values, meeting.greatest, packet, out)
+        scratch = np.zeros((d, LANES), f32), np.zeros(levels_for(width) + 2, np.int64)
+        compiled(_meet)(first, stop, *sides, ranges, tree, norm, meeting.values, meeting.greatest, scratch, out)
 
     backend.split(run, batch * packets, cost=200 + (d + 8) * float(np.max(ranges[1] - ranges[0]) + LEAF))
     return out[:, :m]
 
 
-def _node_maxima(values: Array) -> Array:
-    """(batch, nodes): the greatest of the values under each node of the tree, or 0 if that is more."""
+def _by_node(values: Array, join: np.ufunc) -> Array:
+    """(batch, nodes): the values under each node of the tree, joined. Padding counts as 0."""
     batch, width = values.shape
     leaves = 1 << levels_for(width)
     nodes = np.zeros((batch, 2 * leaves), values.dtype)
-    nodes[:, leaves : leaves + width // LEAF] = values.reshape(batch, -1, LEAF).max(axis=2)
+    nodes[:, leaves : leaves + width // LEAF] = join.reduce(values.reshape(batch, -1, LEAF), axis=2)
     while leaves := leaves // 2:
         children = nodes[:, 2 * leaves : 4 * leaves]
-        nodes[:, leaves : 2 * leaves] = np.maximum(children[:, ::2], children[:, 1::2])
+        nodes[:, leaves : 2 * leaves] = join(children[:, ::2], children[:, 1::2])
     return nodes
 
 
 def _meet(
     first: int, stop: int, ours: tuple, theirs: tuple, ranges: Array, tree: tuple, norm: tuple,
-    values: Array, greatest: int, packet: Array, out: Array,
+    values: Array, greatest: int, scratch: tuple, out: Array,
 ) -> None:  # fmt: skip
     our_blocks, our_rows, our_radius, our_low, our_high = ours
     blocks, rows, radius, low, high = theirs
-    boxes, widest, best, levels = tree
+    boxes, narrowest, widest, totals, levels = tree
+    packet, descending = scratch
     rough_caps, form, x, caps, power = norm
     m, packets = ranges.shape[2], (ranges.shape[2] + LANES - 1) // LANES
     for item in range(first, stop):
@@ -69,16 +74,28 @@ def _meet(
                 packet[f, lane] = our_blocks[mine >> 5, f, (mine & 31) + lane]
 
         node, trail, height = 1 if begin < end else 0, 1, levels
+        descending[levels + 1] = lanes_below(count)
         while node:
             column = ((node << height) - (1 << levels)) * LEAF
-            active = lanes_below(count) if column < end and column + (LEAF << height) > begin else 0
+            beyond = column + (LEAF << height)
+            active = descending[height + 1] if column < end and beyond > begin else 0
             if greatest:
-                top = splat(best[b, node])
+                top = splat(totals[b, node])
                 active &= ~(at_most(top, load(out, mine)) | at_most(top, load(out, mine + 8)) << 8)
             if active and boxes.size:
                 reach = as_distance(load(our_high, mine) + splat(widest[b, node]), power)
                 active &= at_most(box_gaps(boxes, b, node, packet, rough_caps, form), reach)
+            if active and boxes.size and height:
+                reach = as_distance(load(our_low, mine) + splat(narrowest[b, node]), power)
+                whole = active & at_most(box_spans(boxes, b, node, packet, rough_caps, form), reach)
+                while whole:
+                    lane = first_lane(whole)
+                    whole &= whole - 1
+                    if ranges[0, b, start + lane] <= column and beyond <= ranges[1, b, start + lane]:
+                        known, active = out[b, start + lane], active ^ (1 << lane)
+                        out[b, start + lane] = totals[b, node] + (0 if greatest else known)
             if active and height:
+                descending[height] = active
                 node, trail, height = 2 * node, 2 * trail, height - 1
                 continue
 
@@ -107,6 +124,17 @@ def _meet(
                             near ^= 1 << t
                     out[b, q] = joined(out[b, q], values, at, near, greatest)
             node, trail, height = next_node(node, trail, height)
+
+
+def box_spans(boxes: Array, b: int, node: int, packet: Array, caps: Array, form: int) -> Any:
+    """The rough distance from each of 16 points to the farthest corner of a box."""
+    d, total = len(packet), splat(f32(0))
+    at = (b * boxes.shape[1] + node) * d * 2
+    for f in range(d):
+        z = load(packet, f * LANES)
+        side = greater(z - load_one(boxes, at + 2 * f), load_one(boxes, at + 2 * f + 1) - z)
+        total = add_term(total, side, load_one(caps, b * d + f), form)
+    return total
 
 
 def as_distance(length: Any, power: int) -> Any:
