@@ -4,6 +4,7 @@ import csv
 import dataclasses
 import io
 import json
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -158,6 +159,15 @@ def test_hardness(cli):
     assert [row["n2"] for row in json.loads(cli("hardness trees.csv -f json"))["rows"]] == wanted["n2"].tolist()
 
 
+def test_hardness_keeps_the_place_of_a_row_without_a_label(cli):
+    Path("gap.csv").write_text("x,class\n0.5,1\n1.5,1\n2.5,?\n3.5,2\n7.5,2\n")
+    rows = json.loads(cli("hardness gap.csv -f json"))["rows"]
+    assert [row["label"] for row in rows] == [1, 1, None, 2, 2]
+    assert set(rows[2].values()) == {2, None}
+    assert [line[:4] for line in cli("hardness gap.csv -f csv").splitlines()[2:4]] == ["1,1,", "2,,,"]
+    assert cli("hardness gap.csv").startswith("The 4 hardest rows\nof 4 rows, 1 feature")
+
+
 def test_reduce(cli):
     cli("reduce trees.csv --stages reduction,complexity --dimensions pca=2,ica=3 -m mst -o study.json")
     wanted = gcx.reduction_study(
@@ -234,6 +244,7 @@ def test_negative_labels_stay_numbers_and_escapes_stay_off_the_terminal(cli):
         ("survey trees.csv --scale log", "minmax"),
         ("survey trees.csv -m mts", "did you mean 'mst'"),
         ("survey trees.csv --target lable", "did you mean 'label'"),
+        ("survey trees.csv --drop a,e", "no column is named 'e'"),
         ("survey trees.csv --categorical 0", "takes names"),
         ("survey trees.csv --scheduler=", "--scheduler is empty"),
         ("compare trees.csv --methods bagging", "bootstrap"),
@@ -313,7 +324,9 @@ def test_a_scheduler(cli, refused, monkeypatch):
         assert cli(f"{line} --scheduler {address}") == cli(line)
         assert cluster.scheduler.n_tasks > 0
     monkeypatch.setattr(run, "CONNECT_SECONDS", 0.2)
-    assert f"no Dask scheduler answers at {address}" in refused(f"{line} --scheduler {address}")
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        for wrong in (address, address.replace("tcp", "http"), f"127.0.0.1:{silent.getsockname()[1]}"):
+            assert f"no Dask scheduler answers at {wrong}" in refused(f"{line} --scheduler {wrong}")
 
 
 @pytest.mark.slow

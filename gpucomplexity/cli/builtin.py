@@ -20,7 +20,7 @@ from ..measures import GROUPS, MEASURES, resolve
 from ..options import Resources, Settings
 from ..results.storage import write_whole
 from .console import say
-from .destination import SUFFIXES, Destination, check_writable
+from .destination import STDOUT, SUFFIXES, Destination, check_writable
 from .flags import FORMAT, OUTPUT, command, keywords, output
 from .formats import Answer, as_json, records
 from .run import Run
@@ -35,7 +35,7 @@ FACTS = ("title", "meaning", "formula", "range", "direction", "metric", "cost", 
 
 @command(
     FORMAT,
-    output(" Any other path is a folder, which gets every table and figure."),
+    output(" A path without a suffix is a folder, which gets every table and figure."),
     *keywords(Settings, only=["random_state"]),
     *keywords(Resources, without=["checkpoint"]),
 )
@@ -63,10 +63,10 @@ def paper(**flags: Any) -> None:
 
 
 def _made_folder(output: str | None) -> Path | None:
-    if not output or output == "-":
+    if not output or output in STDOUT:
         return None
     path = Path(output).expanduser()
-    if not path.is_dir() and (path.exists() or path.suffix.lower() in SUFFIXES):
+    if not path.is_dir() and (path.exists() or (path.suffix[1:].isalpha() and not output.endswith("/"))):
         return None
     try:
         path.mkdir(parents=True, exist_ok=True)

@@ -13,8 +13,8 @@ from gpucomplexity_backends import BackendError
 
 
 def printable(text: str) -> str:
-    """A label in a file must not be able to steer the terminal."""
-    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
+    """Control characters, which could steer a terminal, and a file name's undecodable bytes are spelled out."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", lambda match: repr(match[0])[1:-1], text)
 
 
 def say(message: str) -> None:
@@ -46,8 +46,8 @@ def _cause(error: Exception) -> str:
         raise error
     if isinstance(error, MemoryError):
         return f"out of memory: {str(error) or 'use fewer rows, or a lower --memory-limit'}"
-    if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}"
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     if isinstance(error, ValueError | OSError | BackendError | ImportError):
         return str(error)
     return f"unexpected {type(error).__name__}: {error} (python -X dev -m gpucomplexity shows where)"

@@ -17,6 +17,7 @@ from .console import say, show
 from .formats import Answer
 
 SUFFIXES = {".txt": "table", ".json": "json", ".csv": "csv", ".html": "html", ".htm": "html"}
+STDOUT = ("-", "/dev/stdout")
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Destination:
 
     @classmethod
     def checked(cls, output: str | None, format: str | None, in_use: Iterable[str] = ()) -> Destination:
-        if output is None or output == "-":
+        if output is None or output in STDOUT:
             return cls(None, format or "table")
         check_writable("--output", output, in_use)
         suffix = Path(output).suffix.lower()
@@ -52,7 +53,7 @@ def check_writable(flag: str, given: str, in_use: Iterable[str] = ()) -> None:
             if _same(path, Path(other).expanduser()):
                 raise InputError(f"{flag} {given} would overwrite {other}, which this command uses; name another file")
         if path.is_dir() or given.endswith(("/", os.sep)):
-            raise InputError(f"{flag} {given} is a folder; name a file")
+            raise InputError(f"{flag} {given!r} is a folder; name a file")
         if path.exists() and not os.access(path, os.W_OK):
             raise OSError(errno.EACCES, os.strerror(errno.EACCES))
         if path.is_file() or not path.exists():  # it will be replaced by a new file beside it

@@ -69,7 +69,8 @@ def checked(check: Callable[[str, Any], Any]) -> Callable[..., Any]:
 
 def items(_: str, values: Iterable[str]) -> list[str]:
     """A list may be given by commas or by repeating the flag. An item with a comma goes in double quotes."""
-    return [item for line in csv.reader(values, skipinitialspace=True) for item in line if item]
+    lines = (line for value in values for line in csv.reader(value.splitlines(keepends=True), skipinitialspace=True))
+    return [item for line in lines for item in line if item]
 
 
 def keyword(name: str, section: str, usual: Any = None) -> Flag:

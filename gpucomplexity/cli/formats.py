@@ -9,6 +9,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from ..results import Result
 from ..results.base import format_number
 from ..results.storage import FORMAT_VERSION, plain
@@ -69,7 +71,8 @@ def as_csv(frame: pd.DataFrame) -> str:
         return FORMULA.sub("'", cell) if isinstance(cell, str) else cell
 
     frame = _flat(frame).rename(columns=inert)
-    texts = {name: column.map(inert) for name, column in frame.items() if column.dtype.kind == "O"}
+    each = np.frompyfunc(inert, 1, 1)  # pandas' own map would turn whole numbers beside a gap into floats
+    texts = {name: each(column.to_numpy(object)) for name, column in frame.items() if column.dtype.kind == "O"}
     return frame.assign(**texts).to_csv(index=False, lineterminator="\n")
 
 

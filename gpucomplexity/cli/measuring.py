@@ -10,7 +10,7 @@ from .. import api
 from ..options import Resources, Settings
 from ..problems import PROBLEMS
 from ..results import Comparison, Profile, Survey
-from .console import complain
+from .console import complain, printable
 from .flags import BASELINE, FILE, MEASURES, OUTPUT, TABLE, Flag, command, keywords
 from .formats import Answer, as_json, as_text
 from .methods import METHODS, method_flags, take_methods
@@ -38,15 +38,15 @@ def profile(files: tuple[str, ...], **flags: Any) -> int:
     for file in dict.fromkeys(files):
         try:
             table = run.read(file)
-            found[file] = api.profile(table.X, table.y, **run.options)
+            found[printable(file)] = api.profile(table.X, table.y, **run.options)
             about.append(table.describe())
         except Exception as error:
             complain(error, about=f"{file}: ")
-            failed.append(file)
+            failed.append(printable(file))
     if len(files) > 1 and found:
         run.destination.deliver(_several(found, failed, "\n".join(about)))
     elif found:
-        run.destination.deliver(Answer.of_result(found[files[0]], about[0]))
+        run.destination.deliver(Answer.of_result(found[printable(files[0])], about[0]))
     return 1 if failed else 0
 
 
@@ -62,7 +62,7 @@ def _several(found: dict[str, Profile], failed: list[str], about: str) -> Answer
     def document() -> str:
         return as_json("profiles", profiles={file: one.to_dict() for file, one in found.items()}, failed=failed)
 
-    frame = pd.DataFrame(map(row, found.values()), index=pd.Index(list(found), name="file", dtype=object))
+    frame = pd.DataFrame(map(row, found.values()), index=pd.Index(list(found), name="file"))
     about = "\n".join([about, *(f"{file} could not be used." for file in failed)])
     return Answer(found, lambda: as_text(frame), document, lambda: frame, {"about": about})
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from ..reading import Table
 
 READER = ("target", "keep", "drop", "delimiter", "decimal", "header", "encoding", "sheet")
-CONNECT_SECONDS = 10
+CONNECT_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -66,15 +66,26 @@ def with_resources(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _connect(address: str) -> Any:
+    import asyncio
+
     if not address.strip():
         raise click.UsageError("--scheduler is empty; give an address such as tcp://127.0.0.1:8786")
     try:
-        from distributed import Client
+        from distributed import Client, Security, connect
     except ImportError:
         raise InputError("--scheduler needs Dask; run pip install 'dask[distributed]'") from None
     logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)  # it logs tracebacks of what it also raises
+
+    async def knock() -> None:
+        """A client that fails to start can take long to close, and print a traceback as it does."""
+        channel = await connect(address, **Security().get_connection_args("client"))
+        await channel.close()
+
     try:
+        asyncio.run(asyncio.wait_for(knock(), CONNECT_SECONDS))
         return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except Exception as error:  # each transport fails in its own way
-        cause = str(error) or type(error).__name__
-        raise InputError(f"no Dask scheduler answers at {address} ({cause}); check that it is running") from None
+        cause = str(error) or f"waited {CONNECT_SECONDS} s"
+        raise InputError(
+            f"no Dask scheduler answers at {address} ({cause}); check the address, and that it runs"
+        ) from None

@@ -9,6 +9,8 @@ from typing import Any
 
 from ..errors import InputError
 from ..options import Resources, Settings, whole_number
+from ..results import Info
+from ..results.storage import plain
 from ..study import STAGES, reduction_study
 from ..study.plan import REDUCED, checked_stages
 from .console import say
@@ -61,15 +63,15 @@ def hardness(file: str, top: int | None, **flags: Any) -> None:
     from .. import rowwise
 
     frame = rowwise.hardness(table.X, table.y, **run.options)
-    info, rows = frame.attrs["info"], frame.rename_axis("row")
+    info, rows = plain(frame.attrs["info"]), frame.rename_axis("row")
     if run.destination.format == "table":
         top = top or (len(rows) if run.destination.path else TOP)
     if top:
         rows = rows.dropna(subset="rank").sort_values("rank", kind="stable").head(top)
     answer = Answer(
         frame,
-        lambda: f"The {len(rows):,} hardest rows\nof {info}\n{as_text(rows)}",
-        lambda: as_json("hardness", rows=records(rows), info=info.to_dict()),
+        lambda: f"The {len(rows):,} hardest rows\nof {Info.from_dict(info)}\n{as_text(rows)}",
+        lambda: as_json("hardness", rows=records(rows), info=info),
         lambda: rows,
         {"about": table.describe(), "X": table.X},
     )
