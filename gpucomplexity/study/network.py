@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -19,11 +19,16 @@ from .views import cluster_all, fit_reductions, views_of
 TEST_SHARE = 0.3
 NETWORK = {"hidden_layer_sizes": (15,), "activation": "logistic", "learning_rate_init": 0.01, "max_iter": 500}
 """With scikit-learn's step of 0.001, logistic units are still far from settled after its 200 epochs."""
+PROCESS_ROWS = 2000
+"""From so many training rows on, the networks take several times as long as processes take to start."""
 CLUSTERS_ALONE, WITH_CLUSTERS = "clusters", "original + clusters"
 
+Parts = tuple[np.ndarray, np.ndarray]
+"""The training and the test rows."""
 
-def split(labels: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """The training and the test rows. Each class gives its share, and keeps a row to train on."""
+
+def split(labels: np.ndarray, seed: int) -> Parts:
+    """Each class gives its share, and keeps a row to train on."""
     order = np.random.default_rng(seed).permutation(len(labels))
     order = order[np.argsort(labels[order], kind="stable")]
     sizes = np.bincount(labels)
@@ -69,7 +74,24 @@ def inputs_of(
     return inputs | {CLUSTERS_ALONE: members, WITH_CLUSTERS: np.hstack([inputs["original"], members])}
 
 
-def evaluate(classifier: Any, inputs: np.ndarray, labels: np.ndarray, train: np.ndarray, test: np.ndarray) -> dict:
+def evaluate_all(
+    classifier: Any, inputs: Mapping[str, np.ndarray], labels: np.ndarray, parts: Parts, cores: int
+) -> Iterator[tuple[str, dict[str, float]]]:
+    """The scores on each input, the widest first.
+
+    The network spends its time in Python, so only processes can share it among cores. Other classifiers
+    stay in this process, with whatever threads they ask for.
+    """
+    from sklearn.neural_network import MLPClassifier
+    from sklearn.utils.parallel import Parallel, delayed
+
+    shared = type(classifier) is MLPClassifier and len(parts[0]) >= PROCESS_ROWS
+    names = sorted(inputs, key=lambda name: -inputs[name].shape[1])
+    pool = Parallel(min(cores, len(names)) if shared else 1, return_as="generator", max_nbytes=None)
+    return zip(names, pool(delayed(_evaluate)(classifier, inputs[name], labels, *parts) for name in names), strict=True)
+
+
+def _evaluate(classifier: Any, inputs: np.ndarray, labels: np.ndarray, train: np.ndarray, test: np.ndarray) -> dict:
     from sklearn.base import clone
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.metrics import log_loss

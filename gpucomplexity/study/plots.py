@@ -47,18 +47,18 @@ def plot_study(result: ReductionStudy, figure: Any = None) -> Figure:
     drawn: dict[str, Callable[[Axes], None]] = {}
     if "PCA" in tables:
         drawn["PCA: variance explained"] = partial(_curve, tables["PCA"]["cumulative"], "pca", sizes)
-        drawn["ICA: mean |excess kurtosis|"] = partial(_curve, tables["ICA"]["mean kurtosis"], "ica", sizes)
-        drawn["Random projection: error by trial"] = partial(_trials, tables["Random projection"], sizes)
+        drawn["ICA: mean |kurtosis|"] = partial(_curve, tables["ICA"]["mean kurtosis"], "ica", sizes)
+        drawn["Projection: error by trial"] = partial(_trials, tables["Random projection"], sizes)
         if "Tree selection" in tables:
             drawn["Tree: Gini importance"] = partial(_importances, tables["Tree selection"], sizes["tree"])
         drawn["Reconstruction error"] = partial(_errors, tables, sizes)
     if "Clusters" in tables:
         for method in METHODS:
             drawn[f"Silhouette of {method}"] = partial(_silhouettes, tables, method)
-        for other, title in (("labels", "the labels"), ("original", "the original clusters")):
+        for other in ("labels", "original"):
             if f"adjusted v {other}" in tables["Clusters"]:
                 indices = tables["Clusters"][f"adjusted v {other}"].unstack(sort=False)
-                drawn[f"Adjusted Rand against {title}"] = partial(_pairs, indices.loc[list(sizes), list(METHODS)])
+                drawn[f"Adjusted Rand v {other}"] = partial(_pairs, indices.loc[list(sizes), list(METHODS)])
     if "Network" in tables:
         for score, title in (("loss", "cross-entropy"), ("accuracy", "accuracy")):
             drawn[f"Classifier: {title}"] = partial(_pairs, tables["Network"][[f"test {score}", f"train {score}"]])
@@ -92,7 +92,7 @@ def _trials(table: pd.DataFrame, sizes: dict[str, int], ax: Axes) -> None:
 def _errors(tables: dict[str, pd.DataFrame], sizes: dict[str, int], ax: Axes) -> None:
     for view, title in CURVES.items():
         if title in tables:
-            _curve(tables[title]["mean error" if view == "projection" else "error"], view, sizes, ax)
+            _curve(tables[title]["trial 1" if view == "projection" else "error"], view, sizes, ax)
 
 
 def _importances(table: pd.DataFrame, size: int, ax: Axes) -> None:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpucomplexity_backends import Array, Backend, to_host
+from gpucomplexity_backends.workers import usable_cores
 
 from ..api import profile
 from ..call import describe
@@ -197,11 +198,11 @@ class _Study:
         points = points_of(backend, refilled(backend, self.dataset, raw, train), settings.scale, train)
         refuse_extremes(backend, points, "correct the outlying rows, or leave out the stage 'network'")
         inputs = network.inputs_of(backend, points, labels, train, self.sizes, settings, self.progress.advance)
-        rows = []
-        for name, values in inputs.items():
-            rows.append({"view": name} | network.evaluate(classifier, values, labels, train, test))
+        scores, cores = {}, self.resources.n_jobs or usable_cores()
+        for name, found in network.evaluate_all(classifier, inputs, labels, (train, test), cores):
+            scores[name] = found
             self.progress.advance(1)
-        return _table(rows, "view")
+        return _table([{"view": name, **scores[name]} for name in inputs], "view")
 
     def complexity(self, measures: tuple[str, ...]) -> pd.DataFrame:
         """Of the views as they are: scaling them again would give a minor component the weight of a major one."""
