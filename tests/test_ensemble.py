@@ -6,7 +6,6 @@ from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
 
 import gpucomplexity as gcx
 from gpucomplexity import ComplexitySubspaceClassifier, ensemble
@@ -23,7 +22,10 @@ def one_useful_column(n, seed=0, width=20):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-def test_scikit_learns_checks():
+def test_scikit_learns_checks(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("SCIPY_ARRAY_API", "1")  # beside array-api-compat, 1.6's checks do not import without it
+        from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
     model = ComplexitySubspaceClassifier(n_estimators=3, n_candidates=6, cv=2)
     check_estimator(model)
     check_dataframe_column_names_consistency(type(model).__name__, model)
