@@ -79,7 +79,7 @@ class Batch:
     def columns(self, scale: str, indicators: bool) -> Array:
         """(size, width, rows), in the order drawn: the coordinates, or the features with categories as codes."""
         xp, asarray = self.xp, self.backend.asarray
-        features, level = self._coordinates() if indicators and self.has_categories else (self.features, None)
+        features, level = self.layout() if indicators and self.has_categories else (self.features, None)
         columns = self._gather(features)
         if scale != "none":
             offset, spread = (asarray(part[features][:, :, None]) for part in self.source.scaling(scale))
@@ -150,7 +150,8 @@ class Batch:
             index, table = index[:, :, None] * table.shape[1] + self._rows[:, None, :], xp.reshape(table, (-1,))
         return xp.reshape(xp.take(table, xp.reshape(index, (-1,)), axis=0), (*features.shape, self.n_rows))
 
-    def _coordinates(self) -> tuple[np.ndarray, np.ndarray]:
+    @shared
+    def layout(self) -> tuple[np.ndarray, np.ndarray]:
         """For each coordinate its feature, and its category, NUMBER or PADDING."""
         widths = np.maximum(self.levels, 1)
         features = np.zeros((self.size, widths.sum(axis=1).max()), np.int64)

@@ -2,18 +2,33 @@
 
 from __future__ import annotations
 
-from gpucomplexity_backends import Array, exact_sum
+from collections.abc import Callable
+from functools import reduce
+
+from gpucomplexity_backends import Array, exact_sum, take_rows, tree_sum
 
 from ..batch import Batch, shared
 from .mst import KUNCHEVA
 from .registry import measure
 
 
-def rows_in_overlap(batch: Batch, columns: Array) -> Array:
-    """(size, columns, pairs): the rows of a pair of classes that lie where both classes' ranges do."""
+def sides_in_overlap(batch: Batch, columns: Array) -> tuple[Array, Array]:
+    """(size, columns, pairs): the rows of each pair's first class, and of its second, in the other's range."""
     xp, k, (a, b) = batch.xp, batch.n_classes, batch.pairs()
     inside = xp.reshape(batch.backend.overlap_counts(columns, batch.labels(), k), (*columns.shape[:2], k * k))
-    return xp.astype(xp.take(inside, a * k + b, axis=2) + xp.take(inside, b * k + a, axis=2), xp.int32)
+    return xp.take(inside, a * k + b, axis=2), xp.take(inside, b * k + a, axis=2)
+
+
+def rows_in_overlap(batch: Batch, columns: Array) -> Array:
+    """(size, columns, pairs): the rows of a pair of classes that lie where both classes' ranges do."""
+    first, second = sides_in_overlap(batch, columns)
+    return batch.xp.astype(first + second, batch.xp.int32)
+
+
+def fewest_rows(batch: Batch, count: Callable[[Batch, Array], Array], bytes_each: int) -> Array:
+    """The least of `count` over all columns, as float64."""
+    least = (batch.xp.min(counts, axis=1) for counts in batch.by_column(count, bytes_each))
+    return batch.xp.astype(reduce(batch.xp.minimum, least), batch.xp.float64)
 
 
 @shared
@@ -31,6 +46,25 @@ def mean_over_pairs(batch: Batch, values: Array) -> Array:
     return exact_sum(batch.backend, xp.where(present, values, 0.0)) / xp.where(count > 0, count, xp.nan)
 
 
+def share_of_pairs(batch: Batch, rows: Array) -> Array:
+    """The mean over pairs of (size, pairs) counts of rows, each as a share of its pair's."""
+    first, second = pair_counts(batch)
+    return mean_over_pairs(batch, rows / batch.xp.maximum(first + second, 1.0))
+
+
+def mean_over_rivals(batch: Batch, values: Array) -> Array:
+    """(size, classes): each class's mean over its pairs, of (size, pairs, 2) values for a pair's two classes."""
+    xp, k, present = batch.xp, batch.n_classes, batch.class_counts() > 0
+    rival = batch.backend.arange(k)
+    own = rival[:, None]
+    a, b = xp.minimum(own, rival), xp.maximum(own, rival)
+    places = xp.where(a == b, 0, a * (2 * k - a - 1) + 2 * (b - a - 1) + xp.astype(own > rival, xp.int64))
+    table = take_rows(batch.backend, xp.reshape(values, (batch.size, -1)), xp.broadcast_to(places, (batch.size, k, k)))
+    counted = present[:, :, None] & present[:, None, :] & (a != b)
+    count = xp.astype(xp.count_nonzero(counted, axis=2), xp.float64)
+    return tree_sum(xp, xp.where(counted, table, 0.0)) / xp.where(count > 0, count, xp.nan)
+
+
 @measure(
     title="Overlap on the most efficient feature",
     meaning="The share of rows that even the best single feature leaves where the classes' ranges overlap.",
@@ -42,9 +76,4 @@ def mean_over_pairs(batch: Batch, values: Array) -> Array:
 )
 @shared
 def mfe(batch: Batch) -> Array:
-    xp, fewest = batch.xp, None
-    for counts in batch.by_column(rows_in_overlap, bytes_each=2 * batch.n_classes**2):
-        least = xp.min(counts, axis=1)
-        fewest = least if fewest is None else xp.minimum(fewest, least)
-    first, second = pair_counts(batch)
-    return mean_over_pairs(batch, xp.astype(fewest, xp.float64) / xp.maximum(first + second, 1.0))
+    return share_of_pairs(batch, fewest_rows(batch, rows_in_overlap, bytes_each=2 * batch.n_classes**2))

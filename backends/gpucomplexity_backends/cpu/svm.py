@@ -1,0 +1,194 @@
+"""The interior-point method of `svm`, one problem at a time, with its rows in vectors."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numba.extending import intrinsic
+
+from ..protocol import Array
+from ..svm import DAMPING, GAP, MOST_STEPS, ROW_MULTIPLE, TO_BOUNDARY
+from .jit import compiled
+from .simd import absolute, lane_sum, least_lane, lesser, load, load_one, mul_add, splat, store
+
+if TYPE_CHECKING:
+    from . import NumbaBackend
+
+ALPHA, ROOM, BEYOND, WITHIN, WEIGHT, MARGIN, LOW, HIGH, SPARE, CHANGE, D_BEYOND, D_WITHIN = range(12)
+"""A problem's lines, each with a value for every row."""
+V = ROW_MULTIPLE
+STRIP = 256
+"""Rows whose products are summed together, so that they stay in the first-level cache."""
+
+
+@intrinsic
+def over(_: Any, a: Any, b: Any) -> Any:
+    return a(a, a), lambda context, builder, _, args: builder.fdiv(*args)
+
+
+def solve(backend: NumbaBackend, design: Array, damping: Array) -> Array:
+    batch, size, n = design.shape
+    found, damping = np.zeros((batch, size)), damping.ravel()
+    # Arguments rather than constants, because a cached kernel notices edits to its own file only.
+    rules = GAP, MOST_STEPS, DAMPING, TO_BOUNDARY
+
+    def run(first: int, stop: int) -> None:
+        scratch = _aligned(size, n), _aligned(12, n), _aligned(size + 3, -(-size // V) * V), np.empty(size)
+        compiled(_fit)(first, stop, design, damping, rules, *scratch, found)
+
+    design = np.ascontiguousarray(design)
+    backend.split(run, batch, cost=n * size * (size + 20))
+    return found
+
+
+def _aligned(lines: int, length: int) -> Array:
+    """Zeros in which no vector straddles two cache lines."""
+    spare = np.zeros(lines * length + V)
+    return spare[-spare.ctypes.data // 8 % V :][: lines * length].reshape(lines, length)
+
+
+def _fit(
+    first: int, stop: int, design: Array, damping: Array, rules: Any,
+    a: Array, lines: Array, system: Array, move: Array, found: Array,
+) -> None:  # fmt: skip
+    tolerance, most_steps, ridge, to_boundary = rules
+    _, size, n = design.shape
+    for p in range(first, stop):
+        beta, gap = found[p], 1.5 * n
+        for i in range(0, size * n, V):
+            store(a, i, load(design, p * size * n + i))
+        for i in range(n):
+            lines[ALPHA, i], lines[ROOM, i], lines[BEYOND, i], lines[WITHIN, i] = 0.5, 0.5, 1.0, 2.0
+        for _ in range(most_steps):
+            _combine(a, beta, lines[MARGIN])
+            for i in range(0, n, V):
+                alpha, room, beyond, within = _four(lines, ALPHA, i)
+                resistance = over(beyond, alpha) + over(within, room) + splat(damping[p])
+                store(lines, WEIGHT * n + i, over(splat(1.0), resistance))
+                store(lines, LOW * n + i, splat(0.0))
+                store(lines, HIGH * n + i, splat(0.0))
+            _build(a, lines, system, ridge)
+            _eliminate(system, size)
+            length = 0.0
+            for correcting in range(2):
+                limit = _direction(a, lines, system, beta, move)
+                length = 1 / max(limit / to_boundary if correcting else limit, 1.0)
+                if not correcting:
+                    _aim(lines, length, gap)
+            for j in range(size):
+                beta[j] += length * move[j]
+            gaps = scale = splat(0.0)
+            for i in range(0, n, V):
+                moved = _moved(lines, i, length)
+                for line in range(4):
+                    store(lines, line * n + i, moved[line])
+                gaps = gaps + moved[0] * moved[2] + moved[1] * moved[3]
+                scale = scale + moved[0] * absolute(load(a, (size - 1) * n + i))
+            gap = lane_sum(gaps)
+            if not gap > tolerance * lane_sum(scale):
+                break
+
+
+def _four(lines: Array, line: int, i: int) -> Any:
+    at, n = line * lines.shape[1] + i, lines.shape[1]
+    return load(lines, at), load(lines, at + n), load(lines, at + 2 * n), load(lines, at + 3 * n)
+
+
+def _moved(lines: Array, i: int, length: float) -> Any:
+    alpha, room, beyond, within = _four(lines, ALPHA, i)
+    _, change, d_beyond, d_within = _four(lines, SPARE, i)
+    step = splat(length)
+    return alpha + step * change, room - step * change, beyond + step * d_beyond, within + step * d_within
+
+
+def _combine(a: Array, factors: Array, out: Array) -> None:
+    """out = factors @ a."""
+    size, n = a.shape
+    for i in range(0, n, V):
+        total = splat(0.0)
+        for j in range(size):
+            total = mul_add(load_one(factors, j), load(a, j * n + i), total)
+        store(out, i, total)
+
+
+def _build(a: Array, lines: Array, system: Array, ridge: float) -> None:
+    """The upper triangle of the weighted products of a's lines, four at a time, plus the penalty."""
+    size, n = a.shape
+    for j in range(size):
+        for k in range(system.shape[1]):
+            system[j, k] = 0.0
+        system[j, j] = ridge + (j < size - 1)
+    for low in range(0, n, STRIP):
+        for j in range(0, size, 4):
+            at1, at2, at3 = min(j + 1, size - 1) * n, min(j + 2, size - 1) * n, min(j + 3, size - 1) * n
+            for k in range(j, size):
+                s0 = s1 = s2 = s3 = splat(0.0)
+                for i in range(low, min(low + STRIP, n), V):
+                    x = load(a, k * n + i) * load(lines, WEIGHT * n + i)
+                    s0, s1 = mul_add(x, load(a, j * n + i), s0), mul_add(x, load(a, at1 + i), s1)
+                    s2, s3 = mul_add(x, load(a, at2 + i), s2), mul_add(x, load(a, at3 + i), s3)
+                system[j, k] += lane_sum(s0)
+                system[j + 1, k] += lane_sum(s1)
+                system[j + 2, k] += lane_sum(s2)
+                system[j + 3, k] += lane_sum(s3)
+
+
+def _eliminate(system: Array, size: int) -> None:
+    """Symmetric elimination in the upper triangle. The diagonal ends as the inverse pivots."""
+    stride = system.shape[1]
+    for j in range(size):
+        inverse = 1 / system[j, j] if system[j, j] > 0 else 0.0
+        for k in range(j + 1, size):
+            factor = splat(-system[j, k] * inverse)
+            for at in range(k & -V, stride, V):
+                row = k * stride + at
+                store(system, row, mul_add(factor, load(system, j * stride + at), load(system, row)))
+        system[j, j] = inverse
+
+
+def _direction(a: Array, lines: Array, system: Array, beta: Array, move: Array) -> float:
+    """Fill `move` and the lines of changes. Returns the inverse of the longest step."""
+    size, n = a.shape
+    for i in range(0, n, V):
+        weight, margin, low, high = _four(lines, WEIGHT, i)
+        store(lines, SPARE * n + i, load(lines, ALPHA * n + i) + weight * (splat(1.0) - margin + (low - high)))
+    for j in range(size):
+        total = splat(0.0)
+        for i in range(0, n, V):
+            total = mul_add(load(a, j * n + i), load(lines, SPARE * n + i), total)
+        move[j] = lane_sum(total) - beta[j] * (j < size - 1)
+    for j in range(size):
+        factor = move[j] * system[j, j]
+        for k in range(j + 1, size):
+            move[k] -= factor * system[j, k]
+    for j in range(size - 1, -1, -1):
+        value = move[j] = move[j] * system[j, j]
+        for k in range(j):
+            move[k] -= value * system[k, j]
+    _combine(a, move, lines[SPARE])
+    least = splat(0.0)
+    for i in range(0, n, V):
+        alpha, room, beyond, within = _four(lines, ALPHA, i)
+        weight, margin, low, high = _four(lines, WEIGHT, i)
+        change = weight * (splat(1.0) - margin + (low - high) - load(lines, SPARE * n + i))
+        of_alpha, of_room = over(change, alpha), over(splat(0.0) - change, room)
+        d_beyond, d_within = low - beyond - beyond * of_alpha, high - within - within * of_room
+        store(lines, CHANGE * n + i, change)
+        store(lines, D_BEYOND * n + i, d_beyond)
+        store(lines, D_WITHIN * n + i, d_within)
+        least = lesser(lesser(least, lesser(of_alpha, of_room)), lesser(over(d_beyond, beyond), over(d_within, within)))
+    return -least_lane(least)
+
+
+def _aim(lines: Array, length: float, gap: float) -> None:
+    """Set the correction's aims from how far the prediction got."""
+    n, gaps = lines.shape[1], splat(0.0)
+    for i in range(0, n, V):
+        alpha, room, beyond, within = _moved(lines, i, length)
+        gaps = gaps + alpha * beyond + room * within
+    target = splat((lane_sum(gaps) / gap) ** 3 * gap / (2 * n))
+    for i in range(0, n, V):
+        _, change, d_beyond, d_within = _four(lines, SPARE, i)
+        store(lines, LOW * n + i, over(target - change * d_beyond, load(lines, ALPHA * n + i)))
+        store(lines, HIGH * n + i, over(target + change * d_within, load(lines, ROOM * n + i)))
