@@ -49,7 +49,7 @@ def plot_comparison(
     first = next(iter(comparison.values()))
     names, methods = style.chosen(measures, first), comparison.methods
     problems = _hardest(comparison, names[0], whole_number("top", top))
-    figure, axes = style.panels(figure, len(names), 1.0 + len(problems) * (0.1 + 0.11 * len(methods)))
+    figure, axes = style.panels(figure, len(names), 1.0 + len(problems) * max(0.36, 0.1 + 0.11 * len(methods)))
     for at, (ax, name) in enumerate(zip(axes, names)):
         style.tidy(ax)
         for row in range(0, len(problems), 2):
@@ -57,7 +57,7 @@ def plot_comparison(
         for m, method in enumerate(methods):
             rows = np.arange(len(problems)) + (m - (len(methods) - 1) / 2) * 0.75 / len(methods)
             _ranges(ax, [comparison[method, problem] for problem in problems], name, rows, _look(m))
-        style.name_rows(ax, problems)
+        style.label_rows(ax, _problem_names(problems, "\n"))
         ax.tick_params(labelleft=at % 4 == 0)
         ax.xaxis.set_major_locator(MaxNLocator(5 if len(names) > 2 else 8, steps=[1, 2, 2.5, 5, 10]))
         ax.ticklabel_format(axis="x", useOffset=False)
@@ -82,6 +82,13 @@ def _look(at: int) -> dict[str, Any]:
 
 def _looks(names: Iterable[str]) -> dict[str, dict[str, Any]]:
     return {name: _look(at) for at, name in enumerate(names)}
+
+
+def _problem_names(problems: Iterable[str], gap: str) -> list[str]:
+    """Each side of a long "a v b" is shortened alone, and `gap` goes between them."""
+    firsts, joints, seconds = zip(*(problem.partition(" v ") for problem in problems))
+    sides = zip(style.told_apart(firsts, 28), joints, style.told_apart(seconds, 26))
+    return [f"{a}{gap}v {b}" if joint and len(a + b) > 25 else a + joint + b for a, joint, b in sides]
 
 
 def _spread(values: np.ndarray) -> tuple[float, float, float]:
@@ -147,7 +154,7 @@ def plot_sizes(
     tables = {problem: _by_size(group, names) for problem, group in groups.items()}
     columns = min(len(names), 4)
     bands = -(-len(names) // columns)
-    figure = style.canvas(figure, style.WIDTH if columns > 1 else 7, 4.2 * bands + 0.7)
+    figure = style.canvas(figure, style.WIDTH if columns > 1 else 7, 4.4 * bands + 0.7 + 0.08 * len(tables))
     grid, looks = figure.add_gridspec(2 * bands, columns, wspace=0.05), _looks(tables)
     for at, name in enumerate(names):
         for half, (statistic, label) in enumerate({"mean": "mean", "std": "standard deviation"}.items()):
@@ -166,8 +173,8 @@ def plot_sizes(
     if note:
         figure.suptitle(note, size=9, color=MUTED)
     if len(tables) > 1:
-        entries = [(problem, style.mark(look["color"], look["marker"])) for problem, look in looks.items()]
-        style.legend(figure, entries, style.WIDTH if columns > 1 else 7)
+        marks = [style.mark(look["color"], look["marker"]) for look in looks.values()]
+        style.legend(figure, zip(_problem_names(looks, " "), marks), style.WIDTH if columns > 1 else 7)
     return figure
 
 

@@ -45,6 +45,8 @@ def feature_effects(survey: Survey, measure: str | None = None) -> pd.DataFrame:
     defined = np.flatnonzero(np.isfinite(values))
     features, n = survey.features, len(defined)
     lines = [features[at] for at in defined]
+    if all(len(line) == len(survey.info.feature_names) for line in lines):
+        lines = [line[:0] for line in lines]  # nothing to count, and counting it would take memory
     centred = values[defined] - values[defined].sum() / max(n, 1)
     members = np.concatenate([np.empty(0, np.int64), *lines])
     counts = np.bincount(members)

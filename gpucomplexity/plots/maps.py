@@ -81,7 +81,7 @@ def plot_hardness(hardness: pd.DataFrame, X: Any, figure: Any = None, *, column:
         ax.set_title(title, loc="left", size=11, weight="bold", color=INK, **style.LITERAL)
         ax.set_xlabel(style.short(names[0], 60))
     left.set_ylabel(style.short(names[1], 60))
-    left.xaxis.set_major_locator(MaxNLocator(6))
+    left.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     style.colour_scale(heat, right, shrink=0.7)
     style.legend(figure, entries)
     return figure
@@ -108,7 +108,7 @@ def _class_colours(counts: np.ndarray, labels: list[Any], order: list[Any]) -> t
 
 def _dots(left: Axes, right: Axes, points: np.ndarray, shades: np.ndarray, values: np.ndarray, norm: Normalize) -> Any:
     """Classes are drawn in a mixed order, so that none covers the others; the hardest rows go on top."""
-    size = float(np.clip(9000 / len(points), 4, 34))
+    size = float(np.clip(12_000 / len(points), 4, 34))
     look: dict[str, Any] = {"s": size, "edgecolors": "white", "linewidths": size / 70, "rasterized": len(points) > 500}
     mixed, rising = np.random.default_rng(0).permutation(len(points)), np.argsort(values, kind="stable")
     left.scatter(points[mixed, 0], points[mixed, 1], c=shades[mixed], **look)
@@ -116,7 +116,10 @@ def _dots(left: Axes, right: Axes, points: np.ndarray, shades: np.ndarray, value
 
 
 def _cells(left: Axes, right: Axes, points: np.ndarray, shades: np.ndarray, values: np.ndarray, norm: Normalize) -> Any:
-    """Each cell has the mean colour and the mean score of its rows."""
+    """Each cell has the mean colour and the mean score of its rows. Far outliers are counted at the edge."""
+    lower, upper = np.quantile(points, [0.001, 0.999], axis=0)
+    room = np.where(upper > lower, (upper - lower) / 4, np.inf)
+    points = np.clip(points, lower - room, upper + room)
     low, high = points.min(axis=0), points.max(axis=0)
     high = np.where(high > low, high, low + 1)
     x, y = np.minimum(((points - low) / (high - low) * CELLS).astype(np.int64), CELLS - 1).T

@@ -114,7 +114,7 @@ def _shaded_table(named: Mapping[Any, Profile], names: list[str], ax: Any) -> Ax
         ax.set_xlabel(f"in brackets: with {style.SHUFFLED}" if both else "")
     style.tidy(ax, None)
     style.name_rows(ax, down)
-    labels = [style.short(name, 24) for name in across]
+    labels = style.told_apart(across, 24)
     slant: dict[str, Any] = {"rotation": 45, "ha": "left", "rotation_mode": "anchor"}
     ax.xaxis.tick_top()
     ax.set_xticks(range(len(across)), labels, color=INK, **LITERAL, **slant if len("".join(labels)) > 40 else {})

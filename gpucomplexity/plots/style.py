@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import os
 import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -96,6 +97,17 @@ def short(name: Any, most: int = 32) -> str:
     return text if len(text) <= most else f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
 
 
+def told_apart(names: Iterable[Any], most: int) -> list[str]:
+    """Short names. If two would read alike, all lose the start and end that they share, or else get numbers."""
+    whole = [str(name) for name in names]
+    texts = [short(name, most) for name in whole]
+    if len(set(texts)) < len(set(whole)):
+        start = len(os.path.commonprefix(whole))  # noqa: RUF071 (these are not paths)
+        end = len(os.path.commonprefix([name[start:][::-1] for name in whole]))  # noqa: RUF071
+        texts = [short(f"{'…' * bool(start)}{name[start : len(name) - end]}{'…' * bool(end)}", most) for name in whole]
+    return [f"{text} ({at})" for at, text in enumerate(texts, 1)] if len(set(texts)) < len(set(whole)) else texts
+
+
 def number(value: float) -> str:
     if np.isnan(value):
         return "n/a"
@@ -103,9 +115,13 @@ def number(value: float) -> str:
 
 
 def name_rows(ax: Axes, names: Sequence[Any], most: int = 32) -> None:
+    label_rows(ax, told_apart(names, most))
+
+
+def label_rows(ax: Axes, texts: Sequence[str]) -> None:
     """Row 0 is at the top."""
-    ax.set_yticks(range(len(names)), [short(name, most) for name in names], color=INK, **LITERAL)
-    ax.set_ylim(len(names) - 0.5, -0.5)
+    ax.set_yticks(range(len(texts)), texts, color=INK, **LITERAL)
+    ax.set_ylim(len(texts) - 0.5, -0.5)
     ax.tick_params(axis="y", pad=8)
 
 
@@ -137,7 +153,8 @@ def mark(colour: Any, marker: str = "o", **look: Any) -> Line2D:
 
 def legend(owner: Any, entries: Iterable[tuple[Any, Any]], width: float = WIDTH) -> None:
     """A legend below axes or a figure, from pairs of a name and a sample."""
-    entries = [(short(name, 40), sample) for name, sample in entries]
+    entries = list(entries)
+    entries = list(zip(told_apart((name for name, _ in entries), 60), (sample for _, sample in entries)))
     if not entries:
         return
     inches = [0.6 + 0.07 * len(name) for name, _ in entries]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 import io
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from html import escape
 from importlib.resources import files
 from typing import Any
@@ -30,6 +30,11 @@ def section(title: str, *parts: str) -> str:
 
 def table(frame: pd.DataFrame, digits: int | None = None) -> str:
     return f'<div class="scroll">{table_html(frame, MOST_ROWS, digits)}</div>'
+
+
+def pairs(values: Mapping[str, str]) -> str:
+    items = (f"<div>{element('dt', name)}{element('dd', value)}</div>" for name, value in values.items())
+    return f"<dl>{''.join(items)}</dl>" if values else ""
 
 
 def picture(drawn: Any, description: str) -> str:

@@ -15,7 +15,7 @@ from ..plots.markup import folded
 from ..plots.style import Sheet
 from ..results import Comparison, Info, Profile, Result, Survey
 from . import words
-from .page import page, paragraph, picture, section, table
+from .page import page, pairs, paragraph, picture, section, table
 
 HARDEST_ROWS = 50
 
@@ -48,7 +48,7 @@ def render(subject: Any, *, about: str = "", X: Any = None) -> str:
     if isinstance(subject, Profile):
         title, body = "How hard is this data set?", _profile(subject)
     elif isinstance(subject, Survey):
-        title, body = "How hard are its subsets?", _survey(subject)
+        title, body = "How hard are the subsets?", _survey(subject)
     elif isinstance(subject, Comparison):
         title, body = "How do the ways of drawing subsets compare?", _comparison(subject)
     elif isinstance(subject, Result):
@@ -93,8 +93,7 @@ def _settings(infos: Mapping[str, Info]) -> str:
     for info in infos.values():
         for name, value in {**info.settings, "backend": info.backend, "version": info.version}.items():
             found.setdefault(name, {})["default" if value is None else str(value)] = None
-    values = pd.Series({name: ", ".join(texts) for name, texts in found.items()}, dtype=object)
-    return section("Settings", table(values.rename_axis("setting").to_frame("value"))) if found else ""
+    return section("Settings", pairs({name: ", ".join(texts) for name, texts in found.items()}))
 
 
 def _meanings(names: Iterable[str]) -> str:
@@ -155,8 +154,10 @@ def _study(study: Any) -> Iterator[str]:
         "The study", paragraph(words.STUDY), picture(plots.plot(study, Sheet()), "The study's curves and scores")
     )
     tables = study.tables
-    for title, frame in tables.items():
-        yield section(title, table(frame))
+    for title, text in words.STAGES.items():
+        if title in tables:
+            yield section(title, paragraph(text), table(tables[title]))
+    yield section("Details", *(folded(title, table(tables[title])) for title in tables if title not in words.STAGES))
     yield _meanings(name for frame in tables.values() for name in (*frame.columns, *frame.index))
 
 
@@ -171,8 +172,10 @@ def _hardness(frame: pd.DataFrame, X: Any) -> Iterator[str]:
         table(pd.concat([classes.size().rename("rows"), types, classes["kdn"].mean().rename("mean kdn")], axis=1)),
     )
     hardest = frame.dropna(subset="rank").nsmallest(HARDEST_ROWS, "rank")
+    first = {"label": str, "neighbour_label": str, "type": str, "rank": int}
+    hardest = hardest.astype(first)[[*first, *hardest.columns.drop(list(first))]]
     hardest = hardest if any(hardest.index.names) or hardest.index.nlevels > 1 else hardest.rename_axis("row")
-    yield section(f"The {len(hardest):,} hardest of {len(frame):,} rows", paragraph(words.HARDEST), table(hardest))
+    yield section(f"The {len(hardest):,} hardest of {len(frame):,} rows", paragraph(words.HARDEST), table(hardest, 2))
     meanings = pd.Series({name: text for name, text in words.ROW_SCORES.items() if name in frame})
     yield section("What the columns mean", table(meanings.rename_axis("column").to_frame("what it means")))
 
