@@ -30,6 +30,10 @@ class Space:
         self.norm = Norm(1 if metric in ("manhattan", "gower") else 2, caps)
         self.known: dict[Hashable, Any] = {}
 
+    def knows(self, primitive: Any) -> bool:
+        """Whether a shared primitive without arguments has been computed, and so is free."""
+        return (primitive.__wrapped__,) in self.known
+
     def length(self, sums: Array) -> Array:
         unit = self.unit[(..., *[None] * (sums.ndim - 1))]
         if self.metric == "cosine":

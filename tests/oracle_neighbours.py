@@ -19,6 +19,11 @@ def one_at_a_time(holds, priority):
     return centres
 
 
+def seven_bits(number):
+    step = 2.0 ** (math.floor(math.log2(number or 1)) - 6)
+    return round(number / step) * step
+
+
 class Reference:
     """Everything is in canonical order. Only Gower scales its columns."""
 
@@ -55,7 +60,7 @@ class Reference:
             return self.e[i] / 2 if self.enemy[self.enemy[i]] == i else self.e[i] - radius(self.enemy[i])
 
         r = np.array([radius(i) for i in range(self.n)])
-        holds, largest = self.d < r[:, None], [r[self.first_copy == first].max() for first in self.first_copy]
+        holds, largest = self.d < r[:, None], [seven_bits(r[self.first_copy == j].max()) for j in self.first_copy]
         return one_at_a_time(holds, lambda i, left: ((holds[i] & left).sum(), -largest[i], -self.first_copy[i], r[i]))
 
     def t1_ho(self):

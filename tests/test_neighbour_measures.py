@@ -175,6 +175,16 @@ def test_small_integers_do_not_wrap():
     assert values(x.astype(np.uint8), y) == values(x, y)
 
 
+@pytest.mark.parametrize("kind", ["bits", "duplicated"])
+def test_sites_sorted_by_class(kind):
+    x, y = sample(kind, 900, 13, classes=7)
+    found = [
+        gcx.survey(x, y, gcx.Bootstrap(2), "n2 n3 t1", metric="euclidean", backend=name).to_frame()
+        for name in ("numpy", "array_api")
+    ]
+    pd.testing.assert_frame_equal(*found, check_exact=True)
+
+
 def test_far_more_features_than_rows():
     x, y = sample("plain", 40, 4000)
     check_against_oracle(x, y, "euclidean", backend="numpy")
@@ -219,9 +229,23 @@ def test_subsets_of_one_class_or_one_row(each_backend):
         np.testing.assert_equal(found[name], [0.25 * (name in covers_), single], err_msg=name)
 
 
-def test_many_small_subsets_share_their_passes(monkeypatch):
+@pytest.fixture
+def calls(monkeypatch):
+    """An entry for each pass over balls."""
     calls, meeting = [], SiteCloud.meeting
     monkeypatch.setattr(SiteCloud, "meeting", lambda *args, **more: calls.append(1) or meeting(*args, **more))
+    return calls
+
+
+def test_balls_that_grow_along_a_line_are_not_taken_one_by_one(calls):
+    along = np.arange(10_000.0)
+    x = np.column_stack([np.tile(along, 2), np.concatenate([0 * along, 4.1 + along / 7000])])
+    found = values(x, np.arange(20_000) // 10_000, "t1", metric="euclidean", scale="none", backend="numpy")
+    assert 1 / 5 <= found["t1"] <= 1 / 3  # a ball holds five rows, and centres are three or more apart
+    assert 0 < len(calls) < 400
+
+
+def test_many_small_subsets_share_their_passes(calls):
     x, y = np.random.default_rng(0).normal(size=(1030, 3)), np.arange(1030) % 2
     gcx.survey(x, y, gcx.Subsets(rows=[range(i, i + 30) for i in range(1000)]), NAMES, backend="numpy", n_jobs=1)
     assert 0 < len(calls) < 200

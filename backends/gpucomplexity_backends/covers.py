@@ -17,15 +17,16 @@ LEAST_FIELD, FIELD_SHARE = 512, 8
 """Only the best eighth of many balls contend in a round. The others seldom win, and would triple the time."""
 
 
-def cover_by_gain(spots: Spots, radius: Array, smaller_first: bool = False) -> Array:
+def cover_by_gain(spots: Spots, radius: Array, ties: Array | None = None) -> Array:
     """Again and again, take the uncovered row whose ball holds the most uncovered rows.
 
     Gains only fall, so a ball that is the best of all those that hold any of its rows will be taken as it is.
-    With `smaller_first`, the radius settles ties before the order of rows does.
+    Among equal gains the least of `ties` wins, before the order of rows counts. It should take few values:
+    balls whose `ties` rise along a line are taken one in a round.
     """
     backend, xp, meeting = spots.backend, spots.xp, spots.cloud.meeting
     live, (_, n) = spots.balls(radius), radius.shape
-    rank = ranks = _ranks(spots, radius if smaller_first else None)
+    rank = ranks = _ranks(spots, ties)
     # One sum carries both a ball's rows, in units of n + 1, and its spots. Rows are at most 2 ** 26, so it is exact.
     weight = spots.weights * (n + 1) + 1
     held = xp.maximum(meeting(live, spots.points, weight), weight)
@@ -70,12 +71,12 @@ def _cut(spots: Spots, key: Array, counted: Array) -> Array | float:
     return xp.sort(xp.where(counted, key, 0.0), axis=1, stable=False)[:, place : place + 1]
 
 
-def _ranks(spots: Spots, radius: Array | None) -> Array:
+def _ranks(spots: Spots, ties: Array | None) -> Array:
     """For each spot a different number below the number of rows. The higher wins a tie."""
     xp, last = spots.xp, spots.of_row.shape[1] - 1
-    if radius is None:
+    if ties is None:
         return last - spots.points.rows
-    return last - spots.at_spots(xp.argsort(xp.argsort(radius, axis=1, stable=True), axis=1, stable=False))
+    return last - spots.at_spots(xp.argsort(xp.argsort(ties, axis=1, stable=True), axis=1, stable=False))
 
 
 def _centres_of(spots: Spots, radius: Array, taken: Array) -> Array:

@@ -131,6 +131,16 @@ def _class_means(space: Space, counts: Array) -> Array:
     return _unless_alone(space, space.class_means(counts))
 
 
+@shared
+def _misjudged(space: Space) -> Array:
+    """Where the nearest friend and enemy are known already, only a tie between them calls for a search."""
+    if space.knows(Space.nearest_friend) and space.knows(Space.nearest_enemy):
+        friend, enemy = space.nearest_friend(), space.nearest_enemy().distance
+        if not bool(space.xp.any(friend == enemy)):
+            return enemy < friend
+    return enemies_among(space, 1) > 0
+
+
 @measure(
     title="Error of the nearest neighbour",
     meaning="The share of rows whose nearest other row has another label.",
@@ -140,12 +150,12 @@ def _class_means(space: Space, counts: Array) -> Array:
     cost="nearest neighbour",
 )
 def n3(space: Space) -> Array:
-    return _mean(space, enemies_among(space, 1))
+    return _mean(space, _misjudged(space))
 
 
 @per_class(n3)
 def _n3_by_class(space: Space) -> Array:
-    return _class_means(space, enemies_among(space, 1))
+    return _class_means(space, _misjudged(space))
 
 
 def _seconds(shape: Shape) -> float:

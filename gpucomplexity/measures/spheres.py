@@ -67,7 +67,11 @@ def _touching_radii(space: Space) -> Array:
 
 @shared
 def _t1_centres(space: Space) -> Array:
-    return cover_by_gain(space.spots(), space.spots().largest(_touching_radii(space)), smaller_first=True)
+    """Copies share the largest of their balls. Radii settle ties once rounded to 7 bits, which is about 1 %."""
+    radius = space.spots().largest(_touching_radii(space))
+    fraction, exponent = np.frexp(to_host(radius))
+    rounded = np.ldexp(np.round(fraction * 128), exponent)
+    return cover_by_gain(space.spots(), radius, ties=space.backend.asarray(rounded))
 
 
 @measure(

@@ -37,6 +37,10 @@ class CompiledBackend(PortableBackend, ABC):
         """Whether sites of this shape should stand in the order of a tree's leaves."""
         return self.prefers_tree(rows, features)
 
+    def groups_classes(self, rows: int, features: int) -> bool:
+        """Whether a search for friends or enemies gains more by skipping classes than by tight boxes."""
+        return False
+
     @abstractmethod
     def neighbours_kept(self, rows: int, features: int) -> int:
         """How many neighbours a spanning tree's searches keep, so that later rounds need few."""

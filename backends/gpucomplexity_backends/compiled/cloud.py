@@ -11,6 +11,7 @@ from ..canonical import Rows
 from ..protocol import Array, Balls, Edges, Neighbours, Norm
 from . import boruvka
 from .dialect import FAR, i32, thread, threads
+from .grouping import by_group
 from .meeting import Meeting, side_of
 from .searching import Search, new_lists
 from .sites import FIRST, MEMBER, STOP, Sites, find_sites, with_guests, with_rows
@@ -27,8 +28,7 @@ class SiteCloud:
         self.backend, self.xp, self.rows, self.norm = backend, backend.xp, rows, norm
         self.sites = find_sites(backend, rows.points, rows.content, norm)
 
-    @cached_property
-    def labelled_sites(self) -> Sites:
+    def _labelled_sites(self) -> Sites:
         """Sites whose rows share a label as well."""
         if not self.sites.duplicates:
             return self.sites
@@ -39,6 +39,14 @@ class SiteCloud:
         rank = xp.cumulative_sum((keys[:, 1:] != keys[:, :-1]).astype(xp.int64), axis=1, include_initial=True)
         content = take_rows(self.backend, rank, xp.argsort(order, axis=1, stable=False))
         return find_sites(self.backend, rows.points, content, self.norm)
+
+    @cached_property
+    def class_sites(self) -> Sites:
+        """The labelled sites, in the order that suits a search for friends or enemies."""
+        sites = self._labelled_sites()
+        if not self.backend.groups_classes(sites.width, sites.packed.x.shape[1]):
+            return sites
+        return by_group(self.backend, sites, self._labels(sites))
 
     def spanning_tree(self) -> Edges:
         return boruvka.spanning_tree(self.backend, self.sites)
@@ -81,10 +89,12 @@ class SiteCloud:
         group[sites.count :] = NO_GROUP
         return group
 
+    def _labels(self, sites: Sites) -> Array:
+        return self.rows.labels[sites.spans[:, MEMBER], sites.members[sites.spans[:, FIRST]]]
+
     def _by_label(self, alike: int) -> Neighbours:
-        sites, rows = with_rows(self.backend, self.labelled_sites)
-        group = self.rows.labels[sites.spans[:, MEMBER], sites.members[sites.spans[:, FIRST]]].astype(i32)
-        return self._search(sites, rows, group, alike=alike, k=1, skip_self=alike)
+        sites, rows = with_rows(self.backend, self.class_sites)
+        return self._search(sites, rows, self._labels(sites).astype(i32), alike=alike, k=1, skip_self=alike)
 
     def _search(self, sites: Sites, rows: Array, group: Array, alike: int, k: int, skip_self: int) -> Neighbours:
         """A row's k nearest rows are all among its k nearest sites, or k + 1 with its own."""

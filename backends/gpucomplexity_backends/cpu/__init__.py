@@ -49,6 +49,9 @@ class NumbaBackend(CompiledBackend):
     def orders(self, rows: int, features: int) -> bool:
         return rows > 256
 
+    def groups_classes(self, rows: int, features: int) -> bool:
+        return rows > 256 and features >= 12
+
     def neighbours_kept(self, rows: int, features: int) -> int:
         return 4 if features <= 6 else 6 if features <= 12 else 8
 
