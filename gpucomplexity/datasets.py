@@ -45,7 +45,7 @@ def load_abalone(data_home: Folder = None, *, base_url: str | None = None) -> tu
     Returns
     -------
     X : DataFrame
-        Indicators for male and female (an infant has neither), and seven measurements.
+        Indicators for male and infant (a female has neither), and seven measurements.
     y : Series
         1 for more than 10 rings, else 0.
 
@@ -59,7 +59,7 @@ def load_abalone(data_home: Folder = None, *, base_url: str | None = None) -> tu
     (file,) = _fetch("abalone/", data_home, base_url)
     table = pd.read_csv(file, names=["sex", "length", "diameter", "height", *weights, "rings"])
     sex, rings = table.pop("sex"), table.pop("rings")
-    X = pd.concat([pd.DataFrame({"male": sex == "M", "female": sex == "F"}, dtype=float), table], axis=1)
+    X = pd.concat([pd.DataFrame({"male": sex == "M", "infant": sex == "I"}, dtype=float), table], axis=1)
     return X, (rings > 10).astype("int64").rename("over 10 rings")
 
 

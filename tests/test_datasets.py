@@ -10,6 +10,7 @@ import pytest
 
 from gpucomplexity import InputError, datasets
 from gpucomplexity.datasets import load_abalone, load_wine_quality
+from gpucomplexity.study import PCA, KMeans, rand_index, silhouette
 
 MADE_UP = {
     "abalone/abalone.data": b"M,1,2,3,4,5,6,7,11\nF,1,2,3,4,5,6,7,10\nI,1,2,3,4,5,6,7,3\n",
@@ -43,17 +44,31 @@ def mirror(tmp_path, monkeypatch):
 
 def test_real_files(data_dir):
     X, y = load_abalone(data_dir)
-    assert (X.shape, X["male"].sum(), X["female"].sum(), y.sum()) == ((4177, 9), 1528, 1307, 1447)
+    assert (X.shape, X["male"].sum(), X["infant"].sum(), y.sum()) == ((4177, 9), 1528, 1342, 1447)
     X, y = load_wine_quality(data_home=str(data_dir))
     assert (X.shape, X["red"].sum(), X.columns[-1]) == ((6497, 12), 1599, "red")
     assert y.value_counts().sort_index().to_dict() == {3: 30, 4: 216, 5: 2138, 6: 2836, 7: 1079, 8: 193, 9: 5}
+
+
+@pytest.mark.parametrize(
+    ("load", "variance", "k", "score", "agreement"),
+    [
+        (load_abalone, [0.628, 0.884, 0.989], 3, 0.556, 0.522),
+        (load_wine_quality, [0.954, 0.994, 0.999], 2, 0.509, 0.618),
+    ],
+)
+def test_figures_found_with_scikit_learn(data_dir, load, variance, k, score, agreement):
+    X, y = load(data_dir)
+    assert PCA(3).fit(X).explained_variance_ratio_.cumsum().round(3).tolist() == variance
+    assert silhouette(X, KMeans(k).fit_predict(X)) == pytest.approx(score, abs=1e-3)
+    assert rand_index(y, KMeans(y.nunique()).fit_predict(X)) == pytest.approx(agreement, abs=1e-3)
 
 
 def test_download_then_cache(mirror, tmp_path):
     home = tmp_path / "new" / "home"
     for address in (mirror, None):
         X, y = load_abalone(home, base_url=address)
-        assert (X[["male", "female"]].to_numpy().tolist(), y.tolist()) == ([[1, 0], [0, 1], [0, 0]], [1, 0, 0])
+        assert (X[["male", "infant"]].to_numpy().tolist(), y.tolist()) == ([[1, 0], [0, 0], [0, 1]], [1, 0, 0])
         X, y = load_wine_quality(home, base_url=address)
         assert (X.to_numpy().tolist(), y.tolist()) == ([[3.5, 1], [3.1, 0], [3, 0]], [5, 6, 7])
 

@@ -235,6 +235,15 @@ def test_the_picture_shows_every_stage(study):
     assert ring.get_xdata() == [10]
 
 
+def test_indicators_are_named_by_the_categories_that_are_left():
+    frame = pd.DataFrame({"kind": ["a", "b", "c", None, "b", "c"], "doors": [2, 4, 4, 5, 4, 4]})
+    with pytest.warns(gcx.DataWarning):
+        study = gcx.reduction_study(frame, [None, 0, 1, 0, 0, 1], stages="reduction", categorical="doors")
+    ranked = study.tables["Tree selection"]["feature"].tolist()
+    assert ranked[0] == "kind=c"
+    assert set(ranked[1:]) == {"kind=b", "kind=missing", "doors=4", "doors=5"}
+
+
 def test_column_names_stay_text():
     name = r"$\broken{$"
     frame = pd.DataFrame({name: WINE[:, 0], "<b>": np.array(["p", "q", "q"])[GRAPES]})

@@ -15,6 +15,7 @@ from gpucomplexity_backends.workers import usable_cores
 from ..api import profile
 from ..call import describe
 from ..checking import check_dataset
+from ..checking.columns import to_columns
 from ..dataset import Dataset
 from ..engine import Progress, Runner
 from ..errors import InputError
@@ -26,7 +27,7 @@ from .plan import LEAST_ROWS, VIEWS, checked_dimensions, checked_stages, refuse_
 from .reducers import Chosen, Linear, projection_size
 from .result import CURVES, ReductionStudy
 from .scores import KEYWORDS, rand_indices, silhouette_seconds
-from .table import coordinate_names, points_of, raw_table, refilled, refuse_extremes, width_of
+from .table import coordinate_names, points_of, refilled, refuse_extremes, width_of
 from .views import CLUSTERS, METHODS, cluster_all, fit_reductions, views_of
 
 if TYPE_CHECKING:
@@ -100,7 +101,7 @@ def reduction_study(
         classifier = network.checked_classifier(classifier, settings.random_state)
         train, test = network.split(dataset.labels, settings.random_state)
 
-    raw, levels = raw_table(X, cleaning.categorical)
+    raw = to_columns(X, cleaning.categorical)  # its gaps are still there, and its codes have names
     used = " ".join(repr(classifier).split()) if "network" in stages else None
     recorded = vars(settings) | {"stages": list(stages), "dimensions": sizes, "classifier": used}
 
@@ -108,11 +109,11 @@ def reduction_study(
         study = _Study(backend, dataset, sizes, settings, resources, runner.progress)
         tables = {"Views": study.overview()}
         if "reduction" in stages:
-            tables |= study.curves(coordinate_names(dataset, levels))
+            tables |= study.curves(coordinate_names(dataset, raw))
         if "clustering" in stages:
             tables |= study.clustering()
         if "network" in stages:
-            tables["Network"] = study.network(classifier, raw, train, test)
+            tables["Network"] = study.network(classifier, raw.values, train, test)
         if "complexity" in stages:
             tables["Complexity"] = study.complexity(names)
             if "network" in stages:
@@ -206,7 +207,7 @@ class _Study:
 
     def complexity(self, measures: tuple[str, ...]) -> pd.DataFrame:
         """Of the views as they are: scaling them again would give a minor component the weight of a major one."""
-        options = vars(self.settings) | vars(self.resources) | {"scale": "none", "progress": False}
+        options: dict[str, Any] = vars(self.settings) | vars(self.resources) | {"scale": "none", "progress": False}
         rows = []
         for name, view in self.views.items():
             values = to_host(view) if isinstance(self.dataset.values, np.ndarray) else view

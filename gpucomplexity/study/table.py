@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from gpucomplexity_backends import Array, Backend, transposed
+from gpucomplexity_backends import Array, Backend, to_host, transposed
 
 from ..batch import Batch
 from ..checking.arrays import take
-from ..checking.columns import to_columns
+from ..checking.columns import Columns
 from ..dataset import Dataset
 from ..errors import InputError
 from ..options import Settings
@@ -27,14 +26,16 @@ def width_of(dataset: Dataset) -> int:
     return int(np.maximum(dataset.levels, 1).sum())
 
 
-def coordinate_names(dataset: Dataset, levels: dict[int, list[Any]]) -> list[str]:
-    """A name for each numeric feature and indicator. `levels` is `Columns.levels`."""
+def coordinate_names(dataset: Dataset, raw: Columns) -> list[str]:
+    """A name for each numeric feature and indicator."""
     names = []
     for name, column, count in zip(dataset.feature_names, dataset.columns.tolist(), dataset.levels.tolist()):
-        known = [*levels.get(column, ()), "missing"]
-        # Dropped rows may have taken a category with them, and then the codes no longer match the list.
-        named = column in levels and len(dataset.rows) == dataset.input_shape[0]
-        names += [f"{name}={known[at]}" if named else f"{name} #{at + 1}" for at in range(count)] or [name]
+        if not count:
+            names.append(name)
+            continue
+        for code in np.unique(to_host(raw.values[:, column])[dataset.rows]).tolist():
+            level = "missing" if math.isnan(code) else raw.levels[column][int(code)] if column in raw.levels else code
+            names.append(f"{name}={level:.15g}" if isinstance(level, float) else f"{name}={level}")
     return names
 
 
@@ -66,12 +67,6 @@ def refilled(backend: Backend, dataset: Dataset, raw: Array, train: np.ndarray) 
     low, high = (xp.take_along_axis(known, xp.clip(at, 0, None), axis=0) for at in ((count - 1) // 2, count // 2))
     medians = xp.where(count > 0, (low + high) / 2, 0.0)
     return replace(dataset, values=xp.where(gaps, medians, backend.asarray(dataset.values)))
-
-
-def raw_table(X: Any, categorical: Any) -> tuple[Array, dict[int, list[Any]]]:
-    """The input with its gaps still NaN, and the values that its codes stand for."""
-    table = to_columns(X, categorical)
-    return table.values, table.levels
 
 
 def refuse_extremes(backend: Backend, points: Array, remedy: str) -> None:

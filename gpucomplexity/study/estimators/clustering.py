@@ -160,6 +160,10 @@ class GaussianMixture(_Clusterer):
     [1.0, 11.0]
     """
 
+    _mixture: Mixture
+    _span: tuple[np.ndarray, np.ndarray] | None
+    _floor: float
+
     def __init__(
         self,
         n_components: int = 2,
