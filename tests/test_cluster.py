@@ -65,16 +65,26 @@ def seen(client, what="seen"):
     return list(client.run(lambda: getattr(cluster, what, [])).values())
 
 
-@pytest.fixture
-def tables_sent(client, monkeypatch):
+def watch_tables(client, monkeypatch, on_first):
+    """The shapes of the tables that the client sends. `on_first` hears which workers hold the first."""
     sent, scatter = [], client.scatter
 
-    def counting(data, **options):
-        sent.extend(part.shape for part in data if isinstance(part, np.ndarray))
-        return scatter(data, **options)
+    def watching(data):
+        futures = scatter(data)
+        for key, part in data.items():
+            if isinstance(part, np.ndarray):
+                sent.append(part.shape)
+                if len(sent) == 1:
+                    on_first(list(client.who_has([futures[key]])[key]))
+        return futures
 
-    monkeypatch.setattr(client, "scatter", counting)
+    monkeypatch.setattr(client, "scatter", watching)
     return sent
+
+
+@pytest.fixture
+def tables_sent(client, monkeypatch):
+    return watch_tables(client, monkeypatch, lambda holders: None)
 
 
 def test_the_workers_share_the_subsets_and_each_task_keeps_to_one_core(client, monkeypatch):
@@ -85,6 +95,11 @@ def test_the_workers_share_the_subsets_and_each_task_keeps_to_one_core(client, m
         assert {threads for threads, _ in batches} == {1}
         assert len({table for _, table in batches}) == 1
     assert sum(map(count_values, seen(client, "finished"))) == 48
+
+
+def test_two_subsets_go_to_two_workers(client):
+    gcx.survey(X, Y, gcx.Bootstrap(2), "mst", client=client)
+    assert [len(batches) for batches in seen(client)] == [1, 1]
 
 
 def test_one_subset_gets_all_the_threads_of_its_worker(client):
@@ -154,16 +169,6 @@ def test_ctrl_c_stops_the_tasks_that_are_running(client):
     assert seen(client, "finished") == [[], []]
 
 
-@pytest.mark.parametrize("victims", [1, 2])
-def test_workers_are_killed_in_mid_run(victims, client, tables_sent):
-    """With both goes every copy of the table."""
-    expected, doomed = survey(), list(client.nthreads())[:victims]
-    client.run(lambda: watch(after(1, lambda: os.kill(os.getpid(), signal.SIGKILL))), workers=doomed)
-    assert survey(client=client) == expected
-    assert not set(doomed) & set(client.nthreads())
-    assert len(tables_sent) <= victims
-
-
 def test_what_is_no_usable_client_is_refused(connected):
     with pytest.raises(gcx.InputError, match="client is a str"):
         survey(client=connected.scheduler.address)
@@ -177,3 +182,17 @@ def test_a_worker_with_another_release_is_refused(client, monkeypatch):
     monkeypatch.setattr(cluster, "__version__", "99")
     with pytest.raises(gcx.BackendError, match="the client 99"):
         survey(client=client)
+
+
+# These come last: a nanny does not replace a worker that is killed just after its start.
+@pytest.mark.parametrize("victims", ["all", "the holder of the table"])
+def test_workers_are_killed_in_mid_run(victims, client, monkeypatch):
+    def doom(holders):
+        doomed.extend(client.nthreads() if victims == "all" else holders)
+        client.run(lambda: watch(after(1, lambda: os.kill(os.getpid(), signal.SIGKILL))), workers=doomed)
+
+    expected, doomed = survey(), []
+    watch_tables(client, monkeypatch, doom)
+    assert survey(client=client) == expected
+    assert doomed
+    assert not set(doomed) & set(client.nthreads())

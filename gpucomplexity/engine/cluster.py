@@ -52,9 +52,13 @@ class Cluster:
 
     def close(self) -> None:
         """Free the workers' memory now: a notebook keeps the last traceback, and all that it refers to."""
+        self._release_table()
+        self._given = self._values = None
+
+    def _release_table(self) -> None:
         if self._table is not None:
             self._table.release()
-        self._given = self._values = self._table = None
+            self._table = None
 
     def load(self, dataset: Dataset) -> None:
         """Take the next job's table. Jobs that differ only in labels or subsets share one."""
@@ -64,54 +68,71 @@ class Cluster:
 
     def run(self, job: Job, ledger: Ledger) -> None:
         """Dask repeats the tasks of a worker that dies. What it cannot repeat is sent again, in smaller tasks."""
-        from distributed.comm import CommClosedError
-
         finer, setbacks = 1, 0
         while left := int(ledger.unfinished().sum()):
             try:
                 self._round(job, ledger, finer)
-            except (CancelledError, CommClosedError, TimeoutError, self._dask.KilledWorker) as error:
-                setbacks = setbacks + 1 if ledger.unfinished().sum() == left else 0
+            except (CancelledError, self._dask.KilledWorker) as error:
                 if self._client.status != "running":
                     raise BackendError("the connection to the Dask scheduler was lost") from error
+                setbacks = setbacks + 1 if ledger.unfinished().sum() == left else 0
                 if setbacks == MOST_SETBACKS:
                     cause = "The cluster's workers keep dying, as they do when they pass their memory limit"
                     raise BackendError(job.too_large(cause, np.flatnonzero(ledger.unfinished()))) from error
+                self._release_table()
                 finer *= 2
 
     def _round(self, job: Job, ledger: Ledger, finer: int) -> None:
-        client = self._client
-        if self._table is None or self._table.status != "finished":
-            # A task waits for the first worker, and makes an adaptive cluster start one. Scattering does neither.
-            first = client.submit(_check_release, __version__, pure=False)
-            try:
-                first.result()
-            finally:
-                first.release()
-            [self._table] = client.scatter([self._values], broadcast=True, hash=False)
-        [parcel] = client.scatter([Parcel(job, self._resources)], broadcast=True, hash=False)
-        tasks = _divide(job, ledger.unfinished(), max(1, sum(client.nthreads().values())), finer)
-        measures = [",".join(ledger.lacking(ids)) for ids in tasks]
-        shared = {"table": self._table, "parcel": parcel, "tasks": len(tasks), "release": __version__}
-        name = f"gpucomplexity-{uuid.uuid4().hex}"
-        futures = client.map(_work, tasks, measures, key=[f"{name}-{at}" for at in range(len(tasks))], **shared)
+        client, futures = self._client, []
         try:
-            for future in self._dask.as_completed(futures, loop=client.loop):
+            if self._table is None:
+                # A task waits for the first worker, and makes an adaptive cluster start one. Scattering does neither.
+                futures.append(client.submit(_check_release, __version__, pure=False))
+                futures[-1].result()
+                self._table = self._send(self._values)
+            futures.append(parcel := self._send(Parcel(job, self._resources)))
+            running = self._submit(job, ledger, parcel, finer)
+            futures += running
+            for future in self._dask.as_completed(running, loop=client.loop):
                 entries, failure = future.result()
                 for entry in entries:
                     ledger.enter(*entry)
                 if failure:
                     self._on_failure(failure)
         finally:
-            for future in [*futures, parcel]:
-                future.release()  # which stops the tasks that are still running
+            for future in reversed(futures):
+                future.release()  # which stops a task that is still running
+
+    def _send(self, data: Any) -> Any:
+        """To one worker, from which the others fetch it. A broadcast can loop for ever if a worker dies meanwhile."""
+        key = f"data{uuid.uuid4().hex}"
+        try:
+            return self._client.scatter({key: data})[key]
+        except (OSError, KeyError) as error:  # that worker has died
+            raise CancelledError from error
+
+    def _submit(self, job: Job, ledger: Ledger, parcel: Any, finer: int) -> list[Any]:
+        workers = self._client.nthreads()
+        places = [address for _, address in sorted((at, name) for name in workers for at in range(workers[name]))]
+        tasks = _divide(job, ledger.unfinished(), max(1, len(places)), finer)
+        work = [(ids, ",".join(ledger.lacking(ids))) for ids in tasks]
+        shared = {"table": self._table, "parcel": parcel, "tasks": len(tasks), "release": __version__}
+        group = f"gpucomplexity-{uuid.uuid4().hex}"
+        keys = [(group, at) for at in range(len(tasks))]
+        if len(tasks) > 2 * len(places):
+            return self._client.map(_work, *zip(*work), key=keys, **shared)
+        # Dask would put so few tasks where the table is.
+        return [
+            self._client.submit(_work, *task, key=key, workers=[place], allow_other_workers=True, **shared)
+            for task, key, place in zip(work, keys, 2 * places)
+        ]
 
 
 def _divide(job: Job, wanted: np.ndarray, threads: int, finer: int) -> list[np.ndarray]:
     """The subsets of each task: about equal in cost, the largest subsets first."""
     groups = [(job.seconds_for(shape), ids[wanted[ids]]) for shape, ids in job.groups]
     ends = np.cumsum(np.concatenate([np.full(len(ids), max(cost, 1e-9) / TUNED_GAIN) for cost, ids in groups]))
-    count = max(np.clip(ends[-1] / SHORTEST_TASK, 2 * threads, TASKS_PER_THREAD * threads), ends[-1] / LONGEST_TASK)
+    count = max(np.clip(ends[-1] / SHORTEST_TASK, 3 * threads, TASKS_PER_THREAD * threads), ends[-1] / LONGEST_TASK)
     task = np.ceil(ends / ends[-1] * int(min(count * finer, MOST_TASKS)))
     return np.split(np.concatenate([ids for _, ids in groups]), np.flatnonzero(np.diff(task)) + 1)
 
