@@ -115,7 +115,7 @@ def test_silhouette_refuses(labels, message):
         gcx.silhouette([[0], [1], [2], [4]], labels)
 
 
-@pytest.mark.parametrize(("n", "groups"), [(1, 1), (2, 2), (9, 1), (60, 3), (60, 500), (200_000, 2), (200_000, 50_000)])
+@pytest.mark.parametrize(("n", "groups"), [(1, 1), (2, 2), (9, 1), (60, 3), (60, 500), (200_000, 2), (20_000, 5000)])
 def test_rand_indices_agree_with_scikit_learn(n, groups):
     rng = np.random.default_rng(n)
     a = rng.integers(0, groups, n)

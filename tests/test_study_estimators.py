@@ -17,7 +17,6 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
-from sklearn.utils.estimator_checks import check_estimator
 
 import gpucomplexity as gcx
 from gpucomplexity.study import ICA, PCA, GaussianMixture, KMeans, RandomProjection, TreeSelection
@@ -34,7 +33,10 @@ def close(found, expected, tolerance=1e-9):
 
 
 @pytest.mark.parametrize("kind", ESTIMATORS)
-def test_check_estimator(kind):
+def test_check_estimator(kind, monkeypatch):
+    with monkeypatch.context() as patch:  # scikit-learn 1.6 cannot import its checks beside array-api-compat otherwise
+        patch.setenv("SCIPY_ARRAY_API", "1")
+        from sklearn.utils.estimator_checks import check_estimator
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", SkipTestWarning)
         check_estimator(kind())
