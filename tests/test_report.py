@@ -70,6 +70,13 @@ def test_hardness_page_starts_with_the_hardest_row_and_explains_each_column(subj
     assert "<img" not in render(frame)
 
 
+def test_hardness_page_keeps_labels_of_mixed_types_apart():
+    X, y = [[at] for at in (0, 1, 2, 3, 4, 5, 20, 21, 22)], [1, "1", 1, "1", 1, 1, 2.5, 2.5, 2.5]
+    frame = gcx.hardness(X, y, k=2, backend="array_api")
+    rows = [(row[0], row[1], row[-1]) for row in rows_of(render(frame, X=X)) if len(row) == 7]
+    assert rows[1:] == [("'1'", "2", "1.0000"), ("1", "4", "0.6250"), ("2.5", "3", "0.0000")]
+
+
 @pytest.mark.parametrize("name", PICTURES)
 def test_users_text_adds_no_markup(pages, name):
     page = BeautifulSoup(pages[name], "html.parser")

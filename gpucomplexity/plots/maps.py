@@ -17,6 +17,7 @@ from ..dataset import Dataset
 from ..errors import DataWarning, InputError
 from ..options import suggestion
 from ..results import Info
+from ..results.labels import label_names
 from ..results.storage import plain
 from . import style
 from .style import COLOURS, INK, PALE
@@ -67,7 +68,7 @@ def plot_hardness(hardness: pd.DataFrame, X: Any, figure: Any = None, *, column:
     points, names = _coordinates(hardness.index, X, info)
     points, values = points[scored], values[scored]
     norm = Normalize(min(0, values.min()), values.max() if values.max() > 0 else 1)
-    codes, labels = pd.factorize(hardness["label"].array[scored])
+    codes, labels = pd.factorize(hardness["label"][scored])
     shades, entries = _class_colours(np.bincount(codes), list(labels), list(info.class_counts))
 
     figure = style.canvas(figure, style.WIDTH, 5.0)
@@ -100,7 +101,8 @@ def _class_colours(counts: np.ndarray, labels: list[Any], order: list[Any]) -> t
     place = {label: at for at, label in enumerate(order)}
     largest = np.argsort(-counts, kind="stable")[: len(COLOURS)].tolist()
     named = dict(zip(sorted(largest, key=lambda code: place.get(labels[code], 0)), COLOURS))
-    entries = [(labels[code], style.mark(colour)) for code, colour in named.items()]
+    texts = label_names(labels)
+    entries = [(texts[labels[code]], style.mark(colour)) for code, colour in named.items()]
     if rest := len(labels) - len(named):
         entries.append((f"{rest:,} more", style.mark(PALE)))
     return to_rgba_array([named.get(code, PALE) for code in range(len(labels))]), entries

@@ -16,6 +16,7 @@ from matplotlib.lines import Line2D
 
 from ..errors import InputError
 from ..measures import MEASURES, resolve
+from ..results.labels import label_names
 
 INK, MUTED, PALE, GRID = "#1f2933", "#66727f", "#b8c0c9", "#e8ebef"
 COLOURS = ("#2b6cb0", "#e08a1e", "#1b9e77", "#c8453b", "#8460b8", "#56b4e9", "#8c613c", "#dd7fb4", "#9aa317", "#37474f")
@@ -181,7 +182,7 @@ def class_marks(labels: Iterable[Any]) -> tuple[dict[Any, str], list[tuple[str, 
     if len(labels) >= len(COLOURS):
         return dict.fromkeys(labels, COLOURS[1]), [(f"each of {len(labels):,} classes", mark(COLOURS[1]))]
     colours = dict(zip(labels, COLOURS[1:]))
-    return colours, [(f"class {label}", mark(colour)) for label, colour in colours.items()]
+    return colours, [(f"class {text}", mark(colours[label])) for label, text in label_names(labels).items()]
 
 
 def chosen(measures: str | Iterable[str] | None, present: Iterable[str]) -> list[str]:

@@ -14,6 +14,7 @@ from ..plots.maps import info_of, is_hardness
 from ..plots.markup import folded
 from ..plots.style import Sheet
 from ..results import Comparison, Info, Profile, Result, Survey
+from ..results.labels import label_names
 from . import words
 from .page import page, pairs, paragraph, picture, section, table
 
@@ -76,7 +77,9 @@ def _read(about: str, infos: Mapping[str, Info]) -> str:
     parts = [paragraph(about), paragraph("\n".join(note for note in notes if note not in about))]
     if len(infos) == 1:
         (info,) = infos.values()
-        counts = pd.DataFrame({"rows": info.class_counts.values()}, pd.Index(map(str, info.class_counts), name="class"))
+        counts = pd.DataFrame(
+            {"rows": info.class_counts.values()}, pd.Index(label_names(info.class_counts).values(), name="class")
+        )
         features = pd.DataFrame({"feature": info.feature_names}).rename_axis("column")
         parts.append(folded(f"Classes ({len(counts):,})", table(counts.assign(share=counts["rows"] / info.n_rows))))
         parts.append(folded(f"Features ({len(features):,})", table(features)))
@@ -165,12 +168,7 @@ def _hardness(frame: pd.DataFrame, X: Any) -> Iterator[str]:
     if X is not None:
         drawn = picture(plots.plot_hardness(frame, X, Sheet()), "The rows in two dimensions, by class and by hardness")
         yield section("Where the hard rows lie", paragraph(words.MAP), drawn)
-    classes = frame.groupby("label", observed=True)
-    types = classes["type"].value_counts().unstack(fill_value=0)
-    yield section(
-        "By class",
-        table(pd.concat([classes.size().rename("rows"), types, classes["kdn"].mean().rename("mean kdn")], axis=1)),
-    )
+    yield section("By class", table(_by_class(frame)))
     hardest = frame.dropna(subset="rank").nsmallest(HARDEST_ROWS, "rank")
     first = {"label": str, "neighbour_label": str, "type": str, "rank": int}
     hardest = hardest.astype(first)[[*first, *hardest.columns.drop(list(first))]]
@@ -178,6 +176,17 @@ def _hardness(frame: pd.DataFrame, X: Any) -> Iterator[str]:
     yield section(f"The {len(hardest):,} hardest of {len(frame):,} rows", paragraph(words.HARDEST), table(hardest, 2))
     meanings = pd.Series({name: text for name, text in words.ROW_SCORES.items() if name in frame})
     yield section("What the columns mean", table(meanings.rename_axis("column").to_frame("what it means")))
+
+
+def _by_class(frame: pd.DataFrame) -> pd.DataFrame:
+    """Classes are grouped by their codes, since labels of mixed types cannot be sorted."""
+    frame = frame.dropna(subset="label")
+    codes, labels = pd.factorize(frame["label"])
+    classes = frame.groupby(codes)
+    types = classes["type"].value_counts().unstack(fill_value=0)
+    found = pd.concat([classes.size().rename("rows"), types, classes["kdn"].mean().rename("mean kdn")], axis=1)
+    found.index = pd.Index(label_names(labels.tolist()).values(), name="class")
+    return found.sort_values("mean kdn", ascending=False, kind="stable")
 
 
 def _paper(reproduction: Any) -> Iterator[str]:

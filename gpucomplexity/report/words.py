@@ -25,7 +25,8 @@ MAP = (
 HARDEST = "A row that lies among another class may be mislabelled, or just unusual. These are worth a look."
 STUDY = "Does reducing the table keep its structure, and does it make the classes easier or harder to tell apart?"
 STAGES = {
-    "Views": "Each view is the table reduced in one way. The error is the share of the table's variance that it loses.",
+    "Views": "Each view is the table reduced in one way. The error is the mean squared difference between "
+    "a cell and its reconstruction from the view.",
     "Clusters": "The silhouette says how well separated the clusters are, up to 1. A Rand index says how far they "
     "agree with the labels, or with the original's clusters: 1 is full agreement, and an adjusted 0 is chance.",
     "Network": "A classifier was trained on each view, and tested on rows that it had not seen. Lower loss is better.",
