@@ -12,6 +12,7 @@ from gpucomplexity_backends import Array, Backend, farthest_friend, length_of, t
 from .batch import Batch
 from .call import Call, describe
 from .dataset import Dataset
+from .engine import Runner
 from .errors import InputError
 from .measures.neighbours import (
     TYPE_NEIGHBOURS,
@@ -72,13 +73,13 @@ def hardness(X: Any, y: Any, **options: Any) -> pd.DataFrame:
         space, columns = Space(batch, str(settings.metric)), {}
         for name, column in COLUMNS.items():
             columns[name] = to_host(column(space))[0]
-            runner.progress.advance(len(call.measures) / len(COLUMNS))
+            runner.progress.advance(1)
         frame = _frame(dataset, columns, to_host(space.rows.order)[0])
         frame.attrs["info"] = describe(dataset, vars(settings), backend).to_dict()
         return frame
 
     seconds = call.job(None).seconds()
-    with call.runner(1) as runner:
+    with Runner(call.resources, len(COLUMNS)) as runner:
         return runner.attempt(call.dataset, work, seconds)
 
 

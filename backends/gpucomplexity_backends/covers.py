@@ -35,7 +35,8 @@ def cover_by_gain(spots: Spots, radius: Array, ties: Array | None = None) -> Arr
         whole = xp.astype(held, xp.int64)
         size, key = whole % (n + 1), xp.astype(whole // (n + 1) * n + rank, xp.float64)
         field = real & (key >= _cut(spots, key, real & (size > 1)))
-        best = meeting(centres(xp, live), *chosen(backend, field & (size > 1), live, key), greatest=True)
+        rivals, keys = chosen(backend, field & (size > 1), live, key)
+        best = meeting(centres(xp, live), rivals, keys, greatest=True)
         owner = xp.where(real, xp.astype(xp.maximum(best, key), xp.int64) % n, n)
         wins = field & (take_rows(backend, backend.tally(owner, n), rank) == size)
         taken = taken + backend.tally(xp.where(wins, rank, n), n)
@@ -57,7 +58,8 @@ def cover_by_size(spots: Spots, radius: Array, sizes: Array) -> Array:
         field, their_rank, their_key = chosen(backend, key >= _cut(spots, key, real), live, rank, key)
         wins = (field.labels < PADDING) & (meeting(centres(xp, field), field, their_key, greatest=True) <= their_key)
         taken = taken + backend.tally(xp.where(wins, their_rank, n), n)
-        free = meeting(centres(xp, live), *chosen(backend, wins, field, their_key), greatest=True) <= key
+        winners, their_key = chosen(backend, wins, field, their_key)
+        free = meeting(centres(xp, live), winners, their_key, greatest=True) <= key
         live, rank, key = chosen(backend, free & (take_rows(backend, taken, rank) == 0), live, rank, key)
     return _centres_of(spots, radius, take_rows(backend, taken, ranks))
 

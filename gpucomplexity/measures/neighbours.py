@@ -29,14 +29,10 @@ def crossings_at(space: Space) -> Array:
     source=f"{HO_BASU}; {LORENA}",
     metric="gower",
     cost="spanning tree",
+    per_class=lambda space: space.class_means(crossings_at(space) > 0),
 )
 def n1(space: Space) -> Array:
     return space.share(crossings_at(space) > 0)
-
-
-@per_class(n1)
-def _n1_by_class(space: Space) -> Array:
-    return space.class_means(crossings_at(space) > 0)
 
 
 def friend_and_enemy(space: Space) -> tuple[Array, Array]:
@@ -148,14 +144,10 @@ def _misjudged(space: Space) -> Array:
     source=f"{HO_BASU}; {LORENA}",
     metric="gower",
     cost="nearest neighbour",
+    per_class=lambda space: _class_means(space, _misjudged(space)),
 )
 def n3(space: Space) -> Array:
     return _mean(space, _misjudged(space))
-
-
-@per_class(n3)
-def _n3_by_class(space: Space) -> Array:
-    return _class_means(space, _misjudged(space))
 
 
 def _seconds(shape: Shape) -> float:
@@ -195,15 +187,11 @@ def _outvoted(space: Space) -> Array:
     meaning="The share of rows most of whose nearest neighbours have another label.",
     formula="rows for which more than k/2 of the k nearest other rows have another label, over n",
     source="Anwar, Jones and Ganesh (2014)",
+    per_class=lambda space: _class_means(space, _outvoted(space)),
     **_BY_K_NEAREST,
 )
 def cm(space: Space) -> Array:
     return _mean(space, _outvoted(space))
-
-
-@per_class(cm)
-def _cm_by_class(space: Space) -> Array:
-    return _class_means(space, _outvoted(space))
 
 
 @measure(
@@ -211,15 +199,11 @@ def _cm_by_class(space: Space) -> Array:
     meaning="The share of rows that have any other class among their nearest neighbours.",
     formula="rows for which at least one of the k nearest other rows has another label, over n",
     source="Mercier, Santos, Abreu, Soares, Soares and Santos (2018)",
+    per_class=lambda space: _class_means(space, enemies_among(space, space.settings.k) > 0),
     **_BY_K_NEAREST,
 )
 def deg_over(space: Space) -> Array:
     return _mean(space, enemies_among(space, space.settings.k) > 0)
-
-
-@per_class(deg_over)
-def _deg_over_by_class(space: Space) -> Array:
-    return _class_means(space, enemies_among(space, space.settings.k) > 0)
 
 
 def _on_the_border(space: Space) -> Array:
@@ -234,14 +218,10 @@ def _on_the_border(space: Space) -> Array:
     source="Napierala and Stefanowski (2016)",
     metric="euclidean",
     cost="5 nearest neighbours",
+    per_class=lambda space: _class_means(space, _on_the_border(space)),
 )
 def borderline(space: Space) -> Array:
     return _mean(space, _on_the_border(space))
-
-
-@per_class(borderline)
-def _borderline_by_class(space: Space) -> Array:
-    return _class_means(space, _on_the_border(space))
 
 
 @measure(

@@ -83,15 +83,11 @@ def _t1_centres(space: Space) -> Array:
     source=f"{HO_BASU}; {LORENA}",
     metric="gower",
     cost="nearest enemy and a greedy cover",
+    per_class=lambda space: space.class_means(_t1_centres(space)),
     **_BY_ROUNDS,
 )
 def t1(space: Space) -> Array:
     return space.share(_t1_centres(space))
-
-
-@per_class(t1)
-def _t1_by_class(space: Space) -> Array:
-    return space.class_means(_t1_centres(space))
 
 
 @shared
@@ -114,15 +110,11 @@ def _t1_ho_centres(space: Space) -> Array:
     source=f"{HO_BASU}; {DCOL}",
     metric="euclidean",
     cost="nearest enemy and one count within classes",
+    per_class=lambda space: space.class_means(_t1_ho_centres(space)),
     **_BY_ONE_PASS,
 )
 def t1_ho(space: Space) -> Array:
     return space.share(_t1_ho_centres(space))
-
-
-@per_class(t1_ho)
-def _t1_ho_by_class(space: Space) -> Array:
-    return space.class_means(_t1_ho_centres(space))
 
 
 @shared
@@ -164,12 +156,8 @@ def _cores(space: Space) -> Array:
     source=LEYVA,
     metric="euclidean",
     cost="nearest enemy and a greedy cover",
+    per_class=lambda space: space.class_means(_cores(space)),
     **_BY_ROUNDS,
 )
 def clst(space: Space) -> Array:
     return space.share(_cores(space))
-
-
-@per_class(clst)
-def _clst_by_class(space: Space) -> Array:
-    return space.class_means(_cores(space))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ..compiled.dialect import FORM, f32, f64, fabs, i32, jit
+from ..compiled.dialect import f32, f64, fabs, i32, jit
 from ..compiled.meeting import Meeting, meets
 from ..compiled.rough import LEAF
 from ..protocol import Array
@@ -30,9 +30,9 @@ def meet(backend: CudaBackend, meeting: Meeting) -> Array:
     return out
 
 
-def _as_distance(length: float) -> float:
+def _as_distance(length: float, power: int) -> float:
     """A negative length stays negative, so that nothing is within it."""
-    return length if FORM & 1 else length * fabs(length)
+    return length * fabs(length) if power == 2 else length
 
 
 def _meet(
@@ -47,12 +47,13 @@ def _meet(
     first, stop = ranges[0, b, i], ranges[1, b, i] if start + t <= last else i32(0)
     least, most, total = our_low[b, i], our_high[b, i], f64(0)
     for column in range(ranges[0, b, start] & -LEAF, ranges[1, b, min(start + QUERIES - 1, last)], LEAF):
-        reach = _as_distance(most + widest[b, column >> 5]) if column < stop and first < column + LEAF else f32(-1)
+        wanted = column < stop and first < column + LEAF
+        reach = _as_distance(most + widest[b, column >> 5], power) if wanted else f32(-1)
         if measure(queries, b, start + t, blocks, (b * width + column) >> 5, rough_caps, reach, found):
             for j in range(max(first, column), min(stop, column + LEAF)):
                 rough = found[(j - column) * QUERIES + t]
-                met = rough <= _as_distance(most + high[b, j])
-                if met and rough > _as_distance(least + low[b, j]):
+                met = rough <= _as_distance(most + high[b, j], power)
+                if met and rough > _as_distance(least + low[b, j], power):
                     met = meets(x, our_rows[b, i], rows[b, j], our_radius[b, i] + radius[b, j], caps, b, power)
                 if met:
                     total = max(total, values[b, j]) if greatest == 1 else total + values[b, j]
