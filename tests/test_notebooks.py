@@ -72,7 +72,7 @@ def test_notebook_runs(name, tmp_path):
     assert not [output.text for output in outputs if "Warning" in output.get("text", "")]
     if name == "4_large_survey":
         effects = gcx.plots.feature_effects(gcx.load(tmp_path / "large_survey.json"))
-        assert set(effects.index[:4]) <= {f"x{j}" for j in range(6)}
+        assert set(effects.index[:6]) == {f"x{j}" for j in range(6)}
 
 
 @pytest.mark.slow
