@@ -233,7 +233,8 @@ def test_gaps_are_not_filled_in_the_callers_table():
 @pytest.mark.slow
 def test_calls_from_joblib_workers_on_the_read_only_arrays_that_they_get():
     x, y = sample("plain", 300, 4)
-    calls = [joblib.delayed(gcx.survey)(x, y, gcx.Bootstrap(n), "mst mfe", backend="numpy") for n in (2, 3)]
+    pairs = [("mfe", "numpy"), ("paper", "array_api")]
+    calls = [joblib.delayed(gcx.survey)(x, y, gcx.Bootstrap(3), measure, backend=backend) for measure, backend in pairs]
     expected = joblib.Parallel(1)(calls)
     try:
         assert joblib.Parallel(2, max_nbytes=0, timeout=300)(calls) == expected
