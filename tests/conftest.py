@@ -8,7 +8,7 @@ import gpucomplexity.engine
 from gpucomplexity_backends import backend_info, select_backend
 from simulated_gpu import SimulatedGpu
 
-REAL = ["array_api", "numpy", "strict", "cupy"]
+REAL = ["array_api", "numpy", "numpy_without_prim", "strict", "cupy"]
 SIMULATED = ["simulated_brute", "simulated_tree"]
 
 
@@ -19,6 +19,9 @@ def pytest_addoption(parser):
 def make_backend(request):
     if request.param == "strict":
         return select_backend("array_api", data=array_api_strict.zeros(1, device=array_api_strict.Device("device1")))
+    if request.param == "numpy_without_prim":  # which would take every table that the oracle can check
+        request.getfixturevalue("monkeypatch").setattr("gpucomplexity_backends.cpu.PRIM_SIZE", 0)
+        return select_backend("numpy")
     if request.param in SIMULATED:
         return SimulatedGpu(tree=request.param == "simulated_tree")
     if request.param == "cupy" and not (info := backend_info()).gpu:

@@ -8,8 +8,9 @@ import pytest
 import gpucomplexity as gcx
 from gpucomplexity.batch import Batch
 from gpucomplexity.measures import MEASURES
-from gpucomplexity_backends.compiled import boruvka
+from gpucomplexity_backends import kmeans, select_backend
 from gpucomplexity_backends.cpu import NumbaBackend
+from gpucomplexity_backends.cpu.prim import PrimCloud
 from samples import KINDS, sample
 
 PAPER = ["mst", "adh", "mfe", "clc"]
@@ -35,10 +36,19 @@ def test_backends_agree_on_every_measure(backend, monkeypatch, rows_for, kind):
 
 @pytest.mark.parametrize("d", [1, 3, 9, 40])
 @pytest.mark.parametrize("kind", KINDS)
-def test_tuned_code_equals_portable_code_past_the_oracles_reach(kind, d):
+def test_tuned_code_equals_portable_code_past_the_oracles_reach(kind, d, monkeypatch):
+    monkeypatch.setattr("gpucomplexity_backends.cpu.PRIM_SIZE", 0)
     x, y = sample(kind, 1100, d, seed=d, classes=5)
     options = {"scale": "none", "n_init": 2, "metric": "manhattan" if d == 9 else None}
     assert gcx.profile(x, y, backend="numpy", **options) == gcx.profile(x, y, backend="array_api", **options)
+
+
+@pytest.mark.parametrize("kind", ["plain", "tied", "nearly_tied", "far_clusters", "outlier"])
+@pytest.mark.parametrize(("rows", "d", "k"), [(4500, 2, 3), (4200, 6, 9), (900, 5, 70), (700, 20, 131)])
+def test_each_shortcut_of_kmeans_changes_no_label(kind, rows, d, k):
+    x = sample(kind, rows, d)[0][None]
+    tuned, portable = (kmeans(select_backend(name), x, k, n_init=2) for name in ("numpy", "array_api"))
+    assert all(np.array_equal(*pair) for pair in zip(tuned, portable))
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -102,7 +112,7 @@ def count_calls(monkeypatch, owner, name):
 
 
 def test_measures_share_one_tree(monkeypatch):
-    trees = count_calls(monkeypatch, boruvka, "spanning_tree")
+    trees = count_calls(monkeypatch, PrimCloud, "spanning_tree")
     gcx.profile(*sample("plain", 50, 2), ["mst", "adh", "n1"], metric="euclidean", backend="numpy")
     assert len(trees) == 1
 

@@ -45,6 +45,7 @@ def canonical_rows(backend: Backend, points: Array, labels: Array) -> Rows:
     xp = backend.xp
     order, leads = backend.sort_rows(points, labels)
     content = xp.cumulative_sum(xp.astype(leads, xp.int64), axis=1) - 1
+    backend.workers.check()
     shuffle = backend.asarray(fixed_shuffle(points.shape[1]))
     order, content, leads = (xp.take(array, shuffle, axis=1) for array in (order, content, leads))
     return Rows(take_rows(backend, points, order), take_rows(backend, labels, order), order, content, leads)

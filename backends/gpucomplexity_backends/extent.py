@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .arrays import pick, take_rows, transposed
+from .balls import length_of
 from .canonical import Rows
 from .protocol import Array, Backend, Norm
 
@@ -19,19 +20,17 @@ def diameter(backend: Backend, rows: Rows, norm: Norm) -> Array:
     def distances_from(point: Array) -> Array:
         return backend.distances(point[:, None, :], columns, norm)[:, 0, :]
 
-    def length(distance: Array) -> Array:
-        return xp.sqrt(distance) if norm.power == 2 else distance
-
-    radius = reach = length(distances_from(xp.mean(columns, axis=2)))
+    radius = reach = length_of(xp, distances_from(xp.mean(columns, axis=2)), norm)
     for _ in range(2):
         reach = distances_from(pick(backend, points, xp.argmax(reach, axis=1)))
     known = xp.max(reach, axis=1)
-    to_beat = length(known)[:, None] * (1 - 1e-9)  # far more than rounding can take from the radii
+    to_beat = length_of(xp, known, norm)[:, None] * (1 - 1e-9)  # far more than rounding can take from the radii
     may_end = rows.leads & (radius + xp.max(radius, axis=1, keepdims=True) >= to_beat)
     count = int(xp.max(xp.count_nonzero(may_end, axis=1)))
-
-    outermost = xp.argsort(xp.where(rows.leads, -radius, 1.0), axis=1, stable=False)[:, :count]
-    radius = take_rows(backend, xp.where(rows.leads, radius, -xp.inf), outermost)
+    ends = xp.argsort(xp.astype(~may_end, xp.int8), axis=1, stable=True)[:, :count]
+    radius = take_rows(backend, xp.where(may_end, radius, -xp.inf), ends)
+    order = xp.argsort(-radius, axis=1, stable=False)
+    outermost, radius = take_rows(backend, ends, order), take_rows(backend, radius, order)
     first = xp.broadcast_to(backend.arange(count), outermost.shape)
     # Both halves ascend, so a threshold's place in the merged order counts the radii that pass it.
     merged = xp.argsort(xp.concat([-radius, xp.flip(radius - to_beat, axis=1)], axis=1), axis=1, stable=True)

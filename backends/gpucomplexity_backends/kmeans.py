@@ -94,6 +94,7 @@ def to_grid(backend: Backend, points: Array) -> Grid:
     bits = 52 - points.shape[1].bit_length()
     origin = middle(xp, points)
     columns = transposed(xp, points) - origin[:, :, None]
+    backend.workers.check()
     reach = xp.max(xp.abs(columns), axis=1)
     most = xp.max(reach, axis=1, keepdims=True)
     least = xp.min(xp.where(reach > 0, reach, most), axis=1)
@@ -102,6 +103,7 @@ def to_grid(backend: Backend, points: Array) -> Grid:
     scale = backend.asarray(np.ldexp(1.0, np.minimum(bits - top, 1000)))
     columns *= scale[:, None, None]
 
+    backend.workers.check()
     limbs = [xp.round(columns)]
     total = limbs[0]
     for limb in range(1, int(needed.max())):

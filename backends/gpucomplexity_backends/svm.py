@@ -26,6 +26,8 @@ ROW_MULTIPLE = 8
 """The CPU's kernels take problems that are padded to whole vectors."""
 MOST_IN_KERNEL = 64
 """Larger systems are left to BLAS."""
+MOST_WORK_IN_KERNEL = 2e8
+"""About 0.7 s, during which the kernel cannot hear Ctrl-C."""
 
 
 def has_kernel(backend: Backend, rows: int) -> bool:
@@ -61,7 +63,7 @@ def _solve(backend: Backend, design: Array) -> Array:
     xp, (batch, size, n) = backend.xp, design.shape
     flat = xp.reshape(design, (batch, 1, -1))
     damping = DAMPING * (flat @ xp.matrix_transpose(flat))
-    if has_kernel(backend, n) and size <= MOST_IN_KERNEL:
+    if has_kernel(backend, n) and size <= MOST_IN_KERNEL and n * size * (size + 20) <= MOST_WORK_IN_KERNEL:
         from .cpu.svm import solve
 
         return solve(cast("NumbaBackend", backend), design, damping)

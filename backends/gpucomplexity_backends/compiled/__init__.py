@@ -11,6 +11,7 @@ from ..portable import PortableBackend
 from ..protocol import Array, Cloud, Norm
 from .cloud import SiteCloud
 from .meeting import Meeting
+from .rough import Frame
 from .searching import Search
 from .sites import Sites
 
@@ -26,8 +27,11 @@ class CompiledBackend(PortableBackend, ABC):
         """
 
     @abstractmethod
-    def halve(self, keys: Array) -> None:
-        """Rearrange each line in place, so that no key of its first half exceeds one of its second."""
+    def split_nodes(self, points: Array, sizes: Array, frame: Frame, axes: Array, keys: Array) -> None:
+        """Rearrange each node's `keys`, so that its first half lies below its second along its axis.
+
+        Rows from a member's size onwards stay at the end.
+        """
 
     @abstractmethod
     def prefers_tree(self, rows: int, features: int) -> bool:
@@ -42,7 +46,7 @@ class CompiledBackend(PortableBackend, ABC):
         return False
 
     @abstractmethod
-    def neighbours_kept(self, rows: int, features: int) -> int:
+    def neighbours_kept(self, sites: Sites) -> int:
         """How many neighbours a spanning tree's searches keep, so that later rounds need few."""
 
     @abstractmethod

@@ -30,34 +30,36 @@ def spanning_tree(backend: CompiledBackend, sites: Sites) -> Edges:
     xp, launch, packed = backend.xp, backend.launch, sites.packed
     (batch, n), count, spans = sites.home.shape, sites.count, sites.spans
     comp, parent = xp.arange(count, dtype=i32), xp.arange(count, dtype=i32)
-    near, dist, floor = new_lists(backend, count, backend.neighbours_kept(sites.width, packed.x.shape[1]))
-    head, size = xp.zeros(count, dtype=i32), xp.ones(count, dtype=i32)
-    bound, step = backend.full((count,), FAR), xp.empty(count)
+    near, dist, floor = new_lists(backend, count, backend.neighbours_kept(sites))
+    target, length, step = xp.empty(count, dtype=i32), xp.empty(count), xp.empty(count)
+    size, bound = xp.ones(count, dtype=i32), backend.full((count,), FAR)
     key, largest = backend.full((count,), NO_KEY, u64), xp.zeros(batch, dtype=u64)
-    todo = xp.empty((batch, sites.width), dtype=i32)
+    todo, site_of = comp.reshape(batch, -1).copy(), sites.of_rows(backend)
     edge_key, edge_dist = backend.full((batch * n,), -1, i64), xp.zeros(batch * n)
-    bound_bits, lists = bound.view(u64), (comp, head, near, dist.view(u64))
+    bound_bits, offers = bound.view(u64), (comp, target, length.view(u64))
+    lists = near, dist.view(u64), floor.view(u64)
+
+    def search(counts: Array, most: int, bound: Array) -> None:
+        backend.search(sites, Search(todo, counts, most, comp, 0, bound, 0, near, dist, floor))
+        launch(_take_up, batch * most, todo, counts, most, *offers, *lists, bound_bits)
 
     launch(_step_lengths, count, spans, packed.x, packed.frame.caps, packed.frame.power, step, cost=20)
     if sites.duplicates:
         launch(_join_copies, batch * n, sites.home.ravel(), spans, sites.members, edge_key, cost=100)
-    everyone = Search(comp.reshape(batch, -1), sites.sizes, sites.width, comp, 0, bound[:0], 0, near, dist, floor)
-    backend.search(sites, everyone)
+    target[:], length[:] = -1, FAR
+    search(sites.sizes, sites.width, bound[:0])
     for _ in range(MOST_ROUNDS):
+        launch(_choose, count, *offers, bound_bits, spans, sites.members, largest, key)
+        launch(_hook, count, comp, key, bound, spans, site_of, parent, edge_key, edge_dist)
+        launch(_merge, count, comp, parent, size, bound, key, spans, largest)
         counts = xp.zeros(batch + 1, dtype=i32)
-        launch(_propose, count, *lists, step.view(u64), bound_bits)
-        launch(_find_stale, count, comp, head, near, floor, bound, spans, largest, sites.sizes, todo, counts)
+        launch(_propose, count, *offers, *lists, step.view(u64), bound_bits)
+        launch(_find_stale, count, *offers, bound_bits, largest, sites.sizes, spans, todo, counts)
         *waiting, unfinished = to_host(counts).tolist()
         if not unfinished:
             break
-        if most := max(waiting):
-            backend.search(sites, Search(todo, counts[:batch], most, comp, 0, bound, 0, near, dist, floor))
-            launch(_propose, count, *lists, step.view(u64), bound_bits)
-        for final in (0, 1):
-            edges = parent, edge_key, edge_dist.view(u64)
-            launch(_choose, count, *lists, bound_bits, spans, sites.members, largest, key, final, *edges)
-        launch(_break_pairs, count, parent, spans, edge_key)
-        launch(_merge, count, comp, parent, size, bound, key, spans, largest)
+        if max(waiting):
+            search(counts[:batch], max(waiting), bound)
     else:
         raise RuntimeError("the spanning tree did not come together; please report this")
 
@@ -91,21 +93,45 @@ def _join_copies(first: int, stop: int, home: Array, spans: Array, members: Arra
             edge_key[at] = least_pair(members, low, at + 1, at + 1, high, bit)
 
 
+def _advance(site: int, comp: Array, target: Array, length: Array, near: Array, dist: Array, floor: Array) -> None:
+    """Aim a site at its first listed neighbour in another component; or at -1, with the floor for a length."""
+    found, bits = i32(-1), floor[site]
+    for at in range(near.shape[1] - 1, -1, -1):
+        other = near[site, at]
+        outside = comp[other if other >= 0 else site] != comp[site]
+        found, bits = other if outside else found, dist[site, at] if outside else bits
+    target[site], length[site] = found, bits
+
+
+def _take_up(
+    first: int, stop: int, todo: Array, counts: Array, most: int, comp: Array, target: Array, length: Array,
+    near: Array, dist: Array, floor: Array, bound: Array,
+) -> None:  # fmt: skip
+    """After a search, bring each bound down to its component's shortest edge."""
+    for item in range(first + thread(), stop, threads()):
+        b = item // most
+        if item - b * most < counts[b]:
+            site = todo[b, item - b * most]
+            _advance(site, comp, target, length, near, dist, floor)
+            if target[site] >= 0:
+                lower(bound, comp[site], length[site])
+
+
 def _propose(
-    first: int, stop: int, comp: Array, head: Array, near: Array, dist: Array, step: Array, bound: Array
-) -> None:
-    """Skip neighbours that have joined the site's component, and bound both ends by the first other one."""
+    first: int, stop: int, comp: Array, target: Array, length: Array, near: Array, dist: Array, floor: Array,
+    step: Array, bound: Array,
+) -> None:  # fmt: skip
+    """Bound the components at both ends of each site's best known edge."""
     for site in range(first + thread(), stop, threads()):
-        own, at = comp[site], head[site]
-        while at < near.shape[1] and (near[site, at] < 0 or comp[near[site, at]] == own):
-            at += 1
-        head[site] = at
-        if at < near.shape[1]:
-            lower(bound, own, dist[site, at])
-            lower(bound, comp[near[site, at]], dist[site, at])
-        elif site + 1 < stop and comp[site + 1] != own:
-            lower(bound, own, step[site])
-            lower(bound, comp[site + 1], step[site])
+        own = comp[site]
+        if target[site] >= 0:
+            _advance(site, comp, target, length, near, dist, floor)
+        other, bits = target[site], length[site]
+        if other < 0:
+            other, bits = min(site + 1, stop - 1), step[site]
+        if comp[other] != own:
+            lower(bound, own, bits)
+            lower(bound, comp[other], bits)
 
 
 def _rests(own: int, largest: Array, b: int) -> bool:
@@ -114,40 +140,45 @@ def _rests(own: int, largest: Array, b: int) -> bool:
 
 
 def _find_stale(
-    first: int, stop: int, comp: Array, head: Array, near: Array, floor: Array, bound: Array,
-    spans: Array, largest: Array, sizes: Array, todo: Array, counts: Array,
+    first: int, stop: int, comp: Array, target: Array, length: Array, bound: Array,
+    largest: Array, sizes: Array, spans: Array, todo: Array, counts: Array,
 ) -> None:  # fmt: skip
     """List the sites to search again. The last of `counts` says whether any tree is unfinished."""
     for site in range(first + thread(), stop, threads()):
-        own, b = comp[site], spans[site, MEMBER]
-        if site - b * todo.shape[1] < sizes[b] and sizes[b] > 1 and not _rests(own, largest, b):
-            counts[sizes.shape[0]] = 1
-            if head[site] == near.shape[1] and floor[site] <= bound[own]:
-                todo[b, atomic_add(counts, b, 1)] = site
-                head[site] = 0
+        own = comp[site]
+        stale = (target[site] < 0) & (length[site] <= bound[own])
+        if stale | (own == site):
+            b = spans[site, MEMBER]
+            if site - b * todo.shape[1] < sizes[b] and sizes[b] > 1 and not _rests(own, largest, b):
+                counts[sizes.shape[0]] = 1
+                if stale:
+                    todo[b, atomic_add(counts, b, 1)] = site
 
 
 def _choose(
-    first: int, stop: int, comp: Array, head: Array, near: Array, dist: Array, bound: Array, spans: Array,
-    members: Array, largest: Array, key: Array, final: int, parent: Array, edge_key: Array, edge_dist: Array,
+    first: int, stop: int, comp: Array, target: Array, length: Array, bound: Array,
+    spans: Array, members: Array, largest: Array, key: Array,
 ) -> None:  # fmt: skip
-    """Find the least key among a component's shortest edges; then, in the `final` pass, take that edge."""
+    """Find the least key among each component's shortest edges."""
     for site in range(first + thread(), stop, threads()):
-        own, at = comp[site], head[site]
-        if at < near.shape[1] and dist[site, at] == bound[own] and not _rests(own, largest, spans[site, MEMBER]):
-            mine = site_key(spans, members, site, near[site, at])
-            if not final:
-                lower(key, own, u64(mine))
-            elif u64(mine) == key[own]:
-                parent[own] = comp[near[site, at]]
-                edge_key[spans[own, STOP] - 1], edge_dist[spans[own, STOP] - 1] = mine, dist[site, at]
+        own = comp[site]
+        if (length[site] == bound[own]) & (target[site] >= 0) and not _rests(own, largest, spans[site, MEMBER]):
+            lower(key, own, u64(site_key(spans, members, site, target[site])))
 
 
-def _break_pairs(first: int, stop: int, parent: Array, spans: Array, edge_key: Array) -> None:
-    """Of two components that chose the same edge, the lower stays a root."""
+def _hook(
+    first: int, stop: int, comp: Array, key: Array, bound: Array, spans: Array, site_of: Array,
+    parent: Array, edge_key: Array, edge_dist: Array,
+) -> None:  # fmt: skip
+    """Hang each component on the other end of its edge. Of two that chose the same edge, the lower stays a root."""
     for own in range(first + thread(), stop, threads()):
-        if own < parent[own] and parent[parent[own]] == own:
-            parent[own], edge_key[spans[own, STOP] - 1] = own, -1
+        chosen = i64(key[own])
+        if chosen != NO_KEY:
+            b, low = spans[own, MEMBER], i32(chosen & 0x7FFFFFFF)
+            other = comp[site_of[b, low]] ^ comp[site_of[b, low ^ i32(chosen >> 31)]] ^ own
+            if other < own or key[other] != key[own]:
+                parent[own] = other
+                edge_key[spans[own, STOP] - 1], edge_dist[spans[own, STOP] - 1] = chosen, bound[own]
 
 
 def _root(parent: Array, at: int) -> int:

@@ -26,7 +26,10 @@ NO_GROUP = -3
 class SiteCloud:
     def __init__(self, backend: CompiledBackend, rows: Rows, norm: Norm) -> None:
         self.backend, self.xp, self.rows, self.norm = backend, backend.xp, rows, norm
-        self.sites = find_sites(backend, rows.points, rows.content, norm)
+
+    @cached_property
+    def sites(self) -> Sites:
+        return find_sites(self.backend, self.rows.points, self.rows.content, self.norm)
 
     def _labelled_sites(self) -> Sites:
         """Sites whose rows share a label as well."""
@@ -70,10 +73,7 @@ class SiteCloud:
         return Neighbours._make(array[:, :, 0] for array in found)
 
     def places(self) -> Array:
-        sites, places = self.sites, self.xp.empty_like(self.rows.labels)
-        rows = sites.members[: places.size].reshape(places.shape)
-        places[self.backend.arange(len(places))[:, None], rows] = sites.home
-        return places
+        return self.sites.of_rows(self.backend).astype(self.xp.int64)
 
     def meeting(self, ours: Balls, theirs: Balls, values: Array, greatest: bool = False) -> Array:
         backend, xp, frame = self.backend, self.xp, self.sites.packed.frame

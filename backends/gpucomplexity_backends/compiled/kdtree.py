@@ -28,22 +28,17 @@ def tree_order(backend: CompiledBackend, points: Array, sizes: Array, frame: Fra
     xp = backend.xp
     batch, n, d = points.shape
     points, span = xp.ascontiguousarray(points), LEAF << levels_for(n)
-    # A key is a float32 coordinate above a row number. Read as a float64, it orders as the coordinate does.
-    keys = xp.empty((batch, span))
-    rows, coordinates = (keys.view(kind).reshape(batch, span, 2) for kind in (i32, f32))
-    rows[:, :, 0] = xp.arange(span, dtype=i32)
+    keys = xp.tile(backend.arange(span), (batch, 1))
     for level in range(levels_for(n) + 1):
-        size = span >> level
         axes = xp.empty((batch, 1 << level), dtype=i32)
-        backend.launch(_choose_axes, axes.size, points, sizes, rows, size, axes, cost=2 * SAMPLE * d)
-        shift = size.bit_length() - 1
-        chosen = rows, axes, shift, frame.centre, frame.scale
-        backend.launch(_write_keys, keys.size, points, sizes, *chosen, levels_for(n) + 5, coordinates, cost=2)
-        if size > LEAF:
-            backend.halve(keys.reshape(-1, size))
-        else:
-            keys.reshape(-1, size).sort(axis=1)  # puts the last leaf's padding behind its rows
-    return xp.minimum(rows[:, :n, 0], n - 1).astype(xp.int64)
+        backend.launch(_choose_axes, axes.size, points, sizes, rows_of(keys), span >> level, axes, cost=2 * SAMPLE * d)
+        backend.split_nodes(points, sizes, frame, axes, keys)
+    return xp.minimum(rows_of(keys)[:, :n, 0], n - 1).astype(xp.int64)
+
+
+def rows_of(keys: Array) -> Array:
+    """A key's lower half, at [..., 0], is a row number. The upper half is for ordering."""
+    return keys.view(i32).reshape(*keys.shape, 2)
 
 
 def _choose_axes(first: int, stop: int, points: Array, sizes: Array, rows: Array, size: int, axes: Array) -> None:
@@ -63,17 +58,6 @@ def _choose_axes(first: int, stop: int, points: Array, sizes: Array, rows: Array
             if spread > widest:
                 widest, axis = spread, f
         axes[b, node] = axis
-
-
-def _write_keys(
-    first: int, stop: int, points: Array, sizes: Array, rows: Array, axes: Array, node_bits: int,
-    centre: Array, scale: Array, member_bits: int, coordinates: Array,
-) -> None:  # fmt: skip
-    for item in range(first + thread(), stop, threads()):
-        b = item >> member_bits
-        at = item - (b << member_bits)
-        row, f = rows[b, at, 0], axes[b, at >> node_bits]
-        coordinates[b, at, 1] = f32((points[b, row, f] - centre[b, f]) * scale[b]) if row < sizes[b] else ROUGH_FAR
 
 
 def bounding_boxes(backend: CompiledBackend, packed: Packed, sizes: Array) -> tuple[Array, Array]:

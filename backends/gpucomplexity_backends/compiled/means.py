@@ -25,7 +25,7 @@ UPWARD = f64(1 + 2.0**-50)
 
 @dataclass(frozen=True)
 class State:
-    """All runs of a batch in mid-iteration. The grid is centred and small enough to be its own frame."""
+    """All runs of a batch in mid-iteration."""
 
     packed: Packed
     restarts: int
@@ -41,12 +41,16 @@ class State:
     drift: Array
 
 
+def frame_for(backend: CompiledBackend, grid: Grid) -> Frame:
+    """The grid is centred and small enough to need no other."""
+    caps = caps_of(backend, grid.points, Norm())
+    return Frame(backend.xp.zeros(caps.shape), backend.xp.ones(len(caps)), caps, caps.astype(f32), 2, SQUARES)
+
+
 def start(backend: CompiledBackend, grid: Grid, centres: Array, turns: Array) -> State:
     xp = backend.xp
     batch, restarts, k, d = centres.shape
-    caps = caps_of(backend, grid.points, Norm())
-    frame = Frame(xp.zeros((batch, d)), xp.ones(batch), caps, caps.astype(f32), 2, SQUARES)
-    packed = pack(backend, grid.points, frame)
+    packed = pack(backend, grid.points, frame_for(backend, grid))
     centres = centres.reshape(-1, k, d).copy()
     labels = backend.full((batch * restarts, packed.width), -1, i32)
     sums = xp.zeros((batch * restarts, k, grid.limbs.shape[2] + 1))

@@ -43,6 +43,13 @@ class Sites:
     def width(self) -> int:
         return self.packed.width
 
+    def of_rows(self, backend: CompiledBackend) -> Array:
+        """(batch, n): each row's site."""
+        sites = backend.xp.empty_like(self.home)
+        rows = self.members[: sites.size].reshape(sites.shape)
+        sites[backend.arange(len(sites))[:, None], rows] = self.home
+        return sites
+
     @property
     def count(self) -> int:
         return len(self.sizes) * self.width

@@ -5,17 +5,23 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from ..canonical import Rows
 from ..compiled import CompiledBackend
-from ..protocol import Array
-from . import distances, lloyd, meeting, search, sorting, sums
+from ..compiled.cloud import SiteCloud
+from ..compiled.sites import Sites
+from ..protocol import Cloud, Norm
+from . import distances, kdtree, lloyd, meeting, search, seeding, sorting, sums
 from .jit import compiled, is_on_disk
+from .prim import PrimCloud
 
-SHORTEST_PIECE, LONGEST_PIECE = 3e5, 5e7
-"""In nanoseconds. Starting a thread takes a third of the one; Ctrl-C is heard after the other."""
+SHORTEST_PIECE, LONGEST_PIECE = 6e5, 5e7
+"""In nanoseconds. Starting a thread and waking it takes a third of the one; Ctrl-C is heard after the other."""
+PRIM_SIZE = 30_000
+"""Rows times (features + 10), at which Prim's algorithm and Boruvka's were level. Past 24 features, float32 wins."""
 
 
 def kernels_on_disk() -> bool:
-    return is_on_disk(search.walk)
+    return is_on_disk(lloyd.iterate)
 
 
 class NumbaBackend(CompiledBackend):
@@ -39,9 +45,9 @@ class NumbaBackend(CompiledBackend):
         function = compiled(kernel)
         self.split(lambda first, stop: function(first, stop, *args), count, cost)
 
-    def halve(self, keys: Array) -> None:
-        size = keys.shape[1]
-        self.split(lambda first, stop: keys[first:stop].partition(size // 2, axis=1), len(keys), cost=2 * size)
+    def cloud(self, rows: Rows, norm: Norm) -> Cloud:
+        _, n, d = rows.points.shape
+        return (PrimCloud if d <= 24 and n * (d + 10) <= PRIM_SIZE else SiteCloud)(self, rows, norm)
 
     def prefers_tree(self, rows: int, features: int) -> bool:
         return rows > 256 and features <= 24
@@ -52,15 +58,18 @@ class NumbaBackend(CompiledBackend):
     def groups_classes(self, rows: int, features: int) -> bool:
         return rows > 256 and features >= 12
 
-    def neighbours_kept(self, rows: int, features: int) -> int:
-        return 4 if features <= 6 else 6 if features <= 12 else 8
+    def neighbours_kept(self, sites: Sites) -> int:
+        # Each costs about a seventh of a search with few features, and more where distances tie.
+        features = sites.packed.x.shape[1]
+        return 2 if features <= 3 else 3 if features <= 10 or sites.duplicates else 4
 
     group_distances = sums.group_distances
+    split_nodes = kdtree.split_nodes
     search = search.search
     meet = meeting.meet
     sort_rows = sorting.sort_rows
     overlap_counts = sorting.overlap_counts
     farthest = distances.farthest
     distances = distances.distances
-    draw_seeds = lloyd.draw_seeds
+    draw_seeds = seeding.draw_seeds
     lloyd = lloyd.lloyd

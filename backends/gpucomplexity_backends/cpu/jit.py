@@ -11,7 +11,7 @@ from typing import Any
 
 import numba
 
-from ..compiled.dialect import callees, rebound
+from ..compiled.dialect import rebound
 
 # Kernels allocate nothing, so they can do without reference counts, which would cost more than their work.
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
@@ -67,7 +67,7 @@ def compiled(kernel: Callable) -> Any:
     """`kernel` as a serial function that releases the GIL."""
     function = rebound(kernel, DIALECT, _routine)
     # Numba's cache notices edits to the kernel's own file only. It files by name, so the name covers the rest.
-    function.__qualname__ = f"{kernel.__name__}_{_digest(kernel)}"
+    function.__qualname__ = f"{kernel.__name__}_{_digest()}"
     try:
         return numba.njit(cache=True, **OPTIONS)(function)
     except RuntimeError:  # no folder is writable
@@ -80,11 +80,7 @@ def is_on_disk(kernel: Callable) -> bool:
     return folder is not None and any(Path(folder).glob(f"*{function.__qualname__}*.nbi"))
 
 
-def _digest(kernel: Callable) -> str:
-    files = {__file__, str(Path(__file__).with_name("simd.py"))} | _files(kernel)
-    return hashlib.sha256(b"".join(Path(name).read_bytes() for name in sorted(files))).hexdigest()[:10]
-
-
 @cache
-def _files(function: Callable) -> set[str]:
-    return {function.__code__.co_filename}.union(*(_files(callee) for _, callee in callees(function)))
+def _digest() -> str:
+    files = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:10]

@@ -1,37 +1,41 @@
-"""k-means on the CPU: each run on one core, 32 rows at a time."""
+"""Lloyd's iteration on the CPU: each run on one core, 32 rows at a time.
+
+A turn first lists the rows that are due. With few clusters, those are the rows whose lead the centres' drift
+has used up. With many, some centre always moves far, so all rows are measured against just those that
+moved. A block with many due rows is ranked where it lies, and the other rows are gathered into blocks.
+"""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..arrays import take_rows
 from ..compiled import means
-from ..compiled.dialect import f32, f64, i32
-from ..compiled.means import end_turn, nearest_centre, recentre
+from ..compiled.dialect import f32, i32
+from ..compiled.kdtree import tree_order
+from ..compiled.means import GENEROUS, end_turn, nearest_centre, recentre
 from ..compiled.rough import EPS, LEAF, ROUGH_FAR, SQUARES
-from ..kmeans import TINY, Grid, Runs
+from ..kmeans import Grid, Runs
 from ..protocol import Array
-from .distances import STRIP
 from .jit import compiled
 from .simd import (
     LANES,
     at_most,
-    ceiling,
+    blend,
+    count_lanes,
     equal,
     first_lane,
     greater,
-    greatest_lane,
-    lane_sum,
-    least_lane,
     lesser,
     load,
-    load_one,
     root,
     splat,
     store,
     where_less,
-)
+)  # fmt: skip
 from .tile import lanes_below, tile_of
 
 if TYPE_CHECKING:
@@ -39,121 +43,57 @@ if TYPE_CHECKING:
 
 WORK_PER_CALL = 4e9
 """Products of rows, centres and features, about 0.1 s, after which a run pauses so that it can be stopped."""
-
-
-def draw_seeds(backend: NumbaBackend, grid: Grid, nearest: Array, newest: Array, luck: Array) -> tuple[Array, Array]:
-    batch, d, n = grid.columns.shape
-    drawn = np.empty(newest.shape, np.int64)
-    strips = np.empty((*newest.shape, -(-n // STRIP)))
-    arrays = grid.columns, np.array(newest, order="C"), luck, 2.0**grid.bits, nearest, strips, drawn
-    backend.launch(_draw_seeds, batch * len(luck), *arrays, cost=n * (1 + d / 8))
-    return drawn, nearest
-
-
-def _draw_seeds(
-    first: int, stop: int, columns: Array, newest: Array, luck: Array, top: float, nearest: Array,
-    strips: Array, drawn: Array,
-) -> None:  # fmt: skip
-    for item in range(first, stop):
-        b, run = divmod(item, len(luck))
-        distance, weights = nearest[b, run], strips[b, run]
-        scale = top / max(_lower_distances(columns[b], newest[b, run], distance), TINY)
-        total = 0.0
-        for strip in range(len(weights)):
-            weights[strip] = _weight(distance[strip * STRIP : (strip + 1) * STRIP], scale)
-            total += weights[strip]
-        left, row = np.floor(total * luck[run]), 0
-        if left < total:
-            while left >= weights[row // STRIP]:
-                left, row = left - weights[row // STRIP], row + STRIP
-            while left >= np.ceil(distance[row] * scale):
-                left, row = left - np.ceil(distance[row] * scale), row + 1
-        drawn[b, run] = row
-
-
-def _lower_distances(columns: Array, seed: int, distance: Array) -> float:
-    """Returns the greatest that remains."""
-    d, n = columns.shape
-    most = splat(f64(0))
-    for i in range(0, n - 15, 16):
-        low = high = splat(f64(0))
-        for f in range(d):
-            value = load_one(columns, f * n + seed)
-            p, q = value - load(columns, f * n + i), value - load(columns, f * n + i + 8)
-            low, high = low + p * p, high + q * q
-        low, high = lesser(low, load(distance, i)), lesser(high, load(distance, i + 8))
-        store(distance, i, low)
-        store(distance, i + 8, high)
-        most = greater(most, greater(low, high))
-    greatest = greatest_lane(most)
-    for i in range(n & -16, n):
-        total = 0.0
-        for f in range(d):
-            total += (columns[f, seed] - columns[f, i]) ** 2
-        distance[i] = min(distance[i], total)
-        greatest = max(greatest, distance[i])
-    return greatest
-
-
-def _weight(distance: Array, scale: float) -> float:
-    lanes = splat(f64(0))
-    for i in range(0, len(distance) - 7, 8):
-        lanes = lanes + ceiling(load(distance, i) * splat(scale))
-    total = lane_sum(lanes)
-    for i in range(len(distance) & -8, len(distance)):
-        total += np.ceil(distance[i] * scale)
-    return total
+MANY_CLUSTERS = 64
+BEST, SECOND = range(2)
+"""What is noted of a row: its two least rough distances, or with few clusters the drift at which it is due."""
 
 
 def lloyd(backend: NumbaBackend, grid: Grid, centres: Array, turns: Array) -> Runs:
+    batch, n, d = grid.points.shape
+    if d > 12 or n < 4096 or centres.shape[2] >= MANY_CLUSTERS:
+        return _run(backend, grid, centres, turns)
+    # With few features, rows that lie together fall due together, so a tree's order spares whole blocks.
+    order = tree_order(backend, grid.points, np.full(batch, n, i32), means.frame_for(backend, grid))
+    points = take_rows(backend, grid.points, order)
+    limbs = points if grid.limbs is grid.points else take_rows(backend, grid.limbs, order)
+    runs, place = _run(backend, replace(grid, points=points, limbs=limbs), centres, turns), np.empty_like(order)
+    np.put_along_axis(place, order, np.arange(n), axis=1)
+    labels, distance = (np.stack([part.take(at, axis=1) for part, at in zip(field, place)]) for field in runs[:2])
+    return runs._replace(labels=labels, distance=distance)
+
+
+def _run(backend: NumbaBackend, grid: Grid, centres: Array, turns: Array) -> Runs:
     state = means.start(backend, grid, centres, turns)
     packed, (runs, k, d) = state.packed, state.centres.shape
     work = packed.width * k * d
-    expiry = np.zeros((runs, packed.width // LEAF))
+    notes = np.zeros((runs, 1 + (k >= MANY_CLUSTERS), packed.width), f32)
     data = packed.blocks, packed.slack, packed.frame.rough_caps, packed.x, grid.limbs, state.restarts
-    held = state.labels, state.centres, state.rough, state.sums, state.turns, state.moved, state.drift, expiry
+    held = state.labels, state.centres, state.rough, state.sums, state.turns, state.moved, state.drift, notes
+    ranking = 2 * k * d + 60  # cycles for a block, against about 2d + 25 to gather a row
+    crowded = max(1, min(LEAF, ranking // (2 * d + 25 + ranking // LEAF)))
 
     def run(first: int, stop: int) -> None:
-        choice = np.empty(LEAF, i32)
-        while compiled(iterate)(first, stop, data, held, choice, max(1, int(WORK_PER_CALL / work))):
+        lists = np.empty(packed.width // LEAF + 1, i32), np.empty(packed.width + LEAF, i32), np.empty(k, i32)
+        scratch = np.zeros((1, d, LEAF), f32), np.zeros((1, 3, LEAF), f32), np.zeros((2, LEAF), i32)
+        while compiled(iterate)(first, stop, data, held, lists, scratch, crowded, max(1, int(WORK_PER_CALL / work))):
             backend.workers.check()
 
     backend.split(run, runs, cost=packed.width * 20 + work)
     return means.finish(backend, grid, state)
 
 
-def iterate(first: int, stop: int, data: tuple, held: tuple, choice: Array, most_turns: int) -> bool:
-    """Returns whether any run is unfinished. A block is looked at once the drift reaches its `expiry`."""
-    blocks, slack, caps, x, limbs, restarts = data
-    labels, centres, rough, sums, turns, moved, drift, expiry = held
-    n, width = limbs.shape[1], limbs.shape[2]
+def iterate(
+    first: int, stop: int, data: tuple, held: tuple, lists: tuple, scratch: tuple, crowded: int, most_turns: int
+) -> bool:
+    """Returns whether any run is unfinished."""
+    _, centres, rough, sums, turns, moved, drift, _ = held
     unfinished = False
     for run in range(first, stop):
-        b = run // restarts
         for _ in range(most_turns):
             if turns[run, 0] >= turns[run, 1]:
                 break
-            changed = False
-            for at in range(expiry.shape[1]):
-                if expiry[run, at] > drift[run]:
-                    continue
-                block = b * expiry.shape[1] + at
-                lead, close = rank_centres(blocks, slack, block, rough, run, caps, choice)
-                expiry[run, at] = drift[run] + lead
-                while close:
-                    choice[first_lane(close)] = nearest_centre(x, block * LEAF + first_lane(close), centres, run)
-                    close &= close - 1
-                start = run * labels.shape[1] + at * LEAF
-                stays = equal(load(labels, start), load(choice, 0))
-                stays |= equal(load(labels, start + LANES), load(choice, LANES)) << LANES
-                moves = ~stays & lanes_below(n - at * LEAF)
-                while moves:
-                    lane = first_lane(moves)
-                    i, moves, changed = at * LEAF + lane, moves & (moves - 1), True
-                    old, labels[run, i] = labels[run, i], choice[lane]
-                    add_row(sums, (run * sums.shape[1] + choice[lane]) * (width + 1), limbs, (b * n + i) * width, 1.0)
-                    if old >= 0:
-                        add_row(sums, (run * sums.shape[1] + old) * (width + 1), limbs, (b * n + i) * width, -1.0)
+            blocks, rows = list_due(run, data, held, lists, crowded)
+            changed = assign(run, data, held, lists, scratch, blocks, rows)
             for c in range(centres.shape[1]):
                 moved[run, c] = recentre(sums, centres, rough, run, c)
             end_turn(turns, moved, drift, run, changed)
@@ -161,34 +101,118 @@ def iterate(first: int, stop: int, data: tuple, held: tuple, choice: Array, most
     return unfinished
 
 
+def list_due(run: int, data: tuple, held: tuple, lists: tuple, crowded: int) -> tuple[int, int]:
+    """Returns how many whole blocks were listed, and how many loose rows."""
+    blocks, slack, caps, _, limbs, restarts = data
+    labels, _, rough, _, turns, moved, drift, notes = held
+    whole, loose, movers = lists
+    (_, k, d), width = rough.shape, labels.shape[1]
+    n_whole = n_loose = n_movers = 0
+    for c in range(k):
+        movers[n_movers] = c
+        n_movers += moved[run, c] > 0
+    now = splat(f32(drift[run] * GENEROUS))
+    for at in range(0, width, LEAF):
+        noted, row = run * notes.shape[1] * width + at, run // restarts * width + at
+        if k < MANY_CLUSTERS:
+            due = at_most(load(notes, noted), now) | at_most(load(notes, noted + LANES), now) << LANES
+        elif turns[run, 0] == 0 or 2 * n_movers > k:
+            due = -1
+        else:
+            low, high = _recall(notes, noted, labels, run, at), _recall(notes, noted + LANES, labels, run, at + LANES)
+            for m in range(0, n_movers, 2):
+                c, e = movers[m], movers[min(m + 1, n_movers - 1)]
+                found = tile_of(blocks, row >> 5, rough, (run * k + c) * d, (run * k + e) * d, 1, caps, 0, SQUARES)
+                low = _update(_update(low, found[0], c), found[2], e)
+                high = _update(_update(high, found[1], c), found[3], e)
+            due = _note_distances(notes, noted, width, low, load(slack, row), d)
+            due |= _note_distances(notes, noted + LANES, width, high, load(slack, row + LANES), d) << LANES
+        due &= lanes_below(limbs.shape[1] - at)
+        whole[n_whole] = at
+        n_whole += count_lanes(due) >= crowded
+        due = due if count_lanes(due) < crowded else 0
+        while due:
+            loose[n_loose] = at + first_lane(due)
+            n_loose, due = n_loose + 1, due & (due - 1)
+    return n_whole, n_loose
+
+
+def assign(run: int, data: tuple, held: tuple, lists: tuple, scratch: tuple, n_whole: int, n_loose: int) -> bool:
+    """Give each listed row to its nearest centre. Returns whether any moved."""
+    blocks, slack, caps, x, limbs, restarts = data
+    labels, centres, rough, sums, _, _, drift, notes = held
+    whole, loose, _ = lists
+    gathered, spare, choices = scratch
+    (_, k, d), (_, n, parts), width, b = rough.shape, limbs.shape, labels.shape[1], run // restarts
+    now, changed = splat(f32(drift[run] / GENEROUS)), False
+    for item in range(n_whole + (n_loose + LEAF - 1) // LEAF):
+        in_place, listed = item < n_whole, (item - n_whole) * LEAF
+        if in_place:
+            at = whole[item]
+            count, source, block = min(LEAF, n - at), blocks, (b * width + at) >> 5
+            slacks = load(slack, block * LEAF), load(slack, block * LEAF + LANES)
+            olds = load(labels, run * width + at), load(labels, run * width + at + LANES)
+            target, noted, step = notes, run * notes.shape[1] * width + at, width
+        else:
+            at, count, source, block = 0, min(LEAF, n_loose - listed), gathered, 0
+            for lane in range(count):
+                i = loose[listed + lane]
+                spare[0, 0, lane], choices[1, lane] = slack[b * width + i], labels[run, i]
+                for f in range(d):
+                    gathered[0, f, lane] = x[b * width + i, f]
+            slacks, olds = (load(spare, 0), load(spare, LANES)), (load(choices, LEAF), load(choices, LEAF + LANES))
+            target, noted, step = spare, LEAF, LEAF
+
+        low, high = rank_centres(source, block, rough, run, caps)
+        if k < MANY_CLUSTERS:
+            close = _note_expiry(target, noted, now, low, slacks[0], d)
+            close |= _note_expiry(target, noted + LANES, now, high, slacks[1], d) << LANES
+        else:
+            close = _note_distances(target, noted, step, low, slacks[0], d)
+            close |= _note_distances(target, noted + LANES, step, high, slacks[1], d) << LANES
+        for lane in range(0 if in_place else count):
+            notes[run, BEST, loose[listed + lane]] = spare[0, 1 + BEST, lane]
+            if k >= MANY_CLUSTERS:
+                notes[run, SECOND, loose[listed + lane]] = spare[0, 1 + SECOND, lane]
+
+        doubtful = (close | ~(equal(low[2], olds[0]) | equal(high[2], olds[1]) << LANES)) & lanes_below(count)
+        store(choices, 0, low[2])
+        store(choices, LANES, high[2])
+        while doubtful:
+            lane = first_lane(doubtful)
+            i, doubtful = at + lane if in_place else loose[listed + lane], doubtful & (doubtful - 1)
+            label = nearest_centre(x, b * width + i, centres, run) if close >> lane & 1 else choices[0, lane]
+            old, labels[run, i] = labels[run, i], label
+            if label != old:
+                changed = True
+                add_row(sums, (run * k + label) * (parts + 1), limbs, (b * n + i) * parts, 1.0)
+                if old >= 0:
+                    add_row(sums, (run * k + old) * (parts + 1), limbs, (b * n + i) * parts, -1.0)
+    return changed
+
+
 def add_row(sums: Array, at: int, limbs: Array, row: int, sign: float) -> None:
     width = limbs.shape[2]
     for f in range(0, width - 7, 8):
         store(sums, at + f, load(sums, at + f) + load(limbs, row + f) * splat(sign))
-    for f in range(width & -8, width):
-        sums.flat[at + f] += limbs.flat[row + f] * sign
+    for f in range(width & 7):
+        sums.flat[at + (width & -8) + f] += limbs.flat[row + (width & -8) + f] * sign
     sums.flat[at + width] += sign
 
 
-def rank_centres(
-    blocks: Array, slack: Array, block: int, rough: Array, run: int, caps: Array, choice: Array
-) -> tuple[float, int]:
-    """Put each row's roughly nearest centre in `choice`. Returns the least lead, and the mask of close calls."""
+def rank_centres(blocks: Array, block: int, rough: Array, run: int, caps: Array) -> tuple:
+    """For each half of a block its *ranking*: the least rough distances, the second least, and the labels."""
     _, k, d = rough.shape
-    far, none = splat(ROUGH_FAR), splat(i32(0))
-    low = high = (far, far, none)
-    for c in range(0, k, 2):
-        at = (run * k + c) * d
-        found = tile_of(blocks, block, rough, at, at + d if c + 1 < k else at, 1, caps, 0, SQUARES)
-        low, high = _consider(low, found[0], c), _consider(high, found[1], c)
-        if c + 1 < k:
-            low, high = _consider(low, found[2], c + 1), _consider(high, found[3], c + 1)
-    store(choice, 0, low[2])
-    store(choice, LANES, high[2])
-    low_lead = _lead(low[0], low[1], load(slack, block * LEAF), d)
-    high_lead = _lead(high[0], high[1], load(slack, block * LEAF + LANES), d)
-    zero = splat(f32(0))
-    return least_lane(lesser(low_lead, high_lead)), at_most(low_lead, zero) | at_most(high_lead, zero) << LANES
+    low = high = (splat(ROUGH_FAR), splat(ROUGH_FAR), splat(i32(0)))
+    for c in range(0, k - 1, 2):
+        found = tile_of(blocks, block, rough, (run * k + c) * d, (run * k + c + 1) * d, 1, caps, 0, SQUARES)
+        low = _consider(_consider(low, found[0], c), found[2], c + 1)
+        high = _consider(_consider(high, found[1], c), found[3], c + 1)
+    if k & 1:
+        last = (run * k + k - 1) * d
+        found = tile_of(blocks, block, rough, last, last, 1, caps, 0, SQUARES)
+        low, high = _consider(low, found[0], k - 1), _consider(high, found[1], k - 1)
+    return low, high
 
 
 def _consider(ranking: Any, found: Any, c: int) -> Any:
@@ -196,7 +220,33 @@ def _consider(ranking: Any, found: Any, c: int) -> Any:
     return lesser(best, found), lesser(second, greater(best, found)), where_less(found, best, splat(i32(c)), label)
 
 
-def _lead(best: Any, second: Any, slack: Any, d: int) -> Any:
+def _recall(notes: Array, noted: int, labels: Array, run: int, at: int) -> Any:
+    width = labels.shape[1]
+    return load(notes, noted), load(notes, noted + width), load(labels, run * width + at)
+
+
+def _update(ranking: Any, found: Any, c: int) -> Any:
+    """Centre c has moved. The labels stay, and the second distance stays a lower bound."""
+    best, second, label = ranking
+    own = equal(label, splat(i32(c)))
+    return blend(own, found, best), blend(own, second, lesser(second, found)), label
+
+
+def _lead(ranking: Any, slack: Any, d: int) -> Any:
     """`means.lead`, for 16 rows."""
-    relative = f32(2 * d + 16) * EPS
-    return root(second) * splat(f32(1) - relative) - root(best) - slack
+    return root(ranking[1]) * splat(f32(1) - f32(2 * d + 16) * EPS) - root(ranking[0]) - slack
+
+
+def _note_expiry(notes: Array, at: int, now: Any, ranking: Any, slack: Any, d: int) -> int:
+    """Returns the mask of close calls."""
+    lead = _lead(ranking, slack, d)
+    store(notes, at, now + lead)
+    return at_most(lead, splat(f32(0)))
+
+
+def _note_distances(notes: Array, at: int, step: int, ranking: Any, slack: Any, d: int) -> int:
+    """Returns the mask of close calls, which stay due until they are ranked anew."""
+    close = at_most(_lead(ranking, slack, d), splat(f32(0)))
+    store(notes, at, ranking[0])
+    store(notes, at + step, blend(close, splat(f32(0)), ranking[1]))
+    return close

@@ -119,6 +119,11 @@ def mul_add(_: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @intrinsic
+def over(_: Any, a: Any, b: Any) -> Any:
+    return _emits(a(a, a), ir.IRBuilder.fdiv)
+
+
+@intrinsic
 def absolute(_: Any, a: Any) -> Any:
     return _emits(a(a), lambda builder, x: _call(builder, "fabs", x))
 

@@ -5,12 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numba.extending import intrinsic
 
 from ..protocol import Array
 from ..svm import DAMPING, GAP, MOST_STEPS, ROW_MULTIPLE, TO_BOUNDARY
 from .jit import compiled
-from .simd import absolute, lane_sum, least_lane, lesser, load, load_one, mul_add, splat, store
+from .simd import absolute, lane_sum, least_lane, lesser, load, load_one, mul_add, over, splat, store
 
 if TYPE_CHECKING:
     from . import NumbaBackend
@@ -22,15 +21,9 @@ STRIP = 256
 """Rows whose products are summed together, so that they stay in the first-level cache."""
 
 
-@intrinsic
-def over(_: Any, a: Any, b: Any) -> Any:
-    return a(a, a), lambda context, builder, _, args: builder.fdiv(*args)
-
-
 def solve(backend: NumbaBackend, design: Array, damping: Array) -> Array:
     batch, size, n = design.shape
     found, damping = np.zeros((batch, size)), damping.ravel()
-    # Arguments rather than constants, because a cached kernel notices edits to its own file only.
     rules = GAP, MOST_STEPS, DAMPING, TO_BOUNDARY
 
     def run(first: int, stop: int) -> None:

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 from ..compiled import CompiledBackend
-from ..protocol import Array
-from . import distances, lloyd, meeting, search, sums
+from ..compiled.sites import Sites
+from . import distances, kdtree, lloyd, meeting, search, sums
 
 THREADS = 128
 MOST_ITEMS = 1 << 30
@@ -32,20 +32,19 @@ class CudaBackend(CompiledBackend):
     def launch(self, kernel: Callable, count: int, *args: Any, cost: float = 0, form: int = 0) -> None:
         if count > MOST_ITEMS:
             raise MemoryError(f"{count:,} items are too many for one launch")
+        self.workers.check()
         if count:
             self.run_kernel(kernel, (-(-count // THREADS),), THREADS, 0, count, *args, form=form)
-
-    def halve(self, keys: Array) -> None:
-        keys.sort(axis=1)
 
     def prefers_tree(self, rows: int, features: int) -> bool:
         # With prototypes of the two searches on an H200, they were level at 100,000 rows of about 9 features.
         return features <= 10 and rows >= 200 << features
 
-    def neighbours_kept(self, rows: int, features: int) -> int:
-        return 4 if self.prefers_tree(rows, features) else 8
+    def neighbours_kept(self, sites: Sites) -> int:
+        return 3 if sites.boxes.size else 6
 
     group_distances = sums.group_distances
+    split_nodes = kdtree.split_nodes
     search = search.search
     meet = meeting.meet
     farthest = distances.farthest

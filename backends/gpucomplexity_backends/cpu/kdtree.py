@@ -1,0 +1,49 @@
+"""Splitting a level of the k-d tree on the CPU, by a quickselect without branches."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..compiled.rough import Frame
+from ..protocol import Array
+
+if TYPE_CHECKING:
+    from . import NumbaBackend
+
+ROW = 0xFFFFFFFF
+
+
+def split_nodes(backend: NumbaBackend, points: Array, sizes: Array, frame: Frame, axes: Array, keys: Array) -> None:
+    backend.launch(_split_nodes, axes.size, points, sizes, frame.centre, axes, keys, cost=4 * keys.size / axes.size)
+
+
+def _split_nodes(first: int, stop: int, points: Array, sizes: Array, centre: Array, axes: Array, keys: Array) -> None:
+    size = keys.shape[1] // axes.shape[1]
+    for item in range(first, stop):
+        b, node = divmod(item, axes.shape[1])
+        part, column = keys[b, node * size : min((node + 1) * size, sizes[b])], points[b, :, axes[b, node]]
+        if len(part) > size // 2:
+            origin = centre[b, axes[b, node]]
+            for at in range(len(part)):
+                row = part[at] & ROW
+                bits = np.float64(column[row] - origin).view(np.int64)
+                part[at] = ((bits ^ ((bits >> 63) & 0x7FFFFFFFFFFFFFFF)) & ~ROW) | row
+            _select(part, size // 2)
+
+
+def _select(keys: Array, rank: int) -> None:
+    """Bring the `rank` least of distinct keys to the front."""
+    low, high = 0, len(keys)
+    while low < rank < high:
+        quarter = (high - low) >> 2
+        a, b, c = keys[low + quarter], keys[(low + high) >> 1], keys[high - 1 - quarter]
+        pivot, split = max(min(a, b), min(max(a, b), c)), low
+        if high - low == 2:
+            pivot = max(a, b)
+        for at in range(np.uint64(low), np.uint64(high)):
+            key = keys[at]
+            keys[at], keys[np.uint64(split)] = keys[np.uint64(split)], key
+            split += key < pivot
+        low, high = (split, high) if split < rank else (low, split)
