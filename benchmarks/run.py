@@ -145,6 +145,7 @@ def each_measure(options):
 
 def study(options):
     from sklearn.cluster import KMeans
+
     from study_peer import sklearn_study
 
     X, _ = narrow(4000 if options.quick else 20_000, 16, options.seed)

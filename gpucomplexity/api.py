@@ -160,6 +160,7 @@ def compare(
     counts, seconds = zip(*((job.selection.count, job.seconds()) for _, _, job in jobs(lambda on: splits[on]())))
     with call.runner(sum(counts), baseline) as runner:
         info = runner.attempt(call.dataset, describer(call.settings), sum(seconds))
+        runner.stays = info.backend == "array_api"
         work = jobs(lambda on: runner.attempt(call.dataset, lambda whole, _: splits_of(whole)[on]()))
         found = {(name, on): run_survey(runner, job, repr(methods[name]), baseline) for name, on, job in work}
     warn_of_gaps(found.values())

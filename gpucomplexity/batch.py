@@ -108,6 +108,7 @@ class Batch:
         columns = self.columns("none" if scale == "unit" else scale, indicators)
         if scale == "unit":
             columns = _unit_rows(self, columns)
+        self.backend.workers.check()
         magnitude = xp.abs(columns)
         largest = xp.max(magnitude, axis=(1, 2))
         tiny = xp.any((magnitude < VANISHING) & (magnitude > 0), axis=(1, 2))

@@ -14,6 +14,7 @@ from gpucomplexity_backends import Backend, to_host
 
 from .dataset import Dataset
 from .errors import InputError
+from .results.labels import label_names
 
 PROBLEMS = ("as_given", "one_vs_rest", "pairs", "all")
 MOST_PROBLEMS = 5000
@@ -23,7 +24,7 @@ def class_splits(dataset: Dataset, problems: str) -> dict[str, Callable[[], Data
     """Each problem's name, and how to make its table. Two classes have one split, however it is asked for."""
     if problems not in PROBLEMS:
         raise InputError(f"problems is {problems!r}; use one of {', '.join(PROBLEMS)}")
-    classes, splits = dataset.classes, {}
+    classes, splits = list(label_names(dataset.classes).values()), {}
     if problems in ("pairs", "all") and (pairs := len(classes) * (len(classes) - 1) // 2) > MOST_PROBLEMS:
         raise InputError(f"{pairs:,} pairs of classes are over the limit of {MOST_PROBLEMS:,}; use 'one_vs_rest'")
     if problems in ("as_given", "all") or len(classes) == 2:

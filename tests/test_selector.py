@@ -56,6 +56,14 @@ def test_small_jobs_start_the_compiler_only_once_they_add_up(monkeypatch, on_dis
     assert [select_backend(seconds=seconds).name for _ in range(40)] == ["array_api"] * calls + ["numpy"] * (40 - calls)
 
 
+def test_a_comparison_counts_its_work_once():
+    x, y = sample("plain", 60, 4)
+    gcx.compare(x, y, {"m": gcx.Bootstrap(2)})
+    spent, selector._process.portable_seconds = selector._process.portable_seconds, 0
+    gcx.survey(x, y, gcx.Bootstrap(2))
+    assert spent == selector._process.portable_seconds > 0
+
+
 def test_the_environment_overrides_auto_alone(monkeypatch):
     monkeypatch.setenv("GPUCOMPLEXITY_BACKEND", "array_api")
     assert (select_backend("auto").name, select_backend("numpy").name) == ("array_api", "numpy")

@@ -94,6 +94,11 @@ def test_each_problem_is_a_survey_of_its_own_rows_and_labels(each_backend):
     assert found["m", "0 v 2"].rows[0].tolist() == np.flatnonzero(Y != 1).tolist()
 
 
+def test_labels_that_read_alike_lose_no_problem():
+    labels = np.array([1, "1", 2], object)[Y]
+    assert len(gcx.compare(X, labels, {"m": gcx.Bootstrap(1)}, "mfe", problems="all").problems) == 7
+
+
 def test_two_classes_have_one_split():
     assert gcx.compare(X, Y > 0, {"m": gcx.Bootstrap(1)}, "mfe", problems="all").problems == ["all classes"]
 

@@ -38,6 +38,8 @@ class Runner:
         self.resources, self.progress = resources, Progress(total, resources.progress)
         self.used = ""
         """The names of the backends that found the last job's values."""
+        self.stays = False
+        """Whether jobs keep the last backend. "auto" must not count work twice on its way to the compiler."""
         self._warned: set[str] = set()
         self._cluster = self._checkpoint = None
         if resources.client is not None:
@@ -75,7 +77,7 @@ class Runner:
                 self._machine.run(job.on(dataset), backend, ledger, {})
             return backend
 
-        backend = self.attempt(job.dataset, work, seconds)
+        backend = self.attempt(job.dataset, work, None if self.stays else seconds)
         if cluster:
             cluster.run(job, ledger)
         self.used = ", ".join(sorted(ledger.backends))

@@ -25,6 +25,8 @@ Values = dict[str, np.ndarray]
 
 TUNED_GAIN = 200
 """About how many times faster the tuned CPU code is than the portable one, on long jobs."""
+WORTH_THREADS = 0.5
+"""Portable seconds. In a shorter job, tuned threads mostly wait for the GIL."""
 MOST_BATCH = 65_535
 """A CUDA grid's limit."""
 MOST_BATCH_ROWS = 1 << 26
@@ -119,7 +121,7 @@ class Job:
             fit = int(min(room, backend.memory // (2 * threads))) // self.bytes_for(shape)
             best = backend.batch_size(shape.rows, shape.features)
             count = -(-len(ids) // max(1, min(fit, best, MOST_BATCH, MOST_BATCH_ROWS // (shape.rows + 32))))
-            if len(ids) * 8 > best:
+            if len(ids) * 3 > best or len(ids) * self.seconds_for(shape) > WORTH_THREADS:
                 count += -count % threads
             yield from np.array_split(ids, min(count, len(ids))) if count > 1 else [ids]
 

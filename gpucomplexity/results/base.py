@@ -40,7 +40,8 @@ class Info:
 
     def to_dict(self) -> dict[str, Any]:
         classes = zip(encode_labels(self.class_counts), self.class_counts.values())
-        pairs = {"feature_names": list(self.feature_names.items()), "class_counts": list(classes)}
+        pairs: dict[str, list] = {"feature_names": list(self.feature_names.items()), "class_counts": list(classes)}
+        pairs["notes"] = list(self.notes)
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)} | pairs
 
     @classmethod
