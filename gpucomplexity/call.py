@@ -14,6 +14,7 @@ from gpucomplexity_backends import Backend
 
 from ._version import __version__
 from .checking import check_dataset
+from .checking.names import shown
 from .dataset import Dataset
 from .engine import Job, Runner
 from .errors import DataWarning, InputError
@@ -38,6 +39,10 @@ class Call:
     def of(cls, X: Any, y: Any, measures: str | Iterable[str], keywords: Mapping[str, Any]) -> Self:
         cleaning, settings, resources = sort_keywords(keywords)
         names = resolve(measures)
+        if settings.per_class and names == resolve("paper"):
+            raise InputError(
+                "per_class=True, but the paper's four measures have no per-class form; try measures='lorena'"
+            )
         return cls(check_dataset(X, y, **vars(cleaning)), names, settings, resources)
 
     def job(self, method: SubsetMethod | None, dataset: Dataset | None = None) -> Job:
@@ -55,8 +60,7 @@ class Call:
 def checked_method(name: str, method: Any) -> SubsetMethod:
     if not isinstance(method, SubsetMethod):
         raise InputError(
-            f"{name} is a {type(method).__name__}; use RandomSubspace(...), Bootstrap(...), DataSplit(...) "
-            "or Subsets(...)"
+            f"{name} is {shown(method)}; use RandomSubspace(...), Bootstrap(...), DataSplit(...) or Subsets(...)"
         )
     return method
 

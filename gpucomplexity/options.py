@@ -111,7 +111,7 @@ class Settings(_Keywords):
         "minmax", "How columns are scaled for distances and k-means.", choices=("minmax", "standard", "none")
     )
     random_state: int = option(0, "The seed of everything random.", _seed)
-    per_class: bool = option(False, "Also give each class's value, for the measures that have one.", _flag)
+    per_class: bool = option(False, "Also give each class's value; not for the four default measures.", _flag)
     epsilon: str | float = option(
         "range",
         "adh: rows nearer than this are adjacent. 'range' is a tenth of the way from the least distance to the "
@@ -152,5 +152,6 @@ def sort_keywords(keywords: Mapping[str, Any]) -> tuple[Cleaning, Settings, Reso
     groups = Cleaning.take(left), Settings.take(left), Resources.take(left)
     for name in left:
         known = [field.name for group in groups for field in dataclasses.fields(group)]
-        raise TypeError(f"unknown keyword {name!r}{suggestion(name, known)}")
+        meant = {"seed": "random_state", "distance": "metric", "n_neighbors": "k"}.get(name, name)
+        raise TypeError(f"unknown keyword {name!r}{suggestion(meant, known)}")
     return groups

@@ -1,6 +1,7 @@
 import gzip
 import io
 import re
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -265,3 +266,56 @@ def test_unreadable_paths_and_the_size_limit(read, tmp_path, monkeypatch):
     for content in CLEAN, SAVED["gzip"]:
         with pytest.raises(InputError, match="limit of 400 bytes"):
             read(content)
+
+
+def _labelled(labels, form):
+    frame = pd.DataFrame({"mass": np.arange(18) / 7, "class": labels * (18 // len(labels))})
+    forms = {"csv": frame.to_csv(index=False), "xlsx": xlsx(a=[list(frame), *frame.to_numpy().tolist()])}
+    return forms.get(form) or frame.to_parquet()
+
+
+@pytest.mark.parametrize("form", ["csv", "xlsx", "parquet"])
+@pytest.mark.parametrize("labels", [["1.1", "1.10", "1.2"], ["01", "1", "10"]])
+def test_labels_that_spell_one_number_do_not_merge(read, form, labels):
+    with pytest.raises(InputError, match=rf"both '{labels[1]}' \(.*\) and '{labels[0]}'.*--keep"):
+        read(_labelled(labels, form))
+    assert read(_labelled(labels, form), keep="class").y.tolist() == labels * 6
+
+
+def test_numeric_labels_stay_numbers(read):
+    assert read(_labelled(["1", "1.0", "-1"], "csv")).y.tolist() == [1, 1, -1] * 6
+    y = read(_labelled(["0.5", "1.50", "?"], "csv") + "\n,\n").y
+    np.testing.assert_array_equal(y, [0.5, 1.5, np.nan] * 6)
+
+
+def _with_formulas(rows, saved="<v></v>", kind=""):
+    """A workbook whose formulas have this saved value."""
+    source, file = zipfile.ZipFile(io.BytesIO(xlsx(a=rows))), io.BytesIO()
+    with zipfile.ZipFile(file, "w") as copy:
+        for name in source.namelist():
+            xml = re.sub(r"><f>(.*?)</f><v ?(/>|></v>)", rf"{kind}><f>\1</f>{saved}", source.read(name).decode())
+            copy.writestr(name, xml)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("saved", ["<v></v>", "<v>0</v>"])
+@pytest.mark.parametrize("first", [0, 17])
+def test_a_formula_that_was_never_calculated_is_refused(read, saved, first):
+    rows = [[row[0], "=A2*2" if i >= first else row[1], *row[2:]] for i, row in enumerate(ROWS)]
+    content = _with_formulas([NAMES, *rows], saved)
+    with pytest.raises(InputError, match=f"row {first + 2}: column 'depth' holds a formula that was never calc"):
+        read(content)
+    assert list(read(content, drop="depth").X) == ["mass", "town"]
+
+
+def test_calculated_formulas_and_totals_are_no_obstacle(read):
+    rows = [NAMES, *ROWS, [5.5, "=A2", "Köln", "ill"]]
+    assert read(_with_formulas(rows, "<v>2.5</v>")).X["depth"].iloc[-1] == 2.5
+    assert np.isnan(read(_with_formulas(rows, kind=' t="str"')).X["depth"].iloc[-1])
+    assert cells(read(xlsx(a=[NAMES, *ROWS, ["=SUM(A2:A19)", "=SUM(B2:B19)", "Total"]]))) == ROWS
+
+
+def test_a_column_that_gives_the_target_away_is_named(read):
+    frame = pd.DataFrame(ROWS, columns=NAMES)
+    assert "read off" not in read(CLEAN).describe()
+    assert "read off 'code'" in read(frame.assign(code=np.arange(18) % 3).to_csv(index=False)).describe()

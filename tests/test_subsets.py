@@ -125,7 +125,7 @@ def test_the_baseline_shuffles_copies_as_one():
         (lambda: drawn(gcx.Subsets([0, 1])), "one list for each subset"),
         (lambda: drawn(gcx.Subsets([[6]])), r"features\[0\] must hold whole positions below 6"),
         (lambda: drawn(gcx.Subsets([["x9"]])), "'x9', which is not a feature"),
-        (lambda: drawn(50), "subsets is a int"),
+        (lambda: drawn(50), "subsets is 50; use RandomSubspace"),
         (lambda: gcx.profile(X, Y, ["msst"]), "did you mean 'mst'"),
         (lambda: gcx.profile(X, Y, []), "measures is empty"),
         (lambda: gcx.profile(X, Y, scale="robust"), "use one of minmax, standard, none"),

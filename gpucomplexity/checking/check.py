@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from gpucomplexity.checking.arrays import MAX_CELLS, namespace, take, to_host
-from gpucomplexity.checking.cells import stray_text
+from gpucomplexity.checking.cells import is_instance, stray_text
 from gpucomplexity.checking.columns import Columns, to_columns
-from gpucomplexity.checking.identifiers import SETTLED, leave_out, reasons_text
-from gpucomplexity.checking.labels import check_classes, encode_labels
+from gpucomplexity.checking.identifiers import SETTLED, copies_of_target, leave_out, reasons_text
+from gpucomplexity.checking.labels import TARGET_NAMES, check_classes, encode_labels
 from gpucomplexity.checking.names import counted, listed, positions, shown
 from gpucomplexity.checking.values import check_magnitudes, code_categories, fill_medians, is_clean
 from gpucomplexity.dataset import Dataset
@@ -67,9 +67,10 @@ def check_dataset(
     labels, classes = (np.zeros(n_rows, dtype=np.int64), []) if y is None else encode_labels(y)
     if len(labels) != n_rows:
         raise InputError(f"X has {counted(n_rows, 'row')} but y has {len(labels):,}; pass one label per row")
+    _check_order(table.index, y)
 
     notes: list[str] = []
-    columns = _features(X, table, keep, drop, notes)
+    columns = _features(X, table, keep, drop, _target_columns(table, y, labels, classes), notes)
     names = table.names if len(columns) == n_columns else tuple(table.names[j] for j in columns)
     rows = _labelled_rows(labels, missing, notes)
     values = take(take(table.values, columns, axis=1), rows, axis=0)
@@ -97,13 +98,36 @@ def check_dataset(
     return Dataset(values, labels, tuple(classes), names, levels, rows, columns, shape, table.index, (*notes,))
 
 
-def _features(X: Any, table: Columns, keep: Any, drop: Any, notes: list[str]) -> np.ndarray:
+def _check_order(index: Any, y: Any) -> None:
+    """Refuse a pandas X and y of which only one was sorted or shuffled."""
+    if index is None or not is_instance(y, "pandas", "Series", "DataFrame") or index.equals(y.index):
+        return
+    if index.is_unique and y.index.is_unique and index.nlevels == y.index.nlevels and index.isin(y.index).all():
+        raise InputError(
+            "X and y have the same index in different orders; pass y.loc[X.index] to match rows by index, "
+            "or y.to_numpy() to match them by position"
+        )
+
+
+def _target_columns(table: Columns, y: Any, labels: np.ndarray, classes: list[Any]) -> list[int]:
+    """Where the target was left in a frame: a copy of it under its name or a target's, or in the same words."""
+    names = {*TARGET_NAMES, str(getattr(y, "name", "y")).lower()}
+    return [
+        j
+        for j in copies_of_target(table, labels)
+        if table.names[j].lower() in names or (isinstance(classes[-1], str) and table.levels.get(j) == classes)
+    ]
+
+
+def _features(X: Any, table: Columns, keep: Any, drop: Any, targets: list[int], notes: list[str]) -> np.ndarray:
     """The positions of the columns to use."""
     names, spared = table.names, []
     if table.index is not None and SETTLED in X.attrs:
         settled = set(X.attrs[SETTLED].split("\0"))
         spared = [j for j, name in enumerate(names) if name in settled]
-    reasons = leave_out(table, positions(keep, names, "keep"), positions(drop, names, "drop"), spared)
+    kept = positions(keep, names, "keep")
+    reasons = {j: "the target itself" for j in targets if j not in kept and j not in spared}
+    reasons |= leave_out(table, kept, positions(drop, names, "drop"), spared)
     for j, fault in table.faults.items():
         if j not in reasons:
             raise InputError(fault)

@@ -44,6 +44,19 @@ def leave_out(
     return dict(sorted(reasons.items()))
 
 
+def copies_of_target(table: Columns, labels: np.ndarray) -> list[int]:
+    """The columns of a frame that hold one value for each class, and another for every other class."""
+    if not table.is_frame or labels.max() < 1 or np.count_nonzero(labels >= 0) < MIN_ROWS:
+        return []
+    rows = np.flatnonzero(labels >= 0)
+    member = np.zeros(labels.max() + 1, dtype=np.int64)
+    member[labels[rows]] = rows
+    typical, head = table.values[member], rows[:64]
+    ordered = np.sort(typical, axis=0)
+    possible = (ordered[1:] > ordered[:-1]).all(axis=0) & (table.values[head] == typical[labels[head]]).all(axis=0)
+    return [j for j in np.flatnonzero(possible).tolist() if (table.values[rows, j] == typical[labels[rows], j]).all()]
+
+
 def reasons_text(reasons: dict[str, str], limit: int = 8) -> str:
     """Columns with their reasons, for a sentence."""
     parts = [f"{shown(name)} ({reason})" for name, reason in list(reasons.items())[:limit]]

@@ -12,6 +12,8 @@ from gpucomplexity.checking.cells import factorize, is_instance
 from gpucomplexity.checking.names import shown
 from gpucomplexity.errors import InputError
 
+TARGET_NAMES = ("class", "label", "target", "y")
+
 
 def few(n_rows: int) -> float:
     """How many distinct values still suggest classes or categories."""

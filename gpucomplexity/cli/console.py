@@ -11,6 +11,8 @@ import click
 
 from gpucomplexity_backends import BackendError
 
+from .wording import with_flags
+
 
 def printable(text: str) -> str:
     """Control characters, which could steer a terminal, and a file name's undecodable bytes are spelled out."""
@@ -49,5 +51,5 @@ def _cause(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     if isinstance(error, ValueError | OSError | BackendError | ImportError):
-        return str(error)
+        return with_flags(str(error))
     return f"unexpected {type(error).__name__}: {error} (python -X dev -m gpucomplexity shows where)"

@@ -10,9 +10,9 @@ import pandas as pd
 
 from gpucomplexity.checking.cells import factorize, stray_text
 from gpucomplexity.checking.columns import Columns
-from gpucomplexity.checking.identifiers import SETTLED, leave_out, reasons_text
+from gpucomplexity.checking.identifiers import SETTLED, copies_of_target, leave_out, reasons_text
 from gpucomplexity.checking.labels import check_classes
-from gpucomplexity.checking.names import positions, shown
+from gpucomplexity.checking.names import listed, positions, shown
 from gpucomplexity.errors import InputError
 from gpucomplexity.reading.source import Sheet
 from gpucomplexity.reading.table import Table
@@ -51,6 +51,10 @@ def assemble(sheet: Sheet, source: str, target: Any, keep: Any, drop: Any, need_
         for j in features
         if j in table.levels and j not in kept and (twins := _twins(sheet, j))
     ]
+    if y is not None:
+        echoes = [names[j] for j in copies_of_target(table, y.factorize()[0]) if j in features and j not in kept]
+        if echoes:
+            notes.insert(0, f"The target can be read off {listed(echoes)}; --drop leaves a column out.")
     name = None if chosen is None else names[chosen]
     return Table(_frame(table, features), y, name, left_out, (*sheet.notes, *notes[:3]), source)
 
@@ -71,15 +75,20 @@ def _refuse_faults(sheet: Sheet, left_out: dict[int, str], kept: list[int]) -> N
 
 
 def _twins(sheet: Sheet, j: int) -> str | None:
-    """Two spellings of one word in a column, and where the rarer is. 'a' and 'A' are two codes."""
-    levels, seen = sheet.columns.levels[j], {}  # type: ignore[var-annotated]
-    for code, level in enumerate(levels):
-        key = unicodedata.normalize("NFKC", str(level)).casefold().rstrip(".")
-        if len(key) > 2 and (other := seen.setdefault(key, code)) != code:
-            column = sheet.columns.values[:, j]
-            rare, usual = sorted((code, other), key=lambda k: np.count_nonzero(column == k))
-            where = sheet.place(int(np.argmax(column == rare)))
-            return f"{shown(levels[rare])} ({where}) and {shown(levels[usual])}"
+    """Two spellings of one word in a column. 'a' and 'A' are two codes."""
+    levels = sheet.columns.levels[j]
+    words = [unicodedata.normalize("NFKC", str(level)).casefold().rstrip(".") for level in levels]
+    keys = [word if len(word) > 2 else code for code, word in enumerate(words)]
+    return _first_twins(sheet, sheet.columns.values[:, j], levels, keys)
+
+
+def _first_twins(sheet: Sheet, codes: np.ndarray, levels: list[Any], keys: list[Any]) -> str | None:
+    """The first two levels with one key, and where the rarer is."""
+    seen: dict[Any, int] = {}
+    for code, key in enumerate(keys):
+        if (other := seen.setdefault(key, code)) != code:
+            rare, usual = sorted((code, other), key=lambda k: np.count_nonzero(codes == k))
+            return f"{shown(levels[rare])} ({sheet.place(int(np.argmax(codes == rare)))}) and {shown(levels[usual])}"
     return None
 
 
@@ -89,11 +98,18 @@ def _labels(sheet: Sheet, j: int, need_two: bool, as_spelled: bool) -> Any:
     codes, classes = factorize(pd.Series(column, copy=False), what)
     if not classes:
         raise InputError(f"{what} is empty; name another column (--target)")
+    twins = _twins(sheet, j) if j in table.levels else None
+    if j not in table.levels and (cells := sheet.spelling(j)) is not None:
+        spelt, texts = factorize(cells.to_pandas().where(codes >= 0), what)
+        if len(texts) > len(classes):  # as 1.1 and 1.10
+            numbers = dict(zip(spelt.tolist(), codes.tolist()))
+            twins = _first_twins(sheet, spelt, texts, [numbers[code] for code in range(len(texts))])
+            codes, classes = spelt, texts
+    if twins and not as_spelled:
+        raise InputError(f"{what} holds both {twins}; spell them alike, or count both as classes (--keep)")
     if j in table.levels:
-        if not as_spelled and (twins := _twins(sheet, j)):
-            raise InputError(f"{what} holds both {twins}; spell them alike, or count both as classes (--keep)")
         classes = [table.levels[j][int(code)] for code in classes]
-    elif all(label.is_integer() for label in classes):
+    elif not twins and all(label.is_integer() for label in classes):
         if max(map(abs, classes)) >= 2**53:
             raise InputError(f"{what} holds numbers too long to tell apart; write the labels as text")
         classes = [int(label) for label in classes]

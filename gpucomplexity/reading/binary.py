@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import math
+import re
 import warnings
 import zipfile
 from dataclasses import replace
@@ -14,13 +15,14 @@ import numpy as np
 import pyarrow as pa
 
 from gpucomplexity.checking.columns import to_columns
+from gpucomplexity.checking.labels import TARGET_NAMES
 from gpucomplexity.checking.names import listed, shown
 from gpucomplexity.errors import InputError
 from gpucomplexity.reading.delimited import read_delimited
 from gpucomplexity.reading.source import Sheet, check_bytes, check_size, new_columns, parsing
-from gpucomplexity.reading.target import TARGET_NAMES
 
 MAX_SHEET_CELLS = 50_000_000
+_UNCALCULATED = "#UNCALCULATED_FORMULA"
 
 
 def zip_format(raw: bytes) -> str:
@@ -45,8 +47,9 @@ def read_parquet(raw: bytes) -> Sheet:
         table = file.read(use_threads=False)
         table.validate(full=True)
         chosen = [j for j, name in enumerate(table.column_names) if not name.startswith("__index_level_")]
-        frame = table.select(chosen).replace_schema_metadata().to_pandas(use_threads=False)
-        return Sheet(to_columns(frame))
+        table = table.select(chosen).replace_schema_metadata()
+        texts = {j: cells for j, cells in enumerate(table.columns) if cells.type in (pa.string(), pa.large_string())}
+        return Sheet(to_columns(table.to_pandas(use_threads=False)), spelling=texts.get)
 
 
 def read_npz(raw: bytes, target: Any) -> Sheet:
@@ -118,6 +121,7 @@ def read_xlsx(raw: bytes, sheet: str | int | None, decimal: str | None, header: 
             if not title:
                 raise InputError(f"it has no sheet {shown(sheet)}; the sheets are {listed(pages)}")
             grid = _cells(pages[title])
+        _mark_uncalculated(raw, pages[title], grid)
     used = sorted({j for row in grid for j, cell in enumerate(row) if cell is not None})
     _check_cells(len(grid) * len(used))
     if any(isinstance(cell, float) for row in grid for cell in row):
@@ -126,6 +130,14 @@ def read_xlsx(raw: bytes, sheet: str | int | None, decimal: str | None, header: 
     rows = ([_text(row[j], decimal or ".") if j < len(row) else "" for j in used] for row in grid)
     csv.writer(text, delimiter="\t", lineterminator="\n").writerows(rows)
     result = read_delimited(text.getvalue().encode(errors="replace"), "\t", decimal, header, unit="row")
+    table = result.columns
+    for j, levels in table.levels.items():
+        if _UNCALCULATED in levels:
+            where = result.place(int(np.argmax(table.values[:, j] == levels.index(_UNCALCULATED))))
+            table.faults[j] = (
+                f"{where}: column {shown(table.names[j])} holds a formula that was never calculated; "
+                "open the file in a spreadsheet program and save it"
+            )
     if len(pages) > 1 and sheet is None:
         result.notes.insert(0, f"Read sheet {shown(title)} of {len(pages)}; --sheet chooses another.")
     return result
@@ -138,6 +150,24 @@ def _cells(page: Any) -> list[tuple[Any, ...]]:
         _check_cells(count := count + len(row) + 1)
         grid.append(tuple(row))
     return grid
+
+
+def _mark_uncalculated(raw: bytes, page: Any, grid: list[tuple[Any, ...]]) -> None:
+    """Programs that write formulas leave them without a value, or put 0 and ask for a calculation on opening."""
+    import openpyxl
+
+    with zipfile.ZipFile(io.BytesIO(raw)) as archive:
+        sheets = (archive.read(name) for name in archive.namelist() if name.startswith("xl/worksheets/"))
+        if not any(re.search(rb"[<:]f[ >]", xml) for xml in sheets):
+            return
+        blanks = (None, 0) if b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml") else (None,)
+    formulas = openpyxl.load_workbook(io.BytesIO(raw), read_only=True)[page.title]
+    formulas.reset_dimensions()
+    for i, rows in enumerate(zip(formulas.iter_rows(), page.iter_rows())):
+        grid[i] = tuple(
+            _UNCALCULATED if typed.data_type + saved.data_type == "fn" and saved.value in blanks else saved.value
+            for typed, saved in zip(*rows)
+        )
 
 
 def _text(cell: Any, decimal: str) -> str:

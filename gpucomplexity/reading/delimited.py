@@ -158,7 +158,16 @@ def read_delimited(
     for j, column in enumerate(columns):
         if column.type == pa.string():
             put_text(table, j, column, body.decimal, body.place)
-    return Sheet(table, body.place, has_header=names is not None, notes=notes)
+
+    def spelling(j: int) -> Any:
+        """Parsing again is dear, so whole numbers are trusted unless some at the top are padded with zeros."""
+        if np.any(table.values[:, j] > np.floor(table.values[:, j])) or any(
+            re.match("0[0-9]", row.cells[j]) for row in data
+        ):
+            return body.parse([is_number and k != j for k, is_number in enumerate(numeric)])[j][: len(table.values)]
+        return None
+
+    return Sheet(table, body.place, has_header=names is not None, notes=notes, spelling=spelling)
 
 
 def _copy_numbers(columns: list[Any], values: np.ndarray) -> None:

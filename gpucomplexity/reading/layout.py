@@ -11,10 +11,10 @@ from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from gpucomplexity.checking.cells import MISSING
+from gpucomplexity.checking.labels import TARGET_NAMES
 from gpucomplexity.checking.names import shown
 from gpucomplexity.errors import InputError
 from gpucomplexity.reading.spelling import is_gap, is_number
-from gpucomplexity.reading.target import TARGET_NAMES
 
 SPACES = "\x1f"
 """The delimiter that runs of spaces are turned into."""

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -35,6 +36,8 @@ class Sheet:
     unused: dict[int, str] = field(default_factory=dict)
     """The columns that the format says are no features, with the reason."""
     notes: list[str] = field(default_factory=list)
+    spelling: Callable[[int], Any] = lambda _: None
+    """A column of numbers as the Arrow text that it was read from, if two texts may have become one number."""
 
 
 def check_size(n_rows: int, n_columns: int) -> None:

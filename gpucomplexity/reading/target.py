@@ -6,12 +6,10 @@ import numpy as np
 import pandas as pd
 
 from gpucomplexity.checking.columns import Columns
-from gpucomplexity.checking.labels import few
+from gpucomplexity.checking.labels import TARGET_NAMES, few
 from gpucomplexity.checking.names import listed
 from gpucomplexity.errors import InputError
 from gpucomplexity.reading.source import Sheet
-
-TARGET_NAMES = ("class", "label", "target", "y")
 
 
 def stated_targets(sheet: Sheet, dropped: list[int]) -> list[int]:
