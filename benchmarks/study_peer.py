@@ -12,8 +12,9 @@ from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils.parallel import Parallel, delayed
 
-from gpucomplexity.study.network import NETWORK, TEST_SHARE
+from gpucomplexity.study.network import NETWORK, PROCESS_ROWS, TEST_SHARE
 from gpucomplexity.study.reducers import ICA_STARTS, TRIALS, elbow
 from gpucomplexity.study.views import CLUSTERS
 
@@ -21,8 +22,9 @@ from gpucomplexity.study.views import CLUSTERS
 def sklearn_study(X, y):
     """Returns the rows of the tables of clusters and of networks.
 
-    It has the same starts, restarts, tolerances and network as ours. The distances of a view are computed
-    once for all its silhouettes, which is the quickest that scikit-learn offers, and needs n x n memory.
+    It has the same starts, restarts and network as ours, and like ours trains the networks on every core. The
+    distances of a view are computed once for all its silhouettes, which is the quickest that scikit-learn offers,
+    and needs n x n memory. Its k-means may stop sooner than ours, and each mixture starts from one more k-means run.
     """
     X, y = np.asarray(X, dtype=float), np.asarray(y)
     with warnings.catch_warnings():
@@ -48,12 +50,16 @@ def _networks(X, y):
     members = np.hstack(
         [np.eye(k)[fits[k][0].predict(V)] for V in inputs.values() for k, _, fits in _cluster(V[train]).values()]
     )
-    rows = []
-    for name, V in (inputs | {"clusters": members, "original + clusters": np.hstack([Z, members])}).items():
+    inputs = {"original + clusters": np.hstack([Z, members]), "clusters": members} | inputs
+    pool = Parallel(-1 if len(train) >= PROCESS_ROWS else 1)
+    return pool(delayed(_network)(name, V, y, train, test) for name, V in inputs.items())
+
+
+def _network(name, V, y, train, test):
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         model = MLPClassifier(**NETWORK, random_state=0).fit(V[train], y[train])
-        losses = [log_loss(y[part], model.predict_proba(V[part]), labels=model.classes_) for part in (train, test)]
-        rows.append((name, *losses, *(model.score(V[part], y[part]) for part in (train, test)), model.n_iter_))
-    return rows
+    losses = [log_loss(y[part], model.predict_proba(V[part]), labels=model.classes_) for part in (train, test)]
+    return name, *losses, *(model.score(V[part], y[part]) for part in (train, test)), model.n_iter_
 
 
 def _reductions(Z, y):

@@ -17,6 +17,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .call import Call
+from .checking.names import positions
 from .dataset import Dataset
 from .errors import InputError
 from .options import whole_number
@@ -60,7 +61,7 @@ class ComplexitySubspaceClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
     Attributes
     ----------
     estimators_ : list
-        The fitted members. They predict positions in `classes_`.
+        The fitted members.
     subspaces_ : ndarray of shape (n_estimators, n_features)
         The columns of each member.
     complexities_ : ndarray of shape (n_estimators,)
@@ -115,6 +116,8 @@ class ComplexitySubspaceClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
         if len(classes) < 2:
             raise InputError(f"y has one class, {classes.tolist()[0]!r}; a classifier needs rows of at least two")
         keywords = {**(self.options or {}), "n_jobs": self.n_jobs, "random_state": self.random_state}
+        if hasattr(self, "feature_names_in_") and keywords.get("categorical") is not None:
+            keywords["categorical"] = positions(keywords["categorical"], tuple(self.feature_names_in_), "categorical")
         call = Call.of(X, labels, self.measure, keywords)
         if len(call.measures) != 1:
             raise InputError(f"measure is {self.measure!r}; name a single measure, such as 'mst'")
@@ -124,12 +127,12 @@ class ComplexitySubspaceClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
 
         scores: dict[int, float] = {}
         if self.selection == "auto" and pool > self.n_estimators:
-            hits = self._validate(call, X, labels, candidates)
+            hits = self._validate(call, X, y, classes, candidates)
             scores = {pool: float(hit.mean()) for pool, hit in hits.items()}
             candidates = candidates[: _supported_pool(hits) if hits else self.n_estimators]
         complexities = _complexities(call, call.dataset, candidates)
         chosen = self._select(complexities)
-        self.estimators_ = list(self._map(_fitted, self._members(chosen, seed), candidates[chosen], X=X, y=labels))
+        self.estimators_ = list(self._map(_fitted, self._members(chosen, seed), candidates[chosen], X=X, y=y))
         self.subspaces_, self.complexities_ = candidates[chosen], complexities[chosen]
         self.candidates_, self.candidate_complexities_ = candidates, complexities
         self.classes_, self.validation_scores_ = classes, scores
@@ -139,7 +142,7 @@ class ComplexitySubspaceClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
         """The members' mean probability of each of `classes_`."""
         check_is_fitted(self, "estimators_")
         X = validate_data(self, X, reset=False)
-        votes = self._map(_vote, self.estimators_, self.subspaces_, X=X, n_classes=len(self.classes_))
+        votes = self._map(_vote, self.estimators_, self.subspaces_, X=X, classes=self.classes_)
         return np.asarray(sum(votes)) / len(self.estimators_)
 
     def predict(self, X: Any) -> np.ndarray:
@@ -174,12 +177,15 @@ class ComplexitySubspaceClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
     def _splits(self, call: Call, X: np.ndarray, y: np.ndarray) -> Iterable[tuple[np.ndarray, np.ndarray]]:
         """Unlike scikit-learn's stratified folds, ours take classes of any size."""
         if not isinstance(self.cv, numbers.Number):
-            return check_cv(self.cv, y, classifier=True).split(X, y)
+            rows = np.arange(len(y))  # a split may be a pair of masks
+            return [(rows[train], rows[test]) for train, test in check_cv(self.cv, y, classifier=True).split(X, y)]
         folds = min(whole_number("cv", self.cv, least=2), len(y) // 2)
         parts = DataSplit(folds).draw(call.dataset, call.settings.random_state).rows if folds > 1 else []
         return [(np.delete(np.arange(len(y)), part), part) for part in parts]
 
-    def _validate(self, call: Call, X: np.ndarray, y: np.ndarray, candidates: np.ndarray) -> dict[int, np.ndarray]:
+    def _validate(
+        self, call: Call, X: np.ndarray, y: np.ndarray, classes: np.ndarray, candidates: np.ndarray
+    ) -> dict[int, np.ndarray]:
         """For each number of candidates, which held-out rows the ensemble of their easiest gets right.
 
         A fold's scaling, survey and members see its training rows alone. The pools share their members.
@@ -189,18 +195,18 @@ class ComplexitySubspaceClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
         seed = call.settings.random_state
         for train, test in self._splits(call, X, y):
             known, labels = X[train], y[train]
-            if np.ptp(labels) == 0:
+            if len(np.unique(labels)) < 2:
                 continue
             complexities = _complexities(call, _part(call.dataset, train), candidates)
             chosen = [self._select(complexities[:pool]) for pool in pools]
             needed = np.unique(chosen)
             members = list(self._map(_fitted, self._members(needed, seed), candidates[needed], X=known, y=labels))
-            votes = self._map(_vote, members, candidates[needed], X=X[test], n_classes=y.max() + 1)
-            totals = np.zeros((len(pools), len(test), y.max() + 1))
+            votes = self._map(_vote, members, candidates[needed], X=X[test], classes=classes)
+            totals = np.zeros((len(pools), len(test), len(classes)))
             for vote, candidate in zip(votes, needed):
                 totals[np.any(chosen == candidate, axis=1)] += vote
             for pool, total in zip(pools, totals):
-                hits.setdefault(pool, []).append(total.argmax(axis=1) == y[test])
+                hits.setdefault(pool, []).append(classes[total.argmax(axis=1)] == y[test])
         return {pool: np.concatenate(parts) for pool, parts in hits.items()}
 
     def _members(self, candidates: np.ndarray, seed: int) -> Iterator[Any]:
@@ -235,13 +241,13 @@ def _fitted(member: Any, columns: np.ndarray, X: np.ndarray, y: np.ndarray) -> A
     return member.fit(X[:, columns], y)
 
 
-def _vote(member: Any, columns: np.ndarray, X: np.ndarray, n_classes: int) -> np.ndarray:
+def _vote(member: Any, columns: np.ndarray, X: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """(rows, classes), also from a member that has not seen every class."""
-    vote = np.zeros((len(X), n_classes))
+    vote = np.zeros((len(X), len(classes)))
     if hasattr(member, "predict_proba"):
-        vote[:, member.classes_] = member.predict_proba(X[:, columns])
+        vote[:, np.searchsorted(classes, member.classes_)] = member.predict_proba(X[:, columns])
     else:
-        vote[np.arange(len(X)), member.predict(X[:, columns])] = 1
+        vote[np.arange(len(X)), np.searchsorted(classes, member.predict(X[:, columns]))] = 1
     return vote
 
 

@@ -97,6 +97,15 @@ def test_the_workers_share_the_subsets_and_each_task_keeps_to_one_core(client, m
     assert sum(map(count_values, seen(client, "finished"))) == 48
 
 
+def test_every_port_of_this_cluster_is_on_loopback(client):
+    def hosts():
+        import psutil
+
+        return {port.laddr.ip for port in psutil.Process().net_connections() if port.status == "LISTEN"}
+
+    assert hosts().union(*client.run(hosts).values()) == {"127.0.0.1"}
+
+
 def test_two_subsets_go_to_two_workers(client):
     gcx.survey(X, Y, gcx.Bootstrap(2), "mst", client=client)
     assert [len(batches) for batches in seen(client)] == [1, 1]

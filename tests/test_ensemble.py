@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.datasets import load_wine
 from sklearn.linear_model import LinearRegression, RidgeClassifier
@@ -6,6 +7,7 @@ from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 
 import gpucomplexity as gcx
 from gpucomplexity import ComplexitySubspaceClassifier, ensemble
@@ -61,6 +63,29 @@ def test_probabilities_are_the_members_mean_and_votes_stand_in_for_them():
     each = [RidgeClassifier().fit(X[:, c], y).predict(X[:, c]) == "up" for c in model.subspaces_]
     np.testing.assert_allclose(model.predict_proba(X)[:, 1], np.mean(each, axis=0))
     assert model.predict(X).tolist() == np.where(np.mean(each, axis=0) > 0.5, "up", "down").tolist()
+
+
+@pytest.mark.parametrize("labels", [(1, 2), (-1, 1), ("a", "b")])
+def test_a_members_class_weights_name_the_callers_labels(labels):
+    member = DecisionTreeClassifier(class_weight={labels[0]: 3})
+    model = small(member).fit(np.zeros((12, 3)), np.tile(labels, 6))
+    assert model.predict_proba(np.zeros((1, 3))).tolist() == [[0.75, 0.25]]
+
+
+def test_categorical_columns_can_be_named():
+    X, y = one_useful_column(40, width=8)
+    frame = pd.DataFrame(X.round(), columns=list("abcdefgh"))
+    named, placed, plain = (
+        small(selection="easiest", options={"categorical": which}).fit(frame, y).candidate_complexities_.tolist()
+        for which in ("h", [7], None)
+    )
+    assert named == placed != plain
+
+
+def test_splits_may_be_masks():
+    (X, y), first = one_useful_column(40), np.arange(40) < 25
+    masks, rows = (small(cv=[split]).fit(X, y) for split in [(first, ~first), (np.arange(25), np.arange(25, 40))])
+    assert masks.validation_scores_ == rows.validation_scores_ != {}
 
 
 def test_auto_selects_among_noise():

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 import gpucomplexity as gcx
 from samples import sample
@@ -98,6 +99,16 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "old")
 
 
+def test_a_write_protected_file_is_not_replaced(tmp_path, monkeypatch):
+    (path := tmp_path / "result.json").write_text("old")
+    path.chmod(0o444)
+    result = gcx.profile(X, Y, "mfe")
+    monkeypatch.setattr(os, "access", lambda file, _: os.stat(file).st_mode & 0o200)  # root may write anywhere
+    with pytest.raises(PermissionError, match="result"):
+        result.save(path)
+    assert path.read_text() == "old"
+
+
 def test_files_of_format_version_1_open():
     """Every release must pass this on these very files: never write them anew."""
     profile, survey, comparison = (gcx.load(SAVED / f"{kind}-1.json") for kind in ("profile", "survey", "comparison"))
@@ -110,6 +121,45 @@ def test_files_of_format_version_1_open():
     assert (list(survey.per_class["f2"]), survey.baseline.n_subsets) == (["a", "b"], 3)
     assert list(comparison) == [("bagging", "1 v 2"), ("bagging", "1 v 3"), ("bagging", "2 v 3")]
     assert comparison["bagging", "1 v 3"].info.class_counts == {1: 3, 3: 2}
+
+
+def test_a_study_of_format_version_1_opens():
+    """As above, this file is never written anew."""
+    study = gcx.load(SAVED / "reduction_study-1.json")
+    assert study.dimensions == {"original": 2, "pca": 1, "ica": 2, "projection": 1, "tree": 2}
+    assert study.test_rows.tolist() == [2, 4, 6, 7]
+    assert study.summary()["mst"].tolist() == [0.2, 0.3, 0.2, 0.1, 0.2]
+    assert study.tables["Clusters"].loc[("pca", "mixture"), "k"] == 3
+    assert study.tables["Tree selection"]["feature"].tolist() == ["size", "weight"]
+    assert study.tables["Network"]["test loss"].isna().all()
+    assert len(study.plot(Figure()).axes) == 12
+
+
+def test_infinite_values_of_a_study_come_back_as_numbers(tmp_path):
+    study = gcx.load(SAVED / "reduction_study-1.json")
+    study.tables["Complexity"].loc["pca", "mst"] = np.inf
+    pd.testing.assert_frame_equal(reloaded(study, tmp_path).to_frame(), study.to_frame())
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ('"dimensions": [2, 1,', '"dimensions": [2, 3,'),
+        ('"dimensions": [2, 1,', '"dimensions": [2, null,'),
+        ('"mst": [0.2,', '"mst": ["x",'),
+        ('"mst": [0.2,', '"mst": [[0.2],'),
+        ('"k=3"', '"k=4"'),
+        ('"ICA"', '"PCA"'),
+        ('"index": ["k"]', '"index": ["k", "k"]'),
+        ('"cumulative"', '"sum"'),
+        ('"clusters", "original + clusters"', '"clusters", "clusters"'),
+        ('"test_rows": [2,', '"test_rows": [2.5,'),
+    ],
+)
+def test_a_study_whose_tables_do_not_fit_together_is_refused(old, new, tmp_path):
+    (tmp_path / "f").write_text((SAVED / "reduction_study-1.json").read_text().replace(old, new))
+    with pytest.raises(gcx.InputError, match="not a whole"):
+        gcx.load(tmp_path / "f")
 
 
 @pytest.mark.parametrize(
@@ -176,7 +226,7 @@ def loads_and_works(path):
     return True
 
 
-@pytest.mark.parametrize("kind", ["profile", "survey", "comparison"])
+@pytest.mark.parametrize("kind", ["profile", "survey", "comparison", "reduction_study"])
 def test_a_damaged_file_is_refused_or_else_prints_and_saves(kind, tmp_path):
     rng, content, path, outcomes = random.Random(0), (SAVED / f"{kind}-1.json").read_bytes(), tmp_path / "f", set()
     for _ in range(100):

@@ -194,6 +194,20 @@ def test_another_classifier_is_cloned(few_clusters):
     assert not hasattr(model, "coef_")
 
 
+@pytest.mark.parametrize("labels", [(1, 2), (1.0, 2.0), ("b", "a"), (False, True)])
+def test_a_classifiers_settings_name_the_callers_labels(few_clusters, labels):
+    y, model = np.repeat(labels, [10, 30]), LogisticRegression(C=1e-9, class_weight={labels[0]: 100})
+    study = gcx.reduction_study(WINE[:40, :2], y, stages="network", classifier=model, n_init=1)
+    assert study.tables["Network"]["test accuracy"].tolist() == [0.25] * 7
+
+
+@pytest.mark.parametrize("labels", [(1, "1"), (0.5, 1.5), ((1, 2), (3,)), (1e300, 1.0), ("a", "a\0")])
+def test_labels_that_scikit_learn_refuses_or_merges_work(few_clusters, labels):
+    x, y = np.arange(20.0) + np.repeat([0, 100], 10), pd.Series([labels[0]] * 10 + [labels[1]] * 10, dtype=object)
+    study = gcx.reduction_study(x, y, stages="network", classifier=LogisticRegression(), n_init=1)
+    assert study.tables["Network"].loc["original", "test accuracy"] == 1
+
+
 @pytest.mark.slow
 def test_networks_give_the_same_in_other_processes(few_clusters, monkeypatch):
     monkeypatch.setattr("gpucomplexity.study.network.PROCESS_ROWS", 0)

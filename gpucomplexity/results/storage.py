@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import importlib
 import json
 import math
@@ -63,6 +64,8 @@ def write_whole(path: str | os.PathLike[str], content: str | bytes) -> None:
     if target.exists() and not target.is_file():  # a pipe or a device cannot be replaced
         target.write_bytes(data)
         return
+    if target.exists() and not os.access(target, os.W_OK):  # renaming over it would ignore its protection
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(path))
     target = target.resolve()
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:

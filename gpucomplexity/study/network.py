@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -53,6 +54,18 @@ def checked_classifier(classifier: Any, seed: int) -> Any:
     copy = clone(classifier)
     unseeded = [name for name, value in copy.get_params().items() if name.endswith("random_state") and value is None]
     return copy.set_params(**dict.fromkeys(unseeded, seed % 2**32))
+
+
+def targets(classes: tuple[Any, ...], codes: np.ndarray) -> np.ndarray:
+    """The labels themselves if scikit-learn takes them, since a setting such as `class_weight` names them."""
+    if all(
+        isinstance(label, str) or (isinstance(label, Real) and abs(label) < 2**53 and label % 1 == 0)
+        for label in classes
+    ):
+        labels = np.array(classes)
+        if labels.dtype.kind in "biufU" and tuple(labels.tolist()) == classes:
+            return labels[codes]
+    return codes
 
 
 def inputs_of(

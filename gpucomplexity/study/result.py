@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from ..results.base import Info, Result, format_number
+from ..results.storage import expect
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -75,13 +76,9 @@ class ReductionStudy(Result):
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
-        import pandas as pd
+        from .saved import read_tables
 
-        def table(index: list[str], columns: dict[str, list[Any]]) -> pd.DataFrame:
-            filled = {name: [np.nan if cell is None else cell for cell in cells] for name, cells in columns.items()}
-            return pd.DataFrame(filled).set_index(index)
-
-        tables = {title: table(**parts) for title, parts in data["tables"].items()}
-        study = cls(tables, Info.from_dict(data["info"]), np.array(data["test_rows"], dtype=np.int64))
-        study.summary()  # fails if a table is incomplete
+        test_rows = np.array([expect(row, int) for row in expect(data["test_rows"], list)], dtype=np.int64)
+        study = cls(read_tables(data["tables"]), Info.from_dict(data["info"]), test_rows)
+        study.summary()  # fails if two tables claim one column
         return study

@@ -200,7 +200,8 @@ class _Study:
         refuse_extremes(backend, points, "correct the outlying rows, or leave out the stage 'network'")
         inputs = network.inputs_of(backend, points, labels, train, self.sizes, settings, self.progress.advance)
         scores, cores = {}, self.resources.n_jobs or usable_cores()
-        for name, found in network.evaluate_all(classifier, inputs, labels, (train, test), cores):
+        targets = network.targets(self.dataset.classes, labels)
+        for name, found in network.evaluate_all(classifier, inputs, targets, (train, test), cores):
             scores[name] = found
             self.progress.advance(1)
         return _table([{"view": name, **scores[name]} for name in inputs], "view")
