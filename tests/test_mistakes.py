@@ -18,7 +18,7 @@ WORDS = CODES.map({0: "no", 1: "yes"})
 
 @pytest.mark.parametrize(
     ("name", "column", "y"),
-    [("ill", CODES, CODES), ("Target", CODES, WORDS.to_numpy()), ("state", WORDS, WORDS.tolist())],
+    [("ill", CODES, CODES), ("Target", CODES, WORDS.to_numpy()), ("state", WORDS, CODES.tolist())],
 )
 def test_a_target_left_in_the_frame_is_no_feature(name, column, y):
     frame = X.assign(**{name: column})

@@ -70,7 +70,7 @@ def check_dataset(
     _check_order(table.index, y)
 
     notes: list[str] = []
-    columns = _features(X, table, keep, drop, _target_columns(table, y, labels, classes), notes)
+    columns = _features(X, table, keep, drop, _target_columns(table, y, labels), notes)
     names = table.names if len(columns) == n_columns else tuple(table.names[j] for j in columns)
     rows = _labelled_rows(labels, missing, notes)
     values = take(take(table.values, columns, axis=1), rows, axis=0)
@@ -109,13 +109,13 @@ def _check_order(index: Any, y: Any) -> None:
         )
 
 
-def _target_columns(table: Columns, y: Any, labels: np.ndarray, classes: list[Any]) -> list[int]:
-    """Where the target was left in a frame: a copy of it under its name or a target's, or in the same words."""
+def _target_columns(table: Columns, y: Any, labels: np.ndarray) -> list[int]:
+    """Where the target was left in a frame: a copy of it under its name or a target's, or as text."""
     names = {*TARGET_NAMES, str(getattr(y, "name", "y")).lower()}
     return [
         j
         for j in copies_of_target(table, labels)
-        if table.names[j].lower() in names or (isinstance(classes[-1], str) and table.levels.get(j) == classes)
+        if table.names[j].lower() in names or isinstance(table.levels.get(j, [0])[-1], str)
     ]
 
 
