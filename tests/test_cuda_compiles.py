@@ -42,6 +42,11 @@ def test_every_array_function_exists_in_cupy(launches):
     assert {name for name in Namespace.used if not hasattr(xp, name)} == set()
 
 
+def test_cupys_bincount_is_not_used(launches):
+    """Its workspace is hundreds of times the size of its result."""
+    assert "bincount" not in Namespace.used
+
+
 def test_kernels_compile_without_fused_or_narrowed_float64(launches, monkeypatch):
     cupy = pytest.importorskip("cupy", reason="compiling needs CuPy and NVRTC, though no GPU")
     from cuda.pathfinder import find_nvidia_header_directory, load_nvidia_dynamic_lib

@@ -79,6 +79,14 @@ def test_neighbours(backend, rows_for, kind, norm):
     check_neighbours(case.cloud.nearest_to(backend.asarray(guests)), matrices, [others | True] * 2, 1)
 
 
+def test_guests_far_outside_the_rows(backend):
+    """Rounding alone puts them there, when cosine rows differ only in a tiny feature."""
+    case = Case(backend, "plain", "euclidean", 35, 2)
+    guests = np.stack([x * np.logspace(0, 40, 35)[:, None] for x, _ in case.tables])
+    matrices = [case.distances(points, x) for points, (x, _) in zip(guests, case.tables)]
+    check_neighbours(case.cloud.nearest_to(backend.asarray(guests)), matrices, [np.ones((35, 35), bool)] * 2, 1)
+
+
 @pytest.mark.parametrize(("n", "d"), [(1, 2), (2, 1), (3, 3), (32, 2), (33, 35), (65, 1)])
 def test_shapes_around_a_block(backend, n, d):
     case = Case(backend, "duplicated", "euclidean", n, d)
@@ -96,6 +104,15 @@ def test_components_of_a_cut_tree(backend, rows_for):
             joined = joined.astype(float) @ joined > 0
         assert np.array_equal(parts[:, None] == parts, joined)
         assert np.array_equal(parts[parts], parts)
+
+
+@pytest.mark.parametrize(("m", "size"), [(0, 3), (1, 1), (8, 2), (45, 3), (45, 60)])
+def test_tally(backend, m, size):
+    ids = np.random.default_rng(m).integers(0, size + 1, (3, m))
+    ids[1].sort()
+    counts = to_host(backend.tally(backend.asarray(ids), size))
+    assert counts.dtype == np.int64
+    assert counts.tolist() == [[line.count(value) for value in range(size)] for line in ids.tolist()]
 
 
 def test_overlap_counts(backend):

@@ -1,43 +1,9 @@
-"""Removing, feature by feature, the rows that lie outside the overlap of two classes' ranges."""
+"""`Backend.peel` as a function."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, cast
-
-from .arrays import pick
 from .protocol import Array, Backend
-from .svm import has_kernel
-
-if TYPE_CHECKING:
-    from .cpu import NumbaBackend
 
 
 def peel(backend: Backend, columns: Array, signs: Array) -> Array:
-    """(batch, 2) float64: the rows of sign 1, and of sign -1, that remain of (batch, features, rows).
-
-    Each turn takes the unused feature with the fewest rows in overlap, the first of equals, and keeps only those
-    rows. It ends when that removes nothing or one class is left. Rows of sign 0 are padding.
-    """
-    xp, (batch, width, n) = backend.xp, columns.shape
-    if has_kernel(backend, n):
-        from .cpu import peeling
-
-        return peeling.peel(cast("NumbaBackend", backend), columns, signs)
-    used, ids, ended, ended_ids = backend.full((batch, width), False, xp.bool), backend.arange(batch), [], []
-    while ids.shape[0]:
-        backend.workers.check()
-        sides = (signs > 0)[:, None, :], (signs < 0)[:, None, :]
-        low = xp.maximum(*(xp.min(xp.where(side, columns, xp.inf), axis=2, keepdims=True) for side in sides))
-        high = xp.minimum(*(xp.max(xp.where(side, columns, -xp.inf), axis=2, keepdims=True) for side in sides))
-        outside = ((columns < low) | (columns > high)) & (sides[0] | sides[1])
-        removed = xp.where(used, 0, xp.count_nonzero(outside, axis=2))
-        best, counts = xp.argmax(removed, axis=1), xp.concat([xp.count_nonzero(s, axis=2) for s in sides], axis=1)
-        going = (xp.max(removed, axis=1) > 0) & xp.all(counts > 0, axis=1)
-        signs = xp.where(pick(backend, outside, best), 0.0, signs)
-        used = used | (backend.arange(width) == best[:, None])
-        if not bool(xp.all(going)):
-            done, left = xp.nonzero(~going)[0], xp.nonzero(going)[0]
-            ended.append(xp.take(counts, done, axis=0))
-            ended_ids.append(xp.take(ids, done))
-            columns, signs, used, ids = (xp.take(array, left, axis=0) for array in (columns, signs, used, ids))
-    return xp.astype(xp.take(xp.concat(ended), xp.argsort(xp.concat(ended_ids)), axis=0), xp.float64)
+    return backend.peel(columns, signs)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 if TYPE_CHECKING:
     from .canonical import Rows
     from .kmeans import Grid, Runs
+    from .reach import Reach
     from .workers import Workers
 
 Array: TypeAlias = Any
@@ -74,7 +75,7 @@ class Cloud(Protocol):
         """Each row's distance to the nearest other row with its label, or infinity."""
 
     def nearest_to(self, guests: Array) -> Neighbours:
-        """The nearest row to each of (batch, m, features) points that lie among the rows; m <= rows."""
+        """The nearest row to each of (batch, m, features) points; m <= rows."""
 
     def places(self) -> Array:
         """(batch, rows) numbers below 2 ** 31, equal only for copies. `meeting` is quickest on balls in this order."""
@@ -120,6 +121,16 @@ class Backend(Protocol):
     def overlap_counts(self, columns: Array, labels: Array, n_classes: int) -> Array:
         """(batch, features, a, b): the rows of class a that lie in the closed range of class b."""
 
+    def peel(self, columns: Array, signs: Array) -> Array:
+        """(batch, 2) float64: the rows of sign 1, and of sign -1, that no feature tells apart. Sign 0 is padding.
+
+        Each turn takes the unused feature with the fewest rows in the overlap of the two ranges, the first of
+        equals, and keeps only those rows. It ends when that removes nothing or one class is left.
+        """
+
+    def solve_svm(self, design: Array, damping: Array) -> Array:
+        """(batch, size): the weights and then the offset, given (batch, size, rows) whose last line is the signs."""
+
     def distances(self, queries: Array, columns: Array, norm: Norm) -> Array:
         """One tile of distances, (batch, queries, rows)."""
 
@@ -128,6 +139,9 @@ class Backend(Protocol):
 
         It is quickest when neighbouring rows have similar ranges.
         """
+
+    def kth_nearest(self, found: Array, tile: slice, k: int) -> Reach:
+        """The reach to the k-th nearest other row, given the (batch, tile, rows) distances of the rows in `tile`."""
 
     def group_distances(self, points: Array, groupings: Array) -> tuple[Array, Array]:
         """Mean Euclidean lengths from each of (rows, features) points, under each of (count, rows) groupings.

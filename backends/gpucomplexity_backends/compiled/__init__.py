@@ -59,8 +59,3 @@ class CompiledBackend(PortableBackend, ABC):
 
     def cloud(self, rows: Rows, norm: Norm) -> Cloud:
         return SiteCloud(self, rows, norm)
-
-    def tally(self, ids: Array, size: int) -> Array:
-        batch = ids.shape[0]
-        flat = (ids + self.arange(batch)[:, None] * (size + 1)).ravel()
-        return self.xp.bincount(flat, minlength=batch * (size + 1)).reshape(batch, size + 1)[:, :size]

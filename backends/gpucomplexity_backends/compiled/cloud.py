@@ -13,6 +13,7 @@ from . import boruvka
 from .dialect import FAR, i32, thread, threads
 from .grouping import by_group
 from .meeting import Meeting, side_of
+from .rough import fits, frame_of
 from .searching import Search, new_lists
 from .sites import FIRST, MEMBER, STOP, Sites, find_sites, with_guests, with_rows
 from .ties import by_xor
@@ -29,7 +30,11 @@ class SiteCloud:
 
     @cached_property
     def sites(self) -> Sites:
-        return find_sites(self.backend, self.rows.points, self.rows.content, self.norm)
+        return self._sites_around(self.rows.points)
+
+    def _sites_around(self, points: Array) -> Sites:
+        """The sites, in a frame that is made for `points`."""
+        return find_sites(self.backend, self.rows.points, self.rows.content, frame_of(self.backend, points, self.norm))
 
     def _labelled_sites(self) -> Sites:
         """Sites whose rows share a label as well."""
@@ -41,7 +46,7 @@ class SiteCloud:
         keys = take_rows(self.backend, keys, order)
         rank = xp.cumulative_sum((keys[:, 1:] != keys[:, :-1]).astype(xp.int64), axis=1, include_initial=True)
         content = take_rows(self.backend, rank, xp.argsort(order, axis=1, stable=False))
-        return find_sites(self.backend, rows.points, content, self.norm)
+        return find_sites(self.backend, rows.points, content, self.sites.packed.frame)
 
     @cached_property
     def class_sites(self) -> Sites:
@@ -68,7 +73,10 @@ class SiteCloud:
         return self._by_label(alike=1).distance[:, :, 0]
 
     def nearest_to(self, guests: Array) -> Neighbours:
-        sites, order = with_guests(self.backend, self.sites, guests)
+        sites = self.sites
+        if not fits(self.backend, guests, sites.packed.frame):
+            sites = self._sites_around(self.xp.concat([self.rows.points, guests], axis=1))
+        sites, order = with_guests(self.backend, sites, guests)
         found = self._search(sites, order, self._no_groups(sites), alike=0, k=1, skip_self=0)
         return Neighbours._make(array[:, :, 0] for array in found)
 

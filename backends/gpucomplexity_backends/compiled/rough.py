@@ -70,12 +70,21 @@ def caps_of(backend: CompiledBackend, points: Array, norm: Norm) -> Array:
 def frame_of(backend: CompiledBackend, points: Array, norm: Norm) -> Frame:
     xp = backend.xp
     centre = xp.ascontiguousarray(middle(xp, points))
-    offsets = (points - centre[:, None, :]).reshape(len(points), -1)
-    radius = xp.maximum(offsets.max(axis=1), -offsets.min(axis=1))
+    radius = _radius(xp, points, centre)
     scale = REACH / xp.where(radius > 1e-290, radius, REACH)
     caps = caps_of(backend, points, norm)
     rough_caps = xp.minimum(caps * scale[:, None], ROUGH_FAR).astype(f32)
     return Frame(centre, scale, caps, rough_caps, norm.power, (norm.power == 1) + 2 * (norm.caps is not None))
+
+
+def fits(backend: CompiledBackend, points: Array, frame: Frame) -> bool:
+    """Whether other points than the frame was made for are still safe from overflow in it."""
+    return bool((_radius(backend.xp, points, frame.centre) <= 2 * REACH / frame.scale).all())
+
+
+def _radius(xp: Any, points: Array, centre: Array) -> Array:
+    offsets = (points - centre[:, None, :]).reshape(len(points), -1)
+    return xp.maximum(offsets.max(axis=1), -offsets.min(axis=1))
 
 
 def pack(backend: CompiledBackend, points: Array, frame: Frame) -> Packed:

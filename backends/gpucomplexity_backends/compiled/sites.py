@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from ..arrays import take_rows, to_host
-from ..protocol import Array, Norm
+from ..protocol import Array
 from .dialect import f32, i32, thread, threads
 from .kdtree import bounding_boxes, tree_order
-from .rough import LEAF, Packed, frame_of, pack
+from .rough import LEAF, Frame, Packed, pack
 
 if TYPE_CHECKING:
     from . import CompiledBackend
@@ -55,13 +55,13 @@ class Sites:
         return len(self.sizes) * self.width
 
 
-def find_sites(backend: CompiledBackend, points: Array, content: Array, norm: Norm) -> Sites:
+def find_sites(backend: CompiledBackend, points: Array, content: Array, frame: Frame) -> Sites:
     """One site for each value of (batch, n) `content`."""
     xp = backend.xp
     batch, n, d = points.shape
     rows = xp.arange(n, dtype=xp.int64)
     members, starts, sizes, duplicates = _runs(backend, content)
-    frame, most = frame_of(backend, points, norm), starts.shape[1] - 1
+    most = starts.shape[1] - 1
     if duplicates:
         points = take_rows(backend, points, take_rows(backend, members, xp.minimum(starts[:, :-1], n - 1)))
 

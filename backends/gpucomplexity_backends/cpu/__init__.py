@@ -10,7 +10,7 @@ from ..compiled import CompiledBackend
 from ..compiled.cloud import SiteCloud
 from ..compiled.sites import Sites
 from ..protocol import Cloud, Norm
-from . import distances, kdtree, lloyd, meeting, search, seeding, sorting, sums
+from . import distances, kdtree, lloyd, meeting, peeling, reach, search, seeding, sorting, sums, svm
 from .jit import compiled, is_on_disk
 from .prim import PrimCloud
 
@@ -67,9 +67,13 @@ class NumbaBackend(CompiledBackend):
     split_nodes = kdtree.split_nodes
     search = search.search
     meet = meeting.meet
+    tally = sorting.tally
     sort_rows = sorting.sort_rows
     overlap_counts = sorting.overlap_counts
     farthest = distances.farthest
     distances = distances.distances
     draw_seeds = seeding.draw_seeds
     lloyd = lloyd.lloyd
+    kth_nearest = reach.kth_nearest
+    peel = peeling.peel
+    solve_svm = svm.solve_svm

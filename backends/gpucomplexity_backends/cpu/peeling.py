@@ -1,4 +1,4 @@
-"""`peeling.peel`, one problem at a time, with its rows in vectors."""
+"""`Backend.peel`, one problem at a time, with its rows in vectors."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..portable import peeling as portable
 from ..protocol import Array
 from ..svm import ROW_MULTIPLE
 from .simd import at_most, count_lanes, greater, greatest_lane, least_lane, lesser, load, splat, where_less
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 
 def peel(backend: NumbaBackend, columns: Array, signs: Array) -> Array:
     batch, width, n = columns.shape
+    if n % ROW_MULTIPLE:
+        return portable.peel(backend, columns, signs)
     signs, used = np.array(signs, order="C"), np.zeros((batch, width), bool)
     backend.launch(_peel, batch, np.ascontiguousarray(columns), signs, used, cost=n * width * min(width, 8) / 4)
     return np.stack([np.count_nonzero(signs > 0, axis=1), np.count_nonzero(signs < 0, axis=1)], axis=1).astype(float)

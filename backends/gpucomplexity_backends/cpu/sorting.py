@@ -1,4 +1,4 @@
-"""Row order and class overlap on the CPU."""
+"""Counts, row order and class overlap on the CPU."""
 
 from __future__ import annotations
 
@@ -10,6 +10,12 @@ from ..protocol import Array
 
 if TYPE_CHECKING:
     from . import NumbaBackend
+
+
+def tally(backend: NumbaBackend, ids: Array, size: int) -> Array:
+    batch = len(ids)
+    flat = (ids + np.arange(batch)[:, None] * (size + 1)).ravel()
+    return np.bincount(flat, minlength=batch * (size + 1)).reshape(batch, size + 1)[:, :size]
 
 
 def sort_rows(backend: NumbaBackend, points: Array, labels: Array) -> tuple[Array, Array]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..portable import svm as portable
 from ..protocol import Array
 from ..svm import DAMPING, GAP, MOST_STEPS, ROW_MULTIPLE, TO_BOUNDARY
 from .jit import compiled
@@ -19,10 +20,16 @@ ALPHA, ROOM, BEYOND, WITHIN, WEIGHT, MARGIN, LOW, HIGH, SPARE, CHANGE, D_BEYOND,
 V = ROW_MULTIPLE
 STRIP = 256
 """Rows whose products are summed together, so that they stay in the first-level cache."""
+MOST_IN_KERNEL = 64
+"""Larger systems are left to BLAS."""
+MOST_WORK_IN_KERNEL = 2e8
+"""About 0.7 s, during which the kernel cannot hear Ctrl-C."""
 
 
-def solve(backend: NumbaBackend, design: Array, damping: Array) -> Array:
+def solve_svm(backend: NumbaBackend, design: Array, damping: Array) -> Array:
     batch, size, n = design.shape
+    if n % V or size > MOST_IN_KERNEL or n * size * (size + 20) > MOST_WORK_IN_KERNEL:
+        return portable.solve_svm(backend, design, damping)
     found, damping = np.zeros((batch, size)), damping.ravel()
     rules = GAP, MOST_STEPS, DAMPING, TO_BOUNDARY
 

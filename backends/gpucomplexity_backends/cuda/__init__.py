@@ -8,7 +8,7 @@ from typing import Any
 
 from ..compiled import CompiledBackend
 from ..compiled.sites import Sites
-from . import distances, kdtree, lloyd, meeting, search, sums
+from . import distances, kdtree, lloyd, meeting, search, sums, tally
 
 THREADS = 128
 MOST_ITEMS = 1 << 30
@@ -43,6 +43,7 @@ class CudaBackend(CompiledBackend):
     def neighbours_kept(self, sites: Sites) -> int:
         return 3 if sites.boxes.size else 6
 
+    tally = tally.tally
     group_distances = sums.group_distances
     split_nodes = kdtree.split_nodes
     search = search.search

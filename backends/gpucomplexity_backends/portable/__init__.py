@@ -11,7 +11,7 @@ from ..arrays import to_host
 from ..canonical import Rows
 from ..protocol import Array, Cloud, Norm
 from ..workers import Workers
-from . import distances, lloyd, overlap, sorting, sums
+from . import distances, lloyd, overlap, peeling, reach, sorting, sums, svm
 from .cloud import TiledCloud
 
 CACHE_BYTES = 1 << 20
@@ -57,3 +57,6 @@ class PortableBackend:
     distances = distances.distances
     draw_seeds = lloyd.draw_seeds
     lloyd = lloyd.lloyd
+    kth_nearest = reach.kth_nearest
+    peel = peeling.peel
+    solve_svm = svm.solve_svm
