@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -58,14 +57,15 @@ def checked_classifier(classifier: Any, seed: int) -> Any:
 
 def targets(classes: tuple[Any, ...], codes: np.ndarray) -> np.ndarray:
     """The labels themselves if scikit-learn takes them, since a setting such as `class_weight` names them."""
-    if all(
-        isinstance(label, str) or (isinstance(label, Real) and abs(label) < 2**53 and label % 1 == 0)
-        for label in classes
-    ):
+    if all(isinstance(label, str) or _is_whole(label) for label in classes):
         labels = np.array(classes)
         if labels.dtype.kind in "biufU" and tuple(labels.tolist()) == classes:
             return labels[codes]
     return codes
+
+
+def _is_whole(label: Any) -> bool:
+    return isinstance(label, int | float) and abs(label) < 2**53 and label % 1 == 0
 
 
 def inputs_of(

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -192,8 +195,25 @@ def tree_selection(points: np.ndarray, labels: np.ndarray, size: int | None, see
 
     # A split depends on the order of a column's values alone, which the tree's float32 could not always keep.
     ranks = np.stack([np.unique(column, return_inverse=True)[1].astype(np.float32) for column in points.T])
-    importance = DecisionTreeClassifier(random_state=seed % 2**32).fit(ranks.T, labels).feature_importances_
+    tree = DecisionTreeClassifier(random_state=seed % 2**32)
+    importance = _interruptible(lambda: tree.fit(ranks.T, labels)).feature_importances_
     ranking = np.argsort(-importance, kind="stable")
     size = min(size or elbow(importance[ranking]), len(ranking))
     left = np.append(np.cumsum(points.var(axis=0)[ranking][::-1])[::-1][1:], 0.0) / len(ranking)
     return Chosen(ranking, size, {"importance": importance[ranking], "error": left})
+
+
+def _interruptible(work: Callable[[], Any]) -> Any:
+    """Compiled code does not hear Ctrl-C, but a thread that waits for it does. The work is then left to end unused."""
+    outcome: Future = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    (thread := threading.Thread(target=run, daemon=True)).start()
+    while thread.is_alive():
+        thread.join(0.1)
+    return outcome.result()
