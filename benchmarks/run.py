@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import silhouette_score
+from sklearn.metrics import pairwise_distances, silhouette_score
 
 import gpucomplexity as gcx
 from gpucomplexity.measures import MEASURES
@@ -152,7 +152,12 @@ def study(options):
     groupings = np.array([KMeans(k, n_init=1, random_state=0).fit_predict(X) for k in range(2, 11)])
     gcx.silhouette(X[:500], groupings[:, :500], backend=options.backend)
     ours, found = timed(lambda: gcx.silhouette(X, groupings, backend=options.backend))
-    theirs, expected = timed(lambda: [silhouette_score(X, labels) for labels in groupings])
+
+    def from_one_matrix():  # 3.2 GB, but the distances serve every k
+        matrix = pairwise_distances(X)
+        return [silhouette_score(matrix, labels, metric="precomputed") for labels in groupings]
+
+    theirs, expected = timed(from_one_matrix)
     agree("silhouette", found, expected, 1e-9)
     table("The study", "work", "gpucomplexity", "scikit-learn", "ratio")
     row(f"silhouette for k = 2..10, {len(X):,} x 16", duration(ours), duration(theirs), ratio(ours, theirs, 10))

@@ -44,8 +44,9 @@ def test_tuned_code_equals_portable_code_past_the_oracles_reach(kind, d, monkeyp
 
 
 @pytest.mark.parametrize("kind", ["plain", "tied", "nearly_tied", "far_clusters", "outlier"])
-@pytest.mark.parametrize(("rows", "d", "k"), [(4500, 2, 3), (4200, 6, 9), (900, 5, 70), (700, 20, 131)])
-def test_each_shortcut_of_kmeans_changes_no_label(kind, rows, d, k):
+@pytest.mark.parametrize(("rows", "d", "k"), [(1500, 2, 3), (1200, 6, 9), (800, 12, 20), (900, 5, 70), (700, 20, 131)])
+def test_each_shortcut_of_kmeans_changes_no_label(kind, rows, d, k, monkeypatch):
+    monkeypatch.setattr("gpucomplexity_backends.cpu.lloyd.WORTH_ORDERING", 1000)
     x = sample(kind, rows, d)[0][None]
     tuned, portable = (kmeans(select_backend(name), x, k, n_init=2) for name in ("numpy", "array_api"))
     assert all(np.array_equal(*pair) for pair in zip(tuned, portable))

@@ -5,7 +5,6 @@ from __future__ import annotations
 from functools import partial
 
 from gpucomplexity_backends import Array, tiles
-from gpucomplexity_backends.peeling import peel
 
 from ..batch import Batch, shared
 from ..grouped import each_pair
@@ -114,7 +113,7 @@ def _f3_per_class(batch: Batch) -> Array:
 def _unresolved(batch: Batch) -> Array:
     """(size, pairs, 2): the rows of each side that all features together leave in overlap."""
     points = batch.coordinates().points
-    return each_pair(batch, lambda parts: peel(batch.backend, parts.columns(points), parts.side))
+    return each_pair(batch, lambda parts: batch.backend.peel(parts.columns(points), parts.side))
 
 
 @measure(

@@ -88,7 +88,7 @@ class Body:
     def _read(self, numeric: list[bool], judge: Callable[[Any], str] | None) -> Any:
         names, offset = default_names(self.width), self.offset
         # A block holds whole rows, and each costs time for every column.
-        block = min(max(2**22, 4096 * self.width), 2**30) if judge is None else min(len(self.text) + 1, 2**28)
+        block = min(max(2**20, 4096 * self.width), 2**30) if judge is None else min(len(self.text) + 1, 2**28)
         return pa.csv.read_csv(
             pa.py_buffer(self.text)[offset:],
             pa.csv.ReadOptions(column_names=names, block_size=block, use_threads=judge is None),

@@ -100,7 +100,7 @@ class Survey(Result, Mapping[str, np.ndarray]):
         return self._rows.spelled_out(self.n_subsets)
 
     def heading(self) -> str:
-        return f"Survey of {self.n_subsets:,} subsets, {self.method}\nfrom {self.info}"
+        return f"Survey of {self.n_subsets:,} subset{'s' * (self.n_subsets > 1)}, {self.method}\nfrom {self.info}"
 
     def _columns(self) -> dict[str, np.ndarray]:
         classes, text = self.per_class.items(), label_names(self.info.class_counts)

@@ -44,13 +44,15 @@ if TYPE_CHECKING:
 WORK_PER_CALL = 4e9
 """Products of rows, centres and features, about 0.1 s, after which a run pauses so that it can be stopped."""
 MANY_CLUSTERS = 64
+WORTH_ORDERING = 50_000
+"""Rows. A tree's order gained 15 % on 100,000 x 5, and nothing on 20,000."""
 BEST, SECOND = range(2)
 """What is noted of a row: its two least rough distances, or with few clusters the drift at which it is due."""
 
 
 def lloyd(backend: NumbaBackend, grid: Grid, centres: Array, turns: Array) -> Runs:
     batch, n, d = grid.points.shape
-    if d > 12 or n < 4096 or centres.shape[2] >= MANY_CLUSTERS:
+    if d > 8 or n < WORTH_ORDERING or centres.shape[2] >= MANY_CLUSTERS:
         return _run(backend, grid, centres, turns)
     # With few features, rows that lie together fall due together, so a tree's order spares whole blocks.
     order = tree_order(backend, grid.points, np.full(batch, n, i32), means.frame_for(backend, grid))
