@@ -5,7 +5,7 @@ import quitefastmst
 from joblib import Parallel, delayed, effective_n_jobs
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
-from sklearn.cluster import KMeans
+from sklearn.cluster import KMeans, kmeans_plusplus
 from threadpoolctl import ThreadpoolController
 
 CORES = effective_n_jobs(-1)
@@ -48,8 +48,14 @@ def tree_measures(x, y, with_adh):
     return values
 
 
-def clc(x, y, k):
-    counts = np.bincount(KMeans(k, n_init=10, random_state=0).fit(x).labels_ * k + y, minlength=k * k).reshape(k, k)
+def plain_seeds(x, k, random_state):
+    """k-means++ as published. scikit-learn's default tries several rows for each seed."""
+    return kmeans_plusplus(x, k, random_state=random_state, n_local_trials=1)[0]
+
+
+def clc(x, y, k, init="k-means++"):
+    clusters = KMeans(k, init=init, n_init=10, random_state=0).fit(x).labels_
+    counts = np.bincount(clusters * k + y, minlength=k * k).reshape(k, k)
     counts = counts[counts.any(axis=1)]
     return 1 - np.mean(counts.max(axis=1) / counts.sum(axis=1))
 

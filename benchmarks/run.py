@@ -18,6 +18,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from sklearn.metrics import pairwise_distances, silhouette_score
+from sklearn.preprocessing import minmax_scale
 
 import gpucomplexity as gcx
 from gpucomplexity.measures import MEASURES
@@ -46,6 +47,10 @@ def against_expert(workload, four, options):
     peer = partial(expert.survey, X, y, found.rows, found.features, four)
     runs = [timed(partial(peer, parallel)) for parallel in (False, True)[: 1 + (found.n_subsets > 1)]]
     theirs, expected = min(runs, key=lambda run: run[0])
+    if four and (k := y.max() + 1) > 100:  # with so many clusters the seeding shows, so compare like with like
+        expected["clc"] = np.array(
+            [expert.clc(minmax_scale(X[:, f]), y, k, expert.plain_seeds) for f in found.features]
+        )
     for name, values in expected.items():
         if name == "clc":  # other seeds find other optima
             agree(f"{workload.name}: mean clc", found[name].mean(), values.mean(), 0.05)

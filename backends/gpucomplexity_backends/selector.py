@@ -21,9 +21,9 @@ HOST_MEMORY = 512 << 20
 
 # Jobs are sized in seconds that the portable backend would take. It runs them until their sum passes the
 # time it takes to start the tuned one, so a process never loses more than about that time.
-LOAD_SECONDS = 3.0
-"""To import Numba and load the kernels from disk: 1.5 s, in which two cores do twice that."""
-COMPILE_SECONDS = 25.0
+LOAD_SECONDS = 1.0
+"""To import Numba and load the kernels from disk: about 0.5 s, in which two cores do twice that."""
+COMPILE_SECONDS = 15.0
 """To compile them, once per machine."""
 GPU_START_SECONDS = 150.0
 """Importing CuPy and opening the device takes seconds, in which the tuned CPU code does this much."""

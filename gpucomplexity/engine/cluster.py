@@ -20,6 +20,7 @@ from ..errors import InputError
 from ..options import Resources
 from ..source import Source
 from . import backend_for
+from .heap import freed_memory_kept
 from .job import TUNED_GAIN, Job
 from .ledger import Ledger
 from .machine import Machine
@@ -192,7 +193,8 @@ def _work(
         machine.run(job, backend, ledger, parcel.sources)
 
     try:
-        machine.attempt(job.dataset, run, job.seconds())
+        with freed_memory_kept():
+            machine.attempt(job.dataset, run, job.seconds())
     except CancelledError:
         return [], ""
     return entries, parcel.failure
