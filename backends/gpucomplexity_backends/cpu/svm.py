@@ -31,11 +31,10 @@ def solve_svm(backend: NumbaBackend, design: Array, damping: Array) -> Array:
     if n % V or size > MOST_IN_KERNEL or n * size * (size + 20) > MOST_WORK_IN_KERNEL:
         return portable.solve_svm(backend, design, damping)
     found, damping = np.zeros((batch, size)), damping.ravel()
-    rules = GAP, MOST_STEPS, DAMPING, TO_BOUNDARY
 
     def run(first: int, stop: int) -> None:
         scratch = _aligned(size, n), _aligned(12, n), _aligned(size + 3, -(-size // V) * V), np.empty(size)
-        compiled(_fit)(first, stop, design, damping, rules, *scratch, found)
+        compiled(_fit)(first, stop, design, damping, *scratch, found)
 
     design = np.ascontiguousarray(design)
     backend.split(run, batch, cost=n * size * (size + 20))
@@ -49,10 +48,9 @@ def _aligned(lines: int, length: int) -> Array:
 
 
 def _fit(
-    first: int, stop: int, design: Array, damping: Array, rules: Any,
+    first: int, stop: int, design: Array, damping: Array,
     a: Array, lines: Array, system: Array, move: Array, found: Array,
 ) -> None:  # fmt: skip
-    tolerance, most_steps, ridge, to_boundary = rules
     _, size, n = design.shape
     for p in range(first, stop):
         beta, gap = found[p], 1.5 * n
@@ -60,7 +58,7 @@ def _fit(
             store(a, i, load(design, p * size * n + i))
         for i in range(n):
             lines[ALPHA, i], lines[ROOM, i], lines[BEYOND, i], lines[WITHIN, i] = 0.5, 0.5, 1.0, 2.0
-        for _ in range(most_steps):
+        for _ in range(MOST_STEPS):
             _combine(a, beta, lines[MARGIN])
             for i in range(0, n, V):
                 alpha, room, beyond, within = _four(lines, ALPHA, i)
@@ -68,12 +66,12 @@ def _fit(
                 store(lines, WEIGHT * n + i, over(splat(1.0), resistance))
                 store(lines, LOW * n + i, splat(0.0))
                 store(lines, HIGH * n + i, splat(0.0))
-            _build(a, lines, system, ridge)
+            _build(a, lines, system, DAMPING)
             _eliminate(system, size)
             length = 0.0
             for correcting in range(2):
                 limit = _direction(a, lines, system, beta, move)
-                length = 1 / max(limit / to_boundary if correcting else limit, 1.0)
+                length = 1 / max(limit / TO_BOUNDARY if correcting else limit, 1.0)
                 if not correcting:
                     _aim(lines, length, gap)
             for j in range(size):
@@ -86,7 +84,7 @@ def _fit(
                 gaps = gaps + moved[0] * moved[2] + moved[1] * moved[3]
                 scale = scale + moved[0] * absolute(load(a, (size - 1) * n + i))
             gap = lane_sum(gaps)
-            if not gap > tolerance * lane_sum(scale):
+            if not gap > GAP * lane_sum(scale):
                 break
 
 
