@@ -173,7 +173,7 @@ def _value(name: str, X: Any, y: Any, options: Mapping[str, Any]) -> float:
     call = Call.of(X, y, name, options)
     job = call.job(None)
     with call.runner(1) as runner:
-        return float(runner.run(job)[0][name][0, 0])
+        return float(runner.run(job)[name][0, 0])
 
 
 def mst(X: Any, y: Any, **options: Any) -> float:

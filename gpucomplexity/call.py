@@ -85,7 +85,7 @@ def describer(settings: Settings) -> Callable[[Dataset, Backend], Info]:
 
 def run_survey(runner: Runner, job: Job, method: str, baseline: bool) -> Survey:
     dataset, selection = job.dataset, job.selection
-    values, _ = runner.run(job)
+    values = runner.run(job)
     info = replace(runner.attempt(dataset, describer(job.settings)), backend=runner.used)
     shuffled = None
     if baseline:

@@ -233,7 +233,7 @@ def _complexities(call: Call, dataset: Dataset, candidates: np.ndarray) -> np.nd
     distinct, back = np.unique(candidates, axis=0, return_inverse=True)
     job = call.job(Subsets(features=distinct.tolist()), dataset)
     with call.runner(len(distinct)) as runner:
-        (values,) = runner.run(job)[0].values()
+        (values,) = runner.run(job).values()
     return values[back, 0]
 
 

@@ -17,9 +17,8 @@ def watch_batches(patch, before=lambda job, source, ids: None):
 
     def evaluate(job, source, ids, *rest):
         before(job, source, ids)
-        values = EVALUATE(job, source, ids, *rest)
+        EVALUATE(job, source, ids, *rest)
         finished.append((ids.tolist(), job.measures))
-        return values
 
     patch(Job, "evaluate", evaluate)
     return finished

@@ -62,26 +62,24 @@ class Runner:
         if self._cluster:
             self._cluster.close()
 
-    def run(self, job: Job) -> tuple[Values, Backend]:
-        """The job's values, and the backend of this process."""
+    def run(self, job: Job) -> Values:
         seconds, ledger = job.seconds(), Ledger(job, self.progress.advance)
         checkpoint, cluster = self._checkpoint, self._cluster
         self.progress.advance(0, seconds / TUNED_GAIN)
 
-        def work(dataset: Dataset, backend: Backend) -> Backend:
+        def work(dataset: Dataset, backend: Backend) -> None:
             if checkpoint and not ledger.record:
                 checkpoint.resume(job.on(dataset), ledger)
             if cluster:
                 cluster.load(dataset)
             else:
                 self._machine.run(job.on(dataset), backend, ledger, {})
-            return backend
 
-        backend = self.attempt(job.dataset, work, None if self.stays else seconds)
+        self.attempt(job.dataset, work, None if self.stays else seconds)
         if cluster:
             cluster.run(job, ledger)
         self.used = ", ".join(sorted(ledger.backends))
-        return ledger.values, backend
+        return ledger.values
 
     def attempt(
         self, dataset: Dataset, work: Callable[[Dataset, Backend], Outcome], seconds: float | None = None

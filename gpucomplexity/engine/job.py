@@ -129,32 +129,23 @@ class Job:
         drawn = sum(len(ids) * shape.features for shape, ids in self.groups)
         return Source(self.dataset, backend, reuse=drawn / len(self.dataset.columns))
 
-    def evaluate(
-        self,
-        source: Source,
-        ids: np.ndarray,
-        advance: Callable[[int], None],
-        keep: Callable[[str, np.ndarray], None] | None = None,
-    ) -> Values:
-        """All measures on one batch. As each is found, `keep` gets its lines and `advance` their number."""
+    def evaluate(self, source: Source, ids: np.ndarray, keep: Callable[[str, np.ndarray], None]) -> None:
+        """All measures on one batch. `keep` gets each one's lines as soon as they are found."""
         features, rows = (
             None if lines is None else np.stack([lines[at] for at in ids.tolist()])
             for lines in (self.selection.features, self.selection.rows)
         )
-        batch, values = Batch(source, self.settings, len(ids), features, rows), {}
+        batch = Batch(source, self.settings, len(ids), features, rows)
         try:
             for name in self.measures:
                 measure = MEASURES[name]
                 parts = [to_host(measure.function(measure.argument(batch)))[:, None]]
                 if self.settings.per_class and measure.per_class:
                     parts.append(to_host(measure.per_class(measure.argument(batch))))
-                values[name] = np.concatenate(parts, axis=1)
-                if keep:
-                    keep(name, values[name])
-                advance(len(ids))
+                keep(name, np.concatenate(parts, axis=1))
+                source.backend.workers.check()
         finally:
             batch.known.clear()  # its spaces refer back to it, and memory must not wait for the collector
-        return values
 
 
 def size_text(size: float) -> str:

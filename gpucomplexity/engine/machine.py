@@ -112,7 +112,7 @@ class Machine:
             try:
                 if not failed:
                     keep = partial(ledger.enter, backend.name, ids)
-                    job.only(ledger.lacking(ids)).evaluate(source, ids, lambda _: backend.workers.check(), keep)
+                    job.only(ledger.lacking(ids)).evaluate(source, ids, keep)
             except MemoryError:
                 failed.append(ids)
 
