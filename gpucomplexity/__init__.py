@@ -12,24 +12,24 @@ from gpucomplexity_backends import BackendError, backend_info
 
 from ._version import __version__
 from .api import adh, clc, compare, mfe, mst, profile, survey
+from .data.subsets import Bootstrap, DataSplit, RandomSubspace, Subsets
 from .errors import DataWarning, InputError
 from .results import Comparison, Profile, Survey, load
-from .subsets import Bootstrap, DataSplit, RandomSubspace, Subsets
 
 if TYPE_CHECKING:
-    from .ensemble import ComplexitySubspaceClassifier
-    from .reading import Table, read_table
-    from .rowwise import hardness
+    from .api.ensemble import ComplexitySubspaceClassifier
+    from .api.hardness import hardness
+    from .io import Table, read_table
     from .study import ReductionStudy, rand_index, reduction_study, silhouette
 
 # These need pandas or scikit-learn, which take long to import.
 _LAZY = {
-    "ComplexitySubspaceClassifier": "ensemble",
+    "ComplexitySubspaceClassifier": "api.ensemble",
     "ReductionStudy": "study",
-    "Table": "reading",
-    "hardness": "rowwise",
+    "Table": "io",
+    "hardness": "api.hardness",
     "rand_index": "study",
-    "read_table": "reading",
+    "read_table": "io",
     "reduction_study": "study",
     "silhouette": "study",
 }

@@ -26,7 +26,7 @@ SHA256 = {
 }
 TIMEOUT = 30
 """Seconds of silence after which a download is given up."""
-MOST_BYTES = 1 << 20
+MAX_BYTES = 1 << 20
 """More than any of the files."""
 
 Folder = str | os.PathLike[str] | None
@@ -108,7 +108,7 @@ def _fetch(prefix: str, data_home: Folder, base_url: str | None) -> list[io.Byte
         else:
             try:
                 with urllib.request.urlopen(url, timeout=TIMEOUT) as response:
-                    content = response.read(MOST_BYTES)
+                    content = response.read(MAX_BYTES)
                 if not _matches(content, digest):
                     raise OSError("what arrived has another checksum than the published file")
             except (OSError, HTTPException) as error:

@@ -6,7 +6,7 @@ import pytest
 
 import gpucomplexity.engine
 from gpucomplexity_backends import backend_info, select_backend
-from simulated_gpu import SimulatedGpu
+from support.simulated_gpu import SimulatedGpu
 
 REAL = ["array_api", "numpy", "numpy_without_prim", "strict", "cupy"]
 SIMULATED = ["simulated_brute", "simulated_tree"]
@@ -45,7 +45,7 @@ def rows_for(request):
 
 def route_public_calls(request, monkeypatch):
     backend = make_backend(request)
-    monkeypatch.setattr(gpucomplexity.engine, "select_backend", lambda *_, **__: backend)
+    monkeypatch.setattr(gpucomplexity.engine.runner, "select_backend", lambda *_, **__: backend)
     return backend
 
 

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 import gpucomplexity as gcx
-from gpucomplexity.batch import Batch
+from gpucomplexity.batching.batch import Batch
 from gpucomplexity.measures import MEASURES
 from gpucomplexity_backends import kmeans, select_backend
 from gpucomplexity_backends.cpu import NumbaBackend
-from gpucomplexity_backends.cpu.prim import PrimCloud
-from samples import KINDS, sample
+from gpucomplexity_backends.cpu.prim import PrimIndex
+from support.samples import KINDS, sample
 
 PAPER = ["mst", "adh", "mfe", "clc"]
 COUNTS = [*PAPER, "f3", "n1", "n3", "n4", "t1", "lsc", "density", "kdn", "cm", "deg_over", "borderline", "clst"]
@@ -30,7 +30,7 @@ def assert_same(found, expected):
 def test_backends_agree_on_every_measure(backend, monkeypatch, rows_for, kind):
     x, y = sample(kind, rows_for(300), 3, seed=7)
     expected = gcx.survey(x, y, gcx.RandomSubspace(2, 2), "all", backend="array_api", n_init=2)
-    monkeypatch.setattr(gcx.engine, "select_backend", lambda *_, **__: backend)
+    monkeypatch.setattr(gcx.engine.runner, "select_backend", lambda *_, **__: backend)
     assert_same(gcx.survey(x, y, gcx.RandomSubspace(2, 2), "all", n_init=2), expected)
 
 
@@ -113,13 +113,13 @@ def count_calls(monkeypatch, owner, name):
 
 
 def test_measures_share_one_tree(monkeypatch):
-    trees = count_calls(monkeypatch, PrimCloud, "spanning_tree")
+    trees = count_calls(monkeypatch, PrimIndex, "spanning_tree")
     gcx.profile(*sample("plain", 50, 2), ["mst", "adh", "n1"], metric="euclidean", backend="numpy")
     assert len(trees) == 1
 
 
 def test_feature_measures_compute_no_distance(monkeypatch):
-    calls = [count_calls(monkeypatch, NumbaBackend, name) for name in ("cloud", "distances", "lloyd")]
+    calls = [count_calls(monkeypatch, NumbaBackend, name) for name in ("neighbour_index", "distances", "lloyd")]
     gcx.profile(*sample("plain", 50, 2), ["f1", "mfe"], backend="numpy")
     assert calls == [[], [], []]
 

@@ -3,13 +3,13 @@
 Nothing here knows of measures, and importing it loads neither Numba nor CuPy.
 """
 
+from .algorithms.diameter import diameter, farthest_friend
+from .algorithms.kmeans import Clustering, kmeans
+from .algorithms.ordering import canonical_rows
+from .algorithms.radius_counts import UniqueLabelledPoints, length_of
+from .algorithms.set_cover import cover_by_gain, cover_by_size
 from .arrays import exact_sum, pick, take_rows, tiles, to_host, transposed, tree_sum
-from .balls import Spots, length_of
-from .canonical import Rows, canonical_rows
-from .covers import cover_by_gain, cover_by_size
-from .extent import diameter, farthest_friend
-from .kmeans import Clustering, kmeans
-from .protocol import Array, Backend, Cloud, Edges, Neighbours, Norm
+from .protocol import Array, Backend, Edges, NeighbourIndex, Neighbours, Norm, Rows
 from .selector import BACKENDS, BackendError, BackendInfo, backend_info, select_backend
 
 __all__ = [
@@ -18,13 +18,13 @@ __all__ = [
     "Backend",
     "BackendError",
     "BackendInfo",
-    "Cloud",
     "Clustering",
     "Edges",
+    "NeighbourIndex",
     "Neighbours",
     "Norm",
     "Rows",
-    "Spots",
+    "UniqueLabelledPoints",
     "backend_info",
     "canonical_rows",
     "cover_by_gain",

@@ -61,7 +61,7 @@ def exact_sum(backend: Backend, array: Array) -> Array:
     return backend.asarray(np.array([math.fsum(line) for line in to_host(array).tolist()]))
 
 
-def middle(xp: Any, points: Array) -> Array:
+def sample_median(xp: Any, points: Array) -> Array:
     """(batch, features): the median of a sample of the rows, which no outlier drags away."""
     sample = xp.sort(points[:, :: points.shape[1] // 16 + 1, :], axis=1)
     return sample[:, sample.shape[1] // 2, :]

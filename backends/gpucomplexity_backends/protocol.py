@@ -7,13 +7,10 @@ no root taken. Pairs of rows compare by (distance, i xor j, min(i, j)).
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
-if TYPE_CHECKING:
-    from .canonical import Rows
-    from .kmeans import Grid, Runs
-    from .reach import Reach
-    from .workers import Workers
+from .workers import Workers
 
 Array: TypeAlias = Any
 
@@ -44,7 +41,7 @@ class Neighbours(NamedTuple):
 class Balls(NamedTuple):
     """Balls about some rows, each array (batch, m). A row itself is a ball of radius 0.
 
-    Labels ascend along each line, which ends in padding with the label `PADDING`. A radius is a *length*: the
+    Labels ascend along each line, which ends in padding with the label `PADDING_LABEL`. A radius is a *length*: the
     root of a distance under power 2, and the distance itself under power 1. It may be negative.
     """
 
@@ -53,10 +50,63 @@ class Balls(NamedTuple):
     radius: Array
 
 
-PADDING = 1 << 31
+class Rows(NamedTuple):
+    """A batch of labelled points in canonical order. All but `points` are (batch, rows)."""
+
+    points: Array
+    labels: Array
+    order: Array
+    """Where each row stood before."""
+    unique_id: Array
+    """The rank of each row among the distinct ones: equal for duplicates."""
+    is_first: Array
+    """True for exactly one row of each content."""
 
 
-class Cloud(Protocol):
+@dataclass(frozen=True)
+class Grid:
+    """Points as ``(x - origin) * scale``, rounded."""
+
+    points: Array
+    columns: Array
+    limbs: Array
+    """(batch, rows, limbs * features): parts that add up to the points, each exact to sum over rows.
+
+    There is one limb, unless an outlier lies so far out that one would merge the other rows.
+    """
+    origin: Array
+    scale: Array
+    bits: int
+    """Whole numbers up to 2**bits can be summed over all rows exactly."""
+
+
+class Runs(NamedTuple):
+    """Where (batch, runs) runs of Lloyd's iteration ended."""
+
+    labels: Array
+    distance: Array
+    """Of each row from its centre."""
+    centres: Array
+    sizes: Array
+    n_iter: Array
+
+
+class KthDistance(NamedTuple):
+    """Row i reaches j if (distance, i xor j) is at most (distance[i], key[i]). Both are (batch, rows).
+
+    The key is NO_TIE where the distance alone decides.
+    """
+
+    distance: Array
+    key: Array
+
+
+NO_TIE = 1 << 16
+"""Above every i xor j. Row numbers here fit 15 bits."""
+PADDING_LABEL = 1 << 31
+
+
+class NeighbourIndex(Protocol):
     """Searches within each member of a batch of rows, under one norm."""
 
     def spanning_tree(self) -> Edges:
@@ -74,13 +124,13 @@ class Cloud(Protocol):
     def nearest_friend(self) -> Array:
         """Each row's distance to the nearest other row with its label, or infinity."""
 
-    def nearest_to(self, guests: Array) -> Neighbours:
+    def nearest_to(self, queries: Array) -> Neighbours:
         """The nearest row to each of (batch, m, features) points; m <= rows."""
 
     def places(self) -> Array:
-        """(batch, rows) numbers below 2 ** 31, equal only for copies. `meeting` is quickest on balls in this order."""
+        """(batch, rows) numbers below 2 ** 31, equal only for copies. `radius_reduce` is quickest in this order."""
 
-    def meeting(self, ours: Balls, theirs: Balls, values: Array, greatest: bool = False) -> Array:
+    def radius_reduce(self, ours: Balls, theirs: Balls, values: Array, greatest: bool = False) -> Array:
         """For each of our balls, the sum or the greatest of the `values` of their balls that it meets; else 0.
 
         Two balls meet if they share a label and the length between their rows is less than the sum of their
@@ -112,7 +162,7 @@ class Backend(Protocol):
 
     def full(self, shape: tuple[int, ...], value: float, dtype: Any = None) -> Array: ...
 
-    def tally(self, ids: Array, size: int) -> Array:
+    def bincount(self, ids: Array, size: int) -> Array:
         """How often each of 0 .. size - 1 occurs in each line of (batch, m) `ids`. Size itself is ignored."""
 
     def sort_rows(self, points: Array, labels: Array) -> tuple[Array, Array]:
@@ -121,7 +171,7 @@ class Backend(Protocol):
     def overlap_counts(self, columns: Array, labels: Array, n_classes: int) -> Array:
         """(batch, features, a, b): the rows of class a that lie in the closed range of class b."""
 
-    def peel(self, columns: Array, signs: Array) -> Array:
+    def residual_overlap(self, columns: Array, signs: Array) -> Array:
         """(batch, 2) float64: the rows of sign 1, and of sign -1, that no feature tells apart. Sign 0 is padding.
 
         Each turn takes the unused feature with the fewest rows in the overlap of the two ranges, the first of
@@ -140,7 +190,7 @@ class Backend(Protocol):
         It is quickest when neighbouring rows have similar ranges.
         """
 
-    def kth_nearest(self, found: Array, tile: slice, k: int) -> Reach:
+    def kth_nearest(self, found: Array, tile: slice, k: int) -> KthDistance:
         """The reach to the k-th nearest other row, given the (batch, tile, rows) distances of the rows in `tile`."""
 
     def group_distances(self, points: Array, groupings: Array) -> tuple[Array, Array]:
@@ -150,10 +200,10 @@ class Backend(Protocol):
         own group, and the least mean to another group.
         """
 
-    def cloud(self, rows: Rows, norm: Norm) -> Cloud: ...
+    def neighbour_index(self, rows: Rows, norm: Norm) -> NeighbourIndex: ...
 
-    def draw_seeds(self, grid: Grid, nearest: Array, newest: Array, luck: Array) -> tuple[Array, Array]:
+    def draw_seeds(self, grid: Grid, nearest: Array, newest: Array, uniforms: Array) -> tuple[Array, Array]:
         """One step of k-means++ for (batch, runs) seedings, as `portable.lloyd.draw_seeds` defines it."""
 
-    def lloyd(self, grid: Grid, centres: Array, turns: Array) -> Runs:
+    def lloyd(self, grid: Grid, centres: Array, n_iter: Array) -> Runs:
         """Lloyd's iteration from (batch, runs, k, features) centres, as `portable.lloyd.lloyd` defines it."""

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from .. import api
+from ..api import verbs
+from ..data.class_splits import PROBLEMS
 from ..options import Resources, Settings
-from ..problems import PROBLEMS
 from ..results import Comparison, Profile, Survey
 from .console import complain, printable
 from .flags import BASELINE, FILE, MEASURES, OUTPUT, TABLE, Flag, command, keywords
@@ -38,7 +38,7 @@ def profile(files: tuple[str, ...], **flags: Any) -> int:
     for file in dict.fromkeys(files):
         try:
             table = run.read(file)
-            found[printable(file)] = api.profile(table.X, table.y, **run.options)
+            found[printable(file)] = verbs.profile(table.X, table.y, **run.options)
             about.append(table.describe())
         except Exception as error:
             complain(error, about=f"{file}: ")
@@ -82,7 +82,7 @@ def survey(file: str, method: str, **flags: Any) -> None:
         raise click.UsageError("a survey takes one size in --features; the command 'compare' takes several")
     run = Run.of(flags, [file])
     table = run.read(file)
-    result = api.survey(table.X, table.y, subsets, **run.options)
+    result = verbs.survey(table.X, table.y, subsets, **run.options)
     run.destination.deliver(Answer.of_result(result, table.describe(), lambda: _every_subset(result)))
 
 
@@ -102,7 +102,7 @@ def compare(file: str, methods: list[str] | None, **flags: Any) -> None:
     ways = take_methods(methods or METHODS, flags)
     run = Run.of(flags, [file])
     table = run.read(file)
-    result = api.compare(table.X, table.y, ways, **run.options)
+    result = verbs.compare(table.X, table.y, ways, **run.options)
     run.destination.deliver(Answer.of_result(result, table.describe(), lambda: _every_survey(result)))
 
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
+from ..data.subsets import Bootstrap, DataSplit, RandomSubspace, SubsetMethod
 from ..errors import InputError
 from ..options import suggestion, whole_number
-from ..subsets import Bootstrap, DataSplit, RandomSubspace, SubsetMethod
 from .flags import Flag, checked, items, number_or_text
 
 METHODS = ("subspace", "bootstrap", "split")

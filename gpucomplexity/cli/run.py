@@ -17,7 +17,7 @@ from .console import say
 from .destination import Destination, check_writable
 
 if TYPE_CHECKING:
-    from ..reading import Table
+    from ..io import Table
 
 READER = ("target", "keep", "drop", "delimiter", "decimal", "header", "encoding", "sheet")
 CONNECT_SECONDS = 5
@@ -45,7 +45,7 @@ class Run:
         return cls(destination, reading, with_resources(options))
 
     def read(self, file: str, need_target: bool = True) -> Table:
-        from ..reading import read_table
+        from ..io import read_table
 
         table = read_table(file, need_target=need_target, **self.reading)
         for line in table.describe().splitlines():

@@ -60,9 +60,9 @@ def hardness(file: str, top: int | None, **flags: Any) -> None:
     """
     run = Run.of(flags, [file])
     table = run.read(file)
-    from .. import rowwise
+    from ..api import hardness
 
-    frame = rowwise.hardness(table.X, table.y, **run.options)
+    frame = hardness.hardness(table.X, table.y, **run.options)
     info, rows = plain(frame.attrs["info"]), frame.rename_axis("row")
     if run.destination.format == "table":
         top = top or (len(rows) if run.destination.path else TOP)

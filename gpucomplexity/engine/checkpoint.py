@@ -21,10 +21,10 @@ from gpucomplexity_backends import to_host
 
 from .._version import __version__
 from ..errors import InputError
-from ..results.storage import CHECKPOINT_MARK
 from .job import Job
 from .ledger import Ledger
 
+CHECKPOINT_MARK = b"gpucomplexity checkpoint, format "
 HEADER = CHECKPOINT_MARK + b"1"
 SYNC_SECONDS = 2.0
 """A killed process loses nothing that was written. A power cut may lose what came this soon after a sync."""

@@ -11,14 +11,14 @@ import numpy as np
 
 from gpucomplexity_backends import Backend, to_host
 
-from ..batch import Batch
-from ..dataset import Dataset
+from ..batching.batch import Batch
+from ..batching.device_table import DeviceTable
+from ..data.dataset import Dataset
+from ..data.subsets import Selection
 from ..errors import InputError
 from ..measures import MEASURES
 from ..measures.registry import Shape
 from ..options import Settings
-from ..source import Source
-from ..subsets import Selection
 
 Values = dict[str, np.ndarray]
 """By measure, a line for each subset: its value, and then those of the classes if they were asked for."""
@@ -27,9 +27,9 @@ TUNED_GAIN = 200
 """About how many times faster the tuned CPU code is than the portable one, on long jobs."""
 WORTH_THREADS = 0.5
 """Portable seconds. In a shorter job, tuned threads mostly wait for the GIL."""
-MOST_BATCH = 65_535
+MAX_BATCH = 65_535
 """A CUDA grid's limit."""
-MOST_BATCH_ROWS = 1 << 26
+MAX_BATCH_ROWS = 1 << 26
 """Kernels number the rows of a batch, times k-means' restarts, with 32 bits."""
 
 
@@ -68,8 +68,8 @@ class Job:
 
     def refuse_if_too_large(self) -> None:
         for shape, _ in self.groups:
-            if shape.rows > MOST_BATCH_ROWS:
-                raise InputError(f"a subset takes at most {MOST_BATCH_ROWS:,} rows; survey parts with DataSplit")
+            if shape.rows > MAX_BATCH_ROWS:
+                raise InputError(f"a subset takes at most {MAX_BATCH_ROWS:,} rows; survey parts with DataSplit")
             for name in self.measures:
                 refusal = MEASURES[name].refusal
                 if refusal and (reason := refusal(shape)):
@@ -120,22 +120,22 @@ class Job:
                 continue
             fit = int(min(room, backend.memory // (2 * threads))) // self.bytes_for(shape)
             best = backend.batch_size(shape.rows, shape.features)
-            count = -(-len(ids) // max(1, min(fit, best, MOST_BATCH, MOST_BATCH_ROWS // (shape.rows + 32))))
+            count = -(-len(ids) // max(1, min(fit, best, MAX_BATCH, MAX_BATCH_ROWS // (shape.rows + 32))))
             if len(ids) * 3 > best or len(ids) * self.seconds_for(shape) > WORTH_THREADS:
                 count += -count % threads
             yield from np.array_split(ids, min(count, len(ids))) if count > 1 else [ids]
 
-    def source(self, backend: Backend) -> Source:
+    def device_table(self, backend: Backend) -> DeviceTable:
         drawn = sum(len(ids) * shape.features for shape, ids in self.groups)
-        return Source(self.dataset, backend, reuse=drawn / len(self.dataset.columns))
+        return DeviceTable(self.dataset, backend, reuse=drawn / len(self.dataset.columns))
 
-    def evaluate(self, source: Source, ids: np.ndarray, keep: Callable[[str, np.ndarray], None]) -> None:
+    def evaluate(self, device_table: DeviceTable, ids: np.ndarray, keep: Callable[[str, np.ndarray], None]) -> None:
         """All measures on one batch. `keep` gets each one's lines as soon as they are found."""
         features, rows = (
             None if lines is None else np.stack([lines[at] for at in ids.tolist()])
             for lines in (self.selection.features, self.selection.rows)
         )
-        batch = Batch(source, self.settings, len(ids), features, rows)
+        batch = Batch(device_table, self.settings, len(ids), features, rows)
         try:
             for name in self.measures:
                 measure = MEASURES[name]
@@ -143,7 +143,7 @@ class Job:
                 if self.settings.per_class and measure.per_class:
                     parts.append(to_host(measure.per_class(measure.argument(batch))))
                 keep(name, np.concatenate(parts, axis=1))
-                source.backend.workers.check()
+                device_table.backend.workers.check()
         finally:
             batch.known.clear()  # its spaces refer back to it, and memory must not wait for the collector
 

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from gpucomplexity_backends import Array, take_rows, tiles, transposed
 
-from ..space import Space
+from ..batching.metric_batch import MetricBatch
 from .mst import KUNCHEVA
 from .registry import Shape, measure
 
-MOST_ROWS_BY_HOPS = 5000
+MAX_ROWS_BY_HOPS = 5000
 
 
 def _refusal(shape: Shape) -> str | None:
-    if shape.settings.growth == "closure" or shape.rows <= MOST_ROWS_BY_HOPS:
+    if shape.settings.growth == "closure" or shape.rows <= MAX_ROWS_BY_HOPS:
         return None
     return (
-        f"growth='highest_order' holds a matrix of all pairs, so it takes at most {MOST_ROWS_BY_HOPS:,} rows; "
+        f"growth='highest_order' holds a matrix of all pairs, so it takes at most {MAX_ROWS_BY_HOPS:,} rows; "
         "use growth='closure', or survey parts of the rows with DataSplit"
     )
 
@@ -32,7 +32,7 @@ def _refusal(shape: Shape) -> str | None:
     memory=lambda shape: 24 * shape.rows**2 * (shape.settings.growth == "highest_order"),
     refusal=_refusal,
 )
-def adh(space: Space) -> Array:
+def adh(space: MetricBatch) -> Array:
     xp, ids = space.xp, space.backend.arange(space.n_rows)
     if space.n_rows == 1:
         return space.share(space.labels >= 0)
@@ -47,14 +47,14 @@ def adh(space: Space) -> Array:
     return space.share(~xp.any(same & (ids < ids[:, None]), axis=2))
 
 
-def _components(space: Space, keep: Array) -> tuple[Array, Array]:
+def _components(space: MetricBatch, keep: Array) -> tuple[Array, Array]:
     """Each row's component once the tree is cut, and whether that holds several classes."""
-    root = space.cloud().components(space.tree(), keep)
+    root = space.neighbour_index().components(space.tree(), keep)
     strays = space.xp.where(space.labels != space.labels_of(root), root, space.n_rows)
-    return root, take_rows(space.backend, space.backend.tally(strays, space.n_rows), root) > 0
+    return root, take_rows(space.backend, space.backend.bincount(strays, space.n_rows), root) > 0
 
 
-def _epsilon(space: Space) -> Array:
+def _epsilon(space: MetricBatch) -> Array:
     xp, rule, tree = space.xp, space.settings.epsilon, space.tree()
     if rule == "range":
         least = space.length(xp.min(tree.distance, axis=1))
@@ -66,14 +66,14 @@ def _epsilon(space: Space) -> Array:
         at_odds = space.crossings() | take_rows(space.backend, mixed, tree.u) | take_rows(space.backend, mixed, tree.v)
         least = xp.min(xp.where(at_odds & (tree.distance > 0), tree.distance, xp.inf), axis=1)
         return 0.55 * space.length(xp.where(least < xp.inf, least, 0.0))
-    return space.backend.full((space.batch.size,), float(rule))
+    return space.backend.full((space.batch.n_subsets,), float(rule))
 
 
-def _highest_orders(space: Space, epsilon: Array, root: Array, mixed: Array) -> Array:
-    """(size, n, n) zeros and ones: from each row, the last set of one class as hops are added."""
+def _highest_orders(space: MetricBatch, epsilon: Array, root: Array, mixed: Array) -> Array:
+    """(n_subsets, n, n) zeros and ones: from each row, the last set of one class as hops are added."""
     xp, backend, points, n = space.xp, space.backend, space.rows.points, space.n_rows
     columns, ids = transposed(xp, points), backend.arange(n)
-    strips = list(tiles(backend, n, 8 * space.batch.size * n))
+    strips = list(tiles(backend, n, 8 * space.batch.n_subsets * n))
     lengths = (space.length(backend.distances(points[:, tile, :], columns, space.norm)) for tile in strips)
     near = xp.concat([length < epsilon[:, :, None] for length in lengths], axis=1)
     adjacent = xp.astype(near | (ids == ids[:, None]), xp.float32)
@@ -89,4 +89,4 @@ def _highest_orders(space: Space, epsilon: Array, root: Array, mixed: Array) -> 
             sets = xp.where(growing, grown, sets)
         return xp.astype(sets, xp.float32)
 
-    return xp.concat([grow(tile) for tile in tiles(backend, n, space.batch.size * n)], axis=1)
+    return xp.concat([grow(tile) for tile in tiles(backend, n, space.batch.n_subsets * n)], axis=1)

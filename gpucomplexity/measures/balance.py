@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from gpucomplexity_backends import Array, exact_sum
 
-from ..batch import Batch
+from ..batching.batch import Batch
 from .fisher import LORENA, several_classes
 from .registry import Shape, measure
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from gpucomplexity_backends import Array, exact_sum, kmeans
 
-from ..batch import Batch
+from ..batching.batch import Batch
 from .mst import KUNCHEVA
 from .registry import Shape, measure
 
@@ -38,8 +38,8 @@ def clc(batch: Batch) -> Array:
     rows, _ = batch.placed("unit" if settings.metric == "cosine" else settings.scale, True)
     k = _clusters(Shape(batch.n_rows, batch.n_features, batch.n_classes, settings))
     clusters = kmeans(backend, rows.points, k, n_init=settings.n_init, seed=settings.random_state).labels
-    counts = backend.tally(clusters * batch.n_classes + rows.labels, k * batch.n_classes)
-    counts = xp.astype(xp.reshape(counts, (batch.size, k, batch.n_classes)), xp.float64)
+    counts = backend.bincount(clusters * batch.n_classes + rows.labels, k * batch.n_classes)
+    counts = xp.astype(xp.reshape(counts, (batch.n_subsets, k, batch.n_classes)), xp.float64)
     sizes = xp.sum(counts, axis=2)
     minority = (sizes - xp.max(counts, axis=2)) / xp.maximum(sizes, 1.0)
     return exact_sum(backend, minority) / xp.astype(xp.count_nonzero(sizes, axis=1), xp.float64)

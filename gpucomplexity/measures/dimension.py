@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from gpucomplexity_backends import Array
 
-from ..batch import NUMBER, Batch, shared
+from ..batching.batch import NUMBER, Batch, shared
 from .fisher import HO_BASU, LORENA
 from .registry import Shape, measure
 
@@ -43,7 +43,7 @@ def _components(batch: Batch) -> Array:
     seconds=lambda shape: 0.0,
 )
 def t2(batch: Batch) -> Array:
-    return batch.backend.full((batch.size,), batch.n_features / batch.n_rows)
+    return batch.backend.full((batch.n_subsets,), batch.n_features / batch.n_rows)
 
 
 @measure(

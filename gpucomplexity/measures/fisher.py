@@ -7,8 +7,8 @@ from typing import Any
 
 from gpucomplexity_backends import Array, tree_sum
 
-from ..batch import Batch, shared
-from ..grouped import Parts, each_class, each_pair, standardised
+from ..batching.batch import Batch, shared
+from ..batching.class_blocks import ClassBlocks, each_class, each_pair, standardised
 from .mfe import mean_over_pairs
 from .registry import Shape, measure
 
@@ -26,7 +26,7 @@ NO_SPREAD = 1e-11
 
 
 def several_classes(batch: Batch) -> Array:
-    """(size,): how many classes each subset has, or NaN for one."""
+    """(n_subsets,): how many classes each subset has, or NaN for one."""
     count = batch.xp.astype(batch.xp.count_nonzero(batch.class_counts(), axis=1), batch.xp.float64)
     return batch.xp.where(count > 1, count, batch.xp.nan)
 
@@ -47,13 +47,13 @@ def pair_seconds(shape: Shape, passes: float) -> float:
 
 @shared
 def class_summary(batch: Batch) -> tuple[Array, ...]:
-    """Each class's least and greatest values, mean above the least, and deviation; (size, classes, width)."""
+    """Each class's least and greatest values, mean above the least, and deviation; (n_subsets, classes, width)."""
     xp, points = batch.xp, batch.coordinates().points
 
-    def summary(parts: Parts) -> Array:
-        columns = parts.columns(points)
+    def summary(blocks: ClassBlocks) -> Array:
+        columns = blocks.columns(points)
         low, high = (extreme(columns, axis=2, keepdims=True) for extreme in (xp.min, xp.max))
-        z = standardised(parts, columns)
+        z = standardised(blocks, columns)
         return xp.concat([low, high, (z.origin - low) + z.unit * z.mean, z.unit * z.deviation], axis=2)
 
     found = each_class(batch, summary)
@@ -96,17 +96,17 @@ def f1v(batch: Batch) -> Array:
     return mean_over_pairs(batch, each_pair(batch, partial(_best_direction, batch.coordinates().points)))
 
 
-def _best_direction(points: Array, parts: Parts) -> Array:
+def _best_direction(points: Array, blocks: ClassBlocks) -> Array:
     """A tiny ridge makes W invertible. `flat` is what that takes from the ratio, to first order."""
-    xp, (_, n), width = parts.backend.xp, parts.side.shape, parts.width
-    z = standardised(parts, parts.columns(points)).columns
-    member = xp.astype(xp.stack([parts.side > 0, parts.side < 0], axis=1), xp.float64)
-    counts = xp.stack([parts.first, parts.second], axis=1)[:, None, :]
+    xp, (_, n), width = blocks.backend.xp, blocks.side.shape, blocks.width
+    z = standardised(blocks, blocks.columns(points)).columns
+    member = xp.astype(xp.stack([blocks.side > 0, blocks.side < 0], axis=1), xp.float64)
+    counts = xp.stack([blocks.first, blocks.second], axis=1)[:, None, :]
     means = z @ xp.matrix_transpose(member) / counts
     z -= means @ member
-    z *= xp.sqrt(counts / (xp.maximum(counts - 1, 1.0) * (parts.first + parts.second)[:, None, None])) @ member
+    z *= xp.sqrt(counts / (xp.maximum(counts - 1, 1.0) * (blocks.first + blocks.second)[:, None, None])) @ member
     apart, rows, ridge = means[:, :, :1] - means[:, :, 1:], xp.matrix_transpose(z), RIDGE * (100 + width)
-    diagonal = ridge * xp.eye(min(n, width), device=parts.backend.device)
+    diagonal = ridge * xp.eye(min(n, width), device=blocks.backend.device)
     if width <= n:
         direction = xp.linalg.solve(z @ rows + diagonal, apart)
         ratio, flat = (xp.sum(direction * other, axis=(1, 2)) for other in (apart, ridge * direction))

@@ -5,12 +5,12 @@ from __future__ import annotations
 from functools import partial
 
 from gpucomplexity_backends import Array, Norm, transposed
-from gpucomplexity_backends.svm import linear_svm
+from gpucomplexity_backends.algorithms.svm import linear_svm
 
-from ..batch import Batch, shared
-from ..grouped import Parts, each_against_rest, each_pair, standardised
-from ..interpolation import categorical_coordinates, categorical_features, interpolated
-from ..space import Space
+from ..batching.batch import Batch, shared
+from ..batching.class_blocks import ClassBlocks, each_against_rest, each_pair, standardised
+from ..batching.interpolation import categorical_coordinates, categorical_features, interpolated
+from ..batching.metric_batch import MetricBatch
 from .fisher import HO_BASU, LORENA, pair_memory, pair_seconds
 from .mfe import mean_over_pairs, pair_counts, share_of_pairs
 from .registry import Shape, measure, per_class
@@ -43,17 +43,17 @@ def _sample(batch: Batch) -> Array:
     return interpolated(batch, batch.coordinates(), categorical_coordinates(batch))
 
 
-def _fit_and_score(points: Array, sample: Array, parts: Parts) -> Array:
+def _fit_and_score(points: Array, sample: Array, blocks: ClassBlocks) -> Array:
     """(parts, 3, 2): the sums DISTANCE, ERRORS and NEW_ERRORS over the rows of each side."""
-    xp, z = parts.backend.xp, standardised(parts, parts.columns(points))
-    weights, offset = linear_svm(parts.backend, z.columns, parts.side)
-    new = (parts.columns(sample) - z.origin) / z.unit
+    xp, z = blocks.backend.xp, standardised(blocks, blocks.columns(points))
+    weights, offset = linear_svm(blocks.backend, z.columns, blocks.side)
+    new = (blocks.columns(sample) - z.origin) / z.unit
     new -= z.mean
     slopes = weights / xp.matrix_transpose(xp.where(z.deviation > 0, z.deviation, 1.0))
-    margins = (xp.concat([weights @ z.columns, slopes @ new], axis=1) + offset[:, :, None]) * parts.side[:, None, :]
+    margins = (xp.concat([weights @ z.columns, slopes @ new], axis=1) + offset[:, :, None]) * blocks.side[:, None, :]
     errors = xp.where(xp.abs(margins) < ON_BOUNDARY, 0.5, xp.astype(margins < 0, xp.float64))
     distance = xp.where(errors[:, :1, :] == 1, -margins[:, :1, :], 0.0)
-    member = xp.astype(xp.stack([parts.side > 0, parts.side < 0], axis=2), xp.float64)
+    member = xp.astype(xp.stack([blocks.side > 0, blocks.side < 0], axis=2), xp.float64)
     return xp.concat([distance, errors], axis=1) @ member
 
 
@@ -68,7 +68,7 @@ def _of_pairs(batch: Batch, score: int) -> Array:
 
 @shared
 def _class_scores(batch: Batch) -> Array:
-    """(size, classes, 3): the means over each class's rows, under its machine against the rest."""
+    """(n_subsets, classes, 3): the means over each class's rows, under its machine against the rest."""
     xp, counts = batch.xp, batch.class_counts()
     if batch.n_classes == 2:
         sums = xp.matrix_transpose(_pair_scores(batch)[:, 0, ...])
@@ -122,17 +122,17 @@ def _l3_per_class(batch: Batch) -> Array:
 
 
 @shared
-def _strays(space: Space) -> Array:
-    """(size, rows): whether the point made for each row is nearest to a row of another class."""
+def _strays(space: MetricBatch) -> Array:
+    """(n_subsets, rows): whether the point made for each row is nearest to a row of another class."""
     xp, batch = space.xp, space.batch
     if space.metric == "cosine":
         points = interpolated(batch, space.rows)
-        origin = space.backend.full((batch.size, 1, points.shape[2]), 0.0)
+        origin = space.backend.full((batch.n_subsets, 1, points.shape[2]), 0.0)
         squares = xp.matrix_transpose(space.backend.distances(origin, transposed(xp, points), Norm()))
         points /= xp.sqrt(xp.where(squares > 0, squares, 1.0)) * space.unit[:, None, None]
     else:
         points = interpolated(batch, space.rows, categorical_features(batch))
-    return space.labels_of(space.cloud().nearest_to(points).index) != space.labels
+    return space.labels_of(space.neighbour_index().nearest_to(points).index) != space.labels
 
 
 @measure(
@@ -145,12 +145,12 @@ def _strays(space: Space) -> Array:
     cost="nearest neighbours",
     memory=lambda shape: 48 * shape.rows * shape.features,
 )
-def n4(space: Space) -> Array:
+def n4(space: MetricBatch) -> Array:
     return space.share(_strays(space))
 
 
 @per_class(n4)
-def _n4_per_class(space: Space) -> Array:
+def _n4_per_class(space: MetricBatch) -> Array:
     xp, counts, k = space.xp, space.batch.class_counts(), space.batch.n_classes
-    wrong = space.backend.tally(xp.where(_strays(space), space.labels, k), k)
+    wrong = space.backend.bincount(xp.where(_strays(space), space.labels, k), k)
     return xp.astype(wrong, xp.float64) / xp.where(counts > 0, counts, xp.nan)

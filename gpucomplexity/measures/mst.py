@@ -2,7 +2,7 @@
 
 from gpucomplexity_backends import Array
 
-from ..space import Space
+from ..batching.metric_batch import MetricBatch
 from .registry import measure
 
 KUNCHEVA = "Kuncheva, Roli, Marcialis and Shipp (2001)"
@@ -17,5 +17,5 @@ KUNCHEVA = "Kuncheva, Roli, Marcialis and Shipp (2001)"
     metric="euclidean",
     cost="spanning tree",
 )
-def mst(space: Space) -> Array:
+def mst(space: MetricBatch) -> Array:
     return space.share(space.crossings())

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from gpucomplexity_backends import Array, length_of, take_rows, tree_sum
 
-from ..batch import shared
-from ..space import Space
+from ..batching.batch import shared
+from ..batching.metric_batch import MetricBatch
 from .fisher import HO_BASU, LORENA
 from .registry import Shape, all_pairs, measure, per_class
 
@@ -14,12 +14,14 @@ TYPE_NEIGHBOURS = 5
 
 
 @shared
-def crossings_at(space: Space) -> Array:
+def crossings_at(space: MetricBatch) -> Array:
     """For each row, its edges of the spanning tree that lead to another class."""
     xp, tree, n = space.xp, space.tree(), space.n_rows
     if n == 1:
         return xp.zeros_like(space.labels)
-    return space.backend.tally(xp.concat([xp.where(space.crossings(), end, n) for end in (tree.u, tree.v)], axis=1), n)
+    return space.backend.bincount(
+        xp.concat([xp.where(space.crossings(), end, n) for end in (tree.u, tree.v)], axis=1), n
+    )
 
 
 @measure(
@@ -31,11 +33,11 @@ def crossings_at(space: Space) -> Array:
     cost="spanning tree",
     per_class=lambda space: space.class_means(crossings_at(space) > 0),
 )
-def n1(space: Space) -> Array:
+def n1(space: MetricBatch) -> Array:
     return space.share(crossings_at(space) > 0)
 
 
-def friend_and_enemy(space: Space) -> tuple[Array, Array]:
+def friend_and_enemy(space: MetricBatch) -> tuple[Array, Array]:
     """The metric's distances to both, up to a factor that keeps their sums finite."""
     friend, enemy = space.nearest_friend(), space.nearest_enemy().distance
     if space.metric == "cosine":
@@ -43,7 +45,7 @@ def friend_and_enemy(space: Space) -> tuple[Array, Array]:
     return length_of(space.xp, friend, space.norm), length_of(space.xp, enemy, space.norm)
 
 
-def friends_share(space: Space, friend: Array, enemy: Array) -> Array:
+def friends_share(space: MetricBatch, friend: Array, enemy: Array) -> Array:
     """friend / (friend + enemy); a half if both are 0, and 1 without a friend."""
     xp = space.xp
     defined = (friend + enemy > 0) & (friend < xp.inf)
@@ -51,7 +53,7 @@ def friends_share(space: Space, friend: Array, enemy: Array) -> Array:
     return xp.where(friend < xp.inf, share, 1.0)
 
 
-def _befriended(space: Space) -> tuple[Array, Array, Array]:
+def _befriended(space: MetricBatch) -> tuple[Array, Array, Array]:
     """Which rows are not alone in their class, and their two distances; 0 for the others."""
     xp, (friend, enemy) = space.xp, friend_and_enemy(space)
     counted = friend < xp.inf
@@ -68,45 +70,45 @@ def _befriended(space: Space) -> tuple[Array, Array, Array]:
     cost="nearest friend and nearest enemy",
     seconds=lambda shape: 2 * all_pairs(shape),
 )
-def n2(space: Space) -> Array:
+def n2(space: MetricBatch) -> Array:
     xp, (counted, friend, enemy) = space.xp, _befriended(space)
     friends = xp.where(xp.any(counted, axis=1), tree_sum(xp, friend), xp.inf)
     return _unless_alone(space, friends_share(space, friends, tree_sum(xp, enemy)))
 
 
 @per_class(n2)
-def _n2_by_class(space: Space) -> Array:
+def _n2_by_class(space: MetricBatch) -> Array:
     xp, counts, (_, friend, enemy) = space.xp, space.batch.class_counts(), _befriended(space)
     friends = xp.where(counts > 1, space.class_sums(friend), xp.inf)
     return _unless_alone(space, xp.where(counts > 0, friends_share(space, friends, space.class_sums(enemy)), xp.nan))
 
 
-def _unless_alone(space: Space, values: Array) -> Array:
+def _unless_alone(space: MetricBatch, values: Array) -> Array:
     """A single row has no neighbours to be judged by."""
     return values if space.n_rows > 1 else space.backend.full(values.shape, space.xp.nan)
 
 
-def neighbours_of(space: Space, k: int) -> int:
+def neighbours_of(space: MetricBatch, k: int) -> int:
     """`k`, or as many as a row can have. A single row stands in as its own."""
     return max(1, min(k, space.n_rows - 1))
 
 
 @shared
-def neighbour_labels(space: Space, k: int) -> Array:
-    """(size, rows, k or fewer), nearest first."""
+def neighbour_labels(space: MetricBatch, k: int) -> Array:
+    """(n_subsets, rows, k or fewer), nearest first."""
     if space.n_rows == 1:
         return space.labels[:, :, None]
     return space.labels_of(space.nearest(neighbours_of(space, k)).index)
 
 
 @shared
-def enemies_among(space: Space, k: int) -> Array:
+def enemies_among(space: MetricBatch, k: int) -> Array:
     """How many of each row's k nearest have another label, as float64."""
     xp = space.xp
     return xp.astype(xp.count_nonzero(neighbour_labels(space, k) != space.labels[:, :, None], axis=2), xp.float64)
 
 
-def commonest_label(space: Space, k: int) -> tuple[Array, Array]:
+def commonest_label(space: MetricBatch, k: int) -> tuple[Array, Array]:
     """Among each row's k nearest, the commonest label and its count. In a tie, the nearest row's wins."""
     xp, backend, labels = space.xp, space.backend, neighbour_labels(space, k)
     lines = xp.reshape(labels, (-1, labels.shape[2]))
@@ -118,19 +120,19 @@ def commonest_label(space: Space, k: int) -> tuple[Array, Array]:
     return label, count
 
 
-def _mean(space: Space, counts: Array) -> Array:
+def _mean(space: MetricBatch, counts: Array) -> Array:
     """Of whole numbers or flags, whose sum is the same in any order."""
     return _unless_alone(space, space.xp.sum(space.xp.astype(counts, space.xp.float64), axis=1) / space.n_rows)
 
 
-def _class_means(space: Space, counts: Array) -> Array:
+def _class_means(space: MetricBatch, counts: Array) -> Array:
     return _unless_alone(space, space.class_means(counts))
 
 
 @shared
-def _misjudged(space: Space) -> Array:
+def _misjudged(space: MetricBatch) -> Array:
     """Where the nearest friend and enemy are known already, only a tie between them calls for a search."""
-    if space.knows(Space.nearest_friend) and space.knows(Space.nearest_enemy):
+    if space.knows(MetricBatch.nearest_friend) and space.knows(MetricBatch.nearest_enemy):
         friend, enemy = space.nearest_friend(), space.nearest_enemy().distance
         if not bool(space.xp.any(friend == enemy)):
             return enemy < friend
@@ -146,7 +148,7 @@ def _misjudged(space: Space) -> Array:
     cost="nearest neighbour",
     per_class=lambda space: _class_means(space, _misjudged(space)),
 )
-def n3(space: Space) -> Array:
+def n3(space: MetricBatch) -> Array:
     return _mean(space, _misjudged(space))
 
 
@@ -169,16 +171,16 @@ _BY_K_NEAREST = {"metric": "euclidean", "cost": "k nearest neighbours", "seconds
     source="Smith, Martinez and Giraud-Carrier (2014)",
     **_BY_K_NEAREST,
 )
-def kdn(space: Space) -> Array:
+def kdn(space: MetricBatch) -> Array:
     return _mean(space, enemies_among(space, space.settings.k)) / neighbours_of(space, space.settings.k)
 
 
 @per_class(kdn)
-def _kdn_by_class(space: Space) -> Array:
+def _kdn_by_class(space: MetricBatch) -> Array:
     return _class_means(space, enemies_among(space, space.settings.k)) / neighbours_of(space, space.settings.k)
 
 
-def _outvoted(space: Space) -> Array:
+def _outvoted(space: MetricBatch) -> Array:
     return 2 * enemies_among(space, space.settings.k) > neighbours_of(space, space.settings.k)
 
 
@@ -190,7 +192,7 @@ def _outvoted(space: Space) -> Array:
     per_class=lambda space: _class_means(space, _outvoted(space)),
     **_BY_K_NEAREST,
 )
-def cm(space: Space) -> Array:
+def cm(space: MetricBatch) -> Array:
     return _mean(space, _outvoted(space))
 
 
@@ -202,11 +204,11 @@ def cm(space: Space) -> Array:
     per_class=lambda space: _class_means(space, enemies_among(space, space.settings.k) > 0),
     **_BY_K_NEAREST,
 )
-def deg_over(space: Space) -> Array:
+def deg_over(space: MetricBatch) -> Array:
     return _mean(space, enemies_among(space, space.settings.k) > 0)
 
 
-def _on_the_border(space: Space) -> Array:
+def _on_the_border(space: MetricBatch) -> Array:
     enemies = enemies_among(space, TYPE_NEIGHBOURS)
     return (enemies == 2) | (enemies == 3)
 
@@ -220,7 +222,7 @@ def _on_the_border(space: Space) -> Array:
     cost="5 nearest neighbours",
     per_class=lambda space: _class_means(space, _on_the_border(space)),
 )
-def borderline(space: Space) -> Array:
+def borderline(space: MetricBatch) -> Array:
     return _mean(space, _on_the_border(space))
 
 
@@ -232,7 +234,7 @@ def borderline(space: Space) -> Array:
     source="Borsos, Lemnaru and Potolea (2018)",
     **_BY_K_NEAREST,
 )
-def r_aug(space: Space) -> Array:
+def r_aug(space: MetricBatch) -> Array:
     """At most one class holds most of a row's neighbours, so the sum over pairs is one over rows."""
     xp, k, counts = space.xp, space.settings.k, space.batch.class_counts()
     label, votes = commonest_label(space, k)

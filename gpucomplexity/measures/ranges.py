@@ -6,13 +6,13 @@ from functools import partial
 
 from gpucomplexity_backends import Array, tiles
 
-from ..batch import Batch, shared
-from ..grouped import each_pair
+from ..batching.batch import Batch, shared
+from ..batching.class_blocks import each_pair
 from .fisher import DCOL, HO_BASU, LORENA, class_memory, class_summary, pair_memory, pair_seconds
 from .mfe import fewest_rows, mean_over_pairs, mean_over_rivals, mfe, pair_counts, share_of_pairs, sides_in_overlap
 from .registry import DECLARED, Shape, measure, one_pass, per_class
 
-LEAST_SHARE = 2.0**-52
+MIN_SHARE = 2.0**-52
 """What f2_log takes an overlap of no width to be: the resolution of float64."""
 
 
@@ -26,12 +26,12 @@ def _volume_memory(shape: Shape) -> float:
 
 @shared
 def _volumes(batch: Batch, form: str) -> Array:
-    """(size, pairs): the product over features of the overlap's share of a range.
+    """(n_subsets, pairs): the product over features of the overlap's share of a range.
 
     The forms "pair" and "log" take the pair's range; "first" and "second" take one class's own.
     """
     xp, (low, high, *_), found = batch.xp, class_summary(batch), []
-    for tile in tiles(batch.backend, batch.pairs()[0].shape[0], 32 * batch.size * low.shape[2]):
+    for tile in tiles(batch.backend, batch.pairs()[0].shape[0], 32 * batch.n_subsets * low.shape[2]):
         lows, highs = ([xp.take(ends, side[tile], axis=1) for side in batch.pairs()] for ends in (low, high))
         overlap = xp.minimum(*highs) - xp.maximum(*lows)
         if form in ("first", "second"):
@@ -41,7 +41,7 @@ def _volumes(batch: Batch, form: str) -> Array:
         shares = xp.maximum(overlap, 0.0) / xp.where(span > 0, span, 1.0)
         shares = xp.where((span == 0) & (overlap == 0), 1.0, shares)
         if form == "log":  # a running sum, which columns of padding cannot regroup
-            found.append(xp.cumulative_sum(xp.log(xp.maximum(shares, LEAST_SHARE)), axis=2)[:, :, -1] + 0.0)
+            found.append(xp.cumulative_sum(xp.log(xp.maximum(shares, MIN_SHARE)), axis=2)[:, :, -1] + 0.0)
         else:
             found.append(xp.prod(shares, axis=2))
     return xp.concat(found, axis=1)
@@ -111,9 +111,9 @@ def _f3_per_class(batch: Batch) -> Array:
 
 @shared
 def _unresolved(batch: Batch) -> Array:
-    """(size, pairs, 2): the rows of each side that all features together leave in overlap."""
+    """(n_subsets, pairs, 2): the rows of each side that all features together leave in overlap."""
     points = batch.coordinates().points
-    return each_pair(batch, lambda parts: batch.backend.peel(parts.columns(points), parts.side))
+    return each_pair(batch, lambda blocks: batch.backend.residual_overlap(blocks.columns(points), blocks.side))
 
 
 @measure(

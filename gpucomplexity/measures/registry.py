@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from gpucomplexity_backends import Array
 
-from ..batch import Batch, Function
+from ..batching.batch import Batch, Function
+from ..batching.metric_batch import metric_batch_of
 from ..options import Settings
-from ..space import space_of
 
 
 class Shape(NamedTuple):
@@ -33,7 +33,7 @@ def all_pairs(shape: Shape) -> float:
 
 @dataclass(frozen=True)
 class Measure:
-    """`function` takes a `Space` if the measure has a default `metric`, else a `Batch`; it returns (size,)."""
+    """`function` takes a `MetricBatch` if there is a default `metric`, else a `Batch`; it returns (n_subsets,)."""
 
     name: str
     function: Callable[[Any], Array]
@@ -47,7 +47,7 @@ class Measure:
     direction: str = "higher is harder"
     metric: str | None = None
     per_class: Callable[[Any], Array] | None = None
-    """Like `function`, but returns (size, classes), with NaN for a class that a subset lacks."""
+    """Like `function`, but returns (n_subsets, classes), with NaN for a class that a subset lacks."""
     seconds: Callable[[Shape], float] | None = None
     """Roughly what the portable backend takes; by default `all_pairs` with a metric, else `one_pass`."""
     memory: Callable[[Shape], float] | None = None
@@ -56,7 +56,7 @@ class Measure:
     """Why a subset of this shape is past the measure's limit, and the remedy."""
 
     def argument(self, batch: Batch) -> Any:
-        return space_of(batch, batch.settings.metric or self.metric) if self.metric else batch
+        return metric_batch_of(batch, batch.settings.metric or self.metric) if self.metric else batch
 
     def estimate(self, shape: Shape) -> float:
         return (self.seconds or (all_pairs if self.metric else one_pass))(shape)

@@ -8,8 +8,8 @@ import numpy as np
 
 from gpucomplexity_backends import Array, cover_by_gain, cover_by_size, exact_sum, to_host
 
-from ..batch import shared
-from ..space import Space
+from ..batching.batch import shared
+from ..batching.metric_batch import MetricBatch
 from .fisher import DCOL, HO_BASU, LORENA
 from .registry import Shape, all_pairs, measure, per_class
 
@@ -36,16 +36,16 @@ _BY_ROUNDS = {"seconds": lambda shape: (1 + 3 / shape.classes) * all_pairs(shape
     cost="nearest enemy and one count within classes",
     **_BY_ONE_PASS,
 )
-def lsc(space: Space) -> Array:
+def lsc(space: MetricBatch) -> Array:
     return 1 - space.xp.sum(space.local_set_sizes(), axis=1) / space.n_rows**2
 
 
 @per_class(lsc)
-def _lsc_by_class(space: Space) -> Array:
+def _lsc_by_class(space: MetricBatch) -> Array:
     return 1 - space.class_means(space.local_set_sizes()) / space.xp.maximum(space.batch.class_counts(), 1.0)
 
 
-def _touching_radii(space: Space) -> Array:
+def _touching_radii(space: MetricBatch) -> Array:
     """Mutual enemies halve their distance, and any other ball grows until it touches its enemy's.
 
     The tie rule orders all pairs, so every chain of nearest enemies ends in a mutual pair. The chains are
@@ -66,12 +66,12 @@ def _touching_radii(space: Space) -> Array:
 
 
 @shared
-def _t1_centres(space: Space) -> Array:
+def _t1_centres(space: MetricBatch) -> Array:
     """Copies share the largest of their balls. Radii settle ties once rounded to 7 bits, which is about 1 %."""
-    radius = space.spots().largest(_touching_radii(space))
+    radius = space.unique().largest(_touching_radii(space))
     fraction, exponent = np.frexp(to_host(radius))
     rounded = np.ldexp(np.round(fraction * 128), exponent)
-    return cover_by_gain(space.spots(), radius, ties=space.backend.asarray(rounded))
+    return cover_by_gain(space.unique(), radius, ties=space.backend.asarray(rounded))
 
 
 @measure(
@@ -86,18 +86,18 @@ def _t1_centres(space: Space) -> Array:
     per_class=lambda space: space.class_means(_t1_centres(space)),
     **_BY_ROUNDS,
 )
-def t1(space: Space) -> Array:
+def t1(space: MetricBatch) -> Array:
     return space.share(_t1_centres(space))
 
 
 @shared
-def _t1_ho_centres(space: Space) -> Array:
+def _t1_ho_centres(space: MetricBatch) -> Array:
     xp, reach = space.xp, space.enemy_radius()
     bounded = reach < xp.inf
     least = xp.min(xp.where(reach > 0, reach, xp.inf), axis=1, keepdims=True)
     epsilon = 0.55 * xp.where(least < xp.inf, least, 1.0)
     order = xp.maximum(xp.floor(xp.where(bounded, reach, 0.0) / epsilon) - 1, 0.0)
-    return xp.where(bounded, ~space.spots().swallowed(order * epsilon), space.backend.arange(space.n_rows) == 0)
+    return xp.where(bounded, ~space.unique().swallowed(order * epsilon), space.backend.arange(space.n_rows) == 0)
 
 
 @measure(
@@ -113,15 +113,15 @@ def _t1_ho_centres(space: Space) -> Array:
     per_class=lambda space: space.class_means(_t1_ho_centres(space)),
     **_BY_ONE_PASS,
 )
-def t1_ho(space: Space) -> Array:
+def t1_ho(space: MetricBatch) -> Array:
     return space.share(_t1_ho_centres(space))
 
 
 @shared
-def _onb_by_class(space: Space) -> Array:
+def _onb_by_class(space: MetricBatch) -> Array:
     reach = space.enemy_radius()
     closed = space.xp.nextafter(reach, space.xp.full_like(reach, space.xp.inf))
-    return space.class_means(cover_by_gain(space.spots(), closed))
+    return space.class_means(cover_by_gain(space.unique(), closed))
 
 
 @measure(
@@ -136,15 +136,15 @@ def _onb_by_class(space: Space) -> Array:
     per_class=_onb_by_class,
     **_BY_ROUNDS,
 )
-def onb(space: Space) -> Array:
+def onb(space: MetricBatch) -> Array:
     xp, present = space.xp, space.batch.class_counts() > 0
     total = exact_sum(space.backend, xp.where(present, _onb_by_class(space), 0.0))
     return total / xp.astype(xp.count_nonzero(present, axis=1), xp.float64)
 
 
 @shared
-def _cores(space: Space) -> Array:
-    return cover_by_size(space.spots(), space.enemy_radius(), space.local_set_sizes())
+def _cores(space: MetricBatch) -> Array:
+    return cover_by_size(space.unique(), space.enemy_radius(), space.local_set_sizes())
 
 
 @measure(
@@ -159,5 +159,5 @@ def _cores(space: Space) -> Array:
     per_class=lambda space: space.class_means(_cores(space)),
     **_BY_ROUNDS,
 )
-def clst(space: Space) -> Array:
+def clst(space: MetricBatch) -> Array:
     return space.share(_cores(space))

@@ -14,9 +14,9 @@ from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from gpucomplexity_backends import select_backend
 
 from ..api import clc, compare, profile
+from ..data.subsets import Bootstrap, DataSplit, RandomSubspace, SubsetMethod, Subsets
 from ..options import Resources, Settings
 from ..results import Comparison
-from ..subsets import Bootstrap, DataSplit, RandomSubspace, SubsetMethod, Subsets
 from . import published, tables
 from .findings import judge
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .features import feature_effects, plot_features
     from .maps import plot_hardness
     from .profiles import plot_profile
+    from .studies import plot_study
     from .surveys import plot_survey
 
 # These need Matplotlib, which showing a result as a table must not load.
@@ -24,6 +25,7 @@ _LAZY = {
     "plot_hardness": "maps",
     "plot_profile": "profiles",
     "plot_sizes": "comparisons",
+    "plot_study": "studies",
     "plot_survey": "surveys",
 }
 
@@ -35,6 +37,7 @@ __all__ = [
     "plot_hardness",
     "plot_profile",
     "plot_sizes",
+    "plot_study",
     "plot_survey",
 ]
 
@@ -79,9 +82,7 @@ def plot(result: Any, *args: Any, **options: Any) -> Any:
     elif hasattr(result, "attrs"):
         name = "plot_hardness"
     elif getattr(type(result), "kind", None) == "reduction_study":
-        from ..study.plots import plot_study
-
-        return plot_study(result, *args, **options)
+        name = "plot_study"
     else:
         raise InputError(
             f"result is of type {type(result).__name__}; pass what profile, survey, compare, hardness or "

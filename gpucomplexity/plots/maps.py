@@ -11,18 +11,18 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, Normalize, to_rgba_array
 from matplotlib.ticker import MaxNLocator
 
-from ..checking import check_dataset
-from ..checking.arrays import to_host
-from ..dataset import Dataset
+from ..data.dataset import Dataset
+from ..data.labels import label_names
+from ..data.validation import check_dataset
+from ..data.validation.arrays import to_host
 from ..errors import DataWarning, InputError
 from ..options import suggestion
 from ..results import Info
-from ..results.labels import label_names
 from ..results.storage import plain
 from . import style
 from .style import COLOURS, INK, PALE
 
-MOST_DOTS = 10_000
+MAX_DOTS = 10_000
 """More rows than this hide each other, so they are averaged over the cells of a grid."""
 CELLS = 120
 SAMPLE = 5000
@@ -73,7 +73,7 @@ def plot_hardness(hardness: pd.DataFrame, X: Any, figure: Any = None, *, column:
 
     figure = style.canvas(figure, style.WIDTH, 5.0)
     left, right = figure.subplots(1, 2, sharex=True, sharey=True)
-    draw = _dots if len(values) <= MOST_DOTS else _cells
+    draw = _dots if len(values) <= MAX_DOTS else _cells
     heat = draw(left, right, points, shades[codes], values, norm)
     averaged = "" if draw is _dots else ", mean of the rows in each cell"
     for ax, title in ((left, "class"), (right, f"{column}{averaged}")):

@@ -14,8 +14,8 @@ from ..results import Profile
 from . import style
 from .style import COLOURS, GRID, INK, LITERAL
 
-MOST_BARS = 80
-MOST_SIDE_BY_SIDE = 6
+MAX_BARS = 80
+MAX_SIDE_BY_SIDE = 6
 
 
 def plot_profile(
@@ -45,7 +45,7 @@ def plot_profile(
     if not isinstance(named, Mapping) or not named or not all(isinstance(p, Profile) for p in named.values()):
         raise InputError("profiles must be what `profile` returned, or a dict of names and such profiles")
     names = style.chosen(measures, (name for profile in named.values() for name in profile))
-    if len(named) > MOST_SIDE_BY_SIDE or (len(named) > 1 and len(named) * len(names) > MOST_BARS):
+    if len(named) > MAX_SIDE_BY_SIDE or (len(named) > 1 and len(named) * len(names) > MAX_BARS):
         return _shaded_table(named, names, ax)
     row_height = (0.27 if len(names) > 8 else 0.42) if len(named) == 1 else 0.12 + 0.18 * len(named)
     ax = style.one_panel(ax, style.WIDTH, 1.1 + row_height * len(names))

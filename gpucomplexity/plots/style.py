@@ -14,9 +14,9 @@ from matplotlib.figure import Figure, FigureBase
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 
+from ..data.labels import label_names
 from ..errors import InputError
 from ..measures import MEASURES, resolve
-from ..results.labels import label_names
 
 INK, MUTED, PALE, GRID = "#1f2933", "#66727f", "#b8c0c9", "#e8ebef"
 COLOURS = ("#2b6cb0", "#e08a1e", "#1b9e77", "#c8453b", "#8460b8", "#56b4e9", "#8c613c", "#dd7fb4", "#9aa317", "#37474f")

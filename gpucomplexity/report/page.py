@@ -16,7 +16,7 @@ import pandas as pd
 from .._version import __version__
 from ..plots.markup import element, table_html
 
-MOST_ROWS = 1000
+MAX_ROWS = 1000
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
@@ -29,7 +29,7 @@ def section(title: str, *parts: str) -> str:
 
 
 def table(frame: pd.DataFrame, digits: int | None = None) -> str:
-    return f'<div class="scroll">{table_html(frame, MOST_ROWS, digits)}</div>'
+    return f'<div class="scroll">{table_html(frame, MAX_ROWS, digits)}</div>'
 
 
 def pairs(values: Mapping[str, str]) -> str:

@@ -8,13 +8,13 @@ from typing import Any
 import pandas as pd
 
 from .. import plots
+from ..data.labels import label_names
 from ..errors import InputError
 from ..measures import MEASURES
 from ..plots.maps import info_of, is_hardness
 from ..plots.markup import folded
 from ..plots.style import Sheet
 from ..results import Comparison, Info, Profile, Result, Survey
-from ..results.labels import label_names
 from . import words
 from .page import page, pairs, paragraph, picture, section, table
 

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
+from ..data.labels import decode_label, encode_labels
 from . import storage
-from .labels import decode_label, encode_labels
 from .storage import expect
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from ..data.labels import label_names
 from .base import Info, Result, check_measures, summarise
-from .labels import label_names
 from .storage import numbers, plain
 
 if TYPE_CHECKING:

@@ -15,13 +15,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..engine.checkpoint import CHECKPOINT_MARK
 from ..errors import InputError
 
 if TYPE_CHECKING:
     from .base import Result
 
 FORMAT_VERSION = 1
-CHECKPOINT_MARK = b"gpucomplexity checkpoint, format "
 KINDS = {"profile": "Profile", "survey": "Survey", "comparison": "Comparison", "reduction_study": "ReductionStudy"}
 """The public class of each kind of file."""
 

@@ -16,7 +16,7 @@ from .reducers import Linear, pca, principal_axes
 REG_COVAR, TOLERANCE, MAX_TURNS = 1e-6, 1e-3, 100
 RELATIVE_FLOOR = 1e-11
 """Of a variance: more than rounding takes from a singular covariance, where REG_COVAR would not be."""
-MOST_COVARIANCE_CELLS = 100_000_000
+MAX_COVARIANCE_CELLS = 100_000_000
 HOST_STRIP, DEVICE_STRIP = 1 << 16, 1 << 23
 """Values in a temporary of EM. They are fixed, since they set the order of the sums."""
 
@@ -72,10 +72,10 @@ def span_of(backend: Backend, points: Array) -> Linear | None:
 
 
 def refuse_large_mixture(k: int, shape: tuple[int, int], remedy: str) -> None:
-    if k * min(shape) ** 2 > MOST_COVARIANCE_CELLS:
+    if k * min(shape) ** 2 > MAX_COVARIANCE_CELLS:
         raise InputError(
             f"a mixture of {k:,} Gaussians in {min(shape):,} dimensions is too large, as its covariances may have "
-            f"{MOST_COVARIANCE_CELLS:,} cells; {remedy}"
+            f"{MAX_COVARIANCE_CELLS:,} cells; {remedy}"
         )
 
 

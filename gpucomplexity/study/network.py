@@ -13,7 +13,7 @@ from gpucomplexity_backends import Array, Backend, to_host
 
 from ..errors import InputError
 from ..options import Settings
-from .plan import LEAST_ROWS
+from .plan import MIN_ROWS
 from .views import cluster_all, fit_reductions, views_of
 
 TEST_SHARE = 0.3
@@ -23,18 +23,18 @@ PROCESS_ROWS = 2000
 """From so many training rows on, the networks take several times as long as processes take to start."""
 CLUSTERS_ALONE, WITH_CLUSTERS = "clusters", "original + clusters"
 
-Parts = tuple[np.ndarray, np.ndarray]
+ClassBlocks = tuple[np.ndarray, np.ndarray]
 """The training and the test rows."""
 
 
-def split(labels: np.ndarray, seed: int) -> Parts:
+def split(labels: np.ndarray, seed: int) -> ClassBlocks:
     """Each class gives its share, and keeps a row to train on."""
     order = np.random.default_rng(seed).permutation(len(labels))
     order = order[np.argsort(labels[order], kind="stable")]
     sizes = np.bincount(labels)
     place = np.arange(len(labels)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
     is_test = place < np.repeat(np.floor(TEST_SHARE * sizes + 0.5), sizes)
-    if not is_test.any() or np.count_nonzero(~is_test) < LEAST_ROWS:
+    if not is_test.any() or np.count_nonzero(~is_test) < MIN_ROWS:
         raise InputError(
             f"{len(labels)} rows in {len(sizes)} classes are too few to split; leave out the stage 'network'"
         )
@@ -88,7 +88,7 @@ def inputs_of(
 
 
 def evaluate_all(
-    classifier: Any, inputs: Mapping[str, np.ndarray], labels: np.ndarray, parts: Parts, cores: int
+    classifier: Any, inputs: Mapping[str, np.ndarray], labels: np.ndarray, parts: ClassBlocks, cores: int
 ) -> Iterator[tuple[str, dict[str, float]]]:
     """The scores on each input, the widest first.
 

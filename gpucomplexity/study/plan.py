@@ -12,7 +12,7 @@ STAGES = ("reduction", "clustering", "network", "complexity")
 NEED_LABELS = ("network", "complexity")
 VIEWS = ("original", "pca", "ica", "projection", "tree")
 REDUCED = VIEWS[1:]
-LEAST_ROWS = 3
+MIN_ROWS = 3
 """Two clusters have a silhouette only if one of them holds two rows."""
 
 

@@ -13,17 +13,17 @@ from gpucomplexity_backends import Array, Backend, to_host
 from gpucomplexity_backends.workers import usable_cores
 
 from ..api import profile
-from ..call import describe
-from ..checking import check_dataset
-from ..checking.columns import to_columns
-from ..dataset import Dataset
-from ..engine import Progress, Runner
+from ..api.request import describe
+from ..data.dataset import Dataset
+from ..data.validation import check_dataset
+from ..data.validation.columns import to_columns
+from ..engine.runner import Progress, Runner
 from ..errors import InputError
 from ..measures import resolve
 from ..options import Resources, Settings, sort_keywords
 from . import network
 from .clusterers import refuse_large_mixture
-from .plan import LEAST_ROWS, VIEWS, checked_dimensions, checked_stages, refuse_beyond, refuse_others
+from .plan import MIN_ROWS, VIEWS, checked_dimensions, checked_stages, refuse_beyond, refuse_others
 from .reducers import Chosen, Linear, projection_size
 from .result import CURVES, ReductionStudy
 from .scores import KEYWORDS, rand_indices, silhouette_seconds
@@ -88,8 +88,8 @@ def reduction_study(
     stages = checked_stages(stages, labelled)
     dataset = check_dataset(X, y, need_target=labelled, **vars(cleaning))
     shape = n, width = len(dataset.rows), width_of(dataset)
-    if n < LEAST_ROWS:
-        raise InputError(f"X has {n} of the {LEAST_ROWS} rows that a study needs at least")
+    if n < MIN_ROWS:
+        raise InputError(f"X has {n} of the {MIN_ROWS} rows that a study needs at least")
     sizes = checked_dimensions(dimensions, shape, labelled)
     projection_size(width, sizes.get("projection"))
     clusters = sum(stage in stages for stage in ("clustering", "network"))

@@ -9,11 +9,11 @@ import numpy as np
 
 from gpucomplexity_backends import Array, Backend, to_host
 
-from ..batch import TOP_EXPONENT
-from ..checking import check_dataset
-from ..checking.arrays import as_array
-from ..checking.cells import is_instance
-from ..checking.labels import encode_labels
+from ..batching.batch import TOP_EXPONENT
+from ..data.validation import check_dataset
+from ..data.validation.arrays import as_array
+from ..data.validation.cells import is_instance
+from ..data.validation.labels import encode_labels
 from ..engine import Runner
 from ..errors import InputError
 from ..options import Cleaning, Resources, Settings

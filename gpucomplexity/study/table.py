@@ -9,13 +9,13 @@ import numpy as np
 
 from gpucomplexity_backends import Array, Backend, to_host, transposed
 
-from ..batch import Batch
-from ..checking.arrays import take
-from ..checking.columns import Columns
-from ..dataset import Dataset
+from ..batching.batch import Batch
+from ..batching.device_table import DeviceTable
+from ..data.dataset import Dataset
+from ..data.validation.arrays import take
+from ..data.validation.columns import Columns
 from ..errors import InputError
 from ..options import Settings
-from ..source import Source
 
 SAFE_REACH = 1e100
 """Variances of values up to this size, or down to its inverse, can be formed and inverted."""
@@ -41,7 +41,7 @@ def coordinate_names(dataset: Dataset, raw: Columns) -> list[str]:
 
 def points_of(backend: Backend, dataset: Dataset, scale: str, train: np.ndarray | None = None) -> Array:
     """(rows, width): categories as indicators and numbers scaled, going by the `train` rows alone if given."""
-    xp, source = backend.xp, Source(dataset, backend)
+    xp, source = backend.xp, DeviceTable(dataset, backend)
     batch = Batch(source, Settings(), 1, None, None)
     if train is None:
         return transposed(xp, batch.columns(scale, True)[0, ...])
@@ -49,7 +49,7 @@ def points_of(backend: Backend, dataset: Dataset, scale: str, train: np.ndarray 
     known = xp.take(points, backend.asarray(train), axis=0)
     levels = np.repeat(dataset.levels, np.maximum(dataset.levels, 1))
     if scale != "none":
-        offset, spread = Source(replace(dataset, values=known, levels=levels), backend).scaling(scale)
+        offset, spread = DeviceTable(replace(dataset, values=known, levels=levels), backend).scaling(scale)
         points = (points - backend.asarray(offset)) / backend.asarray(spread)
     seen = backend.asarray(levels == 0) | xp.any(known != 0, axis=0)
     return xp.take(points, xp.nonzero(seen)[0], axis=1)

@@ -6,14 +6,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
-from ..canonical import Rows
 from ..portable import PortableBackend
-from ..protocol import Array, Cloud, Norm
-from .cloud import SiteCloud
-from .meeting import Meeting
-from .rough import Frame
-from .searching import Search
-from .sites import Sites
+from ..protocol import Array, NeighbourIndex, Norm, Rows
+from .float32_filter import Float32Scaling
+from .neighbour_index import TreeIndex
+from .radius_reduce import RadiusQuery
+from .search import Search
+from .unique_points import UniquePoints
 
 
 class CompiledBackend(PortableBackend, ABC):
@@ -27,7 +26,7 @@ class CompiledBackend(PortableBackend, ABC):
         """
 
     @abstractmethod
-    def split_nodes(self, points: Array, sizes: Array, frame: Frame, axes: Array, keys: Array) -> None:
+    def split_nodes(self, points: Array, sizes: Array, scaling: Float32Scaling, axes: Array, keys: Array) -> None:
         """Rearrange each node's `keys`, so that its first half lies below its second along its axis.
 
         Rows from a member's size onwards stay at the end.
@@ -46,16 +45,16 @@ class CompiledBackend(PortableBackend, ABC):
         return False
 
     @abstractmethod
-    def neighbours_kept(self, sites: Sites) -> int:
+    def neighbours_kept(self, unique: UniquePoints) -> int:
         """How many neighbours a spanning tree's searches keep, so that later rounds need few."""
 
     @abstractmethod
-    def search(self, sites: Sites, search: Search) -> None:
+    def search(self, unique: UniquePoints, search: Search) -> None:
         """Fill the lists of the queries in `search.todo`, with `searching.offer` and `searching.settle`."""
 
     @abstractmethod
-    def meet(self, meeting: Meeting) -> Array:
-        """What `Cloud.meeting` returns, with close calls left to `meeting.meets`."""
+    def scan_balls(self, query: RadiusQuery) -> Array:
+        """What `NeighbourIndex.radius_reduce` returns, with close calls left to `radius_reduce.balls_intersect`."""
 
-    def cloud(self, rows: Rows, norm: Norm) -> Cloud:
-        return SiteCloud(self, rows, norm)
+    def neighbour_index(self, rows: Rows, norm: Norm) -> NeighbourIndex:
+        return TreeIndex(self, rows, norm)

@@ -14,47 +14,47 @@ from typing import TYPE_CHECKING
 from ..arrays import to_host
 from ..protocol import Array, Edges
 from .dialect import FAR, atomic_add, atomic_cas, atomic_max, i32, i64, lower, thread, threads, u64
-from .rough import distance
-from .searching import Search, new_lists, site_key
-from .sites import FIRST, MEMBER, STOP, Sites
+from .float32_filter import distance
+from .search import Search, new_lists, point_key
 from .ties import NO_KEY, least_pair, lower_bound, top_bit
+from .unique_points import FIRST, STOP, SUBSET, UniquePoints
 
 if TYPE_CHECKING:
     from . import CompiledBackend
 
-MOST_ROUNDS = 64
+MAX_ROUNDS = 64
 """All components but one join another in every round, so 33 would do."""
 
 
-def spanning_tree(backend: CompiledBackend, sites: Sites) -> Edges:
-    xp, launch, packed = backend.xp, backend.launch, sites.packed
-    (batch, n), count, spans = sites.home.shape, sites.count, sites.spans
+def spanning_tree(backend: CompiledBackend, unique: UniquePoints) -> Edges:
+    xp, launch, packed = backend.xp, backend.launch, unique.packed
+    (batch, n), count, spans = unique.inverse.shape, unique.count, unique.spans
     comp, parent = xp.arange(count, dtype=i32), xp.arange(count, dtype=i32)
-    near, dist, floor = new_lists(backend, count, backend.neighbours_kept(sites))
+    near, dist, floor = new_lists(backend, count, backend.neighbours_kept(unique))
     target, length, step = xp.empty(count, dtype=i32), xp.empty(count), xp.empty(count)
     size, bound = xp.ones(count, dtype=i32), backend.full((count,), FAR)
     key, largest = backend.full((count,), NO_KEY, u64), xp.zeros(batch, dtype=u64)
-    todo, site_of = comp.reshape(batch, -1).copy(), sites.of_rows(backend)
+    todo, point_of = comp.reshape(batch, -1).copy(), unique.of_rows(backend)
     edge_key, edge_dist = backend.full((batch * n,), -1, i64), xp.zeros(batch * n)
     bound_bits, offers = bound.view(u64), (comp, target, length.view(u64))
     lists = near, dist.view(u64), floor.view(u64)
 
     def search(counts: Array, most: int, bound: Array) -> None:
-        backend.search(sites, Search(todo, counts, most, comp, 0, bound, 0, near, dist, floor))
+        backend.search(unique, Search(todo, counts, most, comp, 0, bound, 0, near, dist, floor))
         launch(_take_up, batch * most, todo, counts, most, *offers, *lists, bound_bits)
 
-    launch(_step_lengths, count, spans, packed.x, packed.frame.caps, packed.frame.power, step, cost=20)
-    if sites.duplicates:
-        launch(_join_copies, batch * n, sites.home.ravel(), spans, sites.members, edge_key, cost=100)
+    launch(_step_lengths, count, spans, packed.x, packed.scaling.caps, packed.scaling.power, step, cost=20)
+    if unique.duplicates:
+        launch(_join_copies, batch * n, unique.inverse.ravel(), spans, unique.members, edge_key, cost=100)
     target[:], length[:] = -1, FAR
-    search(sites.sizes, sites.width, bound[:0])
-    for _ in range(MOST_ROUNDS):
-        launch(_choose, count, *offers, bound_bits, spans, sites.members, largest, key)
-        launch(_hook, count, comp, key, bound, spans, site_of, parent, edge_key, edge_dist)
+    search(unique.sizes, unique.width, bound[:0])
+    for _ in range(MAX_ROUNDS):
+        launch(_choose, count, *offers, bound_bits, spans, unique.members, largest, key)
+        launch(_hook, count, comp, key, bound, spans, point_of, parent, edge_key, edge_dist)
         launch(_merge, count, comp, parent, size, bound, key, spans, largest)
         counts = xp.zeros(batch + 1, dtype=i32)
         launch(_propose, count, *offers, *lists, step.view(u64), bound_bits)
-        launch(_find_stale, count, *offers, bound_bits, largest, sites.sizes, spans, todo, counts)
+        launch(_find_stale, count, *offers, bound_bits, largest, unique.sizes, spans, todo, counts)
         *waiting, unfinished = to_host(counts).tolist()
         if not unfinished:
             break
@@ -71,36 +71,36 @@ def spanning_tree(backend: CompiledBackend, sites: Sites) -> Edges:
 
 def _step_lengths(first: int, stop: int, spans: Array, x: Array, caps: Array, power: int, step: Array) -> None:
     """From each site to the next, which bounds a component that has no other edge yet."""
-    for site in range(first + thread(), stop, threads()):
-        step[site] = FAR
-        if site + 1 < step.shape[0] and spans[site + 1, MEMBER] == spans[site, MEMBER]:  # noqa: SIM102
-            if spans[site + 1, FIRST] < spans[site + 1, STOP]:
-                step[site] = distance(x, site, site + 1, caps, spans[site, MEMBER], power)
+    for point in range(first + thread(), stop, threads()):
+        step[point] = FAR
+        if point + 1 < step.shape[0] and spans[point + 1, SUBSET] == spans[point, SUBSET]:  # noqa: SIM102
+            if spans[point + 1, FIRST] < spans[point + 1, STOP]:
+                step[point] = distance(x, point, point + 1, caps, spans[point, SUBSET], power)
 
 
-def _join_copies(first: int, stop: int, home: Array, spans: Array, members: Array, edge_key: Array) -> None:
+def _join_copies(first: int, stop: int, inverse: Array, spans: Array, members: Array, edge_key: Array) -> None:
     """Copies join by least xor: one edge at each branch of their trie, that is between two neighbours.
 
     It takes the earlier one's place in `edge_key`. The last place of a site is for the site's own edge.
     """
     for at in range(first + thread(), stop, threads()):
-        site = home[at]
-        if at + 1 < spans[site, STOP]:
+        point = inverse[at]
+        if at + 1 < spans[point, STOP]:
             bit = top_bit(members[at] ^ members[at + 1])
             split = members[at + 1] & -bit
-            low = lower_bound(members, max(spans[site, FIRST], at + 1 - bit), at, split - bit)
-            high = lower_bound(members, at + 1, spans[site, STOP], split + bit)
+            low = lower_bound(members, max(spans[point, FIRST], at + 1 - bit), at, split - bit)
+            high = lower_bound(members, at + 1, spans[point, STOP], split + bit)
             edge_key[at] = least_pair(members, low, at + 1, at + 1, high, bit)
 
 
-def _advance(site: int, comp: Array, target: Array, length: Array, near: Array, dist: Array, floor: Array) -> None:
+def _advance(point: int, comp: Array, target: Array, length: Array, near: Array, dist: Array, floor: Array) -> None:
     """Aim a site at its first listed neighbour in another component; or at -1, with the floor for a length."""
-    found, bits = i32(-1), floor[site]
+    found, bits = i32(-1), floor[point]
     for at in range(near.shape[1] - 1, -1, -1):
-        other = near[site, at]
-        outside = comp[other if other >= 0 else site] != comp[site]
-        found, bits = other if outside else found, dist[site, at] if outside else bits
-    target[site], length[site] = found, bits
+        other = near[point, at]
+        outside = comp[other if other >= 0 else point] != comp[point]
+        found, bits = other if outside else found, dist[point, at] if outside else bits
+    target[point], length[point] = found, bits
 
 
 def _take_up(
@@ -111,10 +111,10 @@ def _take_up(
     for item in range(first + thread(), stop, threads()):
         b = item // most
         if item - b * most < counts[b]:
-            site = todo[b, item - b * most]
-            _advance(site, comp, target, length, near, dist, floor)
-            if target[site] >= 0:
-                lower(bound, comp[site], length[site])
+            point = todo[b, item - b * most]
+            _advance(point, comp, target, length, near, dist, floor)
+            if target[point] >= 0:
+                lower(bound, comp[point], length[point])
 
 
 def _propose(
@@ -122,13 +122,13 @@ def _propose(
     step: Array, bound: Array,
 ) -> None:  # fmt: skip
     """Bound the components at both ends of each site's best known edge."""
-    for site in range(first + thread(), stop, threads()):
-        own = comp[site]
-        if target[site] >= 0:
-            _advance(site, comp, target, length, near, dist, floor)
-        other, bits = target[site], length[site]
+    for point in range(first + thread(), stop, threads()):
+        own = comp[point]
+        if target[point] >= 0:
+            _advance(point, comp, target, length, near, dist, floor)
+        other, bits = target[point], length[point]
         if other < 0:
-            other, bits = min(site + 1, stop - 1), step[site]
+            other, bits = min(point + 1, stop - 1), step[point]
         if comp[other] != own:
             lower(bound, own, bits)
             lower(bound, comp[other], bits)
@@ -144,15 +144,15 @@ def _find_stale(
     largest: Array, sizes: Array, spans: Array, todo: Array, counts: Array,
 ) -> None:  # fmt: skip
     """List the sites to search again. The last of `counts` says whether any tree is unfinished."""
-    for site in range(first + thread(), stop, threads()):
-        own = comp[site]
-        stale = (target[site] < 0) & (length[site] <= bound[own])
-        if stale | (own == site):
-            b = spans[site, MEMBER]
-            if site - b * todo.shape[1] < sizes[b] and sizes[b] > 1 and not _rests(own, largest, b):
+    for point in range(first + thread(), stop, threads()):
+        own = comp[point]
+        stale = (target[point] < 0) & (length[point] <= bound[own])
+        if stale | (own == point):
+            b = spans[point, SUBSET]
+            if point - b * todo.shape[1] < sizes[b] and sizes[b] > 1 and not _rests(own, largest, b):
                 counts[sizes.shape[0]] = 1
                 if stale:
-                    todo[b, atomic_add(counts, b, 1)] = site
+                    todo[b, atomic_add(counts, b, 1)] = point
 
 
 def _choose(
@@ -160,22 +160,22 @@ def _choose(
     spans: Array, members: Array, largest: Array, key: Array,
 ) -> None:  # fmt: skip
     """Find the least key among each component's shortest edges."""
-    for site in range(first + thread(), stop, threads()):
-        own = comp[site]
-        if (length[site] == bound[own]) & (target[site] >= 0) and not _rests(own, largest, spans[site, MEMBER]):
-            lower(key, own, u64(site_key(spans, members, site, target[site])))
+    for point in range(first + thread(), stop, threads()):
+        own = comp[point]
+        if (length[point] == bound[own]) & (target[point] >= 0) and not _rests(own, largest, spans[point, SUBSET]):
+            lower(key, own, u64(point_key(spans, members, point, target[point])))
 
 
 def _hook(
-    first: int, stop: int, comp: Array, key: Array, bound: Array, spans: Array, site_of: Array,
+    first: int, stop: int, comp: Array, key: Array, bound: Array, spans: Array, point_of: Array,
     parent: Array, edge_key: Array, edge_dist: Array,
 ) -> None:  # fmt: skip
     """Hang each component on the other end of its edge. Of two that chose the same edge, the lower stays a root."""
     for own in range(first + thread(), stop, threads()):
         chosen = i64(key[own])
         if chosen != NO_KEY:
-            b, low = spans[own, MEMBER], i32(chosen & 0x7FFFFFFF)
-            other = comp[site_of[b, low]] ^ comp[site_of[b, low ^ i32(chosen >> 31)]] ^ own
+            b, low = spans[own, SUBSET], i32(chosen & 0x7FFFFFFF)
+            other = comp[point_of[b, low]] ^ comp[point_of[b, low ^ i32(chosen >> 31)]] ^ own
             if other < own or key[other] != key[own]:
                 parent[own] = other
                 edge_key[spans[own, STOP] - 1], edge_dist[spans[own, STOP] - 1] = chosen, bound[own]
@@ -196,16 +196,16 @@ def _merge(
     first: int, stop: int, comp: Array, parent: Array, size: Array, bound: Array, key: Array,
     spans: Array, largest: Array,
 ) -> None:  # fmt: skip
-    for site in range(first + thread(), stop, threads()):
-        own = comp[site]
+    for point in range(first + thread(), stop, threads()):
+        own = comp[point]
         root = _root(parent, own)
-        comp[site] = root
-        if own == site:
-            bound[site], key[site] = FAR, u64(NO_KEY)
-            if root != site:
-                rank = u64((i64(atomic_add(size, root, size[site]) + size[site]) << 32) | (root + 1))
-                if rank > largest[spans[site, MEMBER]]:
-                    atomic_max(largest, spans[site, MEMBER], rank)
+        comp[point] = root
+        if own == point:
+            bound[point], key[point] = FAR, u64(NO_KEY)
+            if root != point:
+                rank = u64((i64(atomic_add(size, root, size[point]) + size[point]) << 32) | (root + 1))
+                if rank > largest[spans[point, SUBSET]]:
+                    atomic_max(largest, spans[point, SUBSET], rank)
 
 
 def components(backend: CompiledBackend, tree: Edges, keep: Array) -> Array:

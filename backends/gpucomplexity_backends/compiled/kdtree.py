@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from ..protocol import Array
 from .dialect import f32, f64, i32, thread, threads, unfused
-from .rough import LEAF, ROUGH_FAR, Frame, Packed
+from .float32_filter import APPROX_FAR, LEAF, Float32Scaling, Packed
 
 if TYPE_CHECKING:
     from . import CompiledBackend
@@ -23,7 +23,7 @@ def levels_for(rows: int) -> int:
     return ((rows - 1) // LEAF).bit_length()
 
 
-def tree_order(backend: CompiledBackend, points: Array, sizes: Array, frame: Frame) -> Array:
+def tree_order(backend: CompiledBackend, points: Array, sizes: Array, scaling: Float32Scaling) -> Array:
     """(batch, rows): the first `sizes` rows of each member in the order of the leaves, then any rows."""
     xp = backend.xp
     batch, n, d = points.shape
@@ -32,7 +32,7 @@ def tree_order(backend: CompiledBackend, points: Array, sizes: Array, frame: Fra
     for level in range(levels_for(n) + 1):
         axes = xp.empty((batch, 1 << level), dtype=i32)
         backend.launch(_choose_axes, axes.size, points, sizes, rows_of(keys), span >> level, axes, cost=2 * SAMPLE * d)
-        backend.split_nodes(points, sizes, frame, axes, keys)
+        backend.split_nodes(points, sizes, scaling, axes, keys)
     return xp.minimum(rows_of(keys)[:, :n, 0], n - 1).astype(xp.int64)
 
 
@@ -76,7 +76,7 @@ def _leaf_boxes(first: int, stop: int, blocks: Array, sizes: Array, width: int, 
         b = item // leaves
         leaf = item - b * leaves
         for f in range(blocks.shape[1]):
-            low, high = ROUGH_FAR, -ROUGH_FAR
+            low, high = APPROX_FAR, -APPROX_FAR
             for lane in range(min(LEAF, sizes[b] - leaf * LEAF)):
                 z = blocks[b * (width >> 5) + leaf, f, lane]
                 low, high = z if z < low else low, z if z > high else high
@@ -87,7 +87,7 @@ def _parent_boxes(first: int, stop: int, nodes: int, boxes: Array, axes: Array) 
     for item in range(first + thread(), stop, threads()):
         b = item // nodes
         node = item - b * nodes + nodes
-        clearest = -ROUGH_FAR
+        clearest = -APPROX_FAR
         for f in range(boxes.shape[2]):
             boxes[b, node, f, 0] = min(boxes[b, 2 * node, f, 0], boxes[b, 2 * node + 1, f, 0])
             boxes[b, node, f, 1] = max(boxes[b, 2 * node, f, 1], boxes[b, 2 * node + 1, f, 1])

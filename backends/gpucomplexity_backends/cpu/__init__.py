@@ -5,14 +5,27 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ..canonical import Rows
 from ..compiled import CompiledBackend
-from ..compiled.cloud import SiteCloud
-from ..compiled.sites import Sites
-from ..protocol import Cloud, Norm
-from . import distances, kdtree, lloyd, meeting, peeling, reach, search, seeding, sorting, sums, svm
+from ..compiled.neighbour_index import TreeIndex
+from ..compiled.unique_points import UniquePoints
+from ..protocol import NeighbourIndex, Norm, Rows
+from . import (
+    bincount,
+    distances,
+    draw_seeds,
+    group_distances,
+    kdtree,
+    kth_distance,
+    lloyd,
+    overlap_counts,
+    radius_reduce,
+    residual_overlap,
+    search,
+    sort_rows,
+    svm,
+)
 from .jit import compiled, is_on_disk
-from .prim import PrimCloud
+from .prim import PrimIndex
 
 SHORTEST_PIECE, LONGEST_PIECE = 6e5, 5e7
 """In nanoseconds. Starting a thread and waking it takes a third of the one; Ctrl-C is heard after the other."""
@@ -45,9 +58,9 @@ class NumbaBackend(CompiledBackend):
         function = compiled(kernel)
         self.split(lambda first, stop: function(first, stop, *args), count, cost)
 
-    def cloud(self, rows: Rows, norm: Norm) -> Cloud:
+    def neighbour_index(self, rows: Rows, norm: Norm) -> NeighbourIndex:
         _, n, d = rows.points.shape
-        return (PrimCloud if d <= 24 and n * (d + 10) <= PRIM_SIZE else SiteCloud)(self, rows, norm)
+        return (PrimIndex if d <= 24 and n * (d + 10) <= PRIM_SIZE else TreeIndex)(self, rows, norm)
 
     def prefers_tree(self, rows: int, features: int) -> bool:
         return rows > 256 and features <= 24
@@ -58,22 +71,22 @@ class NumbaBackend(CompiledBackend):
     def groups_classes(self, rows: int, features: int) -> bool:
         return rows > 256 and features >= 12
 
-    def neighbours_kept(self, sites: Sites) -> int:
+    def neighbours_kept(self, unique: UniquePoints) -> int:
         # Each costs about a seventh of a search with few features, and more where distances tie.
-        features = sites.packed.x.shape[1]
-        return 2 if features <= 3 else 3 if features <= 10 or sites.duplicates else 4
+        features = unique.packed.x.shape[1]
+        return 2 if features <= 3 else 3 if features <= 10 or unique.duplicates else 4
 
-    group_distances = sums.group_distances
+    group_distances = group_distances.group_distances
     split_nodes = kdtree.split_nodes
     search = search.search
-    meet = meeting.meet
-    tally = sorting.tally
-    sort_rows = sorting.sort_rows
-    overlap_counts = sorting.overlap_counts
+    scan_balls = radius_reduce.scan_balls
+    bincount = bincount.bincount
+    sort_rows = sort_rows.sort_rows
+    overlap_counts = overlap_counts.overlap_counts
     farthest = distances.farthest
     distances = distances.distances
-    draw_seeds = seeding.draw_seeds
+    draw_seeds = draw_seeds.draw_seeds
     lloyd = lloyd.lloyd
-    kth_nearest = reach.kth_nearest
-    peel = peeling.peel
+    kth_nearest = kth_distance.kth_nearest
+    residual_overlap = residual_overlap.residual_overlap
     solve_svm = svm.solve_svm

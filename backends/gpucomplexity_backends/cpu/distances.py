@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..compiled.rough import LEAF, caps_of, distance, frame_of, least_rival, pack, term
+from ..compiled.float32_filter import LEAF, caps_of, distance, fit_scaling, least_rival, pack, term
 from ..protocol import Array, Norm
 from .simd import LANES, at_most, first_lane, splat
 from .tile import lanes_below, offset_of, tile
@@ -43,26 +43,26 @@ def _distances(first: int, stop: int, queries: Array, columns: Array, caps: Arra
 
 def farthest(backend: NumbaBackend, points: Array, first: Array, stop: Array, floor: Array, norm: Norm) -> Array:
     _, n, d = points.shape
-    frame = frame_of(backend, points, norm)
-    packed = pack(backend, points, frame)
+    scaling = fit_scaling(backend, points, norm)
+    packed = pack(backend, points, scaling)
     out = np.repeat(floor[:, None], n, axis=1)
-    rough = packed.blocks, packed.slack, frame.scale, frame.rough_caps, frame.form
+    approx = packed.blocks, packed.abs_error, scaling.scale, scaling.approx_caps, scaling.form
     ranges = np.stack([first, stop], axis=2)
     cost = 100 + d * float(np.max(stop - first))
-    backend.launch(_farthest, len(packed.blocks), ranges, rough, packed.x, frame.caps, norm.power, out, cost=cost)
+    backend.launch(_farthest, len(packed.blocks), ranges, approx, packed.x, scaling.caps, norm.power, out, cost=cost)
     return out
 
 
 def _farthest(
-    first: int, stop: int, ranges: Array, rough: tuple, x: Array, caps: Array, power: int, out: Array
+    first: int, stop: int, ranges: Array, approx: tuple, x: Array, caps: Array, power: int, out: Array
 ) -> None:
     """An item is a block of rows, which share each block that they are measured against."""
-    blocks, slack, scale, rough_caps, form = rough
+    blocks, abs_error, scale, approx_caps, form = approx
     n, d = out.shape[1], x.shape[1]
-    per_member = (n + LEAF - 1) >> 5
+    per_subset = (n + LEAF - 1) >> 5
     for item in range(first, stop):
-        b, low = item // per_member, item % per_member * LEAF
-        high, start, begin, end = min(low + LEAF, n), b * per_member * LEAF, n, 0
+        b, low = item // per_subset, item % per_subset * LEAF
+        high, start, begin, end = min(low + LEAF, n), b * per_subset * LEAF, n, 0
         for i in range(low, high):
             if ranges[b, i, 0] < ranges[b, i, 1]:
                 begin, end = min(begin, ranges[b, i, 0]), max(end, ranges[b, i, 1])
@@ -70,9 +70,9 @@ def _farthest(
             for i in range(low, high, 2):
                 j = min(i + 1, high - 1)
                 at_i, at_j = offset_of(blocks, start + i), offset_of(blocks, start + j)
-                found = tile(blocks, (start + column) >> 5, blocks, at_i, at_j, LEAF, rough_caps, b, form)
+                found = tile(blocks, (start + column) >> 5, blocks, at_i, at_j, LEAF, approx_caps, b, form)
                 for row, lower_half, upper_half in ((i, found[0], found[1]), (j, found[2], found[3])):
-                    near = splat(least_rival(out[b, row], scale[b], slack[start + row], d, power))
+                    near = splat(least_rival(out[b, row], scale[b], abs_error[start + row], d, power))
                     rivals = at_most(near, lower_half) | at_most(near, upper_half) << LANES
                     if rivals:
                         rivals &= lanes_below(ranges[b, row, 1] - column) & ~lanes_below(ranges[b, row, 0] - column)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..compiled.rough import Frame
+from ..compiled.float32_filter import Float32Scaling
 from ..protocol import Array
 
 if TYPE_CHECKING:
@@ -15,8 +15,10 @@ if TYPE_CHECKING:
 ROW = 0xFFFFFFFF
 
 
-def split_nodes(backend: NumbaBackend, points: Array, sizes: Array, frame: Frame, axes: Array, keys: Array) -> None:
-    backend.launch(_split_nodes, axes.size, points, sizes, frame.centre, axes, keys, cost=4 * keys.size / axes.size)
+def split_nodes(
+    backend: NumbaBackend, points: Array, sizes: Array, scaling: Float32Scaling, axes: Array, keys: Array
+) -> None:
+    backend.launch(_split_nodes, axes.size, points, sizes, scaling.centre, axes, keys, cost=4 * keys.size / axes.size)
 
 
 def _split_nodes(first: int, stop: int, points: Array, sizes: Array, centre: Array, axes: Array, keys: Array) -> None:

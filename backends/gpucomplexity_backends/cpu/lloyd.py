@@ -13,13 +13,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..arrays import take_rows
-from ..compiled import means
+from ..compiled import lloyd as common
 from ..compiled.dialect import f32, i32
+from ..compiled.float32_filter import APPROX_FAR, EPS, LEAF, SQUARES
 from ..compiled.kdtree import tree_order
-from ..compiled.means import GENEROUS, end_turn, nearest_centre, recentre
-from ..compiled.rough import EPS, LEAF, ROUGH_FAR, SQUARES
-from ..kmeans import Grid, Runs
-from ..protocol import Array
+from ..compiled.lloyd import GENEROUS, end_iteration, nearest_centre, recentre
+from ..protocol import Array, Grid, Runs
 from .jit import compiled
 from .simd import (
     LANES,
@@ -35,7 +34,7 @@ from .simd import (
     splat,
     store,
     where_less,
-)  # fmt: skip
+)
 from .tile import lanes_below, tile_of
 
 if TYPE_CHECKING:
@@ -50,27 +49,27 @@ BEST, SECOND = range(2)
 """What is noted of a row: its two least rough distances, or with few clusters the drift at which it is due."""
 
 
-def lloyd(backend: NumbaBackend, grid: Grid, centres: Array, turns: Array) -> Runs:
+def lloyd(backend: NumbaBackend, grid: Grid, centres: Array, n_iter: Array) -> Runs:
     batch, n, d = grid.points.shape
     if d > 8 or n < WORTH_ORDERING or centres.shape[2] >= MANY_CLUSTERS:
-        return _run(backend, grid, centres, turns)
+        return _run(backend, grid, centres, n_iter)
     # With few features, rows that lie together fall due together, so a tree's order spares whole blocks.
-    order = tree_order(backend, grid.points, np.full(batch, n, i32), means.frame_for(backend, grid))
+    order = tree_order(backend, grid.points, np.full(batch, n, i32), common.grid_scaling(backend, grid))
     points = take_rows(backend, grid.points, order)
     limbs = points if grid.limbs is grid.points else take_rows(backend, grid.limbs, order)
-    runs, place = _run(backend, replace(grid, points=points, limbs=limbs), centres, turns), np.empty_like(order)
+    runs, place = _run(backend, replace(grid, points=points, limbs=limbs), centres, n_iter), np.empty_like(order)
     np.put_along_axis(place, order, np.arange(n), axis=1)
     labels, distance = (np.stack([part.take(at, axis=1) for part, at in zip(field, place)]) for field in runs[:2])
     return runs._replace(labels=labels, distance=distance)
 
 
-def _run(backend: NumbaBackend, grid: Grid, centres: Array, turns: Array) -> Runs:
-    state = means.start(backend, grid, centres, turns)
+def _run(backend: NumbaBackend, grid: Grid, centres: Array, n_iter: Array) -> Runs:
+    state = common.start(backend, grid, centres, n_iter)
     packed, (runs, k, d) = state.packed, state.centres.shape
     work = packed.width * k * d
     notes = np.zeros((runs, 1 + (k >= MANY_CLUSTERS), packed.width), f32)
-    data = packed.blocks, packed.slack, packed.frame.rough_caps, packed.x, grid.limbs, state.restarts
-    held = state.labels, state.centres, state.rough, state.sums, state.turns, state.moved, state.drift, notes
+    data = packed.blocks, packed.abs_error, packed.scaling.approx_caps, packed.x, grid.limbs, state.restarts
+    held = state.labels, state.centres, state.approx, state.sums, state.n_iter, state.shift, state.total_shift, notes
     ranking = 2 * k * d + 60  # cycles for a block, against about 2d + 25 to gather a row
     crowded = max(1, min(LEAF, ranking // (2 * d + 25 + ranking // LEAF)))
 
@@ -81,97 +80,97 @@ def _run(backend: NumbaBackend, grid: Grid, centres: Array, turns: Array) -> Run
             backend.workers.check()
 
     backend.split(run, runs, cost=packed.width * 20 + work)
-    return means.finish(backend, grid, state)
+    return common.finish(backend, grid, state)
 
 
 def iterate(
-    first: int, stop: int, data: tuple, held: tuple, lists: tuple, scratch: tuple, crowded: int, most_turns: int
+    first: int, stop: int, data: tuple, held: tuple, lists: tuple, scratch: tuple, crowded: int, max_iter: int
 ) -> bool:
     """Returns whether any run is unfinished."""
-    _, centres, rough, sums, turns, moved, drift, _ = held
+    _, centres, approx, sums, n_iter, shift, total_shift, _ = held
     unfinished = False
     for run in range(first, stop):
-        for _ in range(most_turns):
-            if turns[run, 0] >= turns[run, 1]:
+        for _ in range(max_iter):
+            if n_iter[run, 0] >= n_iter[run, 1]:
                 break
-            blocks, rows = list_due(run, data, held, lists, crowded)
+            blocks, rows = list_unsettled(run, data, held, lists, crowded)
             changed = assign(run, data, held, lists, scratch, blocks, rows)
             for c in range(centres.shape[1]):
-                moved[run, c] = recentre(sums, centres, rough, run, c)
-            end_turn(turns, moved, drift, run, changed)
-        unfinished |= turns[run, 0] < turns[run, 1]
+                shift[run, c] = recentre(sums, centres, approx, run, c)
+            end_iteration(n_iter, shift, total_shift, run, changed)
+        unfinished |= n_iter[run, 0] < n_iter[run, 1]
     return unfinished
 
 
-def list_due(run: int, data: tuple, held: tuple, lists: tuple, crowded: int) -> tuple[int, int]:
+def list_unsettled(run: int, data: tuple, held: tuple, lists: tuple, crowded: int) -> tuple[int, int]:
     """Returns how many whole blocks were listed, and how many loose rows."""
-    blocks, slack, caps, _, limbs, restarts = data
-    labels, _, rough, _, turns, moved, drift, notes = held
+    blocks, abs_error, caps, _, limbs, restarts = data
+    labels, _, approx, _, n_iter, shift, total_shift, notes = held
     whole, loose, movers = lists
-    (_, k, d), width = rough.shape, labels.shape[1]
+    (_, k, d), width = approx.shape, labels.shape[1]
     n_whole = n_loose = n_movers = 0
     for c in range(k):
         movers[n_movers] = c
-        n_movers += moved[run, c] > 0
-    now = splat(f32(drift[run] * GENEROUS))
+        n_movers += shift[run, c] > 0
+    now = splat(f32(total_shift[run] * GENEROUS))
     for at in range(0, width, LEAF):
         noted, row = run * notes.shape[1] * width + at, run // restarts * width + at
         if k < MANY_CLUSTERS:
-            due = at_most(load(notes, noted), now) | at_most(load(notes, noted + LANES), now) << LANES
-        elif turns[run, 0] == 0 or 2 * n_movers > k:
-            due = -1
+            unsettled = at_most(load(notes, noted), now) | at_most(load(notes, noted + LANES), now) << LANES
+        elif n_iter[run, 0] == 0 or 2 * n_movers > k:
+            unsettled = -1
         else:
             low, high = _recall(notes, noted, labels, run, at), _recall(notes, noted + LANES, labels, run, at + LANES)
             for m in range(0, n_movers, 2):
                 c, e = movers[m], movers[min(m + 1, n_movers - 1)]
-                found = tile_of(blocks, row >> 5, rough, (run * k + c) * d, (run * k + e) * d, 1, caps, 0, SQUARES)
+                found = tile_of(blocks, row >> 5, approx, (run * k + c) * d, (run * k + e) * d, 1, caps, 0, SQUARES)
                 low = _update(_update(low, found[0], c), found[2], e)
                 high = _update(_update(high, found[1], c), found[3], e)
-            due = _note_distances(notes, noted, width, low, load(slack, row), d)
-            due |= _note_distances(notes, noted + LANES, width, high, load(slack, row + LANES), d) << LANES
-        due &= lanes_below(limbs.shape[1] - at)
+            unsettled = _note_distances(notes, noted, width, low, load(abs_error, row), d)
+            unsettled |= _note_distances(notes, noted + LANES, width, high, load(abs_error, row + LANES), d) << LANES
+        unsettled &= lanes_below(limbs.shape[1] - at)
         whole[n_whole] = at
-        n_whole += count_lanes(due) >= crowded
-        due = due if count_lanes(due) < crowded else 0
-        while due:
-            loose[n_loose] = at + first_lane(due)
-            n_loose, due = n_loose + 1, due & (due - 1)
+        n_whole += count_lanes(unsettled) >= crowded
+        unsettled = unsettled if count_lanes(unsettled) < crowded else 0
+        while unsettled:
+            loose[n_loose] = at + first_lane(unsettled)
+            n_loose, unsettled = n_loose + 1, unsettled & (unsettled - 1)
     return n_whole, n_loose
 
 
 def assign(run: int, data: tuple, held: tuple, lists: tuple, scratch: tuple, n_whole: int, n_loose: int) -> bool:
     """Give each listed row to its nearest centre. Returns whether any moved."""
-    blocks, slack, caps, x, limbs, restarts = data
-    labels, centres, rough, sums, _, _, drift, notes = held
+    blocks, abs_error, caps, x, limbs, restarts = data
+    labels, centres, approx, sums, _, _, total_shift, notes = held
     whole, loose, _ = lists
     gathered, spare, choices = scratch
-    (_, k, d), (_, n, parts), width, b = rough.shape, limbs.shape, labels.shape[1], run // restarts
-    now, changed = splat(f32(drift[run] / GENEROUS)), False
+    (_, k, d), (_, n, parts), width, b = approx.shape, limbs.shape, labels.shape[1], run // restarts
+    now, changed = splat(f32(total_shift[run] / GENEROUS)), False
     for item in range(n_whole + (n_loose + LEAF - 1) // LEAF):
         in_place, listed = item < n_whole, (item - n_whole) * LEAF
         if in_place:
             at = whole[item]
             count, source, block = min(LEAF, n - at), blocks, (b * width + at) >> 5
-            slacks = load(slack, block * LEAF), load(slack, block * LEAF + LANES)
+            abs_errors = load(abs_error, block * LEAF), load(abs_error, block * LEAF + LANES)
             olds = load(labels, run * width + at), load(labels, run * width + at + LANES)
             target, noted, step = notes, run * notes.shape[1] * width + at, width
         else:
             at, count, source, block = 0, min(LEAF, n_loose - listed), gathered, 0
             for lane in range(count):
                 i = loose[listed + lane]
-                spare[0, 0, lane], choices[1, lane] = slack[b * width + i], labels[run, i]
+                spare[0, 0, lane], choices[1, lane] = abs_error[b * width + i], labels[run, i]
                 for f in range(d):
                     gathered[0, f, lane] = x[b * width + i, f]
-            slacks, olds = (load(spare, 0), load(spare, LANES)), (load(choices, LEAF), load(choices, LEAF + LANES))
+            abs_errors, olds = (load(spare, 0), load(spare, LANES)), (load(choices, LEAF), load(choices, LEAF + LANES))
             target, noted, step = spare, LEAF, LEAF
 
-        low, high = rank_centres(source, block, rough, run, caps)
+        low, high = rank_centres(source, block, approx, run, caps)
         if k < MANY_CLUSTERS:
-            close = _note_expiry(target, noted, now, low, slacks[0], d)
-            close |= _note_expiry(target, noted + LANES, now, high, slacks[1], d) << LANES
+            close = _note_expiry(target, noted, now, low, abs_errors[0], d)
+            close |= _note_expiry(target, noted + LANES, now, high, abs_errors[1], d) << LANES
         else:
-            close = _note_distances(target, noted, step, low, slacks[0], d)
-            close |= _note_distances(target, noted + LANES, step, high, slacks[1], d) << LANES
+            close = _note_distances(target, noted, step, low, abs_errors[0], d)
+            close |= _note_distances(target, noted + LANES, step, high, abs_errors[1], d) << LANES
         for lane in range(0 if in_place else count):
             notes[run, BEST, loose[listed + lane]] = spare[0, 1 + BEST, lane]
             if k >= MANY_CLUSTERS:
@@ -202,17 +201,17 @@ def add_row(sums: Array, at: int, limbs: Array, row: int, sign: float) -> None:
     sums.flat[at + width] += sign
 
 
-def rank_centres(blocks: Array, block: int, rough: Array, run: int, caps: Array) -> tuple:
+def rank_centres(blocks: Array, block: int, approx: Array, run: int, caps: Array) -> tuple:
     """For each half of a block its *ranking*: the least rough distances, the second least, and the labels."""
-    _, k, d = rough.shape
-    low = high = (splat(ROUGH_FAR), splat(ROUGH_FAR), splat(i32(0)))
+    _, k, d = approx.shape
+    low = high = (splat(APPROX_FAR), splat(APPROX_FAR), splat(i32(0)))
     for c in range(0, k - 1, 2):
-        found = tile_of(blocks, block, rough, (run * k + c) * d, (run * k + c + 1) * d, 1, caps, 0, SQUARES)
+        found = tile_of(blocks, block, approx, (run * k + c) * d, (run * k + c + 1) * d, 1, caps, 0, SQUARES)
         low = _consider(_consider(low, found[0], c), found[2], c + 1)
         high = _consider(_consider(high, found[1], c), found[3], c + 1)
     if k & 1:
         last = (run * k + k - 1) * d
-        found = tile_of(blocks, block, rough, last, last, 1, caps, 0, SQUARES)
+        found = tile_of(blocks, block, approx, last, last, 1, caps, 0, SQUARES)
         low, high = _consider(low, found[0], k - 1), _consider(high, found[1], k - 1)
     return low, high
 
@@ -234,21 +233,21 @@ def _update(ranking: Any, found: Any, c: int) -> Any:
     return blend(own, found, best), blend(own, second, lesser(second, found)), label
 
 
-def _lead(ranking: Any, slack: Any, d: int) -> Any:
-    """`means.lead`, for 16 rows."""
-    return root(ranking[1]) * splat(f32(1) - f32(2 * d + 16) * EPS) - root(ranking[0]) - slack
+def _bound_gap(ranking: Any, abs_error: Any, d: int) -> Any:
+    """`means.bound_gap`, for 16 rows."""
+    return root(ranking[1]) * splat(f32(1) - f32(2 * d + 16) * EPS) - root(ranking[0]) - abs_error
 
 
-def _note_expiry(notes: Array, at: int, now: Any, ranking: Any, slack: Any, d: int) -> int:
+def _note_expiry(notes: Array, at: int, now: Any, ranking: Any, abs_error: Any, d: int) -> int:
     """Returns the mask of close calls."""
-    lead = _lead(ranking, slack, d)
-    store(notes, at, now + lead)
-    return at_most(lead, splat(f32(0)))
+    bound_gap = _bound_gap(ranking, abs_error, d)
+    store(notes, at, now + bound_gap)
+    return at_most(bound_gap, splat(f32(0)))
 
 
-def _note_distances(notes: Array, at: int, step: int, ranking: Any, slack: Any, d: int) -> int:
+def _note_distances(notes: Array, at: int, step: int, ranking: Any, abs_error: Any, d: int) -> int:
     """Returns the mask of close calls, which stay due until they are ranked anew."""
-    close = at_most(_lead(ranking, slack, d), splat(f32(0)))
+    close = at_most(_bound_gap(ranking, abs_error, d), splat(f32(0)))
     store(notes, at, ranking[0])
     store(notes, at + step, blend(close, splat(f32(0)), ranking[1]))
     return close

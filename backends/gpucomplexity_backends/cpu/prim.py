@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..compiled.cloud import SiteCloud
-from ..compiled.rough import caps_of
+from ..compiled.float32_filter import caps_of
+from ..compiled.neighbour_index import TreeIndex
 from ..compiled.ties import NO_KEY, pair_key
 from ..protocol import Array, Edges
 from .jit import compiled
@@ -20,7 +20,7 @@ STEP = 16
 """Rows in the two vectors that are worked on together."""
 
 
-class PrimCloud(SiteCloud):
+class PrimIndex(TreeIndex):
     backend: NumbaBackend
 
     def spanning_tree(self) -> Edges:

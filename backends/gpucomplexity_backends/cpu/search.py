@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..compiled.dialect import FAR, f32, i32
+from ..compiled.float32_filter import APPROX_FAR, LEAF
 from ..compiled.kdtree import levels_for, near_child, next_node
-from ..compiled.rough import LEAF, ROUGH_FAR
-from ..compiled.searching import Search, begin, first_reach, geometry, group_runs, offer, settle, sole_group
-from ..compiled.sites import PLACE, Sites
+from ..compiled.search import Search, begin, first_reach, geometry, group_runs, offer, settle, sole_group
+from ..compiled.unique_points import PLACE, UniquePoints
 from ..protocol import Array
 from .jit import compiled
 from .simd import LANES, at_most, blend, equal, first_lane, greater, least_lane, lesser, load, load_one, splat, store
@@ -23,15 +23,15 @@ from .tile import add_term, lanes_below, tile
 if TYPE_CHECKING:
     from . import NumbaBackend
 
-REACH, SLACK = range(2)
+THRESHOLD, ABS_ERROR = range(2)
 
 
-def search(backend: NumbaBackend, sites: Sites, search: Search) -> None:
-    packed, frame, d = sites.packed, sites.packed.frame, sites.packed.x.shape[1]
+def search(backend: NumbaBackend, unique: UniquePoints, search: Search) -> None:
+    packed, scaling, d = unique.packed, unique.packed.scaling, unique.packed.x.shape[1]
     packets = -(-search.most // LANES)
-    tree = sites.boxes, sites.axes, levels_for(sites.width), sites.sizes, sites.width
-    points = packed.blocks, packed.slack, frame.scale, frame.rough_caps, frame.form
-    wanted = search.group, group_runs(backend, sites, search.group), search.alike, search.bound
+    tree = unique.boxes, unique.axes, levels_for(unique.width), unique.sizes, unique.width
+    points = packed.blocks, packed.abs_error, scaling.scale, scaling.approx_caps, scaling.form
+    wanted = search.group, group_runs(backend, unique, search.group), search.alike, search.bound
     lists = search.base, search.near, np.empty(search.near.shape, f32), search.dist, search.floor
 
     def run(first: int, stop: int) -> None:
@@ -40,10 +40,10 @@ def search(backend: NumbaBackend, sites: Sites, search: Search) -> None:
             np.zeros((LANES, LEAF), f32),
         )  # fmt: skip
         queries = search.todo, search.counts, packets
-        compiled(walk)(first, stop, queries, tree, points, wanted, lists, geometry(sites), scratch)
+        compiled(walk)(first, stop, queries, tree, points, wanted, lists, geometry(unique), scratch)
 
     # A walk meets about 2**d leaves, and at most all.
-    backend.split(run, len(sites.sizes) * packets, cost=5000 + d * min(sites.width, LEAF << min(d, 30)) / 3)
+    backend.split(run, len(unique.sizes) * packets, cost=5000 + d * min(unique.width, LEAF << min(d, 30)) / 3)
 
 
 def walk(
@@ -52,9 +52,9 @@ def walk(
 ) -> None:  # fmt: skip
     todo, counts, packets = queries
     boxes, axes, levels, sizes, width = tree
-    blocks, slack, scale, rough_caps, form = points
+    blocks, abs_error, scale, approx_caps, form = points
     group, runs, alike, bound = wanted
-    base, near, rough, dist, floor = lists
+    base, near, approx, dist, floor = lists
     spans, members, x, caps, power = exact
     packet, state, own, limit, values = scratch
     d = blocks.shape[1]
@@ -69,11 +69,11 @@ def walk(
             for f in range(d):
                 packet[f, lane] = blocks[place >> 5, f, place & 31]
             own[lane], limit[lane] = group[q], bound[group[q]] if len(bound) else FAR
-            state[SLACK, lane] = slack[place]
-            state[REACH, lane] = first_reach(limit[lane], scale[b], slack[place], d, power)
-            begin(q - base, near, rough)
+            state[ABS_ERROR, lane] = abs_error[place]
+            state[THRESHOLD, lane] = first_reach(limit[lane], scale[b], abs_error[place], d, power)
+            begin(q - base, near, approx)
 
-        home = (spans[todo[b, start], PLACE] - b * width) >> 5
+        own_leaf = (spans[todo[b, start], PLACE] - b * width) >> 5
         node, trail, height = 1, 1, levels
         while node:
             leaf = (node << height) - (1 << levels)
@@ -82,31 +82,31 @@ def walk(
             if sole >= 0:
                 active &= equal(load(own, 0), splat(sole)) ^ (alike - 1)
             if active and boxes.size:
-                active &= at_most(box_gaps(boxes, b, node, packet, rough_caps, form), load(state, REACH * LANES))
+                active &= at_most(box_gaps(boxes, b, node, packet, approx_caps, form), load(state, THRESHOLD * LANES))
             if active and height:
                 height, trail = height - 1, 2 * trail
                 if boxes.size:
                     node = near_child(boxes, b, node, axes[b, node], packet[axes[b, node], count >> 1])
                 else:
-                    node = 2 * node + (home >> height & 1)
+                    node = 2 * node + (own_leaf >> height & 1)
                 continue
 
             block = b * (width >> 5) + leaf
-            hit = measure(blocks, block, packet, active, state, rough_caps, b, form, values)
+            hit = block_distances(blocks, block, packet, active, state, approx_caps, b, form, values)
             while hit:
                 lane = first_lane(hit)
                 hit &= hit - 1
                 q, mine = todo[b, start + lane], splat(own[lane])
                 same = equal(load(group, block * LEAF), mine) | equal(load(group, block * LEAF + LANES), mine) << 16
-                found = within(values, lane, state[REACH, lane]) & (same ^ (alike - 1))
+                found = within(values, lane, state[THRESHOLD, lane]) & (same ^ (alike - 1))
                 found &= lanes_below(sizes[b] - leaf * LEAF)
                 while found:
                     at = nearest_of(values, lane, found)
                     reach = offer(
-                        values[lane, at], block * LEAF + at, q, state[SLACK, lane], q - base, near, rough,
+                        values[lane, at], block * LEAF + at, q, state[ABS_ERROR, lane], q - base, near, approx,
                         spans, members, x, caps, power,
                     )  # fmt: skip
-                    state[REACH, lane] = min(state[REACH, lane], reach)
+                    state[THRESHOLD, lane] = min(state[THRESHOLD, lane], reach)
                     found &= within(values, lane, reach) & ~(1 << at)
             node, trail, height = next_node(node, trail, height)
 
@@ -128,7 +128,7 @@ def box_gaps(boxes: Array, b: int, node: int, packet: Array, caps: Array, form: 
     return total
 
 
-def measure(
+def block_distances(
     blocks: Array, block: int, packet: Array, active: int, state: Array, caps: Array, b: int, form: int, values: Array
 ) -> int:
     """Put the active queries' distances to a block in `values`. Returns the mask of those that reach a site."""
@@ -143,8 +143,8 @@ def measure(
         store(values, i * LEAF + LANES, i_high)
         store(values, j * LEAF, j_low)
         store(values, j * LEAF + LANES, j_high)
-        hit |= (at_most(lesser(i_low, i_high), load_one(state, REACH * LANES + i)) != 0) << i
-        hit |= (at_most(lesser(j_low, j_high), load_one(state, REACH * LANES + j)) != 0) << j
+        hit |= (at_most(lesser(i_low, i_high), load_one(state, THRESHOLD * LANES + i)) != 0) << i
+        hit |= (at_most(lesser(j_low, j_high), load_one(state, THRESHOLD * LANES + j)) != 0) << j
     return hit
 
 
@@ -157,6 +157,6 @@ def nearest_of(values: Array, lane: int, found: int) -> int:
     """Offering the nearest first spares most of the others."""
     if found & (found - 1) == 0:
         return first_lane(found)
-    far = splat(ROUGH_FAR)
+    far = splat(APPROX_FAR)
     low, high = blend(found, load(values, lane * LEAF), far), blend(found >> 16, load(values, lane * LEAF + LANES), far)
     return first_lane(found & within(values, lane, least_lane(lesser(low, high))))

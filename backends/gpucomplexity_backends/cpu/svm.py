@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..algorithms.svm import DAMPING, GAP, MAX_STEPS, ROW_MULTIPLE, TO_BOUNDARY
 from ..portable import svm as portable
 from ..protocol import Array
-from ..svm import DAMPING, GAP, MOST_STEPS, ROW_MULTIPLE, TO_BOUNDARY
 from .jit import compiled
 from .simd import absolute, lane_sum, least_lane, lesser, load, load_one, mul_add, over, splat, store
 
@@ -20,15 +20,15 @@ ALPHA, ROOM, BEYOND, WITHIN, WEIGHT, MARGIN, LOW, HIGH, SPARE, CHANGE, D_BEYOND,
 V = ROW_MULTIPLE
 STRIP = 256
 """Rows whose products are summed together, so that they stay in the first-level cache."""
-MOST_IN_KERNEL = 64
+MAX_IN_KERNEL = 64
 """Larger systems are left to BLAS."""
-MOST_WORK_IN_KERNEL = 2e8
+MAX_WORK_IN_KERNEL = 2e8
 """About 0.7 s, during which the kernel cannot hear Ctrl-C."""
 
 
 def solve_svm(backend: NumbaBackend, design: Array, damping: Array) -> Array:
     batch, size, n = design.shape
-    if n % V or size > MOST_IN_KERNEL or n * size * (size + 20) > MOST_WORK_IN_KERNEL:
+    if n % V or size > MAX_IN_KERNEL or n * size * (size + 20) > MAX_WORK_IN_KERNEL:
         return portable.solve_svm(backend, design, damping)
     found, damping = np.zeros((batch, size)), damping.ravel()
 
@@ -58,7 +58,7 @@ def _fit(
             store(a, i, load(design, p * size * n + i))
         for i in range(n):
             lines[ALPHA, i], lines[ROOM, i], lines[BEYOND, i], lines[WITHIN, i] = 0.5, 0.5, 1.0, 2.0
-        for _ in range(MOST_STEPS):
+        for _ in range(MAX_STEPS):
             _combine(a, beta, lines[MARGIN])
             for i in range(0, n, V):
                 alpha, room, beyond, within = _four(lines, ALPHA, i)

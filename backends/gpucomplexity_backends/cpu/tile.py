@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..compiled.dialect import f32
-from ..compiled.rough import CAPPED_SQUARES, LEAF, SIDES, SQUARES
+from ..compiled.float32_filter import CAPPED_SQUARES, LEAF, SIDES, SQUARES
 from ..protocol import Array
 from .simd import LANES, absolute, lesser, load, load_one, mul_add, splat
 

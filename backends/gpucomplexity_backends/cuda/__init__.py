@@ -7,11 +7,11 @@ from collections.abc import Callable
 from typing import Any
 
 from ..compiled import CompiledBackend
-from ..compiled.sites import Sites
-from . import distances, kdtree, lloyd, meeting, search, sums, tally
+from ..compiled.unique_points import UniquePoints
+from . import bincount, distances, group_distances, kdtree, lloyd, radius_reduce, search
 
 THREADS = 128
-MOST_ITEMS = 1 << 30
+MAX_ITEMS = 1 << 30
 """Kernels count in 32 bits."""
 
 
@@ -30,7 +30,7 @@ class CudaBackend(CompiledBackend):
         return max(1, (1 << 23) // rows)
 
     def launch(self, kernel: Callable, count: int, *args: Any, cost: float = 0, form: int = 0) -> None:
-        if count > MOST_ITEMS:
+        if count > MAX_ITEMS:
             raise MemoryError(f"{count:,} items are too many for one launch")
         self.workers.check()
         if count:
@@ -40,14 +40,14 @@ class CudaBackend(CompiledBackend):
         # With prototypes of the two searches on an H200, they were level at 100,000 rows of about 9 features.
         return features <= 10 and rows >= 200 << features
 
-    def neighbours_kept(self, sites: Sites) -> int:
-        return 3 if sites.boxes.size else 6
+    def neighbours_kept(self, unique: UniquePoints) -> int:
+        return 3 if unique.boxes.size else 6
 
-    tally = tally.tally
-    group_distances = sums.group_distances
+    bincount = bincount.bincount
+    group_distances = group_distances.group_distances
     split_nodes = kdtree.split_nodes
     search = search.search
-    meet = meeting.meet
+    scan_balls = radius_reduce.scan_balls
     farthest = distances.farthest
     distances = distances.distances
     lloyd = lloyd.lloyd

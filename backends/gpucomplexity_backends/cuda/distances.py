@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ..compiled.dialect import f32, f64, i32, jit, thread, threads
-from ..compiled.rough import LEAF, ROUGH_FAR, caps_of, distance, frame_of, least_rival, pack, term
+from ..compiled.float32_filter import APPROX_FAR, LEAF, caps_of, distance, fit_scaling, least_rival, pack, term
 from ..protocol import Array, Norm
-from .tile import QUERIES, by_feature, measure
+from .tile import QUERIES, block_distances, by_feature
 
 if TYPE_CHECKING:
     from . import CudaBackend
@@ -34,36 +34,36 @@ def _distances(first: int, stop: int, queries: Array, columns: Array, caps: Arra
 
 def farthest(backend: CudaBackend, points: Array, first: Array, stop: Array, floor: Array, norm: Norm) -> Array:
     xp, (batch, n, _) = backend.xp, points.shape
-    frame = frame_of(backend, points, norm)
-    packed = pack(backend, points, frame)
+    scaling = fit_scaling(backend, points, norm)
+    packed = pack(backend, points, scaling)
     queries = by_feature(backend, packed.blocks, backend.arange(batch)[:, None] * packed.width + backend.arange(n))
     ranges = xp.zeros((2, batch, queries.shape[2]), dtype=i32)
     ranges[0, :, :n], ranges[1, :, :n] = first, stop
     by_block = ranges.reshape(2, batch, -1, QUERIES)
     hulls = xp.stack([xp.where(by_block[0] < by_block[1], by_block[0], n).min(axis=2), by_block[1].max(axis=2)])
     out = xp.repeat(floor[:, None], queries.shape[2], axis=1)
-    rough = queries, packed.blocks, packed.slack, frame.scale, frame.rough_caps, packed.width
-    exact = packed.x, frame.caps, norm.power
+    approx = queries, packed.blocks, packed.abs_error, scaling.scale, scaling.approx_caps, packed.width
+    exact = packed.x, scaling.caps, norm.power
     backend.run_kernel(
-        _farthest, (hulls.shape[2], batch), QUERIES, ranges, hulls.astype(i32), *rough, *exact, out, form=frame.form
+        _farthest, (hulls.shape[2], batch), QUERIES, ranges, hulls.astype(i32), *approx, *exact, out, form=scaling.form
     )
     return out[:, :n]
 
 
 def _farthest(
-    ranges: Array, hulls: Array, queries: Array, blocks: Array, slack: Array, scale: Array, rough_caps: Array,
+    ranges: Array, hulls: Array, queries: Array, blocks: Array, abs_error: Array, scale: Array, approx_caps: Array,
     width: int, x: Array, caps: Array, power: int, out: Array,
 ) -> None:  # fmt: skip
     values = jit.shared_memory(f32, LEAF * QUERIES)
     t, strip, b = i32(jit.threadIdx.x), i32(jit.blockIdx.x), i32(jit.blockIdx.y)
     i = strip * QUERIES + t
     low, high, row, most = ranges[0, b, i], ranges[1, b, i], b * width + min(i, width - 1), out[b, i]
-    rival = least_rival(most, scale[b], slack[row], x.shape[1], power)
+    rival = least_rival(most, scale[b], abs_error[row], x.shape[1], power)
     for column in range(hulls[0, b, strip] & -LEAF, hulls[1, b, strip], LEAF):
-        reach = ROUGH_FAR if column < high and low < column + LEAF else f32(-1)
-        if measure(queries, b, i, blocks, (b * width + column) >> 5, rough_caps, reach, values):
+        reach = APPROX_FAR if column < high and low < column + LEAF else f32(-1)
+        if block_distances(queries, b, i, blocks, (b * width + column) >> 5, approx_caps, reach, values):
             for j in range(max(low, column), min(high, column + LEAF)):
                 if values[(j - column) * QUERIES + t] >= rival:
                     most = max(most, distance(x, row, b * width + j, caps, b, power))
-                    rival = least_rival(most, scale[b], slack[row], x.shape[1], power)
+                    rival = least_rival(most, scale[b], abs_error[row], x.shape[1], power)
     out[b, i] = most

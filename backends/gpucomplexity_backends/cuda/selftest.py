@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from ..algorithms.diameter import diameter
+from ..algorithms.kmeans import kmeans
+from ..algorithms.ordering import canonical_rows
 from ..arrays import to_host
-from ..canonical import canonical_rows
-from ..extent import diameter
-from ..kmeans import kmeans
 from ..portable import PortableBackend
 from ..protocol import Backend, Norm
 
@@ -29,12 +29,12 @@ def _answers(backend: Backend, n: int) -> dict[str, np.ndarray]:
     rng = np.random.default_rng(0)
     points, labels = rng.integers(0, 7, (2, n, 3)) / 7, rng.integers(0, 2, (2, n))
     rows = canonical_rows(backend, backend.asarray(points), backend.asarray(labels))
-    cloud = backend.cloud(rows, Norm())
-    u, v, length = map(to_host, cloud.spanning_tree())
+    neighbour_index = backend.neighbour_index(rows, Norm())
+    u, v, length = map(to_host, neighbour_index.spanning_tree())
     return {
         "spanning tree": np.sort(np.minimum(u, v) * n + np.maximum(u, v)),
         "distance": np.sort(length),
-        "nearest enemy": to_host(cloud.nearest_enemy().index),
+        "nearest enemy": to_host(neighbour_index.nearest_enemy().index),
         "diameter": to_host(diameter(backend, rows, Norm())),
         "k-means": to_host(kmeans(backend, rows.points, 3, n_init=2).labels),
     }

@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ..compiled.dialect import FORM, f32, i32, jit, thread, threads
-from ..compiled.rough import LEAF, rough_term
+from ..compiled.float32_filter import LEAF, approx_term
 from ..protocol import Array
 
 if TYPE_CHECKING:
@@ -40,10 +40,10 @@ def _gather(first: int, stop: int, blocks: Array, places: Array, queries: Array)
 
 def _add(s0: float, s1: float, s2: float, s3: float, z: float, cap: float, columns: Array, at: int) -> tuple:
     return (
-        s0 + rough_term(z - columns[at], cap, FORM),
-        s1 + rough_term(z - columns[at + 1], cap, FORM),
-        s2 + rough_term(z - columns[at + 2], cap, FORM),
-        s3 + rough_term(z - columns[at + 3], cap, FORM),
+        s0 + approx_term(z - columns[at], cap, FORM),
+        s1 + approx_term(z - columns[at + 1], cap, FORM),
+        s2 + approx_term(z - columns[at + 2], cap, FORM),
+        s3 + approx_term(z - columns[at + 3], cap, FORM),
     )
 
 
@@ -58,7 +58,7 @@ def _put(values: Array, lane: int, s0: float, s1: float, s2: float, s3: float) -
     values[at], values[at + QUERIES], values[at + 2 * QUERIES], values[at + 3 * QUERIES] = s0, s1, s2, s3
 
 
-def measure(
+def block_distances(
     queries: Array, b: int, slot: int, blocks: Array, block: int, caps: Array, reach: float, values: Array
 ) -> bool:
     """Whether a row of the block is within `reach`; if so, row j's distance is at ``j * QUERIES + thread``.

@@ -8,11 +8,21 @@ import numpy as np
 from array_api_compat import is_cupy_array
 
 from ..arrays import to_host
-from ..canonical import Rows
-from ..protocol import Array, Cloud, Norm
+from ..protocol import Array, NeighbourIndex, Norm, Rows
 from ..workers import Workers
-from . import distances, lloyd, overlap, peeling, reach, sorting, sums, svm
-from .cloud import TiledCloud
+from . import (
+    bincount,
+    distances,
+    draw_seeds,
+    group_distances,
+    kth_distance,
+    lloyd,
+    overlap_counts,
+    residual_overlap,
+    sort_rows,
+    svm,
+)
+from .neighbour_index import BruteForceIndex
 
 CACHE_BYTES = 1 << 20
 """NumPy's elementwise loops run about twice as fast on tiles that stay in the second-level cache."""
@@ -46,17 +56,17 @@ class PortableBackend:
     def full(self, shape: tuple[int, ...], value: float, dtype: Any = None) -> Array:
         return self.xp.full(shape, value, dtype=self.xp.float64 if dtype is None else dtype, device=self.device)
 
-    def cloud(self, rows: Rows, norm: Norm) -> Cloud:
-        return TiledCloud(self, rows, norm)
+    def neighbour_index(self, rows: Rows, norm: Norm) -> NeighbourIndex:
+        return BruteForceIndex(self, rows, norm)
 
-    group_distances = sums.group_distances
-    tally = sorting.tally
-    sort_rows = sorting.sort_rows
-    overlap_counts = overlap.overlap_counts
+    group_distances = group_distances.group_distances
+    bincount = bincount.bincount
+    sort_rows = sort_rows.sort_rows
+    overlap_counts = overlap_counts.overlap_counts
     farthest = distances.farthest
     distances = distances.distances
-    draw_seeds = lloyd.draw_seeds
+    draw_seeds = draw_seeds.draw_seeds
     lloyd = lloyd.lloyd
-    kth_nearest = reach.kth_nearest
-    peel = peeling.peel
+    kth_nearest = kth_distance.kth_nearest
+    residual_overlap = residual_overlap.residual_overlap
     solve_svm = svm.solve_svm

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..algorithms.svm import DAMPING, GAP, MAX_STEPS, TO_BOUNDARY
 from ..protocol import Array, Backend
-from ..svm import DAMPING, GAP, MOST_STEPS, TO_BOUNDARY
 
 
 def solve_svm(backend: Backend, design: Array, damping: Array) -> Array:
@@ -15,11 +15,11 @@ def solve_svm(backend: Backend, design: Array, damping: Array) -> Array:
     state = [backend.full((batch, 1, n), start) for start in (0.5, 0.5, 1.0, 2.0)]
     beta, ids = backend.full((batch, 1, size), 0.0), backend.arange(batch)
     solved, solved_ids = [], []
-    for steps in range(1, MOST_STEPS + 1):
+    for steps in range(1, MAX_STEPS + 1):
         backend.workers.check()
         beta, state = _step(backend, design, penalty, damping, beta, state)
         scale = xp.sum(state[0] * xp.abs(design[:, -1:, :]), axis=2, keepdims=True)
-        going = (_gap(xp, state) > GAP * scale)[:, 0, 0] & (steps < MOST_STEPS)
+        going = (_gap(xp, state) > GAP * scale)[:, 0, 0] & (steps < MAX_STEPS)
         if not bool(xp.all(going)):
             done, left = xp.nonzero(~going)[0], xp.nonzero(going)[0]
             solved.append(xp.take(beta[:, 0, :], done, axis=0))

@@ -12,8 +12,8 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from gpucomplexity_backends import Array, Backend, to_host
 
-from ...checking import check_dataset
-from ...dataset import Dataset
+from ...data.dataset import Dataset
+from ...data.validation import check_dataset
 from ...engine import Runner
 from ...options import Resources, Settings
 from ..table import refuse_extremes

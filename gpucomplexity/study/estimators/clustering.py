@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from gpucomplexity_backends import Array, Backend, to_host, transposed
 
-from ...dataset import Dataset
+from ...data.dataset import Dataset
 from ...errors import InputError
 from ...options import whole_number
 from .. import clusterers

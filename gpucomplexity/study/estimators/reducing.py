@@ -12,8 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from gpucomplexity_backends import Array, Backend, to_host
 
-from ...checking.arrays import take
-from ...checking.labels import encode_labels
+from ...data.validation.arrays import take
+from ...data.validation.labels import encode_labels
 from ...errors import InputError
 from ...options import whole_number
 from .. import reducers

@@ -1,0 +1,1 @@
+"""Algorithms that are written once, in array code over a backend's primitives."""

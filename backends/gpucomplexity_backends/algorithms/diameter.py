@@ -1,0 +1,51 @@
+"""How far rows reach: the diameter, and the farthest row of one's own class."""
+
+from __future__ import annotations
+
+from ..arrays import pick, take_rows, transposed
+from ..protocol import Array, Backend, Norm, Rows
+from .radius_counts import length_of
+
+
+def diameter(backend: Backend, rows: Rows, norm: Norm) -> Array:
+    """(batch,): the greatest distance between two rows.
+
+    By the triangle inequality, a pair can beat the best one known only if its two radii about the centre
+    add up to more. That leaves few pairs, unless there are very many features.
+    """
+    xp, points = backend.xp, rows.points
+    columns = transposed(xp, points)
+
+    def distances_from(point: Array) -> Array:
+        return backend.distances(point[:, None, :], columns, norm)[:, 0, :]
+
+    radius = reach = length_of(xp, distances_from(xp.mean(columns, axis=2)), norm)
+    for _ in range(2):
+        reach = distances_from(pick(backend, points, xp.argmax(reach, axis=1)))
+    known = xp.max(reach, axis=1)
+    to_beat = length_of(xp, known, norm)[:, None] * (1 - 1e-9)  # far more than rounding can take from the radii
+    may_end = rows.is_first & (radius + xp.max(radius, axis=1, keepdims=True) >= to_beat)
+    count = int(xp.max(xp.count_nonzero(may_end, axis=1)))
+    ends = xp.argsort(xp.astype(~may_end, xp.int8), axis=1, stable=True)[:, :count]
+    radius = take_rows(backend, xp.where(may_end, radius, -xp.inf), ends)
+    order = xp.argsort(-radius, axis=1, stable=False)
+    outermost, radius = take_rows(backend, ends, order), take_rows(backend, radius, order)
+    first = xp.broadcast_to(backend.arange(count), outermost.shape)
+    # Both halves ascend, so a threshold's place in the merged order counts the radii that pass it.
+    merged = xp.argsort(xp.concat([-radius, xp.flip(radius - to_beat, axis=1)], axis=1), axis=1, stable=True)
+    stop = xp.flip(xp.argsort(merged, axis=1, stable=False)[:, count:] - first, axis=1)
+    candidates = take_rows(backend, points, outermost)
+    return xp.max(backend.farthest(candidates, first, stop, known, norm), axis=1)
+
+
+def farthest_friend(backend: Backend, rows: Rows, norm: Norm) -> Array:
+    """(batch, rows): each row's distance to the farthest row with its label."""
+    xp = backend.xp
+    by_label = xp.argsort(rows.labels, axis=1, stable=True)
+    labels = take_rows(backend, rows.labels, by_label)
+    counts = backend.bincount(labels, int(xp.max(labels)) + 1)
+    stop = take_rows(backend, xp.cumulative_sum(counts, axis=1), labels)
+    first = stop - take_rows(backend, counts, labels)
+    floor = backend.full((labels.shape[0],), 0.0)
+    reach = backend.farthest(take_rows(backend, rows.points, by_label), first, stop, floor, norm)
+    return take_rows(backend, reach, xp.argsort(by_label, axis=1, stable=False))

@@ -1,0 +1,163 @@
+"""Meeting balls on the CPU: 16 of ours walk a tree of theirs together, as in `search`.
+
+A node that is wholly within reach counts at once, so a ball that holds a whole class is cheap in few dimensions.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..compiled.dialect import f32
+from ..compiled.float32_filter import LEAF
+from ..compiled.kdtree import bounding_boxes, levels_for, next_node
+from ..compiled.radius_reduce import RadiusQuery, balls_intersect
+from ..protocol import Array
+from .jit import compiled
+from .search import box_gaps
+from .simd import LANES, absolute, at_most, blend, first_lane, greater, greatest_lane, lane_sum, load, load_one, splat
+from .tile import add_term, lanes_below, tile
+
+if TYPE_CHECKING:
+    from . import NumbaBackend
+
+
+def scan_balls(backend: NumbaBackend, query: RadiusQuery) -> Array:
+    ours, theirs, ranges, scaling = (
+        query.ours,
+        query.theirs,
+        query.ranges,
+        query.ours.packed.scaling,
+    )
+    (_, batch, m), d, width = ranges.shape, query.x.shape[1], theirs.packed.width
+    boxes = np.empty((batch, 0, d, 2), f32)
+    if backend.prefers_tree(width, d):
+        boxes, _ = bounding_boxes(backend, theirs.packed, np.ascontiguousarray(ranges[1, :, -1]))
+    totals = _by_node(query.values, np.maximum if query.greatest else np.add)
+    tree = boxes, _by_node(theirs.low, np.minimum), _by_node(theirs.high, np.maximum), totals, levels_for(width)
+    sides = [(side.packed.blocks, side.rows, side.radius, side.low, side.high) for side in (ours, theirs)]
+    norm = scaling.approx_caps, scaling.form, query.x, scaling.caps, scaling.power
+    out, packets = np.zeros(ours.radius.shape), -(-m // LANES)
+
+    def run(first: int, stop: int) -> None:
+        scratch = np.zeros((d, LANES), f32), np.zeros(levels_for(width) + 2, np.int64)
+        compiled(_scan_balls)(first, stop, *sides, ranges, tree, norm, query.values, query.greatest, scratch, out)
+
+    backend.split(run, batch * packets, cost=200 + (d + 8) * float(np.max(ranges[1] - ranges[0]) + LEAF))
+    return out[:, :m]
+
+
+def _by_node(values: Array, join: np.ufunc) -> Array:
+    """(batch, nodes): the values under each node of the tree, joined. Padding counts as 0."""
+    batch, width = values.shape
+    leaves = 1 << levels_for(width)
+    nodes = np.zeros((batch, 2 * leaves), values.dtype)
+    nodes[:, leaves : leaves + width // LEAF] = join.reduce(values.reshape(batch, -1, LEAF), axis=2)
+    while leaves := leaves // 2:
+        children = nodes[:, 2 * leaves : 4 * leaves]
+        nodes[:, leaves : 2 * leaves] = join(children[:, ::2], children[:, 1::2])
+    return nodes
+
+
+def _scan_balls(
+    first: int, stop: int, ours: tuple, theirs: tuple, ranges: Array, tree: tuple, norm: tuple,
+    values: Array, greatest: int, scratch: tuple, out: Array,
+) -> None:  # fmt: skip
+    our_blocks, our_rows, our_radius, our_low, our_high = ours
+    blocks, rows, radius, low, high = theirs
+    boxes, narrowest, widest, totals, levels = tree
+    packet, descending = scratch
+    approx_caps, form, x, caps, power = norm
+    m, packets = ranges.shape[2], (ranges.shape[2] + LANES - 1) // LANES
+    for item in range(first, stop):
+        b, start = item // packets, item % packets * LANES
+        count, mine = min(LANES, m - start), b * out.shape[1] + start
+        begin, end = ranges[0, b, start], ranges[1, b, start + count - 1]
+        for f in range(len(packet)):
+            for lane in range(LANES):
+                packet[f, lane] = our_blocks[mine >> 5, f, (mine & 31) + lane]
+
+        node, trail, height = 1 if begin < end else 0, 1, levels
+        descending[levels + 1] = lanes_below(count)
+        while node:
+            column = ((node << height) - (1 << levels)) * LEAF
+            beyond = column + (LEAF << height)
+            active = descending[height + 1] if column < end and beyond > begin else 0
+            if greatest:
+                top = splat(totals[b, node])
+                active &= ~(at_most(top, load(out, mine)) | at_most(top, load(out, mine + 8)) << 8)
+            if active and boxes.size:
+                reach = as_distance(load(our_high, mine) + splat(widest[b, node]), power)
+                active &= at_most(box_gaps(boxes, b, node, packet, approx_caps, form), reach)
+            if active and boxes.size and height:
+                reach = as_distance(load(our_low, mine) + splat(narrowest[b, node]), power)
+                whole = active & at_most(box_spans(boxes, b, node, packet, approx_caps, form), reach)
+                while whole:
+                    lane = first_lane(whole)
+                    whole &= whole - 1
+                    if ranges[0, b, start + lane] <= column and beyond <= ranges[1, b, start + lane]:
+                        known, active = out[b, start + lane], active ^ (1 << lane)
+                        out[b, start + lane] = totals[b, node] + (0 if greatest else known)
+            if active and height:
+                descending[height] = active
+                node, trail, height = 2 * node, 2 * trail, height - 1
+                continue
+
+            at = b * rows.shape[1] + column
+            while active:
+                i = first_lane(active)
+                active &= active - 1
+                j = first_lane(active) if active else i
+                active &= active - 1
+                found = tile(blocks, at >> 5, packet, i, j, LANES, approx_caps, b, form)
+                i_near = nearer(found[0], found[1], load_one(our_high, mine + i), high, at, power)
+                j_near = nearer(found[2], found[3], load_one(our_high, mine + j), high, at, power) if i != j else 0
+                while i_near | j_near:
+                    if i_near:
+                        lane, near, lower_half, upper_half, i_near = i, i_near, found[0], found[1], 0
+                    else:
+                        lane, near, lower_half, upper_half, j_near = j, j_near, found[2], found[3], 0
+                    q = start + lane
+                    near &= lanes_below(ranges[1, b, q] - column) & ~lanes_below(ranges[0, b, q] - column)
+                    close = near & ~nearer(lower_half, upper_half, load_one(our_low, mine + lane), low, at, power)
+                    while close:
+                        t = first_lane(close)
+                        close &= close - 1
+                        radii = our_radius[b, q] + radius[b, column + t]
+                        if not balls_intersect(x, our_rows[b, q], rows[b, column + t], radii, caps, b, power):
+                            near ^= 1 << t
+                    out[b, q] = joined(out[b, q], values, at, near, greatest)
+            node, trail, height = next_node(node, trail, height)
+
+
+def box_spans(boxes: Array, b: int, node: int, packet: Array, caps: Array, form: int) -> Any:
+    """The rough distance from each of 16 points to the farthest corner of a box."""
+    d, total = len(packet), splat(f32(0))
+    at = (b * boxes.shape[1] + node) * d * 2
+    for f in range(d):
+        z = load(packet, f * LANES)
+        side = greater(z - load_one(boxes, at + 2 * f), load_one(boxes, at + 2 * f + 1) - z)
+        total = add_term(total, side, load_one(caps, b * d + f), form)
+    return total
+
+
+def as_distance(length: Any, power: int) -> Any:
+    """A negative length stays negative, so that nothing is within it."""
+    return length * absolute(length) if power == 2 else length
+
+
+def nearer(lower_half: Any, upper_half: Any, ours: Any, theirs: Array, at: int, power: int) -> int:
+    """The mask of a block's rough distances that are within the sum of two radii."""
+    lower = at_most(lower_half, as_distance(ours + load(theirs, at), power))
+    return lower | at_most(upper_half, as_distance(ours + load(theirs, at + LANES), power)) << LANES
+
+
+def joined(known: float, values: Array, at: int, mask: int, greatest: int) -> float:
+    """The sum or the greatest of `known` and of a block's values under a mask."""
+    zero = splat(0.0)
+    a, b = blend(mask, load(values, at), zero), blend(mask >> 8, load(values, at + 8), zero)
+    c, d = blend(mask >> 16, load(values, at + 16), zero), blend(mask >> 24, load(values, at + 24), zero)
+    if greatest:
+        return max(known, greatest_lane(greater(greater(a, b), greater(c, d))))
+    return known + lane_sum((a + b) + (c + d))

@@ -1,0 +1,220 @@
+"""The public verbs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any
+
+from ..data.class_splits import class_splits
+from ..data.dataset import Dataset
+from ..data.subsets import Bootstrap, DataSplit, RandomSubspace, SubsetMethod
+from ..engine import Job
+from ..errors import InputError
+from ..results import Comparison, Profile, Survey
+from .request import Request, checked_method, describer, run_survey, warn_of_gaps
+
+Measures = str | Iterable[str]
+
+
+def profile(X: Any, y: Any, measures: Measures = "paper", *, baseline: bool = False, **options: Any) -> Profile:
+    """The complexity vector of a data set.
+
+    Parameters
+    ----------
+    X : array-like of shape (rows, features)
+        Lists, NumPy, CuPy, PyTorch, SciPy sparse, or a pandas or Polars frame.
+    y : array-like of shape (rows,)
+        Labels of any type.
+    measures : str or list of str
+        Names of measures, or the groups "paper", "lorena" and "all".
+    baseline : bool
+        Also measure the data with its labels shuffled, which gives each number a scale.
+    **options
+        `metric`, `scale`, `per_class`, `random_state`; `categorical`, `missing`, `keep`, `drop`; `backend`,
+        `n_jobs`, `memory_limit`, `progress`, `client`, `checkpoint`; and the measures' own, such as
+        `epsilon`, `growth`, `n_clusters`, `n_init` and `k`. See docs/api.md.
+
+    Returns
+    -------
+    Profile
+        A mapping from each measure's name to its value.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> p = profile(*load_wine(return_X_y=True), scale="none")
+    >>> round(p["mst"], 3), p["adh"]
+    (0.253, 1.0)
+    """
+    request = Request.of(X, y, measures, options)
+    job = request.job(None)
+    with request.runner(1, baseline) as runner:
+        whole = run_survey(runner, job, "", baseline)
+    warn_of_gaps([whole])
+    return _as_profile(whole)
+
+
+def _as_profile(whole: Survey) -> Profile:
+    def numbers(lines: Mapping[Any, Any]) -> dict[Any, float]:
+        return {key: float(line[0]) for key, line in lines.items()}
+
+    per_class = {name: numbers(lines) for name, lines in whole.per_class.items()}
+    return Profile(numbers(whole), whole.info, per_class, _as_profile(whole.baseline) if whole.baseline else None)
+
+
+def survey(
+    X: Any,
+    y: Any,
+    subsets: SubsetMethod | None = None,
+    measures: Measures = "paper",
+    *,
+    baseline: bool = False,
+    **options: Any,
+) -> Survey:
+    """Every measure on every subset of a data set. The scaling is fitted once, on the whole table.
+
+    Parameters
+    ----------
+    subsets : RandomSubspace, Bootstrap, DataSplit or Subsets
+        By default 50 random subspaces of half the features.
+    X, y, measures, baseline, **options
+        As for `profile`.
+
+    Returns
+    -------
+    Survey
+        A mapping from each measure's name to an array with one value for each subset.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> s = survey(*load_wine(return_X_y=True), RandomSubspace(20, n_features=5))
+    >>> s["mst"].shape, s.features.shape
+    ((20,), (20, 5))
+    """
+    method = RandomSubspace() if subsets is None else checked_method("subsets", subsets)
+    request = Request.of(X, y, measures, options)
+    job = request.job(method)
+    with request.runner(job.selection.count, baseline) as runner:
+        result = run_survey(runner, job, repr(method), baseline)
+    warn_of_gaps([result])
+    return result
+
+
+def compare(
+    X: Any,
+    y: Any,
+    methods: Mapping[str, SubsetMethod] | None = None,
+    measures: Measures = "paper",
+    *,
+    problems: str = "as_given",
+    baseline: bool = False,
+    **options: Any,
+) -> Comparison:
+    """A survey for each way of drawing subsets and each split of the classes.
+
+    Each is what `survey` gives for that problem's rows and labels alone.
+
+    Parameters
+    ----------
+    methods : dict
+        Names and subset methods. By default the paper's three, with about 50 subsets each.
+    problems : {"as_given", "one_vs_rest", "pairs", "all"}
+    X, y, measures, baseline, **options
+        As for `profile`.
+
+    Returns
+    -------
+    Comparison
+        A mapping from (method, problem) to its survey.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> c = compare(*load_wine(return_X_y=True), {"bagging": Bootstrap(5)}, "mst", problems="pairs")
+    >>> list(c)
+    [('bagging', '0 v 1'), ('bagging', '0 v 2'), ('bagging', '1 v 2')]
+    """
+    if methods is None:
+        methods = {"subspace": RandomSubspace(), "bootstrap": Bootstrap(), "split": DataSplit(3, n_repeats=17)}
+    if not isinstance(methods, Mapping) or not methods:
+        raise InputError("methods must be a dict of names and subset methods, such as {'bagging': Bootstrap(50)}")
+    methods = {str(name): checked_method(f"methods[{name!r}]", method) for name, method in methods.items()}
+    request = Request.of(X, y, measures, options)
+    splits_of = cache(partial(class_splits, problems=problems))
+    splits = splits_of(request.dataset)
+
+    def jobs(make: Callable[[str], Dataset]) -> Iterator[tuple[str, str, Job]]:
+        """One problem's table at a time is in memory."""
+        for problem in splits:
+            dataset = make(problem)
+            for name, method in methods.items():
+                try:
+                    yield name, problem, request.job(method, dataset)
+                except InputError as error:
+                    raise InputError(f"{name} on {problem}: {error}") from None
+
+    # A first pass refuses what cannot be done before any work starts, and sizes the whole.
+    counts, seconds = zip(*((job.selection.count, job.seconds()) for _, _, job in jobs(lambda on: splits[on]())))
+    with request.runner(sum(counts), baseline) as runner:
+        info = runner.attempt(request.dataset, describer(request.settings), sum(seconds))
+        runner.stays = info.backend == "array_api"
+        work = jobs(lambda on: runner.attempt(request.dataset, lambda whole, _: splits_of(whole)[on]()))
+        found = {(name, on): run_survey(runner, job, repr(methods[name]), baseline) for name, on, job in work}
+    warn_of_gaps(found.values())
+    used = {name for survey in found.values() for name in survey.info.backend.split(", ")}
+    info = replace(info, backend=", ".join(sorted(used)))
+    return Comparison({(name, problem): found[name, problem] for name in methods for problem in splits}, info)
+
+
+def _value(name: str, X: Any, y: Any, options: Mapping[str, Any]) -> float:
+    request = Request.of(X, y, name, options)
+    job = request.job(None)
+    with request.runner(1) as runner:
+        return float(runner.run(job)[name][0, 0])
+
+
+def mst(X: Any, y: Any, **options: Any) -> float:
+    """The edges of the minimum spanning tree that join different classes, over the number of rows.
+
+    Arguments are as for `profile`.
+
+    >>> mst([[0], [1], [3], [7]], ["a", "a", "b", "b"])
+    0.25
+    """
+    return _value("mst", X, y, options)
+
+
+def adh(X: Any, y: Any, **options: Any) -> float:
+    """The adherence subsets that cover the rows, over their number. It is near 1 on most real data.
+
+    Arguments are as for `profile`; `epsilon` and `growth` are its own.
+
+    >>> adh([[0], [1], [30], [31]], ["a", "a", "b", "b"])
+    0.5
+    """
+    return _value("adh", X, y, options)
+
+
+def mfe(X: Any, y: Any, **options: Any) -> float:
+    """The share of rows where two classes overlap on the best single feature; the mean over pairs of classes.
+
+    Arguments are as for `profile`.
+
+    >>> mfe([[0], [2], [1], [3]], ["a", "a", "b", "b"])
+    0.5
+    """
+    return _value("mfe", X, y, options)
+
+
+def clc(X: Any, y: Any, **options: Any) -> float:
+    """One minus the mean share of the majority class in the clusters that k-means finds.
+
+    Arguments are as for `profile`; `n_clusters` and `n_init` are its own.
+
+    >>> clc([[0], [1], [30], [31]], ["a", "a", "a", "b"])
+    0.25
+    """
+    return _value("clc", X, y, options)

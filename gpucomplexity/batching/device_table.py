@@ -1,0 +1,64 @@
+"""A checked table on a backend, with what is fitted once for all its subsets."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import numpy as np
+
+from gpucomplexity_backends import Array, Backend, tiles, to_host, transposed, tree_sum
+
+from ..data.dataset import Dataset
+
+
+class DeviceTable:
+    """Threads share it, so whatever it works out goes through `once`."""
+
+    def __init__(self, dataset: Dataset, backend: Backend, reuse: float = 1) -> None:
+        self.dataset, self.backend, self.xp = dataset, backend, backend.xp
+        self.reuse = reuse
+        """How many subsets an average column is in."""
+        self.columns = _columns_of(backend, backend.asarray(dataset.values))
+        self.labels = backend.asarray(dataset.labels)
+        self._known: dict[Hashable, Any] = {}
+        self._lock = threading.RLock()
+
+    def once(self, key: Hashable, make: Callable[[], Any]) -> Any:
+        if key not in self._known:
+            with self._lock:
+                if key not in self._known:
+                    self._known[key] = make()
+        return self._known[key]
+
+    def scaling(self, scale: str) -> tuple[np.ndarray, np.ndarray]:
+        """What to subtract from each column and divide it by. Categories are left alone."""
+        return self.once(scale, lambda: self._fit(scale))
+
+    def _fit(self, scale: str) -> tuple[np.ndarray, np.ndarray]:
+        xp, (width, n) = self.xp, self.columns.shape
+        offset = xp.min(self.columns, axis=1, keepdims=True)
+        spread = xp.max(self.columns, axis=1, keepdims=True) - offset
+        spread = xp.where(spread > 0, spread, 1.0)
+        if scale == "standard":
+            # Sorted, so that the order of rows cannot matter; in units of the range, so that squares fit.
+            moments = []
+            for tile in tiles(self.backend, width, 8 * n):
+                z = xp.sort((self.columns[tile, :] - offset[tile, :]) / spread[tile, :], axis=1, stable=False)
+                mean = tree_sum(xp, z)[:, None] / n
+                moments.append(xp.concat([mean, tree_sum(xp, (z - mean) * (z - mean))[:, None] / n], axis=1))
+            both = xp.concat(moments)
+            offset = offset + spread * both[:, :1]
+            spread = spread * xp.sqrt(xp.where(both[:, 1:] > 0, both[:, 1:], 1.0))
+        numeric = self.dataset.levels == 0
+        return np.where(numeric, to_host(offset)[:, 0], 0.0), np.where(numeric, to_host(spread)[:, 0], 1.0)
+
+
+def _columns_of(backend: Backend, values: Array) -> Array:
+    """NumPy transposes a tall table several times faster in strips that stay in the cache."""
+    if backend.xp is not np or values.flags.f_contiguous:
+        return transposed(backend.xp, values)
+    columns, strips = np.empty(values.shape[::-1]), list(tiles(backend, len(values), 32 * values.shape[1]))
+    backend.workers.map(lambda strip: np.copyto(columns[:, strip], values[strip].T), strips)
+    return columns

@@ -1,0 +1,55 @@
+"""New points between rows of one class, on which l3 and n4 test a classifier."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from gpucomplexity_backends import Array, Rows, take_rows
+
+from .batch import Batch
+from .class_blocks import by_label, class_spans
+
+STREAM = 5
+"""Keeps these random numbers apart from the seed's other uses."""
+
+
+def interpolated(batch: Batch, rows: Rows, categories: np.ndarray | None = None) -> Array:
+    """(n_subsets, rows, width): for each row a point of its class, on the segment between two different rows.
+
+    `categories` is (size, width), on the host: 0 for a number, and 1, 2, ... for the columns of a subset's
+    first, second, ... categorical feature. Each of those is copied from a random row of the class instead.
+    """
+    xp, backend = batch.xp, batch.backend
+    order, rng = by_label(batch, rows), np.random.default_rng([batch.settings.random_state, STREAM])
+    start, count = (take_rows(backend, backend.asarray(part), rows.labels) for part in class_spans(batch))
+
+    def below(limit: Array) -> Array:
+        return xp.astype(backend.asarray(rng.random(batch.n_rows)) * xp.astype(limit, xp.float64), xp.int64)
+
+    def member(rank: Array) -> Array:
+        return take_rows(backend, rows.points, take_rows(backend, order, start + rank))
+
+    u = below(count)
+    origin, points = member(u), member((u + 1 + below(count - 1)) % count)
+    points -= origin
+    points *= backend.asarray(rng.random((batch.n_rows, 1)))
+    points += origin
+    if categories is None or not categories.any():
+        return points
+    donors = xp.stack([take_rows(backend, order, start + below(count)) for _ in range(categories.max())], axis=1)
+    donors = take_rows(backend, donors, backend.asarray(np.maximum(categories - 1, 0)))
+    width = categories.shape[1]
+    cells = xp.matrix_transpose(donors) * width + backend.arange(width)
+    copied = take_rows(backend, xp.reshape(rows.points, (batch.n_subsets, -1)), cells)
+    return xp.where(backend.asarray(categories[:, None, :] > 0), copied, points)
+
+
+def categorical_features(batch: Batch) -> np.ndarray:
+    """`categories` for points with a code for each category."""
+    return np.cumsum(batch.levels > 0, axis=1) * (batch.levels > 0)
+
+
+def categorical_coordinates(batch: Batch) -> np.ndarray:
+    """`categories` for points with an indicator for each category."""
+    level = batch.layout()[1]
+    return np.cumsum(level == 0, axis=1) * (level >= 0)

@@ -1,0 +1,71 @@
+"""Other problems made from one table: splits of its classes, and its labels shuffled."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from array_api_compat import array_namespace, device
+
+from gpucomplexity_backends import Backend, to_host
+
+from ..errors import InputError
+from .dataset import Dataset
+from .labels import label_names
+
+PROBLEMS = ("as_given", "one_vs_rest", "pairs", "all")
+MAX_PROBLEMS = 5000
+
+
+def class_splits(dataset: Dataset, problems: str) -> dict[str, Callable[[], Dataset]]:
+    """Each problem's name, and how to make its table. Two classes have one split, however it is asked for."""
+    if problems not in PROBLEMS:
+        raise InputError(f"problems is {problems!r}; use one of {', '.join(PROBLEMS)}")
+    classes, splits = list(label_names(dataset.classes).values()), {}
+    if problems in ("pairs", "all") and (pairs := len(classes) * (len(classes) - 1) // 2) > MAX_PROBLEMS:
+        raise InputError(f"{pairs:,} pairs of classes are over the limit of {MAX_PROBLEMS:,}; use 'one_vs_rest'")
+    if problems in ("as_given", "all") or len(classes) == 2:
+        splits["all classes"] = lambda: dataset
+    if problems in ("one_vs_rest", "all") and len(classes) > 2:
+        splits |= {f"{label} v rest": partial(_against_rest, dataset, c) for c, label in enumerate(classes)}
+    if problems in ("pairs", "all") and len(classes) > 2:
+        for a, b in itertools.combinations(range(len(classes)), 2):
+            name = f"{classes[a]} v {classes[b]}"
+            splits[f"{name} (pair)" if name in splits else name] = partial(_pair, dataset, a, b)
+    return splits
+
+
+def _against_rest(dataset: Dataset, c: int) -> Dataset:
+    label = dataset.classes[c]
+    return replace(dataset, labels=(dataset.labels != c).astype(np.int64), classes=(label, f"not {label}"))
+
+
+def _pair(dataset: Dataset, a: int, b: int) -> Dataset:
+    rows = np.flatnonzero((dataset.labels == a) | (dataset.labels == b))
+    xp = array_namespace(dataset.values)
+    return replace(
+        dataset,
+        values=xp.take(dataset.values, xp.asarray(rows, device=device(dataset.values)), axis=0),
+        labels=(dataset.labels[rows] == b).astype(np.int64),
+        classes=(dataset.classes[a], dataset.classes[b]),
+        rows=dataset.rows[rows],
+    )
+
+
+def copies(dataset: Dataset, backend: Backend) -> tuple[np.ndarray, np.ndarray]:
+    """The order of the rows by content and label, and whether each differs in content from the one before."""
+    found = backend.sort_rows(backend.asarray(dataset.values)[None, ...], backend.asarray(dataset.labels[None]))
+    return to_host(found[0])[0], to_host(found[1])[0]
+
+
+def with_shuffled_labels(dataset: Dataset, backend: Backend, seed: int) -> Dataset:
+    """Identical rows with one label are shuffled as one; apart, oversampled noise would look learnable."""
+    order, is_first = copies(dataset, backend)
+    labels = dataset.labels[order]
+    is_first = is_first | (np.diff(labels, prepend=-1) != 0)
+    shuffled = np.empty_like(labels)
+    shuffled[order] = np.random.default_rng([seed, 4]).permutation(labels[is_first])[np.cumsum(is_first) - 1]
+    return replace(dataset, labels=shuffled)

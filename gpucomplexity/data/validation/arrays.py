@@ -1,0 +1,98 @@
+"""From any array-like to an array, leaving one that is on a device where it is."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from ...errors import InputError
+from .cells import is_instance
+
+MAX_CELLS = 500_000_000
+"""The largest dense table, 4 GB of float64, that is built from a more compact form."""
+
+
+def check_dense_size(n_rows: int, n_columns: int, what: str) -> None:
+    """Refuse a sparse table whose dense form is past the limit."""
+    if n_rows * n_columns > MAX_CELLS:
+        raise InputError(
+            f"{what} would be {n_rows:,} x {n_columns:,} once dense, and the limit is {MAX_CELLS:,} cells; "
+            "sample the rows, or reduce the features first (TruncatedSVD does)"
+        )
+
+
+def namespace(array: Any) -> Any:
+    """The array's array-API namespace."""
+    if isinstance(array, np.ndarray):
+        return np
+    from array_api_compat import array_namespace
+
+    return array_namespace(array)
+
+
+def as_array(data: Any, what: str) -> Any:
+    """A NumPy array, or the caller's own array if it belongs to another array-API library."""
+    if type(data) is np.ndarray:
+        return data
+    if is_instance(data, "numpy.ma", "MaskedArray"):
+        plain = np.asarray(data)
+        return np.where(np.ma.getmaskarray(data), np.nan if plain.dtype.kind in "iuf" else None, plain)  # type: ignore[arg-type]
+    if is_instance(data, "scipy.sparse", "spmatrix", "sparray"):
+        check_dense_size(data.shape[0], data.shape[1] if data.ndim > 1 else 1, f"the sparse {what}")
+        return (data.astype(np.float64) if data.dtype.kind in "iuf" else data).toarray()
+    if is_instance(data, "torch", "Tensor"):
+        return _from_torch(data.detach(), what)
+    if is_instance(data, "cupy", "ndarray") or (
+        hasattr(data, "__array_namespace__") and not isinstance(data, np.ndarray | np.generic)
+    ):
+        return data
+    try:
+        array = np.asarray(data)
+    except ValueError:
+        raise InputError(f"the rows of {what} differ in length; give each the same number of values") from None
+    if array.ndim == 0:
+        raise InputError(f"{what} must be an array, a list or a data frame, not {type(data).__name__}")
+    # NumPy turns the numbers and gaps of a mixed list into text.
+    return np.array(data, dtype=object) if array.dtype.kind in "US" else array
+
+
+def _from_torch(tensor: Any, what: str) -> Any:
+    if tensor.layout != sys.modules["torch"].strided:
+        check_dense_size(len(tensor), tensor.shape[1:].numel(), f"the sparse {what}")
+        tensor = tensor.to_dense()
+    if tensor.is_floating_point() and tensor.element_size() < 4:
+        tensor = tensor.float()  # NumPy and CuPy lack bfloat16.
+    if not tensor.is_cuda:
+        return tensor.numpy(force=True)
+    try:
+        import cupy
+    except ImportError:
+        raise InputError(
+            f"{what} is on the GPU, which needs CuPy; install gpucomplexity[cuda12] or "
+            f"gpucomplexity[cuda13], or pass {what}.cpu()"
+        ) from None
+    return cupy.from_dlpack(tensor)
+
+
+def to_host(array: Any) -> np.ndarray:
+    """Labels, or one number per row or column, as a NumPy array."""
+    if isinstance(array, np.ndarray):
+        return array
+    if is_instance(array, "cupy", "ndarray"):
+        return array.get()
+    xp = namespace(array)
+    if xp.__name__ == "array_api_strict":
+        array = array.to_device(xp.Device("CPU_DEVICE"))
+    return np.asarray(array)
+
+
+def take(values: Any, chosen: Any, axis: int) -> Any:
+    """The rows or columns at ascending host positions, without a copy if that is all of them."""
+    if len(chosen) == values.shape[axis]:
+        return values
+    xp = namespace(values)
+    if xp is np:
+        return values[:, chosen] if axis else values[chosen]
+    return xp.take(values, xp.asarray(chosen, device=values.device), axis=axis)

@@ -1,0 +1,210 @@
+"""The one check at the public boundary."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from typing import Any
+
+import numpy as np
+
+from ...errors import DataWarning, InputError
+from ..dataset import Dataset
+from .arrays import MAX_CELLS, namespace, take, to_host
+from .cells import is_instance, stray_text
+from .columns import Columns, to_columns
+from .identifiers import SETTLED, copies_of_target, leave_out, reasons_text
+from .labels import TARGET_NAMES, check_classes, encode_labels
+from .names import counted, listed, positions, shown
+from .values import check_magnitudes, code_categories, fill_medians, is_clean
+
+
+def check_dataset(
+    X: Any,
+    y: Any,
+    *,
+    categorical: Any = None,
+    missing: str = "impute",
+    keep: Any = (),
+    drop: Any = (),
+    need_target: bool = True,
+) -> Dataset:
+    """Check a table and its labels, and convert them to finite numbers and class codes.
+
+    Parameters
+    ----------
+    X : array-like or data frame
+        One row per example; a 1-D input is one feature. An array on a device stays there.
+    y : array-like or None
+        One label of any kind per row.
+    categorical : names or positions, optional
+        Columns to treat as categories, besides text, boolean and category columns.
+    missing : {"impute", "drop", "raise"}
+        Fill gaps with the column's median (a missing category is a category of its own), drop
+        their rows, or refuse them. Rows without a label are dropped unless this is "raise".
+    keep, drop : names or positions
+        Columns to use although they look like identifiers, and columns to leave out.
+    need_target : bool
+        If False, `y` may be None or hold one class.
+
+    Returns
+    -------
+    Dataset
+        Its `notes` say what was left out or filled in, as does one `DataWarning`.
+
+    Examples
+    --------
+    >>> data = check_dataset([[1.5, "red"], [2.5, "blue"], [4.0, "red"]], ["b", "a", "b"])
+    >>> data.values.tolist(), data.levels.tolist(), data.classes
+    ([[1.5, 1.0], [2.5, 0.0], [4.0, 1.0]], [0, 2], ('a', 'b'))
+    """
+    if not isinstance(missing, str) or missing not in ("impute", "drop", "raise"):
+        raise InputError(f"missing must be 'impute', 'drop' or 'raise', not {shown(missing)}")
+    if y is None and need_target:
+        raise InputError("y is None; pass one class label per row")
+    table = to_columns(X, categorical)
+    n_rows, n_columns = table.values.shape
+    labels, classes = (np.zeros(n_rows, dtype=np.int64), []) if y is None else encode_labels(y)
+    if len(labels) != n_rows:
+        raise InputError(f"X has {counted(n_rows, 'row')} but y has {len(labels):,}; pass one label per row")
+    _check_order(table.index, y)
+
+    notes: list[str] = []
+    columns = _features(X, table, keep, drop, _target_columns(table, y, labels), notes)
+    names = table.names if len(columns) == n_columns else tuple(table.names[j] for j in columns)
+    rows = _labelled_rows(labels, missing, notes)
+    values = take(take(table.values, columns, axis=1), rows, axis=0)
+    is_category = np.zeros(n_columns, dtype=bool)
+    is_category[[*table.levels, *table.asked]] = True
+    is_category = is_category[columns]
+    if not is_clean(values):
+        check_magnitudes(values, names)
+        values, rows = _handle_gaps(values, rows, names, is_category, missing, notes)
+    levels = np.zeros(len(columns), dtype=np.int64)
+    if is_category.any():
+        values, levels = code_categories(values, np.flatnonzero(is_category).tolist())
+        _check_indicators(len(rows), levels, names)
+
+    labels = take(labels, rows, axis=0)
+    if y is not None:
+        counts = np.bincount(labels)
+        if len(rows) < n_rows:
+            classes = [classes[code] for code in np.flatnonzero(counts)]
+            labels, counts = (np.cumsum(counts > 0) - 1)[labels], counts[counts > 0]
+        check_classes(counts, classes, "y" if len(rows) == n_rows else "y, in the rows left,", need_target)
+    if notes:
+        _warn(" ".join(notes))
+    shape = (n_rows, n_columns)
+    return Dataset(values, labels, tuple(classes), names, levels, rows, columns, shape, table.index, (*notes,))
+
+
+def _check_order(index: Any, y: Any) -> None:
+    """Refuse a pandas X and y of which only one was sorted or shuffled."""
+    if index is None or not is_instance(y, "pandas", "Series", "DataFrame") or index.equals(y.index):
+        return
+    if index.is_unique and y.index.is_unique and index.nlevels == y.index.nlevels and index.isin(y.index).all():
+        raise InputError(
+            "X and y have the same index in different orders; pass y.loc[X.index] to match rows by index, "
+            "or y.to_numpy() to match them by position"
+        )
+
+
+def _target_columns(table: Columns, y: Any, labels: np.ndarray) -> list[int]:
+    """Where the target was left in a frame: a copy of it under its name or a target's, or as text."""
+    names = {*TARGET_NAMES, str(getattr(y, "name", "y")).lower()}
+    return [
+        j
+        for j in copies_of_target(table, labels)
+        if table.names[j].lower() in names or isinstance(table.levels.get(j, [0])[-1], str)
+    ]
+
+
+def _features(X: Any, table: Columns, keep: Any, drop: Any, targets: list[int], notes: list[str]) -> np.ndarray:
+    """The positions of the columns to use."""
+    names, spared = table.names, []
+    if table.index is not None and SETTLED in X.attrs:
+        settled = set(X.attrs[SETTLED].split("\0"))
+        spared = [j for j, name in enumerate(names) if name in settled]
+    kept = positions(keep, names, "keep")
+    reasons = {j: "the target itself" for j in targets if j not in kept and j not in spared}
+    reasons |= leave_out(table, kept, positions(drop, names, "drop"), spared)
+    for j, fault in table.faults.items():
+        if j not in reasons:
+            raise InputError(fault)
+    for j, row in table.stray.items():
+        if j not in reasons:
+            text = stray_text(names[j], table.levels[j][int(table.values[row, j])], f"in row {row}")
+            raise InputError(f"{text}; correct it, or name the column in categorical= or drop=")
+    if not reasons:
+        return np.arange(len(names))
+    if len(reasons) == len(names):
+        text = reasons_text({names[j]: reason for j, reason in reasons.items()})
+        raise InputError(f"X has no features besides {text}; name the columns to use in keep=")
+    if found := {names[j]: reason for j, reason in reasons.items() if reason != "as asked"}:
+        notes.append(f"Left out {counted(len(found), 'column')}: {reasons_text(found)}; keep overrides this.")
+    return np.delete(np.arange(len(names)), list(reasons))
+
+
+def _labelled_rows(labels: np.ndarray, missing: str, notes: list[str]) -> np.ndarray:
+    rows = (labels >= 0).nonzero()[0]
+    if not len(rows):
+        raise InputError("every label in y is missing; pass one class label per row")
+    if lost := len(labels) - len(rows):
+        if missing == "raise":
+            raise InputError(
+                f"y has no label for {counted(lost, 'row')}, first row {labels.argmin()}; "
+                "label them, or set missing to 'impute' or 'drop' to leave them out"
+            )
+        notes.append(f"Dropped {counted(lost, 'row')} without a label.")
+    return rows
+
+
+def _handle_gaps(
+    values: Any,
+    rows: np.ndarray,
+    names: tuple[str, ...],
+    is_category: np.ndarray,
+    missing: str,
+    notes: list[str],
+) -> tuple[Any, np.ndarray]:
+    xp = namespace(values)
+    gaps = xp.isnan(values)
+    counts = to_host(xp.count_nonzero(gaps, axis=0))
+    if missing == "impute":
+        numbers, categories = counts * ~is_category, counts * is_category
+        if numbers.any():
+            notes.append(f"Filled {_tally(numbers, 'number')} with the column's median.")
+            values = fill_medians(values, np.flatnonzero(numbers).tolist())
+        if categories.any():
+            notes.append(f"Counted {_tally(categories, 'value')} as a category of its own.")
+        return values, rows
+    complete = np.flatnonzero(~to_host(xp.any(gaps, axis=1)))
+    if missing == "raise" or not len(complete):
+        raise InputError(
+            f"X has {_tally(counts, 'value')} ({listed(names[j] for j in np.flatnonzero(counts))})"
+            f"{'' if len(complete) else ' and no complete row'}; set missing to 'impute' to fill them in"
+        )
+    notes.append(f"Dropped {counted(len(rows) - len(complete), 'row')} with {_tally(counts, 'value')}.")
+    return take(values, complete, axis=0), rows[complete]
+
+
+def _tally(counts: np.ndarray, noun: str) -> str:
+    return f"{counted(int(counts.sum()), f'missing {noun}')} in {counted(int((counts > 0).sum()), 'column')}"
+
+
+def _check_indicators(n_rows: int, levels: np.ndarray, names: tuple[str, ...]) -> None:
+    if n_rows * int(levels.sum()) > MAX_CELLS:
+        worst = int(levels.argmax())
+        raise InputError(
+            f"the categories need {n_rows:,} x {levels.sum():,} indicator cells, and the limit is "
+            f"{MAX_CELLS:,}; drop column {shown(names[worst])}, which has {levels[worst]:,}, or merge its "
+            "rare ones"
+        )
+
+
+def _warn(message: str) -> None:
+    """Warn at the first caller outside the library."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("gpucomplexity."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, DataWarning, stacklevel=level)

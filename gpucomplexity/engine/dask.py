@@ -1,0 +1,200 @@
+"""Sharing a job among the workers of a Dask cluster."""
+
+from __future__ import annotations
+
+import sys
+import threading
+import uuid
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gpucomplexity_backends import Backend, BackendError, to_host
+
+from .._version import __version__
+from ..batching.device_table import DeviceTable
+from ..data.dataset import Dataset
+from ..errors import InputError
+from ..options import Resources
+from .heap import freed_memory_kept
+from .job import TUNED_GAIN, Job
+from .ledger import Ledger
+from .local import LocalExecutor
+from .runner import backend_for
+
+SHORTEST_TASK, LONGEST_TASK = 0.05, 5.0
+"""In estimated seconds of one core. Dask spends milliseconds on a task; a lost worker costs its whole task."""
+TASKS_PER_THREAD = 32
+"""With so many, the threads end within a few per cent of each other."""
+MAX_TASKS = 20_000
+MAX_SETBACKS = 3
+"""Rounds in a row that may be lost whole."""
+
+
+class DaskExecutor:
+    """The client's side. `on_failure` hears why a worker gave up its GPU."""
+
+    def __init__(self, resources: Resources, on_failure: Callable[[str], None]) -> None:
+        client, dask = resources.client, sys.modules.get("distributed")
+        if dask is None or not isinstance(client, dask.Client):
+            raise InputError(f"client is a {type(client).__name__}; pass a distributed.Client(ADDRESS or cluster)")
+        if client.asynchronous or client.status != "running":
+            state = "asynchronous" if client.asynchronous else client.status
+            raise InputError(f"client is {state}; pass a connected client that was made without asynchronous=True")
+        self._client, self._dask, self._on_failure = client, dask, on_failure
+        self._resources = replace(resources, client=None, checkpoint=None)
+        self._given: Any = None
+        self._values: Any = None
+        self._table: Any = None
+        """The table thrice: as a job has it, as a NumPy array, and as a future."""
+
+    def close(self) -> None:
+        """Free the workers' memory now: a notebook keeps the last traceback, and all that it refers to."""
+        self._release_table()
+        self._given = self._values = None
+
+    def _release_table(self) -> None:
+        if self._table is not None:
+            self._table.release()
+            self._table = None
+
+    def load(self, dataset: Dataset) -> None:
+        """Take the next job's table. Jobs that differ only in labels or subsets share one."""
+        if dataset.values is not self._given:
+            self.close()
+            self._values, self._given = to_host(dataset.values), dataset.values
+
+    def run(self, job: Job, ledger: Ledger) -> None:
+        """Dask repeats the tasks of a worker that dies. What it cannot repeat is sent again, in smaller tasks."""
+        finer, setbacks = 1, 0
+        while left := int(ledger.unfinished().sum()):
+            try:
+                self._round(job, ledger, finer)
+            except (CancelledError, self._dask.KilledWorker) as error:
+                if self._client.status != "running":
+                    raise BackendError("the connection to the Dask scheduler was lost") from error
+                setbacks = setbacks + 1 if ledger.unfinished().sum() == left else 0
+                if setbacks == MAX_SETBACKS:
+                    cause = "The cluster's workers keep dying, as they do when they pass their memory limit"
+                    raise BackendError(job.too_large(cause, np.flatnonzero(ledger.unfinished()))) from error
+                self._release_table()
+                finer *= 2
+
+    def _round(self, job: Job, ledger: Ledger, finer: int) -> None:
+        client, futures = self._client, []
+        try:
+            if self._table is None:
+                # A task waits for the first worker, and makes an adaptive cluster start one. Scattering does neither.
+                futures.append(client.submit(_check_release, __version__, pure=False))
+                futures[-1].result()
+                self._table = self._send(self._values)
+            futures.append(parcel := self._send(Parcel(job, self._resources)))
+            running = self._submit(job, ledger, parcel, finer)
+            futures += running
+            for future in self._dask.as_completed(running, loop=client.loop):
+                entries, failure = future.result()
+                for entry in entries:
+                    ledger.enter(*entry)
+                if failure:
+                    self._on_failure(failure)
+        finally:
+            for future in reversed(futures):
+                future.release()  # which stops a task that is still running
+
+    def _send(self, data: Any) -> Any:
+        """To one worker, from which the others fetch it. A broadcast can loop for ever if a worker dies meanwhile."""
+        key = f"data{uuid.uuid4().hex}"
+        try:
+            return self._client.scatter({key: data})[key]
+        except (OSError, KeyError) as error:  # that worker has died
+            raise CancelledError from error
+
+    def _submit(self, job: Job, ledger: Ledger, parcel: Any, finer: int) -> list[Any]:
+        workers = self._client.nthreads()
+        places = [address for _, address in sorted((at, name) for name in workers for at in range(workers[name]))]
+        tasks = _divide(job, ledger.unfinished(), max(1, len(places)), finer)
+        work = [(ids, ",".join(ledger.lacking(ids))) for ids in tasks]
+        shared = {"table": self._table, "parcel": parcel, "tasks": len(tasks), "release": __version__}
+        group = f"gpucomplexity-{uuid.uuid4().hex}"
+        keys = [(group, at) for at in range(len(tasks))]
+        if len(tasks) > 2 * len(places):
+            return self._client.map(_work, *zip(*work), key=keys, **shared)
+        # Dask would put so few tasks where the table is.
+        return [
+            self._client.submit(_work, *task, key=key, workers=[place], allow_other_workers=True, **shared)
+            for task, key, place in zip(work, keys, 2 * places)
+        ]
+
+
+def _divide(job: Job, wanted: np.ndarray, threads: int, finer: int) -> list[np.ndarray]:
+    """The subsets of each task: about equal in cost, the largest subsets first."""
+    groups = [(job.seconds_for(shape), ids[wanted[ids]]) for shape, ids in job.groups]
+    ends = np.cumsum(np.concatenate([np.full(len(ids), max(cost, 1e-9) / TUNED_GAIN) for cost, ids in groups]))
+    count = max(np.clip(ends[-1] / SHORTEST_TASK, 3 * threads, TASKS_PER_THREAD * threads), ends[-1] / LONGEST_TASK)
+    task = np.ceil(ends / ends[-1] * int(min(count * finer, MAX_TASKS)))
+    return np.split(np.concatenate([ids for _, ids in groups]), np.flatnonzero(np.diff(task)) + 1)
+
+
+class Parcel:
+    """A job without its table or any object of the caller's, and what one worker's tasks share of it."""
+
+    def __init__(self, job: Job, resources: Resources) -> None:
+        classes = tuple(range(len(job.dataset.classes)))
+        self._job = replace(job, dataset=replace(job.dataset, values=None, index=None, classes=classes))
+        self.resources, self.failure = resources, ""
+        self.device_tables: dict[str, DeviceTable] = {}
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Parcel, (self._job, self.resources)
+
+    def job(self, table: np.ndarray) -> Job:
+        with self._lock:
+            if self._job.dataset.values is None:
+                self._job = self._job.on(replace(self._job.dataset, values=table))
+        return self._job
+
+    def note_failure(self, cause: str) -> None:
+        self.failure = cause
+
+
+def _check_release(release: str) -> None:
+    if release != __version__:
+        raise BackendError(f"a worker has gpucomplexity {__version__} and the client {release}; install one on all")
+
+
+def _work(
+    ids: np.ndarray, measures: str, *, table: np.ndarray, parcel: Parcel, tasks: int, release: str
+) -> tuple[list[Any], str]:
+    """One task: entries for the client's ledger, and why this worker gave up its GPU, if it did."""
+    from distributed import get_worker
+
+    _check_release(release)
+    worker, resources, entries = get_worker(), parcel.resources, []
+    state, threads = worker.state.tasks[worker.get_current_task()], worker.state.nthreads
+    rivals = min(tasks, threads)
+    share = replace(
+        resources,
+        n_jobs=min(threads // rivals, resources.n_jobs or threads),
+        memory_limit=resources.memory_limit and max(1, resources.memory_limit // rivals),
+    )
+    job = parcel.job(table).only(tuple(measures.split(",")))
+    ledger, executor = (
+        Ledger(job, lambda _: None, ids),
+        LocalExecutor(share, backend_for, parcel.note_failure, bool(parcel.failure)),
+    )
+    ledger.record = lambda *entry: entries.append(entry)
+
+    def run(_: Dataset, backend: Backend) -> None:
+        backend.workers.abandoned = lambda: state.state == "cancelled"
+        executor.run(job, backend, ledger, parcel.device_tables)
+
+    try:
+        with freed_memory_kept():
+            executor.attempt(job.dataset, run, job.seconds())
+    except CancelledError:
+        return [], ""
+    return entries, parcel.failure

@@ -1,0 +1,101 @@
+"""Running jobs: choosing the backend, and sharing the batches among threads or a cluster's workers."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeVar
+
+from gpucomplexity_backends import Backend, select_backend
+
+from ..data.dataset import Dataset
+from ..options import Resources
+from .job import TUNED_GAIN, Job, Values
+from .ledger import Ledger
+from .local import LocalExecutor
+from .progress import Progress
+
+Outcome = TypeVar("Outcome")
+
+TINY_SECONDS = 0.1
+"""The products of a shorter job are too small for BLAS to share among threads."""
+
+
+def backend_for(dataset: Dataset, resources: Resources, seconds: float) -> Backend:
+    """The backend for work that would take the portable one about `seconds`."""
+    backend = select_backend(
+        resources.backend, data=dataset.values, seconds=seconds, threads=resources.n_jobs, memory=resources.memory_limit
+    )
+    backend.workers.limits_blas = seconds > TINY_SECONDS
+    return backend
+
+
+class Runner:
+    """Runs the jobs of one public call, which has `total` values to find, under one progress bar."""
+
+    def __init__(self, resources: Resources, total: int) -> None:
+        self.resources, self.progress = resources, Progress(total, resources.progress)
+        self.used = ""
+        """The names of the backends that found the last job's values."""
+        self.stays = False
+        """Whether jobs keep the last backend. "auto" must not count work twice on its way to the compiler."""
+        self._warned: set[str] = set()
+        self._dask = self._checkpoint = None
+        if resources.client is not None:
+            from .dask import DaskExecutor
+
+            self._dask = DaskExecutor(resources, self._warn_of_gpu)
+            if resources.backend == "cupy":  # it is the workers that need a GPU
+                resources = replace(resources, backend="auto")
+        if resources.checkpoint is not None:
+            from .checkpoint import Checkpoint
+
+            self._checkpoint = Checkpoint(resources.checkpoint, total, lambda text: self._warn("checkpoint", text))
+        self._local = LocalExecutor(resources, backend_for, self._warn_of_gpu)
+
+    def __enter__(self) -> Runner:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.progress.close()
+        if self._dask:
+            self._dask.close()
+
+    def run(self, job: Job) -> Values:
+        seconds, ledger = job.seconds(), Ledger(job, self.progress.advance)
+        checkpoint, cluster = self._checkpoint, self._dask
+        self.progress.advance(0, seconds / TUNED_GAIN)
+
+        def work(dataset: Dataset, backend: Backend) -> None:
+            if checkpoint and not ledger.record:
+                checkpoint.resume(job.on(dataset), ledger)
+            if cluster:
+                cluster.load(dataset)
+            else:
+                self._local.run(job.on(dataset), backend, ledger, {})
+
+        self.attempt(job.dataset, work, None if self.stays else seconds)
+        if cluster:
+            cluster.run(job, ledger)
+        self.used = ", ".join(sorted(ledger.backends))
+        return ledger.values
+
+    def attempt(
+        self, dataset: Dataset, work: Callable[[Dataset, Backend], Outcome], seconds: float | None = None
+    ) -> Outcome:
+        """`work(dataset, backend)` in this process, and again on the CPU if a GPU that "auto" chose fails.
+
+        `seconds` are as for `backend_for`. Without them, the backend is the one used last.
+        """
+        if self._dask and seconds:  # no more than a sort of the rows is left to do here
+            seconds = 1e-7 * len(dataset.rows) * len(dataset.columns)
+        return self._local.attempt(dataset, work, seconds)
+
+    def _warn_of_gpu(self, cause: str) -> None:
+        self._warn("gpu", f"the GPU failed ({cause}); the CPU does the rest, and no finished value is lost")
+
+    def _warn(self, topic: str, message: str) -> None:
+        if topic not in self._warned:
+            self._warned.add(topic)
+            warnings.warn(message, RuntimeWarning, stacklevel=2)

@@ -1,0 +1,47 @@
+"""What was read from a file."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..data.validation.identifiers import reasons_text
+from ..data.validation.names import counted, shown
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Table:
+    """A file's features and target, as `read_table` returns them."""
+
+    X: Any
+    """A pandas DataFrame of float64 and category columns, with NaN for a missing value."""
+    y: Any
+    """A pandas Series of labels, or None without a target."""
+    target: str | None
+    left_out: dict[str, str] = field(default_factory=dict)
+    """Each column that is not in `X` or `y`, with the reason."""
+    notes: tuple[str, ...] = ()
+    """What else was skipped or chosen, as sentences."""
+    source: str = "table"
+
+    def describe(self) -> str:
+        """Say what was read: rows, features, target, classes, and what was left out."""
+        n_rows, n_features = self.X.shape
+        text = f"{self.source}: {counted(n_rows, 'row')}, {counted(n_features, 'feature')}"
+        if n_categorical := sum(dtype.name == "category" for dtype in self.X.dtypes.tolist() if dtype.kind == "O"):
+            text += f" ({n_categorical:,} categorical)"
+        if self.y is None:
+            lines = [f"{text}, no target."]
+        else:
+            sizes = self.y.value_counts(sort=False).sort_index()
+            parts = [f"{shown(label)}: {size:,}" for label, size in sizes.iloc[:8].items()]
+            lines = [
+                f"{text}; target {shown(self.target)} with {counted(len(sizes), 'class')} "
+                f"({', '.join(parts)}{', ...' if len(sizes) > 8 else ''})."
+            ]
+        if self.left_out:
+            lines.append(f"Left out {reasons_text(self.left_out)}.")
+        return "\n".join([*lines, *self.notes])
+
+    def __repr__(self) -> str:
+        return self.describe()

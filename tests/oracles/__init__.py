@@ -1,0 +1,1 @@
+"""Slow, obvious loops that share no code with the product."""

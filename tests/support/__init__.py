@@ -1,0 +1,1 @@
+"""Sample tables, injected faults and the stand-in for a GPU."""

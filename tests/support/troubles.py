@@ -1,0 +1,60 @@
+"""Ways to watch a run, and to make it fail."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from gpucomplexity.engine.runner import Job
+
+EVALUATE = Job.evaluate
+
+
+def watch_batches(patch, before=lambda job, source, ids: None):
+    """Call `before` ahead of each batch. Returns a list that gets (subsets, measures) of each that is finished."""
+    finished = []
+
+    def evaluate(job, source, ids, *rest):
+        before(job, source, ids)
+        EVALUATE(job, source, ids, *rest)
+        finished.append((ids.tolist(), job.measures))
+
+    patch(Job, "evaluate", evaluate)
+    return finished
+
+
+def count_values(batches):
+    return sum(len(ids) * len(measures) for ids, measures in batches)
+
+
+def after(count, act):
+    """A `before` that calls `act` from the batch after the first `count` on."""
+    calls = iter(range(count))
+    return lambda *_: next(calls, None) is None and act()
+
+
+def fail_with(error):
+    def fail(*_, **__):
+        raise error
+
+    return fail
+
+
+def numbers_of(result):
+    """A result as it is saved, less the names of the backends."""
+
+    def without_backend(part):
+        if isinstance(part, dict):
+            return {key: without_backend(item) for key, item in part.items() if key != "backend"}
+        return [without_backend(item) for item in part] if isinstance(part, list) else part
+
+    return without_backend(json.loads(result.to_json()))
+
+
+def python(code, *arguments, **options):
+    """Run code in a new process that can import the tests' modules."""
+    root = Path(__file__).resolve().parents[2]
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, [root, root / "backends", root / "tests"]))}
+    command = [sys.executable, "-c", code, *map(str, arguments)]
+    return subprocess.run(command, env=environment | options, capture_output=True, text=True, timeout=300)
