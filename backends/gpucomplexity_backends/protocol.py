@@ -107,7 +107,7 @@ PADDING_LABEL = 1 << 31
 
 
 class NeighbourIndex(Protocol):
-    """Searches within each member of a batch of rows, under one norm."""
+    """Searches within each subset of a batch, under one norm. It ignores `Rows.labels`, so any labels may share it."""
 
     def spanning_tree(self) -> Edges:
         """The minimum spanning tree, which the tie rule makes unique."""
@@ -118,14 +118,17 @@ class NeighbourIndex(Protocol):
     def nearest(self, k: int) -> Neighbours:
         """Each row's k nearest other rows, (batch, rows, k)."""
 
-    def nearest_enemy(self) -> Neighbours:
-        """Each row's nearest row with another label, (batch, rows)."""
+    def nearest_enemy(self, labels: Array) -> Neighbours:
+        """Each row's nearest row with another of the (batch, rows) `labels`; both arrays are (batch, rows)."""
 
-    def nearest_friend(self) -> Array:
+    def nearest_friend(self, labels: Array) -> Array:
         """Each row's distance to the nearest other row with its label, or infinity."""
 
-    def nearest_to(self, queries: Array) -> Neighbours:
-        """The nearest row to each of (batch, m, features) points; m <= rows."""
+    def query(self, points: Array, k: int, tie_ids: Array) -> Neighbours:
+        """The k nearest rows to each of (batch, m, features) points, (batch, m, k).
+
+        In a tie each point acts as the row of its number in (batch, m) `tie_ids`, which are less than rows.
+        """
 
     def places(self) -> Array:
         """(batch, rows) numbers below 2 ** 31, equal only for copies. `radius_reduce` is quickest in this order."""

@@ -94,11 +94,11 @@ class MetricBatch:
 
     @shared
     def nearest_enemy(self) -> Neighbours:
-        return self.neighbour_index().nearest_enemy()
+        return self.neighbour_index().nearest_enemy(self.labels)
 
     @shared
     def nearest_friend(self) -> Array:
-        return self.neighbour_index().nearest_friend()
+        return self.neighbour_index().nearest_friend(self.labels)
 
     @shared
     def unique(self) -> UniqueLabelledPoints:

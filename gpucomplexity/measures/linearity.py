@@ -132,7 +132,8 @@ def _strays(space: MetricBatch) -> Array:
         points /= xp.sqrt(xp.where(squares > 0, squares, 1.0)) * space.unit[:, None, None]
     else:
         points = interpolated(batch, space.rows, categorical_features(batch))
-    return space.labels_of(space.neighbour_index().nearest_to(points).index) != space.labels
+    tie_ids = xp.broadcast_to(space.backend.arange(space.n_rows), space.labels.shape)
+    return space.labels_of(space.neighbour_index().query(points, 1, tie_ids).index[:, :, 0]) != space.labels
 
 
 @measure(

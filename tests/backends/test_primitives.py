@@ -23,7 +23,7 @@ class Case:
     """Two tables of one kind as a batch, and the oracle's view of each."""
 
     def __init__(self, backend, kind, norm, n, d):
-        self.power, self.categorical = NORMS[norm]
+        self.backend, (self.power, self.categorical) = backend, NORMS[norm]
         tables = [sample(kind, n, d, seed) for seed in (n, n + 1)]
         for x, _ in tables if self.categorical else []:
             x[:, 1] = np.arange(n) * 7 % 4
@@ -38,6 +38,10 @@ class Case:
 
     def distances(self, a, b):
         return oracle.distances(a, b, self.power, self.categorical)
+
+    def query(self, points, k):
+        tie_ids = np.tile(np.arange(points.shape[1]), (2, 1)) % len(self.tables[0][0])
+        return self.neighbour_index.query(self.backend.asarray(points), k, self.backend.asarray(tie_ids))
 
     def check_tree(self):
         tree = self.neighbour_index.spanning_tree()
@@ -68,25 +72,33 @@ def test_neighbours(backend, rows_for, kind, norm):
     case = Case(backend, kind, norm, n, 5)
     others, alike = ~np.eye(n, dtype=bool), [y[:, None] == y for _, y in case.tables]
     check_neighbours(case.neighbour_index.nearest(3), case.matrices, [others] * 2, 3)
-    check_neighbours(case.neighbour_index.nearest_enemy(), case.matrices, [~same for same in alike], 1)
+    check_neighbours(case.neighbour_index.nearest_enemy(case.rows.labels), case.matrices, [~same for same in alike], 1)
     friends = [np.where(same & others, m, np.inf).min(axis=1) for same, m in zip(alike, case.matrices)]
-    assert np.array_equal(to_host(case.neighbour_index.nearest_friend()), friends)
+    assert np.array_equal(to_host(case.neighbour_index.nearest_friend(case.rows.labels)), friends)
     remotest = [np.where(same, m, 0).max(axis=1) for same, m in zip(alike, case.matrices)]
     assert np.array_equal(to_host(farthest_friend(backend, case.rows, case.norm)), remotest)
 
     queries = np.stack([np.where(np.arange(5) == 1, x[3:], (x[3:] + x[:-3]) / 2) for x, _ in case.tables])
     matrices = [case.distances(points, x) for points, (x, _) in zip(queries, case.tables)]
-    check_neighbours(case.neighbour_index.nearest_to(backend.asarray(queries)), matrices, [others | True] * 2, 1)
+    check_neighbours(case.query(queries, 1), matrices, [others | True] * 2, 1)
 
 
-def test_guests_far_outside_the_rows(backend):
+def test_more_queries_than_rows(backend):
+    case = Case(backend, "tied", "euclidean", 20, 3)
+    queries = np.stack([sample("tied", 20, 3, seed)[0] for seed in (5, 6)])
+    found = case.query(np.tile(queries, (1, 3, 1)), 4)
+    matrices = [case.distances(points, x) for points, (x, _) in zip(queries, case.tables)]
+    for part in range(3):
+        some = [array[:, 20 * part : 20 * (part + 1), :] for array in found]
+        check_neighbours(some, matrices, [np.ones((20, 20), bool)] * 2, 4)
+
+
+def test_queries_far_outside_the_rows(backend):
     """Rounding alone puts them there, when cosine rows differ only in a tiny feature."""
     case = Case(backend, "plain", "euclidean", 35, 2)
     queries = np.stack([x * np.logspace(0, 40, 35)[:, None] for x, _ in case.tables])
     matrices = [case.distances(points, x) for points, (x, _) in zip(queries, case.tables)]
-    check_neighbours(
-        case.neighbour_index.nearest_to(backend.asarray(queries)), matrices, [np.ones((35, 35), bool)] * 2, 1
-    )
+    check_neighbours(case.query(queries, 1), matrices, [np.ones((35, 35), bool)] * 2, 1)
 
 
 @pytest.mark.parametrize(("n", "d"), [(1, 2), (2, 1), (3, 3), (32, 2), (33, 35), (65, 1)])

@@ -242,7 +242,8 @@ def test_calls_from_joblib_workers_on_the_read_only_arrays_that_they_get():
 
 
 FORKING = """
-import multiprocessing, threading, gpucomplexity as gcx, samples
+import multiprocessing, threading, gpucomplexity as gcx
+from support import samples
 
 def call(_=None):
     return gcx.survey(*samples.sample("plain", 2000, 4), gcx.RandomSubspace(8), "mst", backend="numpy", n_jobs=2)

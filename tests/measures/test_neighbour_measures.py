@@ -233,10 +233,8 @@ def test_subsets_of_one_class_or_one_row(each_backend):
 @pytest.fixture
 def calls(monkeypatch):
     """An entry for each pass over balls."""
-    calls, radius_reduce = [], TreeIndex.radius_reduce
-    monkeypatch.setattr(
-        TreeIndex, "radius_reduce", lambda *args, **more: calls.append(1) or radius_reduce(*args, **more)
-    )
+    calls, original = [], TreeIndex.radius_reduce
+    monkeypatch.setattr(TreeIndex, "radius_reduce", lambda *args, **more: calls.append(1) or original(*args, **more))
     return calls
 
 

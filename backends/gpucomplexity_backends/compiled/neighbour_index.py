@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from ..algorithms.radius_counts import label_ranges
 from ..arrays import take_rows
-from ..protocol import Array, Balls, Edges, Neighbours, Norm, Rows
+from ..protocol import PADDING_LABEL, Array, Balls, Edges, Neighbours, Norm, Rows
 from . import boruvka
 from .dialect import FAR, i32, thread, threads
 from .float32_filter import fit_scaling, fits
@@ -26,6 +26,7 @@ NO_GROUP = -3
 class TreeIndex:
     def __init__(self, backend: CompiledBackend, rows: Rows, norm: Norm) -> None:
         self.backend, self.xp, self.rows, self.norm = backend, backend.xp, rows, norm
+        self._by_class: tuple[Array, UniquePoints] | None = None
 
     @cached_property
     def unique(self) -> UniquePoints:
@@ -37,25 +38,26 @@ class TreeIndex:
             self.backend, self.rows.points, self.rows.unique_id, fit_scaling(self.backend, points, self.norm)
         )
 
-    def _unique_with_labels(self) -> UniquePoints:
-        """Sites whose rows share a label as well."""
+    def _unique_with_labels(self, labels: Array) -> UniquePoints:
+        """Unique points whose rows share a label as well."""
         if not self.unique.duplicates:
             return self.unique
         xp, rows = self.xp, self.rows
-        keys = rows.unique_id * (int(rows.labels.max()) + 1) + rows.labels
+        keys = rows.unique_id * PADDING_LABEL + labels
         order = xp.argsort(keys, axis=1, stable=False)
         keys = take_rows(self.backend, keys, order)
         rank = xp.cumulative_sum((keys[:, 1:] != keys[:, :-1]).astype(xp.int64), axis=1, include_initial=True)
         unique_id = take_rows(self.backend, rank, xp.argsort(order, axis=1, stable=False))
         return find_unique_points(self.backend, rows.points, unique_id, self.unique.packed.scaling)
 
-    @cached_property
-    def unique_by_class(self) -> UniquePoints:
-        """The labelled sites, in the order that suits a search for friends or enemies."""
-        unique = self._unique_with_labels()
-        if not self.backend.groups_classes(unique.width, unique.packed.x.shape[1]):
-            return unique
-        return by_group(self.backend, unique, self._labels(unique))
+    def _unique_by_class(self, labels: Array) -> UniquePoints:
+        """The unique labelled points, in the order that suits a search for friends or enemies."""
+        if self._by_class is None or self._by_class[0] is not labels:
+            unique = self._unique_with_labels(labels)
+            if self.backend.groups_classes(unique.width, unique.packed.x.shape[1]):
+                unique = by_group(self.backend, unique, _labels_of(unique, labels))
+            self._by_class = labels, unique
+        return self._by_class[1]
 
     def spanning_tree(self) -> Edges:
         return boruvka.spanning_tree(self.backend, self.unique)
@@ -67,19 +69,18 @@ class TreeIndex:
         unique, rows = with_rows(self.backend, self.unique)
         return self._search(unique, rows, self._no_groups(unique), alike=0, k=k, skip_self=1)
 
-    def nearest_enemy(self) -> Neighbours:
-        return Neighbours._make(array[:, :, 0] for array in self._by_label(alike=0))
+    def nearest_enemy(self, labels: Array) -> Neighbours:
+        return Neighbours._make(array[:, :, 0] for array in self._by_label(labels, alike=0))
 
-    def nearest_friend(self) -> Array:
-        return self._by_label(alike=1).distance[:, :, 0]
+    def nearest_friend(self, labels: Array) -> Array:
+        return self._by_label(labels, alike=1).distance[:, :, 0]
 
-    def nearest_to(self, queries: Array) -> Neighbours:
+    def query(self, points: Array, k: int, tie_ids: Array) -> Neighbours:
         unique = self.unique
-        if not fits(self.backend, queries, unique.packed.scaling):
-            unique = self._unique_around(self.xp.concat([self.rows.points, queries], axis=1))
-        unique, order = with_new_points(self.backend, unique, queries)
-        found = self._search(unique, order, self._no_groups(unique), alike=0, k=1, skip_self=0)
-        return Neighbours._make(array[:, :, 0] for array in found)
+        if not fits(self.backend, points, unique.packed.scaling):
+            unique = self._unique_around(self.xp.concat([self.rows.points, points], axis=1))
+        unique, order = with_new_points(self.backend, unique, points, tie_ids)
+        return self._search(unique, order, self._no_groups(unique), alike=0, k=k, skip_self=0)
 
     def places(self) -> Array:
         return self.unique.of_rows(self.backend).astype(self.xp.int64)
@@ -100,12 +101,9 @@ class TreeIndex:
         group[unique.count :] = NO_GROUP
         return group
 
-    def _labels(self, unique: UniquePoints) -> Array:
-        return self.rows.labels[unique.spans[:, SUBSET], unique.members[unique.spans[:, FIRST]]]
-
-    def _by_label(self, alike: int) -> Neighbours:
-        unique, rows = with_rows(self.backend, self.unique_by_class)
-        return self._search(unique, rows, self._labels(unique).astype(i32), alike=alike, k=1, skip_self=alike)
+    def _by_label(self, labels: Array, alike: int) -> Neighbours:
+        unique, rows = with_rows(self.backend, self._unique_by_class(labels))
+        return self._search(unique, rows, _labels_of(unique, labels).astype(i32), alike=alike, k=1, skip_self=alike)
 
     def _search(
         self, unique: UniquePoints, rows: Array, group: Array, alike: int, k: int, skip_self: int
@@ -118,32 +116,36 @@ class TreeIndex:
         counts = backend.full((batch,), m, i32)
         backend.search(unique, Search(todo, counts, m, group, alike, floor[:0], unique.count, near, dist, floor))
         index, distance = backend.full((batch, m, k), -1, xp.int64), backend.full((batch, m, k), FAR)
-        lists = near, dist, unique.count, unique.spans, unique.members
+        lists = xp.ascontiguousarray(rows, i32).ravel(), near, dist, unique.count, unique.spans, unique.members
         backend.launch(_points_to_rows, batch * m, *lists, skip_self, index, distance, cost=10 * k)
         return Neighbours(index, xp.where(index < 0, xp.inf, distance))
 
 
+def _labels_of(unique: UniquePoints, labels: Array) -> Array:
+    return labels[unique.spans[:, SUBSET], unique.members[unique.spans[:, FIRST]]]
+
+
 def _points_to_rows(
-    first: int, stop: int, near: Array, dist: Array, base: int, spans: Array, members: Array,
+    first: int, stop: int, slots: Array, near: Array, dist: Array, base: int, spans: Array, members: Array,
     skip_self: int, index: Array, distance: Array,
 ) -> None:  # fmt: skip
     """Merge the rows of each query's sites by (distance, xor)."""
     k = i32(index.shape[2])
     for line in range(first + thread(), stop, threads()):
-        b, i = spans[base + line, SUBSET], members[spans[base + line, FIRST]]
+        b, i, slot = spans[base + line, SUBSET], members[spans[base + line, FIRST]], slots[line]
         for place in range(near.shape[1]):
             point, found = near[line, place], dist[line, place]
-            if point < 0 or found > distance[b, i, k - 1]:
+            if point < 0 or found > distance[b, slot, k - 1]:
                 break
             for rank in range(min(spans[point, STOP] - spans[point, FIRST], k + skip_self)):
                 j = by_xor(members, spans[point, FIRST], spans[point, STOP], i, rank)
                 at = k + 0
                 while at > 0 and not (skip_self and j == i):
-                    theirs = distance[b, i, at - 1]
-                    if theirs < found or (theirs == found and (index[b, i, at - 1] ^ i) < (j ^ i)):
+                    theirs = distance[b, slot, at - 1]
+                    if theirs < found or (theirs == found and (index[b, slot, at - 1] ^ i) < (j ^ i)):
                         break
                     if at < k:
-                        index[b, i, at], distance[b, i, at] = index[b, i, at - 1], theirs
+                        index[b, slot, at], distance[b, slot, at] = index[b, slot, at - 1], theirs
                     at -= 1
                 if at < k:
-                    index[b, i, at], distance[b, i, at] = j, found
+                    index[b, slot, at], distance[b, slot, at] = j, found

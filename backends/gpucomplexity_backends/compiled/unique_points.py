@@ -109,14 +109,17 @@ def with_rows(backend: CompiledBackend, unique: UniquePoints) -> tuple[UniquePoi
     return _with_queries(backend, unique, take_rows(backend, unique.inverse, order), rows), rows
 
 
-def with_new_points(backend: CompiledBackend, unique: UniquePoints, queries: Array) -> tuple[UniquePoints, Array]:
+def with_new_points(
+    backend: CompiledBackend, unique: UniquePoints, queries: Array, tie_ids: Array
+) -> tuple[UniquePoints, Array]:
     """Add a query for each of (batch, m, features) points. Also returns which point each stands for."""
     batch, m, _ = queries.shape
     scaling = unique.packed.scaling
     order = tree_order(backend, queries, backend.full((batch,), m, i32), scaling)
     more = pack(backend, take_rows(backend, queries, order), scaling)
     places = unique.count + backend.arange(batch)[:, None] * more.width + backend.arange(m)
-    return _with_queries(backend, replace(unique, packed=unique.packed.joined(backend.xp, more)), places, order), order
+    unique = replace(unique, packed=unique.packed.joined(backend.xp, more))
+    return _with_queries(backend, unique, places, take_rows(backend, tie_ids, order)), order
 
 
 def _with_queries(backend: CompiledBackend, unique: UniquePoints, places: Array, rows: Array) -> UniquePoints:

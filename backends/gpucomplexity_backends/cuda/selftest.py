@@ -34,7 +34,7 @@ def _answers(backend: Backend, n: int) -> dict[str, np.ndarray]:
     return {
         "spanning tree": np.sort(np.minimum(u, v) * n + np.maximum(u, v)),
         "distance": np.sort(length),
-        "nearest enemy": to_host(neighbour_index.nearest_enemy().index),
+        "nearest enemy": to_host(neighbour_index.nearest_enemy(rows.labels).index),
         "diameter": to_host(diameter(backend, rows, Norm())),
         "k-means": to_host(kmeans(backend, rows.points, 3, n_init=2).labels),
     }

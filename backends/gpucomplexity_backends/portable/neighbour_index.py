@@ -15,9 +15,9 @@ LAST = 1 << 62
 class BruteForceIndex:
     def __init__(self, backend: Backend, rows: Rows, norm: Norm) -> None:
         self.backend, self.xp, self.norm = backend, backend.xp, norm
-        self.points, self.labels, self.unique_id = rows.points, rows.labels, rows.unique_id
+        self.points, self.unique_id = rows.points, rows.unique_id
         self.columns = transposed(self.xp, rows.points)
-        self.batch, self.n = rows.labels.shape
+        self.batch, self.n = rows.unique_id.shape
         self.ids = backend.arange(self.n)
 
     def spanning_tree(self) -> Edges:
@@ -25,9 +25,9 @@ class BruteForceIndex:
         xp, backend, ids = self.xp, self.backend, self.ids
         distances_from = self._row_reader()
         newest = backend.full((self.batch, 1), 0, xp.int64)
-        outside = xp.broadcast_to(ids > 0, self.labels.shape)
-        best = backend.full(self.labels.shape, xp.inf)
-        parent = xp.zeros_like(self.labels)
+        outside = xp.broadcast_to(ids > 0, self.unique_id.shape)
+        best = backend.full(self.unique_id.shape, xp.inf)
+        parent = xp.zeros_like(self.unique_id)
         for _ in range(self.n - 1):
             backend.workers.check()
             offered = distances_from(newest)
@@ -50,23 +50,23 @@ class BruteForceIndex:
 
     def components(self, tree: Edges, keep: Array) -> Array:
         xp = self.xp
-        root = xp.concat([xp.zeros_like(self.labels[:, :1]), xp.where(keep, tree.v, tree.u)], axis=1)
+        root = xp.concat([xp.zeros_like(self.unique_id[:, :1]), xp.where(keep, tree.v, tree.u)], axis=1)
         for _ in range(self.n.bit_length()):
             root = take_rows(self.backend, root, root)
         return root
 
     def nearest(self, k: int) -> Neighbours:
-        return self._search(self.points, k, lambda tile: self.ids[tile, None] != self.ids)
+        return self._search(self.points, self.ids, k, self._others)
 
-    def nearest_enemy(self) -> Neighbours:
-        return _first(self._search(self.points, 1, lambda tile: ~self._alike(tile)))
+    def nearest_enemy(self, labels: Array) -> Neighbours:
+        return _first(self._search(self.points, self.ids, 1, lambda tile: ~_alike(labels, tile)))
 
-    def nearest_friend(self) -> Array:
-        found = self._search(self.points, 1, lambda tile: self._alike(tile) & (self.ids[tile, None] != self.ids))
+    def nearest_friend(self, labels: Array) -> Array:
+        found = self._search(self.points, self.ids, 1, lambda tile: _alike(labels, tile) & self._others(tile))
         return _first(found).distance
 
-    def nearest_to(self, queries: Array) -> Neighbours:
-        return _first(self._search(queries, 1, lambda _: self.ids >= 0))
+    def query(self, points: Array, k: int, tie_ids: Array) -> Neighbours:
+        return self._search(points, tie_ids, k, lambda _: self.ids >= 0)
 
     def places(self) -> Array:
         return self.unique_id
@@ -85,11 +85,11 @@ class BruteForceIndex:
             parts.append((xp.max if greatest else xp.sum)(xp.where(met, values[:, None, span], 0.0), axis=2))
         return xp.where(first < stop, xp.concat(parts, axis=1), 0.0)
 
-    def _search(self, queries: Array, k: int, allowed: Callable[[slice], Array]) -> Neighbours:
+    def _search(self, queries: Array, tie_ids: Array, k: int, allowed: Callable[[slice], Array]) -> Neighbours:
         xp, indices, distances = self.xp, [], []
         for tile in self._tiles(queries.shape[1]):
             left = xp.where(allowed(tile), self._distances(queries[:, tile, :]), xp.inf)
-            key = self.ids[tile, None] ^ self.ids
+            key = tie_ids[..., tile, None] ^ self.ids
             index, distance = [], []
             for _ in range(k):
                 least = xp.min(left, axis=2, keepdims=True)
@@ -101,14 +101,18 @@ class BruteForceIndex:
             distances.append(xp.concat(distance, axis=2))
         return Neighbours(xp.concat(indices, axis=1), xp.concat(distances, axis=1))
 
-    def _alike(self, tile: slice) -> Array:
-        return self.labels[:, tile, None] == self.labels[:, None, :]
+    def _others(self, tile: slice) -> Array:
+        return self.ids[tile, None] != self.ids
 
     def _distances(self, queries: Array) -> Array:
         return self.backend.distances(queries, self.columns, self.norm)
 
     def _tiles(self, count: int | None = None) -> Iterator[slice]:
         return tiles(self.backend, self.n if count is None else count, 8 * self.batch * self.n)
+
+
+def _alike(labels: Array, tile: slice) -> Array:
+    return labels[:, tile, None] == labels[:, None, :]
 
 
 def _first(found: Neighbours) -> Neighbours:
