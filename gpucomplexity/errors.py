@@ -1,8 +1,16 @@
-"""What the library raises and warns with."""
+"""The library's exception and warning."""
 
 
 class InputError(ValueError):
-    """Data, a file or an argument cannot be used. The message names the cause and the remedy."""
+    """Data, a file or an argument cannot be used. The message names the cause and the remedy.
+
+    `argument` is the keyword that the message is about, or a tuple of several. The command line shows its own
+    flag where the message starts with that keyword or spells it as ``keyword=value``.
+    """
+
+    def __init__(self, message: str = "", *, argument: str | tuple[str, ...] | None = None) -> None:
+        super().__init__(message)
+        self.argument = argument
 
 
 class DataWarning(UserWarning):
