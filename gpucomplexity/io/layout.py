@@ -13,8 +13,8 @@ from typing import NamedTuple
 from ..data.validation.cells import MISSING
 from ..data.validation.labels import TARGET_NAMES
 from ..data.validation.names import shown
+from ..data.validation.spelling import is_gap, is_number
 from ..errors import InputError
-from .spelling import is_gap, is_number
 
 SPACES = "\x1f"
 """The delimiter that runs of spaces are turned into."""

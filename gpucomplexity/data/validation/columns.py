@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,8 +11,9 @@ import numpy as np
 
 from ...errors import InputError
 from .arrays import as_array, check_dense_size, namespace
-from .cells import are_dates, factorize, interpret, is_instance
+from .cells import are_dates, factorize, interpret, is_instance, recode
 from .names import default_names, positions, shown, unique_names
+from .spelling import have_units, is_number, spelled
 
 
 @dataclass
@@ -53,6 +55,27 @@ class Columns:
         if numbers is None:
             self.levels[j] = levels
         self.values[:, j] = np.where(codes < 0, np.nan, codes) if numbers is None else numbers
+
+    def put_spelled(
+        self, j: int, codes: np.ndarray, texts: list[str], decimal: str, place: Callable[[int], str] = "row {}".format
+    ) -> None:
+        """Fill column `j` from positions in trimmed `texts`, as numbers if that is what they spell."""
+        texts = [unicodedata.normalize("NFC", text) for text in texts]
+        numbers = [spelled(text, decimal) for text in texts]
+        mixed = [text if n is None or n != n else n for text, n in zip(texts, numbers)]
+        self.put_coded(j, *recode(codes, mixed, ""))
+        if j in self.levels and mixed != texts:  # categories keep their spelling
+            self.put_coded(j, *recode(codes, texts, ""), is_category=True)
+        odd = [code for code, number in enumerate(numbers) if number is None]
+        if odd and all(is_number(texts[code]) for code in odd):
+            remedy = f"but the decimal mark seems to be {shown(decimal)}; use one mark throughout (--decimal)"
+        elif len(texts) > 10 and j not in self.stray and j not in self.dates and have_units(texts, odd):
+            remedy = "a number with a unit or sign attached; write bare numbers"
+        else:
+            return
+        where = place(int(np.argmax(codes == odd[0])))
+        self.put_coded(j, *recode(codes, texts, ""), is_category=True)
+        self.doubts[j] = f"{where}: column {shown(self.names[j])} holds {shown(texts[odd[0]])}, {remedy}"
 
 
 def to_columns(X: Any, categorical: Any = None) -> Columns:
