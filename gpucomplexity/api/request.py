@@ -41,7 +41,8 @@ class Request:
         names = resolve(measures)
         if settings.per_class and names == resolve("paper"):
             raise InputError(
-                "per_class=True, but the paper's four measures have no per-class form; try measures='lorena'"
+                "per_class=True, but the paper's four measures have no per-class form; try measures='lorena'",
+                argument=("per_class", "measures"),
             )
         return cls(check_dataset(X, y, **vars(cleaning)), names, settings, resources)
 

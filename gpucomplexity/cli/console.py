@@ -11,6 +11,7 @@ import click
 
 from gpucomplexity_backends import BackendError
 
+from ..errors import InputError
 from .wording import with_flags
 
 
@@ -50,6 +51,8 @@ def _cause(error: Exception) -> str:
         return f"out of memory: {str(error) or 'use fewer rows, or a lower --memory-limit'}"
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if isinstance(error, InputError):
+        return with_flags(error)
     if isinstance(error, ValueError | OSError | BackendError | ImportError):
-        return with_flags(str(error))
+        return str(error)
     return f"unexpected {type(error).__name__}: {error} (python -X dev -m gpucomplexity shows where)"

@@ -17,7 +17,13 @@ from ..options import Cleaning, Resources, Settings
 SECTIONS = MAIN, READING, MEASURING, RUNNING = "Options", "Reading", "Measuring", "Running"
 FORMATS = ("table", "json", "csv")
 FIELDS = {field.name: field for group in (Cleaning, Settings, Resources) for field in dataclasses.fields(group)}
-RENAMED = {"random_state": "--seed", "client": "--scheduler"}
+RENAMED = {
+    "random_state": "--seed",
+    "client": "--scheduler",
+    "n_subsets": "--subsets",
+    "n_parts": "--parts",
+    "n_features": "--features",
+}
 REWORDED = {
     "categorical": "Further columns, by name, that hold categories.",
     "client": "A Dask scheduler, whose workers share the subsets.",
@@ -73,11 +79,16 @@ def items(_: str, values: Iterable[str]) -> list[str]:
     return [item for line in lines for item in line if item]
 
 
+def flag_for(keyword: str) -> str:
+    """The flag that stands for a keyword of the library."""
+    return RENAMED.get(keyword, f"--{keyword.replace('_', '-')}")
+
+
 def keyword(name: str, section: str, usual: Any = None) -> Flag:
     """Its default is only shown, so that the library's own applies. `usual` is that, if it is not the field's."""
     field = FIELDS[name]
     about, kind, default = field.metadata, str(field.type), usual or field.default
-    flag = RENAMED.get(name, f"--{name.replace('_', '-')}")
+    flag = flag_for(name)
     shown = "" if default is None or isinstance(default, bool | tuple) else f"  [default: {default}]"
     how: dict[str, Any] = {"help": REWORDED.get(name, about["help"]) + shown, "section": section}
     if name in ("client", "checkpoint"):

@@ -1,26 +1,26 @@
-"""The library's messages in the words of the command line."""
+"""The library's errors in the words of the command line."""
 
 from __future__ import annotations
 
-import re
+from ..errors import InputError
+from .flags import flag_for
 
-_SPELLINGS = (
-    (r"\b(growth|measures|backend)=['\"](\w+)['\"]", r"--\1 \2"),
-    (r"\bper_class=True", "--per-class"),
-    (r"with DataSplit\((\d+)\)", r"with 'survey --method split --parts \1'"),
-    (r"with DataSplit\b", "with 'survey --method split'"),
-    (r"out of measures\b", "out of --measures"),
-    (r"set missing to 'impute' or 'drop'", "give --missing impute or --missing drop"),
-    (r"set missing to 'impute'", "give --missing impute"),
-    (r"use 'one_vs_rest'", "use --problems one_vs_rest"),
-    (r"^n_(subsets|parts|repeats) is\b", r"--\1 is"),
-    (r"^categorical:", "--categorical:"),
-    (r"^X has\b", "the table has"),
-    (r"^y(,? (has|in|holds|looks))\b", r"the target\1"),
-)
+_NOUNS = {"X": "the table", "y": "the target"}
 
 
-def with_flags(message: str) -> str:
-    for keyword, flag in _SPELLINGS:
-        message = re.sub(keyword, flag, message)
-    return message
+def with_flags(error: InputError) -> str:
+    """The error's message, with the flag in place of each keyword that its `argument` names."""
+    words = str(error).split(" ")
+    for argument in [error.argument] if isinstance(error.argument, str) else error.argument or ():
+        name = _NOUNS.get(argument) or flag_for(argument)
+        if words[0].rstrip(",:") == argument:
+            words[0] = words[0].replace(argument, name)
+        for k, word in enumerate(words):
+            keyword, equals, value = word.partition("=")
+            if equals and keyword == argument:
+                value = value.replace("'", "").removeprefix("True")
+                words[k] = f"{name} {value}" if value[:1].isalnum() else name + value
+    text, found, parts = " ".join(words).partition("with DataSplit")  # ends the advice for too many rows
+    if not found:
+        return text
+    return f"{text}with 'survey --method split{parts.replace('(', ' --parts ').rstrip(')')}'"

@@ -26,7 +26,10 @@ def class_splits(dataset: Dataset, problems: str) -> dict[str, Callable[[], Data
         raise InputError(f"problems is {problems!r}; use one of {', '.join(PROBLEMS)}")
     classes, splits = list(label_names(dataset.classes).values()), {}
     if problems in ("pairs", "all") and (pairs := len(classes) * (len(classes) - 1) // 2) > MAX_PROBLEMS:
-        raise InputError(f"{pairs:,} pairs of classes are over the limit of {MAX_PROBLEMS:,}; use 'one_vs_rest'")
+        raise InputError(
+            f"{pairs:,} pairs of classes are over the limit of {MAX_PROBLEMS:,}; use problems='one_vs_rest'",
+            argument="problems",
+        )
     if problems in ("as_given", "all") or len(classes) == 2:
         splits["all classes"] = lambda: dataset
     if problems in ("one_vs_rest", "all") and len(classes) > 2:

@@ -43,7 +43,7 @@ class SubsetMethod(ABC):
 
 def _count(name: str, value: Any) -> int:
     if whole_number(name, value) > MAX_SUBSETS:
-        raise InputError(f"{name} is {value:,}; a survey takes at most {MAX_SUBSETS:,} subsets")
+        raise InputError(f"{name} is {value:,}; a survey takes at most {MAX_SUBSETS:,} subsets", argument=name)
     return int(value)
 
 

@@ -73,7 +73,10 @@ class Job:
             for name in self.measures:
                 refusal = MEASURES[name].refusal
                 if refusal and (reason := refusal(shape)):
-                    raise InputError(f"{name} cannot take {shape.rows:,} rows of {shape.features:,} features: {reason}")
+                    raise InputError(
+                        f"{name} cannot take {shape.rows:,} rows of {shape.features:,} features: {reason}",
+                        argument="growth",
+                    )
 
     def seconds(self) -> float:
         """Roughly what the portable backend would take. Each shape costs it a loop over rows or features."""

@@ -89,7 +89,7 @@ def reduction_study(
     dataset = check_dataset(X, y, need_target=labelled, **vars(cleaning))
     shape = n, width = len(dataset.rows), width_of(dataset)
     if n < MIN_ROWS:
-        raise InputError(f"X has {n} of the {MIN_ROWS} rows that a study needs at least")
+        raise InputError(f"X has {n} of the {MIN_ROWS} rows that a study needs at least", argument="X")
     sizes = checked_dimensions(dimensions, shape, labelled)
     projection_size(width, sizes.get("projection"))
     clusters = sum(stage in stages for stage in ("clustering", "network"))

@@ -252,6 +252,8 @@ def test_negative_labels_stay_numbers_and_escapes_stay_off_the_terminal(cli):
         ("reduce trees.csv --dimensions 3", "VIEW=N"),
         ("reduce trees.csv --stages all", "clustering"),
         ("profile trees.csv line.csv --checkpoint kept", "one file"),
+        ("survey trees.csv --subsets 99999999", "--subsets is 99,999,999"),
+        ("survey trees.csv --categorical y=1", "--categorical: no column is named 'y=1'"),
         ("measures nothing", "no measure"),
     ],
 )

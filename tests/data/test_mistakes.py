@@ -49,9 +49,9 @@ def test_the_seed_is_pointed_to():
     ("line", "message"),
     [
         ("profile --per-class", "--per-class, but the paper's four .* try --measures lorena"),
-        ("profile --measures hubs", "out of --measures, .* 'survey --method split --parts 2'"),
+        ("profile --measures hubs", "out of measures, .* 'survey --method split --parts 2'"),
         ("profile --growth highest_order", "use --growth closure, .* 'survey --method split'"),
-        ("profile --missing raise", "the table has 1 missing value .* give --missing impute"),
+        ("profile --missing raise", "the table has 1 missing value .* use --missing impute"),
         ("profile --categorical c", "--categorical: no column"),
         ("survey --subsets 99999999", "--subsets is 99,999,999"),
     ],

@@ -153,7 +153,8 @@ def _labelled_rows(labels: np.ndarray, missing: str, notes: list[str]) -> np.nda
         if missing == "raise":
             raise InputError(
                 f"y has no label for {counted(lost, 'row')}, first row {labels.argmin()}; "
-                "label them, or set missing to 'impute' or 'drop' to leave them out"
+                "label them, or use missing='drop' to leave them out",
+                argument=("y", "missing"),
             )
         notes.append(f"Dropped {counted(lost, 'row')} without a label.")
     return rows
@@ -182,7 +183,8 @@ def _handle_gaps(
     if missing == "raise" or not len(complete):
         raise InputError(
             f"X has {_tally(counts, 'value')} ({listed(names[j] for j in np.flatnonzero(counts))})"
-            f"{'' if len(complete) else ' and no complete row'}; set missing to 'impute' to fill them in"
+            f"{'' if len(complete) else ' and no complete row'}; use missing='impute' to fill them in",
+            argument=("X", "missing"),
         )
     notes.append(f"Dropped {counted(len(rows) - len(complete), 'row')} with {_tally(counts, 'value')}.")
     return take(values, complete, axis=0), rows[complete]

@@ -73,7 +73,7 @@ def _position(item: Any, lookup: dict[str, int], argument: str) -> int:
                 return lookup[alike[0]]
             near = difflib.get_close_matches(item, lookup, n=1)
             hint = f"did you mean {shown(near[0])}?" if near else f"the columns are {listed(lookup)}"
-            raise InputError(f"{argument}: no column is named {shown(item)}; {hint}")
+            raise InputError(f"{argument}: no column is named {shown(item)}; {hint}", argument=argument)
         item = int(item)
     if isinstance(item, bool) or not isinstance(item, int | np.integer):
         raise InputError(f"{argument} takes column names or positions, not {shown(item)}")
