@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from .validation.cleaning import FittedCleaning, Schema
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,3 +34,13 @@ class Dataset:
     """The input's pandas index, for all its rows, if it had one."""
     notes: tuple[str, ...] = field(default=())
     """What was left out or filled in, as sentences."""
+    schema: Schema = field(kw_only=True)
+    """How the input's columns were read."""
+
+    @cached_property
+    def cleaning(self) -> FittedCleaning:
+        """What puts other rows into this table's form: ``dataset.cleaning.transform(X_new)``.
+
+        Filling gaps with a median leaves the median as it is, so it is found only here, when it is needed.
+        """
+        return self.schema.fitted(self.values)

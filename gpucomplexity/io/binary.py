@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..data.validation.columns import to_columns
+from ..data.validation.convert import to_columns
 from ..data.validation.labels import TARGET_NAMES
 from ..data.validation.names import listed, shown
 from ..errors import InputError

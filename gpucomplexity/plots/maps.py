@@ -11,10 +11,11 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, Normalize, to_rgba_array
 from matplotlib.ticker import MaxNLocator
 
+from gpucomplexity_backends import to_host
+
 from ..data.dataset import Dataset
 from ..data.labels import label_names
 from ..data.validation import check_dataset
-from ..data.validation.arrays import to_host
 from ..errors import DataWarning, InputError
 from ..options import suggestion
 from ..results import Info

@@ -16,7 +16,6 @@ from ..api import profile
 from ..api.request import describe
 from ..data.dataset import Dataset
 from ..data.validation import check_dataset
-from ..data.validation.columns import to_columns
 from ..engine.runner import Progress, Runner
 from ..errors import InputError
 from ..measures import resolve
@@ -27,7 +26,7 @@ from .plan import MIN_ROWS, VIEWS, checked_dimensions, checked_stages, refuse_be
 from .reducers import Chosen, Linear, projection_size
 from .result import CURVES, ReductionStudy
 from .scores import KEYWORDS, rand_indices, silhouette_seconds
-from .table import coordinate_names, points_of, refilled, refuse_extremes, width_of
+from .table import points_of, refilled, refuse_extremes, width_of
 from .views import CLUSTERS, METHODS, cluster_all, fit_reductions, views_of
 
 if TYPE_CHECKING:
@@ -101,7 +100,6 @@ def reduction_study(
         classifier = network.checked_classifier(classifier, settings.random_state)
         train, test = network.split(dataset.labels, settings.random_state)
 
-    raw = to_columns(X, cleaning.categorical)  # its gaps are still there, and its codes have names
     used = " ".join(repr(classifier).split()) if "network" in stages else None
     recorded = vars(settings) | {"stages": list(stages), "dimensions": sizes, "classifier": used}
 
@@ -109,11 +107,11 @@ def reduction_study(
         study = _Study(backend, dataset, sizes, settings, resources, runner.progress)
         tables = {"Views": study.overview()}
         if "reduction" in stages:
-            tables |= study.curves(coordinate_names(dataset, raw))
+            tables |= study.curves(dataset.schema.coordinate_names())
         if "clustering" in stages:
             tables |= study.clustering()
         if "network" in stages:
-            tables["Network"] = study.network(classifier, raw.values, train, test)
+            tables["Network"] = study.network(classifier, X, train, test)
         if "complexity" in stages:
             tables["Complexity"] = study.complexity(names)
             if "network" in stages:
@@ -194,9 +192,9 @@ class _Study:
                 rows.append(row)
         return {"Silhouettes": _table(curves, "view", "method"), "Clusters": _table(rows, "view", "method")}
 
-    def network(self, classifier: Any, raw: Array, train: np.ndarray, test: np.ndarray) -> pd.DataFrame:
+    def network(self, classifier: Any, X: Any, train: np.ndarray, test: np.ndarray) -> pd.DataFrame:
         backend, settings, labels = self.backend, self.settings, self.dataset.labels
-        points = points_of(backend, refilled(backend, self.dataset, raw, train), settings.scale, train)
+        points = points_of(backend, refilled(self.dataset, X, train), settings.scale, train)
         refuse_extremes(backend, points, "correct the outlying rows, or leave out the stage 'network'")
         inputs = network.inputs_of(backend, points, labels, train, self.sizes, settings, self.progress.advance)
         scores, cores = {}, self.resources.n_jobs or usable_cores()

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from gpucomplexity_backends import Array, Backend, to_host, transposed
+from gpucomplexity_backends import Array, Backend, transposed
 
 from ..batching.batch import Batch
 from ..batching.device_table import DeviceTable
 from ..data.dataset import Dataset
 from ..data.validation.arrays import take
-from ..data.validation.columns import Columns
+from ..data.validation.values import column_medians, fill_gaps, is_clean
 from ..errors import InputError
 from ..options import Settings
 
@@ -24,19 +25,6 @@ SAFE_REACH = 1e100
 def width_of(dataset: Dataset) -> int:
     """Numeric features and indicators."""
     return int(np.maximum(dataset.levels, 1).sum())
-
-
-def coordinate_names(dataset: Dataset, raw: Columns) -> list[str]:
-    """A name for each numeric feature and indicator."""
-    names = []
-    for name, column, count in zip(dataset.feature_names, dataset.columns.tolist(), dataset.levels.tolist()):
-        if not count:
-            names.append(name)
-            continue
-        for code in np.unique(to_host(raw.values[:, column])[dataset.rows]).tolist():
-            level = "missing" if math.isnan(code) else raw.levels[column][int(code)] if column in raw.levels else code
-            names.append(f"{name}={level:.15g}" if isinstance(level, float) else f"{name}={level}")
-    return names
 
 
 def points_of(backend: Backend, dataset: Dataset, scale: str, train: np.ndarray | None = None) -> Array:
@@ -55,18 +43,13 @@ def points_of(backend: Backend, dataset: Dataset, scale: str, train: np.ndarray 
     return xp.take(points, xp.nonzero(seen)[0], axis=1)
 
 
-def refilled(backend: Backend, dataset: Dataset, raw: Array, train: np.ndarray) -> Dataset:
-    """The table with each gap that `raw` has among the numbers set to the median of the `train` rows."""
-    xp = backend.xp
-    raw = backend.asarray(take(take(raw, dataset.columns, axis=1), dataset.rows, axis=0))
-    gaps = xp.isnan(raw) & backend.asarray(dataset.levels == 0)
-    if not bool(xp.any(gaps)):
+def refilled(dataset: Dataset, X: Any, train: np.ndarray) -> Dataset:
+    """The table made from `X`, with each gap among its numbers set to the median of the `train` rows."""
+    with_gaps = take(dataset.schema.read(X)[0], dataset.rows, axis=0)
+    if is_clean(with_gaps):
         return dataset
-    known = xp.take(xp.where(xp.isnan(raw), xp.inf, raw), backend.asarray(train), axis=0)
-    known, count = xp.sort(known, axis=0), xp.sum(xp.astype(known < xp.inf, xp.int64), axis=0, keepdims=True)
-    low, high = (xp.take_along_axis(known, xp.clip(at, 0, None), axis=0) for at in ((count - 1) // 2, count // 2))
-    medians = xp.where(count > 0, (low + high) / 2, 0.0)
-    return replace(dataset, values=xp.where(gaps, medians, backend.asarray(dataset.values)))
+    medians = column_medians(take(with_gaps, train, axis=0))
+    return replace(dataset, values=fill_gaps(with_gaps, np.arange(len(medians)), medians))
 
 
 def refuse_extremes(backend: Backend, points: Array, remedy: str) -> None:

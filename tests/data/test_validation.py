@@ -144,12 +144,12 @@ def test_mixed_frames(library):
     assert data.values.T.tolist() == [
         [1, 4, 4, 9],
         [1, 0, 2, 0],
-        [1, 0, 1, 2],
+        [1, 0, 1, 1],
         [1.5, 2.5, 2.5, 4],
         [0, 1, 2, 3],
     ]
-    assert (data.feature_names, data.levels.tolist()) == (tuple(cells), [0, 3, 3, 0, 4])
-    assert data.notes[0] == "Filled 2 missing numbers in 2 columns with the column's median."
+    assert (data.feature_names, data.levels.tolist()) == (tuple(cells), [0, 3, 0, 0, 4])
+    assert data.notes[0] == "Filled 3 missing numbers in 3 columns with the column's median."
 
 
 def test_a_class_that_loses_all_its_rows_is_gone():
@@ -184,6 +184,16 @@ LONG = RNG.integers(100_000, 9_000_000, 100)
         ("acid", RNG.integers(0, 999, 100), True),
         ("index", RNG.random(100), True),
         ("price", LONG, True),
+        ("platelets", np.random.default_rng(1).normal(300_000, 50_000, 100).round(), True),
+        ("household_spend", LONG, True),
+        ("x0", LONG, False),
+        ("orderNumber", LONG, False),
+        ("NO", LONG % 150, True),
+        ("no", LONG // 100, True),
+        ("No", LONG, False),
+        ("NO", np.arange(1, 101), False),
+        ("index", LONG % 160 + 20, True),
+        ("index", np.arange(100) % 50, False),
         ("k", RNG.integers(25_000, 99_000, 100), True),
         ("k", np.sort(RNG.integers(0, 100, 100)), True),
         ("town", [f"t{i % 30}" for i in range(100)], True),
@@ -205,6 +215,26 @@ def test_bare_arrays_ranks_and_large_counts_are_taken_whole():
         assert check_dataset(X, y).values.shape == X.shape
 
 
+@pytest.mark.parametrize("shuffled", [False, True])
+@pytest.mark.parametrize(
+    "counters",
+    [
+        [np.arange(60), np.arange(60) + 1, np.arange(60)],
+        [np.arange(60) + 1000, np.arange(60)[::-1], np.arange(60), np.arange(60) + 7],
+        [np.r_[RNG.permutation(30), 30 + RNG.permutation(30)] for _ in range(3)],
+    ],
+)
+def test_any_number_of_row_counters_is_left_out(counters, shuffled):
+    X = pd.DataFrame({"noise": np.random.default_rng(0).random(60)} | {f"c{j}": c for j, c in enumerate(counters)})
+    X = X.sample(frac=1, random_state=0) if shuffled else X
+    assert quietly(X, X.index // 30).feature_names == ("noise",)
+
+
+def test_named_ranks_stay_beside_measurements():
+    X = pd.DataFrame(np.random.default_rng(0).random((50, 3))).rank().add_prefix("rank_").assign(a=0.5, b=1.5)
+    assert check_dataset(X, np.arange(50) % 2).values.shape == (50, 5)
+
+
 def test_many_classes_are_not_continuous():
     y = np.random.default_rng(0).integers(0, 1000, 5000)
     assert len(check_dataset(np.zeros(5000), y.astype(float)).classes) == len(set(y))
@@ -220,6 +250,9 @@ def test_many_classes_are_not_continuous():
         (ROWS, None, {}, "y is None"),
         (ROWS, "class", {}, "pass the column itself"),
         (ROWS, np.eye(4), {}, "one-hot"),
+        (ROWS, np.tri(4), {}, r"measure each one's column, as in y\[:, 0\]$"),
+        (ROWS, pd.DataFrame({"a": Y, "b": Y}), {}, "measure each one's column"),
+        (pd.DataFrame({"p": [f"${i}.3" for i in range(12)]}), Y * 3, {}, r"row 0: column 'p' holds '\$0.3', a number"),
         (ROWS, ["a", "a", "a", None], {}, "one class, 'a'"),
         (ROWS, [None] * 4, {}, "every label"),
         (ROWS, [0.1, 0.2, 0.3, 0.4], {}, "continuous"),
@@ -235,7 +268,7 @@ def test_many_classes_are_not_continuous():
         ([1, 2, 3, 10**400], Y, {}, "infinite"),
         (np.ones(4, complex), Y, {}, "complex"),
         (pd.DataFrame({"z": np.ones(4, complex)}), Y, {}, "'z' holds complex"),
-        (pd.DataFrame({"e": [[1], [2], [3], [4]]}), Y, {}, "'e' holds lists"),
+        (pd.DataFrame({"e": [[1], [2, 5], [3], [4]]}), Y, {}, "'e' holds lists"),
         ([[1, 2], [3]], Y[1:3], {}, "differ in length"),
         (np.zeros((4, 2, 2)), Y, {}, "two dimensions"),
         ("wine.csv", Y, {}, "not str"),

@@ -44,9 +44,7 @@ def as_array(data: Any, what: str) -> Any:
         return (data.astype(np.float64) if data.dtype.kind in "iuf" else data).toarray()
     if is_instance(data, "torch", "Tensor"):
         return _from_torch(data.detach(), what)
-    if is_instance(data, "cupy", "ndarray") or (
-        hasattr(data, "__array_namespace__") and not isinstance(data, np.ndarray | np.generic)
-    ):
+    if is_instance(data, "cupy", "ndarray") or _computes_in_place(data):
         return data
     try:
         array = np.asarray(data)
@@ -58,7 +56,20 @@ def as_array(data: Any, what: str) -> Any:
     return np.array(data, dtype=object) if array.dtype.kind in "US" else array
 
 
+def _computes_in_place(data: Any) -> bool:
+    """Whether `data` is of another array-API library that can do our work: in float64, on arrays that can change.
+
+    JAX's arrays cannot change, and by default it has no 64-bit types.
+    """
+    if not hasattr(data, "__array_namespace__") or isinstance(data, np.ndarray | np.generic):
+        return False
+    info = getattr(data.__array_namespace__(), "__array_namespace_info__", None)
+    has_float64 = info is None or "float64" in info().dtypes(device=data.device)
+    return has_float64 and not is_instance(data, "jax", "Array")
+
+
 def _from_torch(tensor: Any, what: str) -> Any:
+    """A dense tensor as NumPy, or as CuPy if it is on a GPU."""
     if tensor.layout != sys.modules["torch"].strided:
         check_dense_size(len(tensor), tensor.shape[1:].numel(), f"the sparse {what}")
         tensor = tensor.to_dense()
@@ -76,18 +87,6 @@ def _from_torch(tensor: Any, what: str) -> Any:
     return cupy.from_dlpack(tensor)
 
 
-def to_host(array: Any) -> np.ndarray:
-    """Labels, or one number per row or column, as a NumPy array."""
-    if isinstance(array, np.ndarray):
-        return array
-    if is_instance(array, "cupy", "ndarray"):
-        return array.get()
-    xp = namespace(array)
-    if xp.__name__ == "array_api_strict":
-        array = array.to_device(xp.Device("CPU_DEVICE"))
-    return np.asarray(array)
-
-
 def take(values: Any, chosen: Any, axis: int) -> Any:
     """The rows or columns at ascending host positions, without a copy if that is all of them."""
     if len(chosen) == values.shape[axis]:
@@ -96,3 +95,16 @@ def take(values: Any, chosen: Any, axis: int) -> Any:
     if xp is np:
         return values[:, chosen] if axis else values[chosen]
     return xp.take(values, xp.asarray(chosen, device=values.device), axis=axis)
+
+
+def with_columns(values: Any, chosen: Any, block: Any) -> Any:
+    """A copy of (rows, columns) `values`, on their device, with `block` in the columns at host positions `chosen`."""
+    xp = namespace(values)
+    if xp is np:
+        values = values.copy(order="K")
+        values[:, chosen] = block
+        return values
+    sources = np.arange(values.shape[1])
+    sources[chosen] = values.shape[1] + np.arange(len(chosen))
+    both = xp.concat([values, xp.asarray(block, device=values.device)], axis=1)
+    return xp.take(both, xp.asarray(sources, device=values.device), axis=1)

@@ -94,6 +94,11 @@ def to_number(value: Any) -> float | None:
     return value.total_seconds() if isinstance(value, datetime.timedelta) else None
 
 
+def to_boolean(value: Any) -> float | None:
+    """1.0 or 0.0 for a cell that is or spells true or false, and otherwise None."""
+    return {"false": 0.0, "true": 1.0}.get(str(value).lower()) if isinstance(value, str | bool) else None
+
+
 def are_dates(levels: list[Any]) -> bool:
     """Whether every value is a date, or text that spells one."""
     return bool(levels) and all(
@@ -103,7 +108,7 @@ def are_dates(levels: list[Any]) -> bool:
 
 def interpret(codes: np.ndarray, levels: list[Any]) -> tuple[np.ndarray | None, int | None]:
     """A column's numbers, or None if it holds categories; and the row of stray text among numbers, if any."""
-    if all(isinstance(level, bool) for level in levels):
+    if all(isinstance(level, bool) for level in levels):  # a target keeps them; features become 0 and 1 later
         return None, None
     parsed = [to_number(level) for level in levels]
     values = np.array([*parsed, None], dtype=np.float64)[codes]

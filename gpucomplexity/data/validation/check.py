@@ -8,15 +8,19 @@ from typing import Any
 
 import numpy as np
 
+from gpucomplexity_backends import to_host
+
 from ...errors import DataWarning, InputError
 from ..dataset import Dataset
-from .arrays import MAX_CELLS, namespace, take, to_host
+from .arrays import MAX_CELLS, namespace, take
 from .cells import is_instance, stray_text
-from .columns import Columns, to_columns
+from .cleaning import Schema, code_categories, read_booleans
+from .columns import Columns
+from .convert import to_columns
 from .identifiers import SETTLED, copies_of_target, leave_out, reasons_text
 from .labels import TARGET_NAMES, check_classes, encode_labels
 from .names import counted, listed, positions, shown
-from .values import check_magnitudes, code_categories, fill_medians, is_clean
+from .values import check_magnitudes, column_medians, fill_gaps, is_clean
 
 
 def check_dataset(
@@ -38,7 +42,7 @@ def check_dataset(
     y : array-like or None
         One label of any kind per row.
     categorical : names or positions, optional
-        Columns to treat as categories, besides text, boolean and category columns.
+        Columns to treat as categories, besides text and category columns. Booleans are the numbers 0 and 1.
     missing : {"impute", "drop", "raise"}
         Fill gaps with the column's median (a missing category is a category of its own), drop
         their rows, or refuse them. Rows without a label are dropped unless this is "raise".
@@ -73,16 +77,20 @@ def check_dataset(
     columns = _features(X, table, keep, drop, _target_columns(table, y, labels), notes)
     names = table.names if len(columns) == n_columns else tuple(table.names[j] for j in columns)
     rows = _labelled_rows(labels, missing, notes)
+    has_booleans = read_booleans(table)
     values = take(take(table.values, columns, axis=1), rows, axis=0)
     is_category = np.zeros(n_columns, dtype=bool)
-    is_category[[*table.levels, *table.asked]] = True
+    is_category[list(table.levels)] = True
     is_category = is_category[columns]
     if not is_clean(values):
         check_magnitudes(values, names)
         values, rows = _handle_gaps(values, rows, names, is_category, missing, notes)
-    levels = np.zeros(len(columns), dtype=np.int64)
-    if is_category.any():
-        values, levels = code_categories(values, np.flatnonzero(is_category).tolist())
+    coded = {at: table.levels[columns[at]] for at in np.flatnonzero(is_category).tolist()}
+    values, categories = code_categories(values, coded)
+    commas = frozenset(table.decimal_commas)
+    schema = Schema(table.names, table.is_frame, columns, categories, commas, missing, has_booleans)
+    levels = schema.levels
+    if categories:
         _check_indicators(len(rows), levels, names)
 
     labels = take(labels, rows, axis=0)
@@ -94,8 +102,8 @@ def check_dataset(
         check_classes(counts, classes, "y" if len(rows) == n_rows else "y, in the rows left,", need_target)
     if notes:
         _warn(" ".join(notes))
-    shape = (n_rows, n_columns)
-    return Dataset(values, labels, tuple(classes), names, levels, rows, columns, shape, table.index, (*notes,))
+    shape, index = (n_rows, n_columns), table.index
+    return Dataset(values, labels, tuple(classes), names, levels, rows, columns, shape, index, (*notes,), schema=schema)
 
 
 def _check_order(index: Any, y: Any) -> None:
@@ -131,10 +139,11 @@ def _features(X: Any, table: Columns, keep: Any, drop: Any, targets: list[int], 
     for j, fault in table.faults.items():
         if j not in reasons:
             raise InputError(fault)
-    for j, row in table.stray.items():
-        if j not in reasons:
-            text = stray_text(names[j], table.levels[j][int(table.values[row, j])], f"in row {row}")
-            raise InputError(f"{text}; correct it, or name the column in categorical= or drop=")
+    for j in sorted({*table.stray, *table.doubts} - {*reasons, *kept}):
+        if not (cause := table.doubts.get(j, "").removesuffix(" (--decimal)")):
+            row = table.stray[j]
+            cause = stray_text(names[j], table.levels[j][int(table.values[row, j])], f"in row {row}") + "; correct it"
+        raise InputError(f"{cause}, or name the column in categorical= or drop=")
     if not reasons:
         return np.arange(len(names))
     if len(reasons) == len(names):
@@ -146,6 +155,7 @@ def _features(X: Any, table: Columns, keep: Any, drop: Any, targets: list[int], 
 
 
 def _labelled_rows(labels: np.ndarray, missing: str, notes: list[str]) -> np.ndarray:
+    """The positions of the rows that have a label."""
     rows = (labels >= 0).nonzero()[0]
     if not len(rows):
         raise InputError("every label in y is missing; pass one class label per row")
@@ -168,6 +178,7 @@ def _handle_gaps(
     missing: str,
     notes: list[str],
 ) -> tuple[Any, np.ndarray]:
+    """The values and rows that `missing` leaves. Gaps among categories stay, and get a code later."""
     xp = namespace(values)
     gaps = xp.isnan(values)
     counts = to_host(xp.count_nonzero(gaps, axis=0))
@@ -175,7 +186,8 @@ def _handle_gaps(
         numbers, categories = counts * ~is_category, counts * is_category
         if numbers.any():
             notes.append(f"Filled {_tally(numbers, 'number')} with the column's median.")
-            values = fill_medians(values, np.flatnonzero(numbers).tolist())
+            chosen = np.flatnonzero(numbers)
+            values = fill_gaps(values, chosen, column_medians(take(values, chosen, axis=1)))
         if categories.any():
             notes.append(f"Counted {_tally(categories, 'value')} as a category of its own.")
         return values, rows
@@ -195,6 +207,7 @@ def _tally(counts: np.ndarray, noun: str) -> str:
 
 
 def _check_indicators(n_rows: int, levels: np.ndarray, names: tuple[str, ...]) -> None:
+    """Refuse categories whose indicator columns would be past the limit."""
     if n_rows * int(levels.sum()) > MAX_CELLS:
         worst = int(levels.argmax())
         raise InputError(

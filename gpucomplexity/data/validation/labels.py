@@ -7,9 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from gpucomplexity_backends import to_host
+
 from ...errors import InputError
-from .arrays import as_array, to_host
+from .arrays import as_array
 from .cells import factorize, is_instance
+from .frames import as_frame, cells_of
 from .names import shown
 
 TARGET_NAMES = ("class", "label", "target", "y")
@@ -22,16 +25,21 @@ def few(n_rows: int) -> float:
 
 def encode_labels(y: Any) -> tuple[np.ndarray, list[Any]]:
     """Each row's position in the sorted classes, or -1 if it has no label; and the classes."""
-    if is_instance(y, "pandas", "Series", "Index", "Categorical"):
+    if is_instance(y, "pandas", "Series", "Index") or is_instance(y, "pandas.api.extensions", "ExtensionArray"):
         return factorize(y, "y")
     if isinstance(y, str):
         raise InputError(f"y must hold one label per row, not the text {shown(y)}; pass the column itself")
-    column = to_host(as_array(y, "y"))
+    if (frame := as_frame(y)) is not None and len(frame.columns) == 1:
+        return factorize(cells_of(frame.get_column(frame.columns[0])), "y")
+    column = to_host(as_array(y if frame is None else frame.to_numpy(), "y"))
     if column.ndim == 2 and column.shape[1] == 1:
         column = column[:, 0]
     if column.ndim != 1:
+        is_one_hot = column.ndim == 2 and ((column == 1).sum(axis=1) == 1).all() and np.isin(column, (0, 1)).all()
+        remedy = "for several labels, measure each one's column, as in y[:, 0]"
         raise InputError(
-            f"y must hold one label per row, but has shape {column.shape}; for one-hot labels pass y.argmax(axis=1)"
+            f"y must hold one label per row, but has shape {column.shape}; "
+            + ("for one-hot labels pass y.argmax(axis=1)" if is_one_hot else remedy)
         )
     return factorize(column, "y")
 

@@ -43,7 +43,8 @@ def is_gap(cell: str) -> bool:
 
 def decimal_mark(cells: Iterable[str]) -> str:
     """The decimal mark that more of the cells need in order to be numbers; a point if they leave it open."""
-    lead = sum((spelled(cell, ".") is None) - (spelled(cell, ",") is None) for cell in cells)
+    marked = (cell for cell in cells if "," in cell or "." in cell)
+    lead = sum((spelled(cell, ".") is None) - (spelled(cell, ",") is None) for cell in marked)
     return "," if lead > 0 else "."
 
 

@@ -1,4 +1,4 @@
-"""Checking, filling and coding a float64 table on its own device."""
+"""Checking a float64 table and filling its gaps, on its own device."""
 
 from __future__ import annotations
 
@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from gpucomplexity_backends import to_host
+
 from ...errors import InputError
-from .arrays import namespace, take, to_host
+from .arrays import namespace, take, with_columns
 from .names import listed
 
 MAX_MAGNITUDE = 1e300
@@ -42,27 +44,16 @@ def check_magnitudes(values: Any, names: Sequence[str]) -> None:
     )
 
 
-def code_categories(values: Any, chosen: list[int]) -> tuple[Any, np.ndarray]:
-    """The table with each `chosen` column as ranks among its distinct values, NaN last; and their counts."""
+def column_medians(values: Any) -> np.ndarray:
+    """(columns,), on the host: the median of each column without its gaps, or 0 if it has nothing else."""
     xp = namespace(values)
-    block = take(values, chosen, axis=1)
-    block = xp.where(xp.isnan(block), xp.inf, block)
-    levels = np.zeros(values.shape[1], dtype=np.int64)
-    values = xp.asarray(values, copy=True)
-    for k, j in enumerate(chosen):
-        distinct = xp.sort(xp.unique_values(block[:, k]))
-        values[:, j] = xp.astype(xp.searchsorted(distinct, block[:, k]), xp.float64)
-        levels[j] = distinct.shape[0]
-    return values, levels
+    ordered = xp.sort(xp.where(xp.isnan(values), xp.inf, values), axis=0, stable=False)
+    count = xp.sum(xp.astype(ordered < xp.inf, xp.int64), axis=0, keepdims=True)
+    low, high = (xp.take_along_axis(ordered, xp.clip(at, 0, None), axis=0) for at in ((count - 1) // 2, count // 2))
+    return to_host(xp.where(count > 0, (low + high) / 2, 0.0))[0]
 
 
-def fill_medians(values: Any, chosen: list[int]) -> Any:
-    """The table with each gap in a `chosen` column set to the column's median, or to 0 if it has none."""
-    xp = namespace(values)
-    values = xp.asarray(values, copy=True)
-    for j in chosen:
-        gaps = xp.isnan(values[:, j])
-        known = xp.sort(values[:, j][~gaps], stable=False)
-        n = known.shape[0]
-        values[:, j] = xp.where(gaps, (known[(n - 1) // 2] + known[n // 2]) / 2 if n else 0.0, values[:, j])
-    return values
+def fill_gaps(values: Any, chosen: np.ndarray, fillers: np.ndarray) -> Any:
+    """The table with each gap in the `chosen` columns set to that column's one of `fillers`."""
+    xp, block = namespace(values), take(values, chosen, axis=1)
+    return with_columns(values, chosen, xp.where(xp.isnan(block), xp.asarray(fillers, device=values.device), block))

@@ -1,0 +1,115 @@
+"""From any array or data frame to `Columns`. narwhals reads the frames, whichever library made them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from gpucomplexity_backends import to_host
+
+from ...errors import InputError
+from .arrays import as_array, check_dense_size, namespace, take, with_columns
+from .cells import factorize, is_instance
+from .columns import Columns
+from .frames import as_frame, cells_of, unnested
+from .names import default_names, positions, unique_names
+
+Declare = Callable[[Columns], None]
+
+
+def to_columns(X: Any, categorical: Any = None) -> Columns:
+    """`X` as one float64 table, which shares its memory where it is float64 already."""
+
+    def declare(table: Columns) -> None:
+        table.asked = positions(categorical, table.names, "categorical")
+
+    return convert(X, declare)
+
+
+def convert(X: Any, declare: Declare) -> Columns:
+    """As `to_columns`. `declare` sees the table's names before its values are read, and says how to read them."""
+    if (frame := as_frame(X)) is not None:
+        table = _from_frame(unnested(frame), declare)
+        table.index = X.index if is_instance(X, "pandas", "DataFrame", "Series") else None
+        return table
+    array = as_array(X, "X")
+    if isinstance(array, np.ndarray) and array.dtype.names and array.ndim == 1:
+        table = _named(array.dtype.names, len(array), declare)
+        for j, name in enumerate(array.dtype.names):
+            table.put(j, array[name])
+        return table
+    if isinstance(X, list | tuple) and array.dtype.kind == "f" and (np.abs(array) >= 2**53).any():
+        array = np.array(X, dtype=object)  # NumPy rounds long whole numbers that stand beside a fraction
+    return _from_array(array, declare)
+
+
+def _from_array(X: Any, declare: Declare) -> Columns:
+    xp = namespace(X)
+    if X.ndim == 1:
+        X = xp.reshape(X, (X.shape[0], 1))
+    if X.ndim != 2:
+        raise InputError(f"X must be rows x features, but has shape {X.shape}; reshape it to two dimensions")
+    _check_shape(*X.shape)
+    declare(table := Columns(X, default_names(X.shape[1])))
+    if xp is np and X.dtype.kind not in "biufc":
+        table.values = np.empty(X.shape)
+        for j in range(X.shape[1]):
+            table.put(j, X[:, j])
+        return table
+    if X.dtype != xp.float64:
+        if xp.isdtype(X.dtype, "complex floating"):
+            raise InputError("X holds complex numbers; pass their real and imaginary parts as columns")
+        with np.errstate(over="ignore"):
+            table.values = xp.astype(X, xp.float64)
+        table.is_boolean = xp.isdtype(X.dtype, "bool")
+    if table.asked:  # from the array's own type, since float64 would merge long whole numbers
+        codes = np.empty((X.shape[0], len(table.asked)))
+        for at, (j, column) in enumerate(zip(table.asked, to_host(take(X, table.asked, axis=1)).T)):
+            found, table.levels[j] = factorize(column, "X")
+            codes[:, at] = np.where(found < 0, np.nan, found)
+        table.values = with_columns(table.values, table.asked, codes)
+    return table
+
+
+def _from_frame(frame: Any, declare: Declare) -> Columns:
+    import narwhals as nw
+
+    native, dtypes = frame.to_native(), list(frame.schema.values())
+    if is_instance(native, "pandas", "DataFrame") and any(hasattr(kind, "fill_value") for kind in set(native.dtypes)):
+        check_dense_size(len(frame), len(dtypes), "the sparse X")
+    table = _named(frame.columns, len(frame), declare)
+    asked = set(table.asked)
+    numeric = [j for j, dtype in enumerate(dtypes) if (dtype.is_integer() or dtype.is_float()) and j not in asked]
+    if len(numeric) == len(dtypes):
+        table.values = _numbers(frame)
+    elif numeric:
+        table.values[:, numeric] = _numbers(frame[:, numeric])
+    for j in sorted(set(range(len(dtypes))).difference(numeric)):
+        table.put(j, cells_of(frame.get_column(table.names[j])), isinstance(dtypes[j], nw.Categorical | nw.Enum))
+    return table
+
+
+def _numbers(frame: Any) -> np.ndarray:
+    """A frame of numbers as float64, with NaN for a gap. pandas needs no copy of one block, if it is asked itself."""
+    native = frame.to_native()
+    if is_instance(native, "pandas", "DataFrame"):
+        return native.to_numpy(dtype=np.float64)
+    return np.asarray(frame.to_numpy(), dtype=np.float64)
+
+
+def _named(labels: Iterable[Any], n_rows: int, declare: Declare) -> Columns:
+    """A table with these column labels, yet to be filled."""
+    names = unique_names(labels)
+    _check_shape(n_rows, len(names))
+    declare(table := Columns(np.empty((n_rows, len(names)), order="F"), names, is_frame=True))
+    return table
+
+
+def _check_shape(n_rows: int, n_columns: int) -> None:
+    if not n_rows or not n_columns:
+        raise InputError(
+            f"X has no {'features' if n_rows else 'rows'}: its shape is {(n_rows, n_columns)}; "
+            "pass a table with one row per example and one column per feature"
+        )
