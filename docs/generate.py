@@ -31,7 +31,7 @@ def measures():
                 m.formula,
                 f"{m.range}; {m.direction}",
                 m.metric or "",
-                "yes" if m.per_class else "",
+                "yes" if "per_class" in m.outputs else "",
                 m.cost,
                 m.source,
             )

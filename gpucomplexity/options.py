@@ -9,7 +9,7 @@ import numbers
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypedDict, TypeVar
 
 import numpy as np
 
@@ -23,6 +23,7 @@ Group = TypeVar("Group", bound="_Keywords")
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
+    """The end of an error message, with the known name that is most like a mistyped one."""
     nearest = difflib.get_close_matches(name.lower(), list(known), n=1, cutoff=0.4)
     return f"; did you mean {nearest[0]!r}?" if nearest else "."
 
@@ -70,10 +71,13 @@ def _bytes(name: str, value: Any) -> int:
 
 
 def option(default: Any, help: str, check: Check | None = None, choices: tuple[str, ...] = ()) -> Any:
+    """A keyword's declaration. `check(name, value)` returns the value to use, or raises InputError."""
     return dataclasses.field(default=default, metadata={"help": help, "check": check, "choices": choices})
 
 
 class _Keywords:
+    """A group of checked keywords: a dataclass whose fields are made by `option`."""
+
     @classmethod
     def take(cls: type[Group], keywords: dict[str, Any]) -> Group:
         """Check this group's keywords and remove them from `keywords`."""
@@ -147,11 +151,63 @@ class Resources(_Keywords):
     checkpoint: Any = option(None, "A file that keeps finished batches, from which the same call resumes.")
 
 
-def sort_keywords(keywords: Mapping[str, Any]) -> tuple[Cleaning, Settings, Resources]:
+class TableKeywords(TypedDict, total=False):
+    """What every verb takes. These classes show keywords to an editor, and `sort_keywords` refuses all others."""
+
+    scale: str
+    categorical: Any
+    missing: str
+    keep: Any
+    drop: Any
+    backend: str
+    n_jobs: int | None
+    memory_limit: int | str | None
+    progress: bool | None
+
+
+class _Metric(TypedDict, total=False):
+    metric: str | None
+
+
+class HardnessKeywords(TableKeywords, _Metric, total=False):
+    k: int
+
+
+class MeasureKeywords(TableKeywords, total=False):
+    random_state: int | np.random.Generator | np.random.RandomState | None
+    client: Any
+    checkpoint: Any
+
+
+class DistanceKeywords(MeasureKeywords, _Metric):
+    pass
+
+
+class AdhKeywords(DistanceKeywords, total=False):
+    epsilon: str | float
+    growth: str
+
+
+class ClcKeywords(DistanceKeywords, total=False):
+    n_clusters: int | None
+    n_init: int
+
+
+class Keywords(AdhKeywords, ClcKeywords, HardnessKeywords, total=False):
+    per_class: bool
+    graph: str
+    transitivity: str
+    edge_weights: str
+
+
+def sort_keywords(keywords: Mapping[str, Any], taken: Any = Keywords) -> tuple[Cleaning, Settings, Resources]:
+    """A call's keywords, checked and in their three groups. `taken` is the TypedDict of those that it uses."""
+    known = taken.__annotations__
+    for name in keywords:
+        if name not in Keywords.__annotations__:
+            meant = {"seed": "random_state", "distance": "metric", "n_neighbors": "k"}.get(name, name)
+            raise TypeError(f"unknown keyword {name!r}{suggestion(meant, known)}")
+        if name not in known:
+            raise TypeError(f"{name} has no effect on this call, so leave it out; the keywords are {', '.join(known)}")
     left = dict(keywords)
-    groups = Cleaning.take(left), Settings.take(left), Resources.take(left)
-    for name in left:
-        known = [field.name for group in groups for field in dataclasses.fields(group)]
-        meant = {"seed": "random_state", "distance": "metric", "n_neighbors": "k"}.get(name, name)
-        raise TypeError(f"unknown keyword {name!r}{suggestion(meant, known)}")
-    return groups
+    return Cleaning.take(left), Settings.take(left), Resources.take(left)

@@ -232,8 +232,7 @@ def _complexities(call: Request, dataset: Dataset, candidates: np.ndarray) -> np
     """A subspace that was drawn twice is measured once."""
     distinct, back = np.unique(candidates, axis=0, return_inverse=True)
     job = call.job(Subsets(features=distinct.tolist()), dataset)
-    with call.runner(len(distinct)) as runner:
-        (values,) = runner.run(job).values()
+    (values,) = call.values(job).values()
     return values[back, 0]
 
 

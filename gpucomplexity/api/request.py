@@ -3,62 +3,103 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
-from gpucomplexity_backends import Backend
-
 from .._version import __version__
-from ..data.class_splits import copies, with_shuffled_labels
+from ..batching.device_table import DeviceTable
 from ..data.dataset import Dataset
 from ..data.subsets import Selection, SubsetMethod
+from ..data.target import Target
 from ..data.validation import check_dataset
 from ..data.validation.names import shown
 from ..engine import Job, Runner
+from ..engine.job import MAX_BATCH_ROWS, Values
+from ..engine.ledger import Ledger
 from ..errors import DataWarning, InputError
-from ..measures import resolve
-from ..options import Resources, Settings, sort_keywords
+from ..measures import GROUPS, MEASURES, resolve, words
+from ..options import Keywords, Resources, Settings, sort_keywords
 from ..results import Info, Survey
-from ..results.survey import Members
+from ..results.survey import Positions
 
 
 @dataclass(frozen=True)
 class Request:
-    """Checked arguments."""
+    """The checked arguments of a public call."""
 
     dataset: Dataset
     measures: tuple[str, ...]
     settings: Settings
     resources: Resources
+    optional: frozenset[str] = frozenset()
+    """The measures that only came with a large group. Past their limits they give NaN, where others are refused."""
+    left_out: dict[str, str] = field(default_factory=dict)
+    """Those of them that some job has found past its limit, and why."""
 
     @classmethod
-    def of(cls, X: Any, y: Any, measures: str | Iterable[str], keywords: Mapping[str, Any]) -> Self:
-        cleaning, settings, resources = sort_keywords(keywords)
-        names = resolve(measures)
-        if settings.per_class and names == resolve("paper"):
+    def of(
+        cls, X: Any, y: Any, measures: str | Iterable[str], keywords: Mapping[str, Any], taken: Any = Keywords
+    ) -> Self:
+        cleaning, settings, resources = sort_keywords(keywords, taken)
+        names = resolve(given := words(measures))
+        if settings.per_class and not any("per_class" in MEASURES[name].outputs for name in names):
             raise InputError(
-                "per_class=True, but the paper's four measures have no per-class form; try measures='lorena'",
+                f"per_class=True, but there is no per-class form of {', '.join(names)}; try measures='lorena'",
                 argument=("per_class", "measures"),
             )
-        return cls(check_dataset(X, y, **vars(cleaning)), names, settings, resources)
+        optional = frozenset(names).difference(given, GROUPS["paper"])
+        return cls(check_dataset(X, y, **vars(cleaning)), names, settings, resources, optional)
 
     def job(self, method: SubsetMethod | None, dataset: Dataset | None = None) -> Job:
         """The job of surveying the table, or a problem made from it. No method means all of it at once."""
         dataset = dataset or self.dataset
         selection = Selection(1) if method is None else method.draw(dataset, self.settings.random_state)
         job = Job(dataset, selection, self.measures, self.settings)
-        job.refuse_if_too_large()
+        for shape, _ in job.groups:
+            if shape.rows > MAX_BATCH_ROWS:
+                raise InputError(f"a subset takes at most {MAX_BATCH_ROWS:,} rows; survey parts with DataSplit")
+            for name, reason in job.refusals(shape).items():
+                if name not in self.optional:
+                    raise InputError(
+                        f"{name} cannot take {shape.rows:,} rows of {shape.features:,} features: {reason}",
+                        argument="growth",
+                    )
+                self.left_out.setdefault(name, reason)
         return job
 
     def runner(self, subsets: int, baseline: bool = False) -> Runner:
         return Runner(self.resources, subsets * len(self.measures) * (1 + baseline))
 
+    def values(self, job: Job) -> Values:
+        """The bare values of a call that has one job."""
+        with self.runner(job.selection.count) as runner:
+            runner.start(job)
+            return runner.run(job)[0].values
+
+    def warn_of_gaps(self, surveys: Iterable[Survey]) -> None:
+        """One warning for the measures that were left out, and one for all other values that are undefined."""
+        for note in _limit_notes(self.left_out):
+            warnings.warn(note, DataWarning, stacklevel=3)
+        names: dict[str, None] = {}
+        count = 0
+        for survey in surveys:
+            gaps = {name: np.isnan(values) for name, values in survey.items() if name not in self.left_out}
+            names |= {name: None for name, gap in gaps.items() if gap.any()}
+            count += int(np.any(list(gaps.values()), axis=0).sum())
+        if names:
+            message = f"subsets with a single class or too few rows ({count}) have no {', '.join(names)}"
+            warnings.warn(f"{message}; those values are NaN, and summaries leave them out", DataWarning, stacklevel=3)
+
+
+def _limit_notes(reasons: Mapping[str, str]) -> list[str]:
+    return [f"Values past a measure's limit are NaN: {reason}." for reason in dict.fromkeys(reasons.values())]
+
 
 def checked_method(name: str, method: Any) -> SubsetMethod:
+    """`method`, if it is a way of drawing subsets. `name` is its argument's."""
     if not isinstance(method, SubsetMethod):
         raise InputError(
             f"{name} is {shown(method)}; use RandomSubspace(...), Bootstrap(...), DataSplit(...) or Subsets(...)"
@@ -66,51 +107,41 @@ def checked_method(name: str, method: Any) -> SubsetMethod:
     return method
 
 
-def describe(dataset: Dataset, settings: Mapping[str, Any], backend: Backend) -> Info:
-    n = len(dataset.rows)
+def describe(table: DeviceTable, settings: Mapping[str, Any]) -> Info:
+    """What a result records of its table. The share of duplicates comes from a sort, which batches then reuse."""
+    dataset, n = table.dataset, len(table.dataset.rows)
     return Info(
         dict(settings),
-        backend.name,
+        table.backend.name,
         __version__,
         dict(zip(dataset.columns.tolist(), dataset.feature_names)),
-        dict(zip(dataset.classes, np.bincount(dataset.labels).tolist())),
+        table.target.counts(),
         n,
-        (n - int(copies(dataset, backend)[1].sum())) / n,
+        (n - int(table.xp.count_nonzero(table.sort()[1]))) / n,
         dataset.notes,
     )
 
 
-def describer(settings: Settings) -> Callable[[Dataset, Backend], Info]:
-    return lambda dataset, backend: describe(dataset, vars(settings), backend)
-
-
 def run_survey(runner: Runner, job: Job, method: str, baseline: bool) -> Survey:
-    dataset, selection = job.dataset, job.selection
-    values = runner.run(job)
-    info = replace(runner.attempt(dataset, describer(job.settings)), backend=runner.used)
-    shuffled = None
+    """Run a job. The baseline is a second target of the same job, so it costs no search that reads no label."""
+    dataset, selection, seed = job.dataset, job.selection, job.settings.random_state
+    runner.start(job)
+    info = runner.on_table(dataset, lambda table: describe(table, vars(job.settings)))
+    notes = (*info.notes, *_limit_notes(job.refusals(job.groups[0][0])))
     if baseline:
-        noise = runner.attempt(dataset, partial(with_shuffled_labels, seed=job.settings.random_state))
-        shuffled = run_survey(runner, replace(job, dataset=noise), method, baseline=False)
-    return Survey(
-        {name: lines[:, 0].copy() for name, lines in values.items()},
-        info,
-        method,
-        Members(dataset.columns, selection.features),
-        Members(dataset.rows, selection.rows),
-        {name: dict(zip(dataset.classes, lines.T[1:])) for name, lines in values.items() if lines.shape[1] > 1},
-        shuffled,
-    )
+        job = replace(job, other_targets=(runner.on_table(dataset, lambda table: table.shuffled_target(seed)),))
 
+    def survey_of(ledger: Ledger, shuffled: Survey | None = None) -> Survey:
+        target, found = Target(ledger.job.dataset.labels, dataset.classes), ledger.values.items()
+        return Survey(
+            {name: values[:, 0].copy() for name, values in found},
+            replace(info, backend=", ".join(sorted(ledger.backends)), class_counts=target.counts(), notes=notes),
+            method,
+            Positions(dataset.columns, selection.features),
+            Positions(dataset.rows, selection.rows),
+            {name: dict(zip(target.classes, values.T[1:])) for name, values in found if values.shape[1] > 1},
+            shuffled,
+        )
 
-def warn_of_gaps(surveys: Iterable[Survey]) -> None:
-    """One warning for all the values of a call that are undefined."""
-    names: dict[str, None] = {}
-    count = 0
-    for survey in surveys:
-        gaps = {name: np.isnan(values) for name, values in survey.items()}
-        names |= {name: None for name, gap in gaps.items() if gap.any()}
-        count += int(np.any(list(gaps.values()), axis=0).sum())
-    if names:
-        message = f"subsets with a single class or too few rows ({count}) have no {', '.join(names)}"
-        warnings.warn(f"{message}; those values are NaN, and summaries leave them out", DataWarning, stacklevel=3)
+    own, *others = runner.run(job)
+    return survey_of(own, *map(survey_of, others))

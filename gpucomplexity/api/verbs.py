@@ -5,20 +5,23 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache, partial
-from typing import Any
+from typing import Any, Unpack
 
 from ..data.class_splits import class_splits
 from ..data.dataset import Dataset
 from ..data.subsets import Bootstrap, DataSplit, RandomSubspace, SubsetMethod
 from ..engine import Job
 from ..errors import InputError
+from ..options import AdhKeywords, ClcKeywords, DistanceKeywords, Keywords, MeasureKeywords
 from ..results import Comparison, Profile, Survey
-from .request import Request, checked_method, describer, run_survey, warn_of_gaps
+from .request import Request, checked_method, describe, run_survey
 
 Measures = str | Iterable[str]
 
 
-def profile(X: Any, y: Any, measures: Measures = "paper", *, baseline: bool = False, **options: Any) -> Profile:
+def profile(
+    X: Any, y: Any, measures: Measures = "paper", *, baseline: bool = False, **options: Unpack[Keywords]
+) -> Profile:
     """The complexity vector of a data set.
 
     Parameters
@@ -52,15 +55,17 @@ def profile(X: Any, y: Any, measures: Measures = "paper", *, baseline: bool = Fa
     job = request.job(None)
     with request.runner(1, baseline) as runner:
         whole = run_survey(runner, job, "", baseline)
-    warn_of_gaps([whole])
+    request.warn_of_gaps([whole])
     return _as_profile(whole)
 
 
 def _as_profile(whole: Survey) -> Profile:
-    def numbers(lines: Mapping[Any, Any]) -> dict[Any, float]:
-        return {key: float(line[0]) for key, line in lines.items()}
+    """The profile that a survey of one subset, the whole table, amounts to."""
 
-    per_class = {name: numbers(lines) for name, lines in whole.per_class.items()}
+    def numbers(arrays: Mapping[Any, Any]) -> dict[Any, float]:
+        return {key: float(array[0]) for key, array in arrays.items()}
+
+    per_class = {name: numbers(arrays) for name, arrays in whole.per_class.items()}
     return Profile(numbers(whole), whole.info, per_class, _as_profile(whole.baseline) if whole.baseline else None)
 
 
@@ -71,7 +76,7 @@ def survey(
     measures: Measures = "paper",
     *,
     baseline: bool = False,
-    **options: Any,
+    **options: Unpack[Keywords],
 ) -> Survey:
     """Every measure on every subset of a data set. The scaling is fitted once, on the whole table.
 
@@ -99,7 +104,7 @@ def survey(
     job = request.job(method)
     with request.runner(job.selection.count, baseline) as runner:
         result = run_survey(runner, job, repr(method), baseline)
-    warn_of_gaps([result])
+    request.warn_of_gaps([result])
     return result
 
 
@@ -111,7 +116,7 @@ def compare(
     *,
     problems: str = "as_given",
     baseline: bool = False,
-    **options: Any,
+    **options: Unpack[Keywords],
 ) -> Comparison:
     """A survey for each way of drawing subsets and each split of the classes.
 
@@ -147,7 +152,7 @@ def compare(
     splits = splits_of(request.dataset)
 
     def jobs(make: Callable[[str], Dataset]) -> Iterator[tuple[str, str, Job]]:
-        """One problem's table at a time is in memory."""
+        """Each method's name, problem and job. One problem's table at a time is in memory."""
         for problem in splits:
             dataset = make(problem)
             for name, method in methods.items():
@@ -159,62 +164,60 @@ def compare(
     # A first pass refuses what cannot be done before any work starts, and sizes the whole.
     counts, seconds = zip(*((job.selection.count, job.seconds()) for _, _, job in jobs(lambda on: splits[on]())))
     with request.runner(sum(counts), baseline) as runner:
-        info = runner.attempt(request.dataset, describer(request.settings), sum(seconds))
+        info = runner.on_table(request.dataset, partial(describe, settings=vars(request.settings)), sum(seconds))
         runner.stays = info.backend == "array_api"
         work = jobs(lambda on: runner.attempt(request.dataset, lambda whole, _: splits_of(whole)[on]()))
         found = {(name, on): run_survey(runner, job, repr(methods[name]), baseline) for name, on, job in work}
-    warn_of_gaps(found.values())
+    request.warn_of_gaps(found.values())
     used = {name for survey in found.values() for name in survey.info.backend.split(", ")}
     info = replace(info, backend=", ".join(sorted(used)))
     return Comparison({(name, problem): found[name, problem] for name in methods for problem in splits}, info)
 
 
-def _value(name: str, X: Any, y: Any, options: Mapping[str, Any]) -> float:
-    request = Request.of(X, y, name, options)
-    job = request.job(None)
-    with request.runner(1) as runner:
-        return float(runner.run(job)[name][0, 0])
+def _value(name: str, X: Any, y: Any, options: Mapping[str, Any], taken: Any) -> float:
+    request = Request.of(X, y, name, options, taken)
+    return float(request.values(request.job(None))[name][0, 0])
 
 
-def mst(X: Any, y: Any, **options: Any) -> float:
+def mst(X: Any, y: Any, **options: Unpack[DistanceKeywords]) -> float:
     """The edges of the minimum spanning tree that join different classes, over the number of rows.
 
-    Arguments are as for `profile`.
+    Arguments are as for `profile`, less `per_class` and other measures' keywords.
 
     >>> mst([[0], [1], [3], [7]], ["a", "a", "b", "b"])
     0.25
     """
-    return _value("mst", X, y, options)
+    return _value("mst", X, y, options, DistanceKeywords)
 
 
-def adh(X: Any, y: Any, **options: Any) -> float:
+def adh(X: Any, y: Any, **options: Unpack[AdhKeywords]) -> float:
     """The adherence subsets that cover the rows, over their number. It is near 1 on most real data.
 
-    Arguments are as for `profile`; `epsilon` and `growth` are its own.
+    Arguments are as for `mst`; `epsilon` and `growth` are its own.
 
     >>> adh([[0], [1], [30], [31]], ["a", "a", "b", "b"])
     0.5
     """
-    return _value("adh", X, y, options)
+    return _value("adh", X, y, options, AdhKeywords)
 
 
-def mfe(X: Any, y: Any, **options: Any) -> float:
+def mfe(X: Any, y: Any, **options: Unpack[MeasureKeywords]) -> float:
     """The share of rows where two classes overlap on the best single feature; the mean over pairs of classes.
 
-    Arguments are as for `profile`.
+    Arguments are as for `mst`, less `metric`.
 
     >>> mfe([[0], [2], [1], [3]], ["a", "a", "b", "b"])
     0.5
     """
-    return _value("mfe", X, y, options)
+    return _value("mfe", X, y, options, MeasureKeywords)
 
 
-def clc(X: Any, y: Any, **options: Any) -> float:
+def clc(X: Any, y: Any, **options: Unpack[ClcKeywords]) -> float:
     """One minus the mean share of the majority class in the clusters that k-means finds.
 
-    Arguments are as for `profile`; `n_clusters` and `n_init` are its own.
+    Arguments are as for `mst`; `n_clusters` and `n_init` are its own.
 
     >>> clc([[0], [1], [30], [31]], ["a", "a", "a", "b"])
     0.25
     """
-    return _value("clc", X, y, options)
+    return _value("clc", X, y, options, ClcKeywords)

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator
+import copy
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from gpucomplexity_backends import Array, Norm, Rows, canonical_rows, tiles, to_host, transposed
+from gpucomplexity_backends.algorithms.ordering import relabelled
 
+from ..data.target import Target
 from ..options import Settings
 from .device_table import DeviceTable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 NUMBER, PADDING_COLUMN = -1, -2
+"""What `Batch.layout` has in the place of a category."""
 SAFE_EXPONENT = 60
 """Points whose largest value is within 2 ** +-this need no other unit."""
 TOP_EXPONENT = 470
@@ -24,17 +28,25 @@ VANISHING = 2.0**-460
 """Smaller values become zero, so that points which differ are never at distance zero."""
 
 
-def shared(function: Function) -> Function:
-    """Compute `function(batch or space, *args)` at most once, for all the measures that ask for it."""
-
+def _cached_in(cache: str, function: Function) -> Function:
     @wraps(function)
-    def remembered(owner: Any, *args: Hashable) -> Any:
-        key = (function, *args)
-        if key not in owner.known:
-            owner.known[key] = function(owner, *args)
-        return owner.known[key]
+    def cached(owner: Any, *args: Hashable) -> Any:
+        known, key = getattr(owner, cache), (function, *args)
+        if key not in known:
+            known[key] = function(owner, *args)
+        return known[key]
 
-    return cast(Function, remembered)
+    return cast(Function, cached)
+
+
+def shared(function: Function) -> Function:
+    """Compute `function(batch, *args)` at most once, for all the measures that ask for it."""
+    return _cached_in("known", function)
+
+
+def label_free(function: Function) -> Function:
+    """Like `shared`, for a function that reads no label: it is computed once for all targets."""
+    return _cached_in("geometry", function)
 
 
 class Batch:
@@ -48,31 +60,40 @@ class Batch:
         self,
         device_table: DeviceTable,
         settings: Settings,
-        n_subsets: int,
-        features: np.ndarray | None,
-        rows: np.ndarray | None,
+        n_subsets: int = 1,
+        features: np.ndarray | None = None,
+        rows: np.ndarray | None = None,
+        neighbours: Mapping[str, int] | None = None,
     ) -> None:
-        self.device_table, self.settings, self.backend, self.xp = (
-            device_table,
-            settings,
-            device_table.backend,
-            device_table.xp,
-        )
-        width, n = device_table.columns.shape
+        self.device_table, self.settings, self.target = device_table, settings, device_table.target
+        self.backend, self.xp = device_table.backend, device_table.xp
+        self.neighbours = neighbours or {}
+        """By metric, the most neighbours that any measure will ask for."""
+        n, width = device_table.dataset.values.shape
         self.n_subsets, self.n_rows = n_subsets, n if rows is None else rows.shape[1]
         self.features = np.broadcast_to(np.arange(width), (n_subsets, width)) if features is None else features
-        self.n_features, self.n_classes = self.features.shape[1], len(device_table.dataset.classes)
+        self.n_features, self.n_classes = self.features.shape[1], len(self.target.classes)
         self.levels = device_table.dataset.levels[self.features]
         """(n_subsets, features), on the host: the categories of each feature, or 0 for a number."""
         self.has_categories = bool(self.levels.any())
         self.known: dict[Hashable, Any] = {}
+        self.geometry: dict[Hashable, Any] = {}
         self._rows = None if rows is None else self.backend.asarray(rows, self.xp.int64)
         self._whole = n_subsets == 1 and features is None and rows is None
 
-    @shared
+    def with_target(self, target: Target) -> Batch:
+        """The same subsets under other labels. The two batches share all that is `label_free`."""
+        other = copy.copy(self)
+        other.target, other.n_classes, other.known = target, len(target.classes), {}
+        return other
+
     def labels(self) -> Array:
         """(n_subsets, rows), in the order in which the rows were drawn."""
-        xp, labels = self.xp, self.device_table.labels
+        return self._labels(self.target)
+
+    @label_free
+    def _labels(self, target: Target) -> Array:
+        xp, labels = self.xp, self.device_table.labels(target)
         if self._rows is None:
             return xp.broadcast_to(labels, (self.n_subsets, self.n_rows))
         return xp.reshape(xp.take(labels, xp.reshape(self._rows, (-1,))), self._rows.shape)
@@ -85,7 +106,7 @@ class Batch:
     def pairs(self) -> tuple[Array, Array]:
         """The two classes of each unordered pair, the lower first."""
         return self.device_table.once(
-            "pairs", lambda: tuple(map(self.backend.asarray, np.triu_indices(self.n_classes, 1)))
+            ("pairs", self.n_classes), lambda: tuple(map(self.backend.asarray, np.triu_indices(self.n_classes, 1)))
         )
 
     def columns(self, scale: str, indicators: bool) -> Array:
@@ -105,17 +126,26 @@ class Batch:
     @shared
     def coordinates(self) -> Rows:
         """The unscaled coordinates, (n_subsets, rows, width), in canonical order."""
-        return canonical_rows(self.backend, transposed(self.xp, self.columns("none", True)), self.labels())
+        return self._with_own_labels(self._coordinates())
+
+    @label_free
+    def _coordinates(self) -> Rows:
+        return self._canonical(self.columns("none", True), monotone=not self.has_categories)
 
     def placed(self, scale: str, indicators: bool) -> tuple[Rows, Array]:
         """Points for distances, in canonical order, and the (n_subsets,) power of two that is their unit.
 
         The scale "unit" leaves columns alone and gives rows unit length.
         """
-        return self._placed(scale, indicators and self.has_categories)
+        return self._labelled_points(scale, indicators and self.has_categories)
 
     @shared
-    def _placed(self, scale: str, indicators: bool) -> tuple[Rows, Array]:
+    def _labelled_points(self, scale: str, indicators: bool) -> tuple[Rows, Array]:
+        rows, unit = self._points(scale, indicators)
+        return self._with_own_labels(rows), unit
+
+    @label_free
+    def _points(self, scale: str, indicators: bool) -> tuple[Rows, Array]:
         xp = self.xp
         columns = self.columns("none" if scale == "unit" else scale, indicators)
         if scale == "unit":
@@ -125,13 +155,24 @@ class Batch:
         largest = xp.max(magnitude, axis=(1, 2))
         tiny = xp.any((magnitude < VANISHING) & (magnitude > 0), axis=(1, 2))
         del magnitude
-        exponent = np.frexp(to_host(largest))[1]
-        unsafe = (np.abs(exponent) > SAFE_EXPONENT) | to_host(tiny)
+        largest, tiny = to_host(xp.stack([largest, xp.astype(tiny, xp.float64)]))
+        exponent = np.frexp(largest)[1]
+        unsafe = (np.abs(exponent) > SAFE_EXPONENT) | (tiny > 0)
         unit = self.backend.asarray(np.ldexp(1.0, np.maximum(exponent - TOP_EXPONENT, -1000) * unsafe))
         if unsafe.any():
             columns = columns / unit[:, None, None]
             columns = xp.where(xp.abs(columns) < VANISHING, 0.0, columns)
-        return canonical_rows(self.backend, transposed(xp, columns), self.labels()), unit
+        return self._canonical(columns, monotone=scale != "unit" and not indicators), unit
+
+    def _canonical(self, columns: Array, monotone: bool) -> Rows:
+        """The rows under the table's own labels. Columns that are `monotone` in the table's may reuse its sort."""
+        table = self.device_table
+        reuse = self._whole and monotone and table.is_sorted and _merges_no_values(table, columns[0, ...])
+        points, labels = transposed(self.xp, columns), self._labels(table.target)
+        return canonical_rows(self.backend, points, labels, table.sort() if reuse else None)
+
+    def _with_own_labels(self, rows: Rows) -> Rows:
+        return rows if self.target is self.device_table.target else relabelled(self.backend, rows, self.labels())
 
     def by_column(self, function: Callable[[Batch, Array], Array], bytes_each: int) -> Iterator[Array]:
         """`function(batch, columns)`, (n_subsets, some, ...), for tile after tile of the unscaled coordinates.
@@ -141,8 +182,8 @@ class Batch:
         device_table, xp = self.device_table, self.xp
         fits = device_table.columns.shape[0] * bytes_each < self.backend.memory // 2
         if self._rows is None and not device_table.dataset.levels.any() and device_table.reuse > 1 and fits:
-            whole = Batch(device_table, self.settings, 1, None, None)
-            table = device_table.once(function, lambda: xp.concat(list(whole._by_tile(function, bytes_each)), axis=1))
+            parts = Batch(device_table, self.settings).with_target(self.target)._by_tile(function, bytes_each)
+            table = device_table.once((function, self.target), lambda: xp.concat(list(parts), axis=1))
             for tile in tiles(self.backend, self.n_features, self.n_subsets * bytes_each):
                 taken = xp.take(table[0, ...], self.backend.asarray(self.features[:, tile].ravel()), axis=0)
                 yield xp.reshape(taken, (self.n_subsets, -1, *table.shape[2:]))
@@ -155,6 +196,7 @@ class Batch:
             yield function(self, columns[:, tile, :])
 
     def _gather(self, features: np.ndarray) -> Array:
+        """(n_subsets, width, rows): the table's cells in these (n_subsets, width) features."""
         xp, table = self.xp, self.device_table.columns
         if self._whole and features is self.features:
             return table[None, ...]
@@ -163,9 +205,9 @@ class Batch:
             index, table = index[:, :, None] * table.shape[1] + self._rows[:, None, :], xp.reshape(table, (-1,))
         return xp.reshape(xp.take(table, xp.reshape(index, (-1,)), axis=0), (*features.shape, self.n_rows))
 
-    @shared
+    @label_free
     def layout(self) -> tuple[np.ndarray, np.ndarray]:
-        """For each coordinate its feature, and its category, NUMBER or PADDING."""
+        """(n_subsets, width) each: a coordinate's feature, and its category, NUMBER or PADDING_COLUMN."""
         widths = np.maximum(self.levels, 1)
         features = np.zeros((self.n_subsets, widths.sum(axis=1).max()), np.int64)
         level = np.full(features.shape, PADDING_COLUMN)
@@ -176,8 +218,22 @@ class Batch:
         return features, level
 
 
+def _merges_no_values(table: DeviceTable, scaled: Array) -> bool:
+    """Whether rounding and clipping have left the table's sort right for its (n_features, n_rows) scaled columns."""
+    xp, (order, is_first) = table.xp, table.sort()
+
+    def steps(columns: Array) -> Array:
+        ordered = xp.take(columns, order[0, :], axis=1)
+        return ordered[:, 1:] != ordered[:, :-1]
+
+    if bool(xp.all(steps(scaled[:1, :]) == is_first[:, 1:])):  # the first column alone decides
+        return True
+    parts = tiles(table.backend, scaled.shape[0], 8 * scaled.shape[1])
+    return bool(xp.all(xp.stack([xp.all(steps(scaled[at, :]) == steps(table.columns[at, :])) for at in parts])))
+
+
 def _unit_rows(batch: Batch, columns: Array) -> Array:
-    """A row of zeros has no direction, so it gets one of its own, at right angles to all the others."""
+    """Rows scaled to length 1. A row of zeros gets a direction of its own, at right angles to all the others."""
     xp = batch.xp
     largest = xp.max(xp.abs(columns), axis=1, keepdims=True)
     if bool(xp.any(largest == 0)):

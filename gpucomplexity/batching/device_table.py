@@ -11,26 +11,53 @@ import numpy as np
 from gpucomplexity_backends import Array, Backend, tiles, to_host, transposed, tree_sum
 
 from ..data.dataset import Dataset
+from ..data.target import Target
 
 
 class DeviceTable:
-    """Threads share it, so whatever it works out goes through `once`."""
+    """The table on the device, as (n_features, n_rows), with its fitted scaling and its sort. Thread-safe."""
 
-    def __init__(self, dataset: Dataset, backend: Backend, reuse: float = 1) -> None:
+    def __init__(self, dataset: Dataset, backend: Backend) -> None:
         self.dataset, self.backend, self.xp = dataset, backend, backend.xp
-        self.reuse = reuse
+        self.target = Target(dataset.labels, dataset.classes)
+        self.reuse = 1.0
         """How many subsets an average column is in."""
-        self.columns = _columns_of(backend, backend.asarray(dataset.values))
-        self.labels = backend.asarray(dataset.labels)
         self._known: dict[Hashable, Any] = {}
         self._lock = threading.RLock()
 
     def once(self, key: Hashable, make: Callable[[], Any]) -> Any:
+        """`make()`, which only the first caller with this key computes."""
         if key not in self._known:
             with self._lock:
                 if key not in self._known:
                     self._known[key] = make()
         return self._known[key]
+
+    @property
+    def columns(self) -> Array:
+        return self.once("columns", lambda: _columns_of(self.backend, self.backend.asarray(self.dataset.values)))
+
+    def labels(self, target: Target) -> Array:
+        return self.once(target, lambda: self.backend.asarray(target.labels))
+
+    @property
+    def is_sorted(self) -> bool:
+        return "sort" in self._known
+
+    def sort(self) -> tuple[Array, Array]:
+        """(1, n_rows) each: the order of the rows by content and label, and whether each differs from the last."""
+
+        def sort_rows() -> tuple[Array, Array]:
+            xp, backend = self.xp, self.backend
+            points = backend.asarray(self.dataset.values) if xp is np else xp.matrix_transpose(self.columns)
+            return backend.sort_rows(points[None, ...], self.labels(self.target)[None, :])
+
+        return self.once("sort", sort_rows)
+
+    def shuffled_target(self, seed: int) -> Target:
+        """The target of the baseline."""
+        order, is_first = self.sort()
+        return self.once(("shuffle", seed), lambda: self.target.shuffled(to_host(order)[0], to_host(is_first)[0], seed))
 
     def scaling(self, scale: str) -> tuple[np.ndarray, np.ndarray]:
         """What to subtract from each column and divide it by. Categories are left alone."""

@@ -16,21 +16,21 @@ STREAM = 5
 def interpolated(batch: Batch, rows: Rows, categories: np.ndarray | None = None) -> Array:
     """(n_subsets, rows, width): for each row a point of its class, on the segment between two different rows.
 
-    `categories` is (size, width), on the host: 0 for a number, and 1, 2, ... for the columns of a subset's
+    `categories` is (n_subsets, width), on the host: 0 for a number, and 1, 2, ... for the columns of a subset's
     first, second, ... categorical feature. Each of those is copied from a random row of the class instead.
     """
     xp, backend = batch.xp, batch.backend
-    order, rng = by_label(batch, rows), np.random.default_rng([batch.settings.random_state, STREAM])
+    order, rng = by_label(batch, rows.labels), np.random.default_rng([batch.settings.random_state, STREAM])
     start, count = (take_rows(backend, backend.asarray(part), rows.labels) for part in class_spans(batch))
 
     def below(limit: Array) -> Array:
         return xp.astype(backend.asarray(rng.random(batch.n_rows)) * xp.astype(limit, xp.float64), xp.int64)
 
-    def member(rank: Array) -> Array:
+    def row_of_class(rank: Array) -> Array:
         return take_rows(backend, rows.points, take_rows(backend, order, start + rank))
 
     u = below(count)
-    origin, points = member(u), member((u + 1 + below(count - 1)) % count)
+    origin, points = row_of_class(u), row_of_class((u + 1 + below(count - 1)) % count)
     points -= origin
     points *= backend.asarray(rng.random((batch.n_rows, 1)))
     points += origin

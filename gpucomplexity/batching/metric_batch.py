@@ -20,13 +20,14 @@ from gpucomplexity_backends import (
     to_host,
 )
 
-from .batch import Batch, shared
+from .batch import Batch, label_free, shared
 
 
 class MetricBatch:
-    """Rows are in canonical order here; `rows.order` leads back to the order in which they were drawn.
+    """A batch as a metric space, with its spanning tree, neighbours and local sets, each computed at most once.
 
-    Primitives give plain sums of terms, which order as distances do. `length` makes them the metric's.
+    Arrays are (n_subsets, rows, ...) in canonical order. A row's *friends* share its label, and its *enemies* do not.
+    Primitives give plain sums of terms, which order as distances do; `length` makes them the metric's.
     """
 
     def __init__(self, batch: Batch, metric: str) -> None:
@@ -40,12 +41,14 @@ class MetricBatch:
             caps = self.backend.asarray(np.where(batch.levels > 0, 1.0, np.inf)) / self.unit[:, None]
         self.norm = Norm(1 if metric in ("manhattan", "gower") else 2, caps)
         self.known: dict[Hashable, Any] = {}
+        self.geometry: dict[Hashable, Any] = batch.geometry.setdefault(metric, {})
 
     def knows(self, primitive: Any) -> bool:
         """Whether a shared primitive without arguments has been computed, and so is free."""
         return (primitive.__wrapped__,) in self.known
 
     def length(self, sums: Array) -> Array:
+        """The metric's distances, from a primitive's sums of terms."""
         unit = self.unit[(..., *[None] * (sums.ndim - 1))]
         if self.metric == "cosine":
             return sums * unit * unit / 2
@@ -56,27 +59,37 @@ class MetricBatch:
     def labels_of(self, rows: Array) -> Array:
         return take_rows(self.backend, self.labels, rows)
 
+    def in_drawn_order(self, values: Array) -> Array:
+        """(n_subsets, rows) values, back in the order in which the rows were drawn."""
+        return take_rows(self.backend, values, self._positions())
+
+    @shared
+    def _positions(self) -> Array:
+        return self.xp.argsort(self.rows.order, axis=1, stable=False)
+
     def share(self, flags: Array) -> Array:
         """How many of each subset's flags are set, over its number of rows."""
         return self.xp.astype(self.xp.count_nonzero(flags, axis=1), self.xp.float64) / self.n_rows
 
     def class_sums(self, values: Array) -> Array:
         """(n_subsets, classes): the sum of each class's values, added up on the host in one fixed order."""
-        size, k = self.batch.n_subsets, self.batch.n_classes
-        cells = to_host(self.labels) + k * np.arange(size)[:, None]
-        return self.backend.asarray(np.bincount(cells.ravel(), to_host(values).ravel(), size * k).reshape(size, k))
+        n_subsets, k = self.batch.n_subsets, self.batch.n_classes
+        cells = to_host(self.labels) + k * np.arange(n_subsets)[:, None]
+        sums = np.bincount(cells.ravel(), to_host(values).ravel(), n_subsets * k)
+        return self.backend.asarray(sums.reshape(n_subsets, k))
 
     def class_means(self, values: Array) -> Array:
         """(n_subsets, classes): the mean of each class's values or flags, or NaN for a class that a subset lacks."""
         counts = self.batch.class_counts()
         return self.class_sums(values) / self.xp.where(counts > 0, counts, self.xp.nan)
 
-    @shared
+    @label_free
     def neighbour_index(self) -> NeighbourIndex:
         return self.backend.neighbour_index(self.rows, self.norm)
 
-    @shared
+    @label_free
     def tree(self) -> Edges:
+        """The minimum spanning tree."""
         return self.neighbour_index().spanning_tree()
 
     @shared
@@ -84,12 +97,17 @@ class MetricBatch:
         """Which edges of the tree join different classes."""
         return self.labels_of(self.tree().u) != self.labels_of(self.tree().v)
 
-    @shared
+    @label_free
     def diameter(self) -> Array:
         return diameter(self.backend, self.rows, self.norm)
 
-    @shared
     def nearest(self, k: int) -> Neighbours:
+        """Each row's k nearest other rows. One search, with the batch's largest k, serves the smaller ones."""
+        found = self._nearest(max(k, min(self.batch.neighbours.get(self.metric, 0), self.n_rows - 1)))
+        return Neighbours(found.index[:, :, :k], found.distance[:, :, :k])
+
+    @label_free
+    def _nearest(self, k: int) -> Neighbours:
         return self.neighbour_index().nearest(k)
 
     @shared

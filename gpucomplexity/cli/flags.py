@@ -127,7 +127,7 @@ MEASURES = Flag(
     "-m",
     metavar="NAMES",
     multiple=True,
-    callback=checked(lambda _, names: resolve(names)),
+    callback=checked(lambda _, names: resolve(names) and names),
     help=f"Measures, or the groups {', '.join(GROUPS)}; the command 'measures' lists them.  [default: paper]",
 )
 BASELINE = Flag("--baseline", is_flag=True, help="Also measure with the labels shuffled, to give each number a scale.")

@@ -1,4 +1,4 @@
-"""Other problems made from one table: splits of its classes, and its labels shuffled."""
+"""Two-class problems made from one table: one class against the rest, and one against one."""
 
 from __future__ import annotations
 
@@ -9,8 +9,6 @@ from functools import partial
 
 import numpy as np
 from array_api_compat import array_namespace, device
-
-from gpucomplexity_backends import Backend, to_host
 
 from ..errors import InputError
 from .dataset import Dataset
@@ -56,19 +54,3 @@ def _pair(dataset: Dataset, a: int, b: int) -> Dataset:
         classes=(dataset.classes[a], dataset.classes[b]),
         rows=dataset.rows[rows],
     )
-
-
-def copies(dataset: Dataset, backend: Backend) -> tuple[np.ndarray, np.ndarray]:
-    """The order of the rows by content and label, and whether each differs in content from the one before."""
-    found = backend.sort_rows(backend.asarray(dataset.values)[None, ...], backend.asarray(dataset.labels[None]))
-    return to_host(found[0])[0], to_host(found[1])[0]
-
-
-def with_shuffled_labels(dataset: Dataset, backend: Backend, seed: int) -> Dataset:
-    """Identical rows with one label are shuffled as one; apart, oversampled noise would look learnable."""
-    order, is_first = copies(dataset, backend)
-    labels = dataset.labels[order]
-    is_first = is_first | (np.diff(labels, prepend=-1) != 0)
-    shuffled = np.empty_like(labels)
-    shuffled[order] = np.random.default_rng([seed, 4]).permutation(labels[is_first])[np.cumsum(is_first) - 1]
-    return replace(dataset, labels=shuffled)

@@ -5,9 +5,10 @@ from __future__ import annotations
 import sys
 import threading
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,10 +19,10 @@ from .._version import __version__
 from ..batching.device_table import DeviceTable
 from ..data.dataset import Dataset
 from ..errors import InputError
+from ..measures import words
 from ..options import Resources
-from .heap import freed_memory_kept
 from .job import TUNED_GAIN, Job
-from .ledger import Ledger
+from .ledger import Ledger, unfinished
 from .local import LocalExecutor
 from .runner import backend_for
 
@@ -35,7 +36,7 @@ MAX_SETBACKS = 3
 
 
 class DaskExecutor:
-    """The client's side. `on_failure` hears why a worker gave up its GPU."""
+    """Runs jobs on a cluster, from the client's side. `on_failure` hears why a worker gave up its GPU."""
 
     def __init__(self, resources: Resources, on_failure: Callable[[str], None]) -> None:
         client, dask = resources.client, sys.modules.get("distributed")
@@ -67,23 +68,24 @@ class DaskExecutor:
             self.close()
             self._values, self._given = to_host(dataset.values), dataset.values
 
-    def run(self, job: Job, ledger: Ledger) -> None:
-        """Dask repeats the tasks of a worker that dies. What it cannot repeat is sent again, in smaller tasks."""
+    def run(self, job: Job, ledgers: Sequence[Ledger]) -> None:
+        """Fill the ledgers. Dask repeats a dead worker's tasks; those it cannot are sent again, in smaller ones."""
         finer, setbacks = 1, 0
-        while left := int(ledger.unfinished().sum()):
+        while left := int(unfinished(ledgers).sum()):
             try:
-                self._round(job, ledger, finer)
+                self._round(job, ledgers, finer)
             except (CancelledError, self._dask.KilledWorker) as error:
                 if self._client.status != "running":
                     raise BackendError("the connection to the Dask scheduler was lost") from error
-                setbacks = setbacks + 1 if ledger.unfinished().sum() == left else 0
+                setbacks = setbacks + 1 if unfinished(ledgers).sum() == left else 0
                 if setbacks == MAX_SETBACKS:
                     cause = "The cluster's workers keep dying, as they do when they pass their memory limit"
-                    raise BackendError(job.too_large(cause, np.flatnonzero(ledger.unfinished()))) from error
+                    raise BackendError(job.too_large(cause, np.flatnonzero(unfinished(ledgers)))) from error
                 self._release_table()
                 finer *= 2
 
-    def _round(self, job: Job, ledger: Ledger, finer: int) -> None:
+    def _round(self, job: Job, ledgers: Sequence[Ledger], finer: int) -> None:
+        """Submit all that is unfinished, in `finer` times as many tasks as usual, and collect it."""
         client, futures = self._client, []
         try:
             if self._table is None:
@@ -92,12 +94,12 @@ class DaskExecutor:
                 futures[-1].result()
                 self._table = self._send(self._values)
             futures.append(parcel := self._send(Parcel(job, self._resources)))
-            running = self._submit(job, ledger, parcel, finer)
+            running = self._submit(job, ledgers, parcel, finer)
             futures += running
             for future in self._dask.as_completed(running, loop=client.loop):
                 entries, failure = future.result()
-                for entry in entries:
-                    ledger.enter(*entry)
+                for target, *entry in entries:
+                    ledgers[target].enter(*entry)
                 if failure:
                     self._on_failure(failure)
         finally:
@@ -105,18 +107,18 @@ class DaskExecutor:
                 future.release()  # which stops a task that is still running
 
     def _send(self, data: Any) -> Any:
-        """To one worker, from which the others fetch it. A broadcast can loop for ever if a worker dies meanwhile."""
+        """Scatter to one worker, from which the others fetch. A broadcast can loop for ever if a worker dies."""
         key = f"data{uuid.uuid4().hex}"
         try:
             return self._client.scatter({key: data})[key]
         except (OSError, KeyError) as error:  # that worker has died
             raise CancelledError from error
 
-    def _submit(self, job: Job, ledger: Ledger, parcel: Any, finer: int) -> list[Any]:
+    def _submit(self, job: Job, ledgers: Sequence[Ledger], parcel: Any, finer: int) -> list[Any]:
         workers = self._client.nthreads()
         places = [address for _, address in sorted((at, name) for name in workers for at in range(workers[name]))]
-        tasks = _divide(job, ledger.unfinished(), max(1, len(places)), finer)
-        work = [(ids, ",".join(ledger.lacking(ids))) for ids in tasks]
+        tasks = _divide(job, unfinished(ledgers), max(1, len(places)), finer)
+        work = [(ids, ",".join(" ".join(ledger.lacking(ids)) for ledger in ledgers)) for ids in tasks]
         shared = {"table": self._table, "parcel": parcel, "tasks": len(tasks), "release": __version__}
         group = f"gpucomplexity-{uuid.uuid4().hex}"
         keys = [(group, at) for at in range(len(tasks))]
@@ -143,7 +145,9 @@ class Parcel:
 
     def __init__(self, job: Job, resources: Resources) -> None:
         classes = tuple(range(len(job.dataset.classes)))
-        self._job = replace(job, dataset=replace(job.dataset, values=None, index=None, classes=classes))
+        others = tuple(replace(other, classes=tuple(range(len(other.classes)))) for other in job.other_targets)
+        dataset = replace(job.dataset, values=None, index=None, classes=classes)
+        self._job = replace(job, dataset=dataset, other_targets=others)
         self.resources, self.failure = resources, ""
         self.device_tables: dict[str, DeviceTable] = {}
         self._lock = threading.Lock()
@@ -169,7 +173,10 @@ def _check_release(release: str) -> None:
 def _work(
     ids: np.ndarray, measures: str, *, table: np.ndarray, parcel: Parcel, tasks: int, release: str
 ) -> tuple[list[Any], str]:
-    """One task: entries for the client's ledger, and why this worker gave up its GPU, if it did."""
+    """One task: entries for the client's ledgers, and why this worker gave up its GPU, if it did.
+
+    `measures` has the names that each target lacks, with commas between the targets.
+    """
     from distributed import get_worker
 
     _check_release(release)
@@ -181,20 +188,19 @@ def _work(
         n_jobs=min(threads // rivals, resources.n_jobs or threads),
         memory_limit=resources.memory_limit and max(1, resources.memory_limit // rivals),
     )
-    job = parcel.job(table).only(tuple(measures.split(",")))
-    ledger, executor = (
-        Ledger(job, lambda _: None, ids),
-        LocalExecutor(share, backend_for, parcel.note_failure, bool(parcel.failure)),
-    )
-    ledger.record = lambda *entry: entries.append(entry)
+    job = parcel.job(table).only(tuple(dict.fromkeys(words(measures))))
+    executor = LocalExecutor(share, backend_for, parcel.note_failure, bool(parcel.failure), parcel.device_tables)
+    ledgers = []
+    for target, (part, names) in enumerate(zip(job.by_target(), measures.split(","))):
+        ledgers.append(Ledger(part.only(tuple(names.split())), lambda _: None, ids))
+        ledgers[-1].record = partial(lambda *entry: entries.append(entry), target)
 
     def run(_: Dataset, backend: Backend) -> None:
         backend.workers.abandoned = lambda: state.state == "cancelled"
-        executor.run(job, backend, ledger, parcel.device_tables)
+        executor.run(job, backend, ledgers)
 
     try:
-        with freed_memory_kept():
-            executor.attempt(job.dataset, run, job.seconds())
+        executor.attempt(job.dataset, run, job.seconds())
     except CancelledError:
         return [], ""
     return entries, parcel.failure

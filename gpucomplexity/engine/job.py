@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,13 +16,15 @@ from ..batching.batch import Batch
 from ..batching.device_table import DeviceTable
 from ..data.dataset import Dataset
 from ..data.subsets import Selection
-from ..errors import InputError
-from ..measures import MEASURES
-from ..measures.registry import Shape
+from ..data.target import Target
+from ..measures.registry import DECLARED, Measure, Output, Shape
 from ..options import Settings
 
+if TYPE_CHECKING:
+    from .ledger import Ledger
+
 Values = dict[str, np.ndarray]
-"""By measure, a line for each subset: its value, and then those of the classes if they were asked for."""
+"""By measure, (n_subsets, width): each subset's outputs, side by side."""
 
 TUNED_GAIN = 200
 """About how many times faster the tuned CPU code is than the portable one, on long jobs."""
@@ -41,6 +44,10 @@ class Job:
     selection: Selection
     measures: tuple[str, ...]
     settings: Settings
+    per_row: bool = False
+    """Whether it asks for the scores of the table's rows instead of values."""
+    other_targets: tuple[Target, ...] = ()
+    """Further labels for the same rows. They are measured too, and share each search."""
 
     @cached_property
     def groups(self) -> list[tuple[Shape, np.ndarray]]:
@@ -49,10 +56,11 @@ class Job:
         keys = -(rows * (features.max() + 1) + features)
         order = np.argsort(keys, kind="stable")
         widest = np.cumsum(np.sort(np.maximum(self.dataset.levels, 1))[::-1])
+        classes = max([len(self.dataset.classes), *(len(other.classes) for other in self.other_targets)])
         groups = []
         for ids in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
             width = max(int(features[ids[0]]), int(widest[min(features[ids[0]], len(widest)) - 1]))
-            groups.append((Shape(int(rows[ids[0]]), width, len(self.dataset.classes), self.settings), ids))
+            groups.append((Shape(int(rows[ids[0]]), width, classes, self.settings), ids))
         return groups
 
     def on(self, dataset: Dataset) -> Job:
@@ -62,21 +70,33 @@ class Job:
     def only(self, measures: tuple[str, ...]) -> Job:
         return self if measures == self.measures else replace(self, measures=measures)
 
-    def width(self, name: str) -> int:
-        """The length of a subset's line of values."""
-        return 1 + len(self.dataset.classes) * bool(MEASURES[name].per_class and self.settings.per_class)
+    def by_target(self) -> list[Job]:
+        """A job for each target alone, the table's own first. Ledgers and checkpoints go by these."""
+        if not self.other_targets:
+            return [self]
+        others = (replace(self.dataset, labels=other.labels, classes=other.classes) for other in self.other_targets)
+        return [replace(self, dataset=dataset, other_targets=()) for dataset in (self.dataset, *others)]
 
-    def refuse_if_too_large(self) -> None:
-        for shape, _ in self.groups:
-            if shape.rows > MAX_BATCH_ROWS:
-                raise InputError(f"a subset takes at most {MAX_BATCH_ROWS:,} rows; survey parts with DataSplit")
-            for name in self.measures:
-                refusal = MEASURES[name].refusal
-                if refusal and (reason := refusal(shape)):
-                    raise InputError(
-                        f"{name} cannot take {shape.rows:,} rows of {shape.features:,} features: {reason}",
-                        argument="growth",
-                    )
+    def outputs(self, name: str) -> list[Output]:
+        """What the job asks of a measure."""
+        if self.per_row:
+            return ["per_row"]
+        return (
+            ["value", "per_class"] if self.settings.per_class and "per_class" in DECLARED[name].outputs else ["value"]
+        )
+
+    def width(self, name: str) -> int:
+        """How many numbers a measure gives for one subset."""
+        widths = {"value": 1, "per_class": len(self.dataset.classes), "per_row": len(self.dataset.rows)}
+        return sum(widths[output] for output in self.outputs(name))
+
+    def refusals(self, shape: Shape) -> dict[str, str]:
+        """The measures that are past their limit on subsets of this shape, and why. They give NaN there."""
+        limits = ((name, DECLARED[name].refusal) for name in self.measures)
+        return {name: reason for name, refusal in limits if refusal and (reason := refusal(shape))}
+
+    def _feasible(self, shape: Shape) -> list[Measure]:
+        return [m for m in map(DECLARED.__getitem__, self.measures) if not (m.refusal and m.refusal(shape))]
 
     def seconds(self) -> float:
         """Roughly what the portable backend would take. Each shape costs it a loop over rows or features."""
@@ -85,12 +105,13 @@ class Job:
         )
 
     def seconds_for(self, shape: Shape) -> float:
-        return sum(MEASURES[name].estimate(shape) for name in self.measures)
+        return sum(measure.estimate(shape) for measure in self._feasible(shape))
 
     def bytes_for(self, shape: Shape) -> int:
         """The memory that one subset needs."""
-        needs = [need(shape) for name in self.measures if (need := MEASURES[name].memory)]
-        spaces = len({MEASURES[name].metric for name in self.measures} - {None})
+        measures = self._feasible(shape)
+        needs = [measure.memory(shape) for measure in measures if measure.memory]
+        spaces = len({self.settings.metric or measure.metric for measure in measures if measure.metric})
         return int(shape.rows * (1 + spaces) * (32 * shape.features + 200) + max(needs, default=0))
 
     def bytes_of(self, batch: np.ndarray) -> int:
@@ -128,29 +149,43 @@ class Job:
                 count += -count % threads
             yield from np.array_split(ids, min(count, len(ids))) if count > 1 else [ids]
 
-    def device_table(self, backend: Backend) -> DeviceTable:
-        drawn = sum(len(ids) * shape.features for shape, ids in self.groups)
-        return DeviceTable(self.dataset, backend, reuse=drawn / len(self.dataset.columns))
+    def reuse(self) -> float:
+        """How many subsets an average column is in."""
+        return sum(len(ids) * shape.features for shape, ids in self.groups) / len(self.dataset.columns)
 
-    def evaluate(self, device_table: DeviceTable, ids: np.ndarray, keep: Callable[[str, np.ndarray], None]) -> None:
-        """All measures on one batch. `keep` gets each one's lines as soon as they are found."""
+    @cached_property
+    def _neighbours(self) -> dict[str, int]:
+        """By metric, the most neighbours that any measure reads."""
+        most: dict[str, int] = {}
+        for measure in map(DECLARED.__getitem__, self.measures):
+            if measure.neighbours and (metric := self.settings.metric or measure.metric):
+                most[metric] = max(most.get(metric, 0), measure.neighbours(self.settings))
+        return most
+
+    def evaluate(self, device_table: DeviceTable, ids: np.ndarray, ledgers: Sequence[Ledger]) -> None:
+        """Find what each target's ledger lacks for one batch, and enter each measure as soon as it is found."""
         features, rows = (
-            None if lines is None else np.stack([lines[at] for at in ids.tolist()])
-            for lines in (self.selection.features, self.selection.rows)
+            None if subsets is None else np.stack([subsets[at] for at in ids.tolist()])
+            for subsets in (self.selection.features, self.selection.rows)
         )
-        batch = Batch(device_table, self.settings, len(ids), features, rows)
-        try:
-            for name in self.measures:
-                measure = MEASURES[name]
-                parts = [to_host(measure.function(measure.argument(batch)))[:, None]]
-                if self.settings.per_class and measure.per_class:
-                    parts.append(to_host(measure.per_class(measure.argument(batch))))
-                keep(name, np.concatenate(parts, axis=1))
-                device_table.backend.workers.check()
-        finally:
-            batch.known.clear()  # its spaces refer back to it, and memory must not wait for the collector
+        first = Batch(device_table, self.settings, len(ids), features, rows, self._neighbours)
+        refused = self.refusals(Shape(first.n_rows, first.n_features, first.n_classes, self.settings))
+        for batch, ledger in zip([first, *map(first.with_target, self.other_targets)], ledgers):
+            try:
+                for name in ledger.lacking(ids):
+                    if name in refused:
+                        values = np.full((len(ids), ledger.job.width(name)), np.nan)
+                    else:
+                        values = np.column_stack(
+                            [to_host(DECLARED[name].compute(batch, o)) for o in self.outputs(name)]
+                        )
+                    ledger.enter(batch.backend.name, ids, name, values)
+                    batch.backend.workers.check()
+            finally:
+                batch.known.clear()  # its metric batches refer back to it, and memory must not wait for the collector
 
 
 def size_text(size: float) -> str:
+    """A number of bytes, as in "1.5 GB"."""
     unit = min(int(math.log10(size)) // 3, 4)
     return f"{size / 1000**unit:,.1f} {('bytes', 'kB', 'MB', 'GB', 'TB')[unit]}"

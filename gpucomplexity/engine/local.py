@@ -6,10 +6,9 @@ import copy
 import gc
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import replace
-from functools import cache, partial
 from typing import TypeVar
 from weakref import WeakKeyDictionary
 
@@ -23,16 +22,22 @@ from ..data.dataset import Dataset
 from ..errors import InputError
 from ..options import Resources
 from .job import Job, size_text
-from .ledger import Ledger
+from .ledger import Ledger, unfinished
+from .memory import usable_memory
 
 Outcome = TypeVar("Outcome")
 
 MIN_BUDGET = 16 << 20
 """Smaller tiles would slow the work and free nothing to speak of."""
+MIN_MEMORY = 128 << 20
+"""What any machine has. A job that needs less does not load psutil, which takes longer than a small profile."""
 
 
 class LocalExecutor:
-    """`pick` is `backend_for`. `on_failure` hears why the GPU was given up."""
+    """Runs work on this process's threads or GPU, and keeps the last table on the device.
+
+    `pick` is `backend_for`. `on_failure` hears why the GPU was given up. Executors may share `device_tables`.
+    """
 
     def __init__(
         self,
@@ -40,9 +45,11 @@ class LocalExecutor:
         pick: Callable[[Dataset, Resources, float], Backend],
         on_failure: Callable[[str], None],
         gpu_failed: bool = False,
+        device_tables: dict[str, DeviceTable] | None = None,
     ) -> None:
         self._resources, self._pick, self._on_failure, self._gpu_failed = resources, pick, on_failure, gpu_failed
         self._backend: Backend | None = None
+        self._device_tables = {} if device_tables is None else device_tables
         self._copies: WeakKeyDictionary[Dataset, Dataset] = WeakKeyDictionary()
         self._room = math.inf
         """The bytes that a batch may have, once one has run out."""
@@ -64,6 +71,7 @@ class LocalExecutor:
                 raise
             cause = f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
         self._gpu_failed, self._room = True, math.inf
+        self._device_tables.clear()
         self._on_failure(cause)
         return self.attempt(dataset, work, seconds)
 
@@ -81,15 +89,24 @@ class LocalExecutor:
                 ) from error
         return self._copies.get(dataset, dataset)
 
-    def run(self, job: Job, backend: Backend, ledger: Ledger, device_tables: dict[str, DeviceTable]) -> None:
-        """Find what the ledger lacks. `device_tables` keeps the table on each backend, for other runs of the job."""
+    def device_table(self, dataset: Dataset, backend: Backend) -> DeviceTable:
+        """The table on this backend, with all that earlier work has found of it."""
+        if any(table.dataset is not dataset for table in list(self._device_tables.values())):
+            self._device_tables.clear()
+        table = copy.copy(self._device_tables.setdefault(backend.name, DeviceTable(dataset, backend)))
+        table.backend = backend  # which has this caller's threads and budget
+        return table
+
+    def run(self, job: Job, backend: Backend, ledgers: Sequence[Ledger]) -> None:
+        """Find what the ledgers lack. Batches that run out of memory are halved."""
         largest = max(job.bytes_for(shape) for shape, _ in job.groups)
+        memory = usable_memory() if 2 * largest * backend.workers.threads > MIN_MEMORY else MIN_MEMORY
         # Linux grants memory that it does not have, and kills the process that uses it. The estimate is generous.
-        if backend.xp is np and largest > 2 * _physical_memory() and ledger.unfinished().any():
-            raise MemoryError(job.too_large(f"This machine has only {size_text(_physical_memory())}"))
-        lanes = max(1, int(min(self._resources.memory_limit or _physical_memory() / 2, 2**62) // largest))
+        if backend.xp is np and largest > 2 * memory and unfinished(ledgers).any():
+            raise MemoryError(job.too_large(f"This machine has only {size_text(memory)}"))
+        lanes = max(1, (self._resources.memory_limit or memory // 2) // largest)
         last_chance = False
-        while failed := self._round(job, backend, ledger, device_tables, lanes):
+        while failed := self._round(job, backend, ledgers, lanes):
             gc.collect()
             several = [ids for ids in failed if len(ids) > 1]
             if several:
@@ -101,39 +118,25 @@ class LocalExecutor:
                 lanes, last_chance = 1, True
             backend.memory = min(backend.memory, max(MIN_BUDGET, backend.memory // (2 if several else 16)))
 
-    def _round(
-        self, job: Job, backend: Backend, ledger: Ledger, device_tables: dict[str, DeviceTable], lanes: int
-    ) -> list[np.ndarray]:
-        """Run batches until all are done or memory runs out. Returns those for which it did."""
-        batches = list(job.batches(backend, ledger.unfinished(), self._room))
+    def _round(self, job: Job, backend: Backend, ledgers: Sequence[Ledger], lanes: int) -> list[np.ndarray]:
+        """Run batches, at most `lanes` at a time, until all are done or memory runs out. Returns those that failed."""
+        batches = list(job.batches(backend, unfinished(ledgers), self._room))
         failed: list[np.ndarray] = []
 
         def evaluate(ids: np.ndarray) -> None:
             try:
                 if not failed:
-                    keep = partial(ledger.enter, backend.name, ids)
-                    job.only(ledger.lacking(ids)).evaluate(device_table, ids, keep)
+                    job.evaluate(table, ids, ledgers)
             except MemoryError:
                 failed.append(ids)
 
         if batches:
-            device_table = _device_table(job, backend, device_tables)
+            table = self.device_table(job.dataset, backend)
+            table.reuse = job.reuse()
+            try:
+                table.columns  # noqa: B018 (no smaller batch would make room for it)
+            except MemoryError as error:
+                need = size_text(8 * len(job.dataset.rows) * len(job.dataset.columns))
+                raise MemoryError(f"there is no room for a working copy of the table, which needs {need}") from error
             backend.workers.map(evaluate, batches, most=lanes)
         return failed
-
-
-def _device_table(job: Job, backend: Backend, device_tables: dict[str, DeviceTable]) -> DeviceTable:
-    if backend.name not in device_tables:
-        try:
-            device_tables.setdefault(backend.name, job.device_table(backend))
-        except MemoryError as error:
-            need = size_text(8 * len(job.dataset.rows) * len(job.dataset.columns))
-            raise MemoryError(f"there is no room for a working copy of the table, which needs {need}") from error
-    device_table = copy.copy(device_tables[backend.name])
-    device_table.backend = backend
-    return device_table
-
-
-@cache
-def _physical_memory() -> float:
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else math.inf

@@ -12,6 +12,8 @@ PATIENCE = 2.0
 
 
 class Progress:
+    """A count towards `total`. With `show` None, its bar appears only on a terminal or in a notebook."""
+
     def __init__(self, total: int, show: bool | None) -> None:
         self._total, self._done, self._bar = total, 0, None
         watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())

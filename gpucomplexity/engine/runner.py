@@ -9,9 +9,10 @@ from typing import TypeVar
 
 from gpucomplexity_backends import Backend, select_backend
 
+from ..batching.device_table import DeviceTable
 from ..data.dataset import Dataset
 from ..options import Resources
-from .job import TUNED_GAIN, Job, Values
+from .job import TUNED_GAIN, Job
 from .ledger import Ledger
 from .local import LocalExecutor
 from .progress import Progress
@@ -36,8 +37,6 @@ class Runner:
 
     def __init__(self, resources: Resources, total: int) -> None:
         self.resources, self.progress = resources, Progress(total, resources.progress)
-        self.used = ""
-        """The names of the backends that found the last job's values."""
         self.stays = False
         """Whether jobs keep the last backend. "auto" must not count work twice on its way to the compiler."""
         self._warned: set[str] = set()
@@ -62,24 +61,37 @@ class Runner:
         if self._dask:
             self._dask.close()
 
-    def run(self, job: Job) -> Values:
-        seconds, ledger = job.seconds(), Ledger(job, self.progress.advance)
-        checkpoint, cluster = self._checkpoint, self._dask
+    def start(self, job: Job) -> None:
+        """Choose the backend for a job, which the next calls of `on_table` and `run` then use."""
+        seconds = job.seconds()
         self.progress.advance(0, seconds / TUNED_GAIN)
+        self.attempt(job.dataset, lambda *_: None, None if self.stays else seconds)
+
+    def run(self, job: Job) -> list[Ledger]:
+        """The job's values: a full ledger for each of its targets."""
+        ledgers = [Ledger(part, self.progress.advance) for part in job.by_target()]
+        checkpoint, cluster = self._checkpoint, self._dask
 
         def work(dataset: Dataset, backend: Backend) -> None:
-            if checkpoint and not ledger.record:
-                checkpoint.resume(job.on(dataset), ledger)
+            if checkpoint:
+                for part, ledger in zip(job.on(dataset).by_target(), ledgers):
+                    if not ledger.record:
+                        checkpoint.resume(part, ledger)
             if cluster:
                 cluster.load(dataset)
             else:
-                self._local.run(job.on(dataset), backend, ledger, {})
+                self._local.run(job.on(dataset), backend, ledgers)
 
-        self.attempt(job.dataset, work, None if self.stays else seconds)
+        self.attempt(job.dataset, work)
         if cluster:
-            cluster.run(job, ledger)
-        self.used = ", ".join(sorted(ledger.backends))
-        return ledger.values
+            cluster.run(job, ledgers)
+        return ledgers
+
+    def on_table(
+        self, dataset: Dataset, work: Callable[[DeviceTable], Outcome], seconds: float | None = None
+    ) -> Outcome:
+        """Like `attempt`, for work on the device's copy of the table, which the jobs on that table share."""
+        return self.attempt(dataset, lambda *where: work(self._local.device_table(*where)), seconds)
 
     def attempt(
         self, dataset: Dataset, work: Callable[[Dataset, Backend], Outcome], seconds: float | None = None

@@ -8,16 +8,20 @@ from collections.abc import Iterable
 
 from ..errors import InputError
 from ..options import suggestion
-from .registry import DECLARED, Measure
+from .registry import DECLARED
 
 for _module in pkgutil.iter_modules(__path__):
     importlib.import_module(f"{__name__}.{_module.name}")
 
 _PAPER = "mst adh mfe clc"
 _LORENA = "f1 f1v f2 f3 f4 l1 l2 l3 n1 n2 n3 n4 t1 lsc density cls_coef hubs t2 t3 t4 c1 c2"
-_listed = [name for name in f"{_PAPER} {_LORENA}".split() if name in DECLARED]
+_OTHERS = "kdn cm deg_over borderline r_aug f2_log t1_ho onb clst"
+_listed = f"{_PAPER} {_LORENA} {_OTHERS}".split()
 
-MEASURES: dict[str, Measure] = {name: DECLARED[name] for name in [*_listed, *DECLARED]}
+MEASURES = {name: DECLARED[name] for name in [*_listed, *DECLARED] if "value" in DECLARED[name].outputs}
+"""Those that give a value for a table."""
+ROW_SCORES = {name: declared for name, declared in DECLARED.items() if "per_row" in declared.outputs}
+"""Those that give a score for each row."""
 GROUPS: dict[str, tuple[str, ...]] = {
     "paper": tuple(_PAPER.split()),
     "lorena": tuple(_LORENA.split()),
@@ -25,14 +29,21 @@ GROUPS: dict[str, tuple[str, ...]] = {
 }
 
 
+def words(names: str | Iterable[str]) -> list[str]:
+    """The names in a list, or in text with spaces or commas, in lower case."""
+    parts = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    return " ".join(map(str, parts)).lower().replace(",", " ").split()
+
+
 def resolve(measures: str | Iterable[str]) -> tuple[str, ...]:
-    """The names that names and groups stand for, in any letter case, each once."""
+    """The measures that names and groups stand for, each once."""
     names: list[str] = []
-    for given in measures if isinstance(measures, Iterable) and not isinstance(measures, str) else [measures]:
-        for name in str(given).lower().replace(",", " ").split():
-            if name not in MEASURES and name not in GROUPS:
-                raise InputError(f"there is no measure {name!r}{suggestion(name, [*MEASURES, *GROUPS])}")
-            names += GROUPS.get(name, [name])
+    for name in words(measures):
+        if name in ROW_SCORES and name not in MEASURES:
+            raise InputError(f"{name} is a score of each row; use hardness(X, y, columns={name!r})")
+        if name not in MEASURES and name not in GROUPS:
+            raise InputError(f"there is no measure {name!r}{suggestion(name, [*MEASURES, *GROUPS])}")
+        names += GROUPS.get(name, [name])
     if not names:
         raise InputError(f"measures is empty; name a measure or one of the groups {', '.join(GROUPS)}")
     return tuple(dict.fromkeys(names))

@@ -1,12 +1,12 @@
-"""Adherence subsets: how many sets of one class it takes to cover the rows."""
+"""Adherence subsets, from pretopology: how many sets of one class it takes to cover the rows."""
 
 from __future__ import annotations
 
 from gpucomplexity_backends import Array, take_rows, tiles, transposed
 
 from ..batching.metric_batch import MetricBatch
-from .mst import KUNCHEVA
 from .registry import Shape, measure
+from .sources import KUNCHEVA
 
 MAX_ROWS_BY_HOPS = 5000
 
@@ -55,6 +55,7 @@ def _components(space: MetricBatch, keep: Array) -> tuple[Array, Array]:
 
 
 def _epsilon(space: MetricBatch) -> Array:
+    """(n_subsets,): the distance below which rows are adjacent."""
     xp, rule, tree = space.xp, space.settings.epsilon, space.tree()
     if rule == "range":
         least = space.length(xp.min(tree.distance, axis=1))

@@ -5,8 +5,9 @@ from __future__ import annotations
 from gpucomplexity_backends import Array, exact_sum
 
 from ..batching.batch import Batch
-from .fisher import LORENA, several_classes
+from .classes import several_classes
 from .registry import Shape, measure
+from .sources import LORENA
 
 
 def _seconds(shape: Shape) -> float:

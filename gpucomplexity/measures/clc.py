@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from gpucomplexity_backends import Array, exact_sum, kmeans
+from gpucomplexity_backends import Array, Rows, exact_sum, kmeans
 
-from ..batching.batch import Batch
-from .mst import KUNCHEVA
+from ..batching.batch import Batch, label_free
 from .registry import Shape, measure
+from .sources import KUNCHEVA
 
 
 def _clusters(shape: Shape) -> int:
@@ -14,13 +14,24 @@ def _clusters(shape: Shape) -> int:
 
 
 def _seconds(shape: Shape) -> float:
-    turns = shape.settings.n_init * min(100, shape.rows**0.45)
-    return 1.5e-9 * turns * (shape.rows * _clusters(shape) + 100) * (shape.features + 10)
+    n_iter = shape.settings.n_init * min(100, shape.rows**0.45)
+    return 1.5e-9 * n_iter * (shape.rows * _clusters(shape) + 100) * (shape.features + 10)
 
 
 def _memory(shape: Shape) -> float:
     per_run = 32 * shape.rows + 32 * _clusters(shape) * shape.features
     return shape.settings.n_init * per_run + 16 * _clusters(shape) * shape.classes
+
+
+def _rows(batch: Batch) -> Rows:
+    return batch.placed("unit" if batch.settings.metric == "cosine" else batch.settings.scale, True)[0]
+
+
+@label_free
+def _cluster_ids(batch: Batch, k: int) -> Array:
+    """(n_subsets, rows): each row's cluster under k-means."""
+    settings = batch.settings
+    return kmeans(batch.backend, _rows(batch).points, k, n_init=settings.n_init, seed=settings.random_state).labels
 
 
 @measure(
@@ -35,10 +46,8 @@ def _memory(shape: Shape) -> float:
 )
 def clc(batch: Batch) -> Array:
     xp, backend, settings = batch.xp, batch.backend, batch.settings
-    rows, _ = batch.placed("unit" if settings.metric == "cosine" else settings.scale, True)
     k = _clusters(Shape(batch.n_rows, batch.n_features, batch.n_classes, settings))
-    clusters = kmeans(backend, rows.points, k, n_init=settings.n_init, seed=settings.random_state).labels
-    counts = backend.bincount(clusters * batch.n_classes + rows.labels, k * batch.n_classes)
+    counts = backend.bincount(_cluster_ids(batch, k) * batch.n_classes + _rows(batch).labels, k * batch.n_classes)
     counts = xp.astype(xp.reshape(counts, (batch.n_subsets, k, batch.n_classes)), xp.float64)
     sizes = xp.sum(counts, axis=2)
     minority = (sizes - xp.max(counts, axis=2)) / xp.maximum(sizes, 1.0)

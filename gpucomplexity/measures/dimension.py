@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from gpucomplexity_backends import Array
 
-from ..batching.batch import NUMBER, Batch, shared
-from .fisher import HO_BASU, LORENA
+from ..batching.batch import NUMBER, Batch, label_free
 from .registry import Shape, measure
+from .sources import HO_BASU, LORENA
 
 SHARE = 0.95 - 1e-12
 """Of the variance. The allowance keeps rounding from deciding a share of exactly 95 %."""
@@ -20,8 +20,9 @@ def _memory(shape: Shape) -> float:
     return 16 * shape.rows * shape.features + 32 * min(shape.rows, shape.features) ** 2
 
 
-@shared
+@label_free
 def _components(batch: Batch) -> Array:
+    """(n_subsets,): how many principal components hold the SHARE of the variance."""
     xp, points = batch.xp, batch.coordinates().points
     centred = points - points[:, :1, :]
     unit = xp.max(xp.abs(centred), axis=(1, 2), keepdims=True)

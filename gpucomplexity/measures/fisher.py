@@ -9,40 +9,18 @@ from gpucomplexity_backends import Array, tree_sum
 
 from ..batching.batch import Batch, shared
 from ..batching.class_blocks import ClassBlocks, each_class, each_pair, standardised
-from .mfe import mean_over_pairs
-from .registry import Shape, measure
+from .classes import class_memory, mean_over_pairs, pair_memory, pair_seconds, several_classes
+from .registry import measure
+from .sources import DCOL, HO_BASU, LORENA
 
-HO_BASU = "Ho and Basu (2002)"
-LORENA = "Lorena, Garcia, Lehmann, Souto and Ho (2019)"
-DCOL = "Orriols-Puig, Macià and Ho (2010)"
 RIDGE = 1e-14
 """Times 100 more than the columns: well above the rounding error in the covariances of standardised data."""
-ENDLESS = 1e10
+MAX_RATIO = 1e10
 """A greater ratio counts as infinite."""
-DOUBT = 1e-7
+MAX_RIDGE_SHARE = 1e-7
 """A ratio of which the ridge took more than this share is found again without one."""
 NO_SPREAD = 1e-11
 """A direction of standardised data with a lesser deviation has none."""
-
-
-def several_classes(batch: Batch) -> Array:
-    """(n_subsets,): how many classes each subset has, or NaN for one."""
-    count = batch.xp.astype(batch.xp.count_nonzero(batch.class_counts(), axis=1), batch.xp.float64)
-    return batch.xp.where(count > 1, count, batch.xp.nan)
-
-
-def class_memory(shape: Shape) -> float:
-    return (48 * shape.rows + 160 * shape.classes) * shape.features
-
-
-def pair_memory(shape: Shape) -> float:
-    return 56 * shape.rows * (shape.features + 4) + 120 * shape.classes**2
-
-
-def pair_seconds(shape: Shape, passes: float) -> float:
-    """Of some passes over the rows of every pair, each with a product of matrices."""
-    cells = shape.rows * min(shape.classes - 1, shape.rows) * (shape.features + 4)
-    return passes * cells * (4e-9 + 6e-11 * min(shape.features, 2 * shape.rows / shape.classes))
 
 
 @shared
@@ -56,7 +34,7 @@ def class_summary(batch: Batch) -> tuple[Array, ...]:
         z = standardised(blocks, columns)
         return xp.concat([low, high, (z.origin - low) + z.unit * z.mean, z.unit * z.deviation], axis=2)
 
-    found = each_class(batch, summary)
+    found = each_class(batch, summary, batch.coordinates().labels)
     return tuple(xp.asarray(found[..., at], copy=True) for at in range(4))
 
 
@@ -97,24 +75,27 @@ def f1v(batch: Batch) -> Array:
 
 
 def _best_direction(points: Array, blocks: ClassBlocks) -> Array:
-    """A tiny ridge makes W invertible. `flat` is what that takes from the ratio, to first order."""
+    """f1v of each pair, by Fisher's linear discriminant.
+
+    A tiny ridge makes W invertible. `flat` is what that takes from the ratio, to first order.
+    """
     xp, (_, n), width = blocks.backend.xp, blocks.side.shape, blocks.width
     z = standardised(blocks, blocks.columns(points)).columns
-    member = xp.astype(xp.stack([blocks.side > 0, blocks.side < 0], axis=1), xp.float64)
+    in_class = xp.astype(xp.stack([blocks.side > 0, blocks.side < 0], axis=1), xp.float64)
     counts = xp.stack([blocks.first, blocks.second], axis=1)[:, None, :]
-    means = z @ xp.matrix_transpose(member) / counts
-    z -= means @ member
-    z *= xp.sqrt(counts / (xp.maximum(counts - 1, 1.0) * (blocks.first + blocks.second)[:, None, None])) @ member
+    means = z @ xp.matrix_transpose(in_class) / counts
+    z -= means @ in_class
+    z *= xp.sqrt(counts / (xp.maximum(counts - 1, 1.0) * (blocks.first + blocks.second)[:, None, None])) @ in_class
     apart, rows, ridge = means[:, :, :1] - means[:, :, 1:], xp.matrix_transpose(z), RIDGE * (100 + width)
     diagonal = ridge * xp.eye(min(n, width), device=blocks.backend.device)
     if width <= n:
         direction = xp.linalg.solve(z @ rows + diagonal, apart)
         ratio, flat = (xp.sum(direction * other, axis=(1, 2)) for other in (apart, ridge * direction))
-    else:  # the part of the difference that the rows do not span nearly always makes the ratio endless
+    else:  # the part of the difference that the rows do not span nearly always makes the ratio infinite
         mix = xp.linalg.solve(rows @ z + diagonal, rows @ apart)
         ratio = flat = xp.sum((apart - z @ mix) ** 2, axis=(1, 2)) / ridge
-    values = xp.where(ratio > ENDLESS, 0.0, 1 / (1 + xp.maximum(ratio + flat, 0.0)))
-    doubtful = (xp.abs(flat) >= DOUBT * xp.abs(ratio)) & (ratio <= ENDLESS)
+    values = xp.where(ratio > MAX_RATIO, 0.0, 1 / (1 + xp.maximum(ratio + flat, 0.0)))
+    doubtful = (xp.abs(flat) >= MAX_RIDGE_SHARE * xp.abs(ratio)) & (ratio <= MAX_RATIO)
     if not bool(xp.any(doubtful)):
         return values
     settled = _by_singular_values(xp, *(xp.take(array, xp.nonzero(doubtful)[0], axis=0) for array in (z, apart)))
@@ -123,7 +104,7 @@ def _best_direction(points: Array, blocks: ClassBlocks) -> Array:
 
 
 def _by_singular_values(xp: Any, z: Array, apart: Array) -> Array:
-    """Slower, but it never squares the data, so it tells directions of very little spread from those of none."""
+    """The same by the SVD, which never squares the data, and so tells very little spread from none."""
     axes, spread, _ = xp.linalg.svd(z, full_matrices=False)
     real = spread[:, :, None] > NO_SPREAD
     along = xp.where(real, xp.matrix_transpose(axes) @ apart, 0.0)

@@ -7,11 +7,12 @@ from functools import partial
 from gpucomplexity_backends import Array, tree_sum
 from gpucomplexity_backends.algorithms.kth_distance import fixed_radius, kth_distances
 from gpucomplexity_backends.algorithms.neighbour_graph import NeighbourGraph
+from gpucomplexity_backends.protocol import KthDistance
 
-from ..batching.batch import shared
+from ..batching.batch import label_free, shared
 from ..batching.metric_batch import MetricBatch
-from .fisher import LORENA
 from .registry import Shape, measure
+from .sources import LORENA
 
 MAX_ROWS = 20_000
 NEAREST_PERCENT, RADIUS = 15, 0.15
@@ -27,7 +28,7 @@ def _refusal(shape: Shape) -> str | None:
         return None
     return (
         f"density, cls_coef and hubs hold a matrix of all pairs of a class, so they take at most {MAX_ROWS:,} rows; "
-        f"leave the three out of measures, or survey parts of the rows with DataSplit({-(-shape.rows // MAX_ROWS)})"
+        f"to get them, survey parts of the rows with DataSplit({-(-shape.rows // MAX_ROWS)})"
     )
 
 
@@ -39,14 +40,19 @@ def _seconds(shape: Shape) -> float:
 graph_measure = partial(measure, source=LORENA, metric="gower", seconds=_seconds, refusal=_refusal)
 
 
+@label_free
+def _kth_distance(space: MetricBatch) -> KthDistance:
+    """How far each row's edges may reach."""
+    backend, n = space.backend, space.n_rows
+    if space.settings.graph == "radius":
+        return fixed_radius(backend, space.labels.shape, lambda sums: space.length(sums) < RADIUS)
+    return kth_distances(backend, space.rows.points, space.norm, min(n - 1, max(1, n * NEAREST_PERCENT // 100)))
+
+
 @shared
 def graph_of(space: MetricBatch) -> NeighbourGraph:
-    backend, points, n = space.backend, space.rows.points, space.n_rows
-    if space.settings.graph == "radius":
-        reach = fixed_radius(backend, space.labels.shape, lambda sums: space.length(sums) < RADIUS)
-    else:
-        reach = kth_distances(backend, points, space.norm, min(n - 1, max(1, n * NEAREST_PERCENT // 100)))
-    return NeighbourGraph(backend, points, space.labels, space.norm, reach)
+    """The k-nearest-neighbour graph, or the epsilon graph, less its edges between classes."""
+    return NeighbourGraph(space.backend, space.rows.points, space.labels, space.norm, _kth_distance(space))
 
 
 @shared
@@ -68,7 +74,9 @@ def density(space: MetricBatch) -> Array:
 
 @graph_measure(
     title="Lack of clustering in the same-class graph",
-    meaning="How seldom two same-class neighbours of a row are also neighbours of each other.",
+    meaning="How seldom two same-class neighbours of a row are also neighbours of each other. It describes the shape "
+    "of the classes; mixing them may raise or lower it.",
+    direction="neither end is harder",
     formula="on density's graph, 1 - (sum of t) / (sum of d (d - 1) / 2), where a row has d neighbours and t edges "
     "among them; with transitivity='local', 1 - the mean of each row's ratio; 0/0 counts as 0",
     cost=f"all distances and a cubic matrix product; {LIMIT}",

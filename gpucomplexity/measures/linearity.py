@@ -11,9 +11,9 @@ from ..batching.batch import Batch, shared
 from ..batching.class_blocks import ClassBlocks, each_against_rest, each_pair, standardised
 from ..batching.interpolation import categorical_coordinates, categorical_features, interpolated
 from ..batching.metric_batch import MetricBatch
-from .fisher import HO_BASU, LORENA, pair_memory, pair_seconds
-from .mfe import mean_over_pairs, pair_counts, share_of_pairs
+from .classes import mean_over_pairs, pair_counts, pair_memory, pair_seconds, share_of_pairs
 from .registry import Shape, measure, per_class
+from .sources import HO_BASU, LORENA
 
 DISTANCE, ERRORS, NEW_ERRORS = range(3)
 ON_BOUNDARY = 1e-5
@@ -40,11 +40,12 @@ _linear = partial(
 
 @shared
 def _sample(batch: Batch) -> Array:
+    """The interpolated points on which l3 tests."""
     return interpolated(batch, batch.coordinates(), categorical_coordinates(batch))
 
 
 def _fit_and_score(points: Array, sample: Array, blocks: ClassBlocks) -> Array:
-    """(parts, 3, 2): the sums DISTANCE, ERRORS and NEW_ERRORS over the rows of each side."""
+    """(blocks, 3, 2): the sums DISTANCE, ERRORS and NEW_ERRORS over the rows of each side."""
     xp, z = blocks.backend.xp, standardised(blocks, blocks.columns(points))
     weights, offset = linear_svm(blocks.backend, z.columns, blocks.side)
     new = (blocks.columns(sample) - z.origin) / z.unit
@@ -53,8 +54,8 @@ def _fit_and_score(points: Array, sample: Array, blocks: ClassBlocks) -> Array:
     margins = (xp.concat([weights @ z.columns, slopes @ new], axis=1) + offset[:, :, None]) * blocks.side[:, None, :]
     errors = xp.where(xp.abs(margins) < ON_BOUNDARY, 0.5, xp.astype(margins < 0, xp.float64))
     distance = xp.where(errors[:, :1, :] == 1, -margins[:, :1, :], 0.0)
-    member = xp.astype(xp.stack([blocks.side > 0, blocks.side < 0], axis=2), xp.float64)
-    return xp.concat([distance, errors], axis=1) @ member
+    in_class = xp.astype(xp.stack([blocks.side > 0, blocks.side < 0], axis=2), xp.float64)
+    return xp.concat([distance, errors], axis=1) @ in_class
 
 
 @shared
@@ -63,6 +64,7 @@ def _pair_scores(batch: Batch) -> Array:
 
 
 def _of_pairs(batch: Batch, score: int) -> Array:
+    """(n_subsets, pairs): one of the three sums, over both sides."""
     return _pair_scores(batch)[:, :, score, 0] + _pair_scores(batch)[:, :, score, 1]
 
 
@@ -94,8 +96,9 @@ def _l1_per_class(batch: Batch) -> Array:
 
 
 @_linear(
-    title="Error rate of a linear classifier",
-    meaning="The share of rows on the wrong side of the best flat boundary.",
+    title="Training error of linear classifiers on pairs of classes",
+    meaning="The share of two classes' rows on the wrong side of the flat boundary fitted to them, averaged over "
+    "pairs. It is a training error, and with many classes lies far below one classifier's error on new rows.",
     formula=SVM.format("its error rate on those rows, where a row on the boundary counts half"),
 )
 def l2(batch: Batch) -> Array:

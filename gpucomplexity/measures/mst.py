@@ -1,11 +1,10 @@
-"""The length of the class boundary, by the minimum spanning tree."""
+"""The length of the class boundary, by the minimum spanning tree: the Friedman-Rafsky statistic."""
 
 from gpucomplexity_backends import Array
 
 from ..batching.metric_batch import MetricBatch
 from .registry import measure
-
-KUNCHEVA = "Kuncheva, Roli, Marcialis and Shipp (2001)"
+from .sources import KUNCHEVA
 
 
 @measure(

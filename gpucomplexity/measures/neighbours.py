@@ -1,13 +1,15 @@
-"""Measures that ask whether a row's closest company shares its label."""
+"""Neighbourhood measures: whether a row's nearest neighbours share its label."""
 
 from __future__ import annotations
+
+from typing import Any
 
 from gpucomplexity_backends import Array, length_of, take_rows, tree_sum
 
 from ..batching.batch import shared
 from ..batching.metric_batch import MetricBatch
-from .fisher import HO_BASU, LORENA
-from .registry import Shape, all_pairs, measure, per_class
+from .registry import Shape, all_pairs, measure, per_class, row_mean
+from .sources import HO_BASU, LORENA, NAPIERALA, SMITH
 
 TYPE_NEIGHBOURS = 5
 """Safe, borderline, rare and outlying rows are defined by this many neighbours, whatever `k` is."""
@@ -31,14 +33,16 @@ def crossings_at(space: MetricBatch) -> Array:
     source=f"{HO_BASU}; {LORENA}",
     metric="gower",
     cost="spanning tree",
-    per_class=lambda space: space.class_means(crossings_at(space) > 0),
 )
 def n1(space: MetricBatch) -> Array:
     return space.share(crossings_at(space) > 0)
 
 
+per_class(n1)(lambda space: space.class_means(crossings_at(space) > 0))
+
+
 def friend_and_enemy(space: MetricBatch) -> tuple[Array, Array]:
-    """The metric's distances to both, up to a factor that keeps their sums finite."""
+    """Each row's distances to its nearest friend and enemy, up to a factor that keeps their sums finite."""
     friend, enemy = space.nearest_friend(), space.nearest_enemy().distance
     if space.metric == "cosine":
         return friend, enemy
@@ -84,7 +88,7 @@ def _n2_by_class(space: MetricBatch) -> Array:
 
 
 def _unless_alone(space: MetricBatch, values: Array) -> Array:
-    """A single row has no neighbours to be judged by."""
+    """`values`, or NaN for a single row, which has no neighbours to be judged by."""
     return values if space.n_rows > 1 else space.backend.full(values.shape, space.xp.nan)
 
 
@@ -111,45 +115,32 @@ def enemies_among(space: MetricBatch, k: int) -> Array:
 def commonest_label(space: MetricBatch, k: int) -> tuple[Array, Array]:
     """Among each row's k nearest, the commonest label and its count. In a tie, the nearest row's wins."""
     xp, backend, labels = space.xp, space.backend, neighbour_labels(space, k)
-    lines = xp.reshape(labels, (-1, labels.shape[2]))
-    keys = lines + backend.arange(lines.shape[0])[:, None] * space.batch.n_classes
+    ballots = xp.reshape(labels, (-1, labels.shape[2]))
+    keys = ballots + backend.arange(ballots.shape[0])[:, None] * space.batch.n_classes
     ordered, keys = xp.reshape(xp.sort(keys, axis=1, stable=False), (-1,)), xp.reshape(keys, (-1,))
-    votes = xp.reshape(xp.searchsorted(ordered, keys, side="right") - xp.searchsorted(ordered, keys), lines.shape)
+    votes = xp.reshape(xp.searchsorted(ordered, keys, side="right") - xp.searchsorted(ordered, keys), ballots.shape)
     winner = xp.argmax(votes, axis=1, keepdims=True)
-    label, count = (xp.reshape(take_rows(backend, array, winner), space.labels.shape) for array in (lines, votes))
+    label, count = (xp.reshape(take_rows(backend, array, winner), space.labels.shape) for array in (ballots, votes))
     return label, count
 
 
-def _mean(space: MetricBatch, counts: Array) -> Array:
-    """Of whole numbers or flags, whose sum is the same in any order."""
-    return _unless_alone(space, space.xp.sum(space.xp.astype(counts, space.xp.float64), axis=1) / space.n_rows)
-
-
-def _class_means(space: MetricBatch, counts: Array) -> Array:
-    return _unless_alone(space, space.class_means(counts))
-
-
+@row_mean(
+    title="Error of the nearest neighbour",
+    meaning="The share of rows whose nearest other row has another label.",
+    row_meaning="Whether its nearest neighbour belongs to another class.",
+    formula="the leave-one-out error rate of the 1-nearest-neighbour classifier",
+    source=f"{HO_BASU}; {LORENA}",
+    metric="gower",
+    cost="nearest neighbour",
+)
 @shared
-def _misjudged(space: MetricBatch) -> Array:
-    """Where the nearest friend and enemy are known already, only a tie between them calls for a search."""
+def n3(space: MetricBatch) -> Array:
+    """Whether a row's nearest is an enemy. Once its nearest friend and enemy are known, only a tie needs a search."""
     if space.knows(MetricBatch.nearest_friend) and space.knows(MetricBatch.nearest_enemy):
         friend, enemy = space.nearest_friend(), space.nearest_enemy().distance
         if not bool(space.xp.any(friend == enemy)):
             return enemy < friend
     return enemies_among(space, 1) > 0
-
-
-@measure(
-    title="Error of the nearest neighbour",
-    meaning="The share of rows whose nearest other row has another label.",
-    formula="the leave-one-out error rate of the 1-nearest-neighbour classifier",
-    source=f"{HO_BASU}; {LORENA}",
-    metric="gower",
-    cost="nearest neighbour",
-    per_class=lambda space: _class_means(space, _misjudged(space)),
-)
-def n3(space: MetricBatch) -> Array:
-    return _mean(space, _misjudged(space))
 
 
 def _seconds(shape: Shape) -> float:
@@ -160,79 +151,82 @@ def _memory(shape: Shape) -> float:
     return 80 * shape.rows * min(shape.settings.k, shape.rows)
 
 
-_BY_K_NEAREST = {"metric": "euclidean", "cost": "k nearest neighbours", "seconds": _seconds, "memory": _memory}
+BY_K_NEAREST: dict[str, Any] = {
+    "metric": "euclidean",
+    "cost": "k nearest neighbours",
+    "neighbours": lambda settings: settings.k,
+    "seconds": _seconds,
+    "memory": _memory,
+}
+BY_FIVE_NEAREST: dict[str, Any] = {
+    "metric": "euclidean",
+    "cost": "5 nearest neighbours",
+    "neighbours": lambda _: TYPE_NEIGHBOURS,
+}
 
 
-@measure(
+@row_mean(
+    out_of=lambda space: neighbours_of(space, space.settings.k),
     title="Disagreeing neighbours",
     meaning="The share of a row's nearest neighbours that have another label, on average.",
+    row_meaning="The share of the row's nearest neighbours that belong to another class.",
     formula="the mean over rows of o/k, where o of the row's k nearest other rows have another label; "
     "k is at most n - 1",
-    source="Smith, Martinez and Giraud-Carrier (2014)",
-    **_BY_K_NEAREST,
+    source=SMITH,
+    **BY_K_NEAREST,
 )
 def kdn(space: MetricBatch) -> Array:
-    return _mean(space, enemies_among(space, space.settings.k)) / neighbours_of(space, space.settings.k)
+    return enemies_among(space, space.settings.k)
 
 
-@per_class(kdn)
-def _kdn_by_class(space: MetricBatch) -> Array:
-    return _class_means(space, enemies_among(space, space.settings.k)) / neighbours_of(space, space.settings.k)
-
-
-def _outvoted(space: MetricBatch) -> Array:
-    return 2 * enemies_among(space, space.settings.k) > neighbours_of(space, space.settings.k)
-
-
-@measure(
+@row_mean(
     title="Outvoted rows",
     meaning="The share of rows most of whose nearest neighbours have another label.",
+    row_meaning="Whether most of its nearest neighbours belong to another class.",
     formula="rows for which more than k/2 of the k nearest other rows have another label, over n",
     source="Anwar, Jones and Ganesh (2014)",
-    per_class=lambda space: _class_means(space, _outvoted(space)),
-    **_BY_K_NEAREST,
+    **BY_K_NEAREST,
 )
 def cm(space: MetricBatch) -> Array:
-    return _mean(space, _outvoted(space))
+    return 2 * kdn(space) > neighbours_of(space, space.settings.k)
 
 
-@measure(
+@row_mean(
     title="Degree of overlap",
     meaning="The share of rows that have any other class among their nearest neighbours.",
+    row_meaning="Whether any of its nearest neighbours belongs to another class.",
     formula="rows for which at least one of the k nearest other rows has another label, over n",
     source="Mercier, Santos, Abreu, Soares, Soares and Santos (2018)",
-    per_class=lambda space: _class_means(space, enemies_among(space, space.settings.k) > 0),
-    **_BY_K_NEAREST,
+    **BY_K_NEAREST,
 )
 def deg_over(space: MetricBatch) -> Array:
-    return _mean(space, enemies_among(space, space.settings.k) > 0)
+    return kdn(space) > 0
 
 
-def _on_the_border(space: MetricBatch) -> Array:
+@row_mean(
+    title="Borderline rows",
+    meaning="The share of rows whose neighbours are about evenly split between their own class and others. Rows that "
+    "are wholly among other classes do not count, so it is also near 0 for many thoroughly mixed classes.",
+    row_meaning="Whether two or three of its five nearest neighbours belong to another class.",
+    formula="rows for which 2 or 3 of the 5 nearest other rows have another label, over n; k does not apply",
+    direction="low for both easy and hopeless tables",
+    source=NAPIERALA,
+    **BY_FIVE_NEAREST,
+)
+def borderline(space: MetricBatch) -> Array:
     enemies = enemies_among(space, TYPE_NEIGHBOURS)
     return (enemies == 2) | (enemies == 3)
 
 
 @measure(
-    title="Borderline rows",
-    meaning="The share of rows whose neighbours are about evenly split between their own class and others.",
-    formula="rows for which 2 or 3 of the 5 nearest other rows have another label, over n; k does not apply",
-    source="Napierala and Stefanowski (2016)",
-    metric="euclidean",
-    cost="5 nearest neighbours",
-    per_class=lambda space: _class_means(space, _on_the_border(space)),
-)
-def borderline(space: MetricBatch) -> Array:
-    return _mean(space, _on_the_border(space))
-
-
-@measure(
     title="Augmented R-value",
-    meaning="How much of each class lies in the territory of another, with the smaller class counting for more.",
+    meaning="How much of each class lies in the territory of another, with the smaller class counting for more. "
+    "It is a mean over pairs of classes, so it is near 0 for many classes, however mixed they are.",
+    direction="higher is harder, for the same number of classes",
     formula="R(a, b) is the share of class a with more than k/2 of its k nearest in class b; for each pair of "
     "classes, (n_b R(a, b) + n_a R(b, a))/(n_a + n_b); the mean over pairs",
     source="Borsos, Lemnaru and Potolea (2018)",
-    **_BY_K_NEAREST,
+    **BY_K_NEAREST,
 )
 def r_aug(space: MetricBatch) -> Array:
     """At most one class holds most of a row's neighbours, so the sum over pairs is one over rows."""

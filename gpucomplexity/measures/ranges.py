@@ -8,9 +8,19 @@ from gpucomplexity_backends import Array, tiles
 
 from ..batching.batch import Batch, shared
 from ..batching.class_blocks import each_pair
-from .fisher import DCOL, HO_BASU, LORENA, class_memory, class_summary, pair_memory, pair_seconds
-from .mfe import fewest_rows, mean_over_pairs, mean_over_rivals, mfe, pair_counts, share_of_pairs, sides_in_overlap
+from .classes import (
+    class_memory,
+    mean_over_pairs,
+    mean_over_rivals,
+    pair_counts,
+    pair_memory,
+    pair_seconds,
+    share_of_pairs,
+)
+from .fisher import class_summary
+from .mfe import fewest_rows, mfe, sides_in_overlap
 from .registry import DECLARED, Shape, measure, one_pass, per_class
+from .sources import DCOL, HO_BASU, LORENA
 
 MIN_SHARE = 2.0**-52
 """What f2_log takes an overlap of no width to be: the resolution of float64."""

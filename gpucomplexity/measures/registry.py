@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from gpucomplexity_backends import Array
 
 from ..batching.batch import Batch, Function
-from ..batching.metric_batch import metric_batch_of
+from ..batching.metric_batch import MetricBatch, metric_batch_of
 from ..options import Settings
+
+Output = Literal["value", "per_class", "per_row"]
+"""What a measure can give for each subset: arrays of (n_subsets,), (n_subsets, classes) and (n_subsets, rows).
+
+A class that a subset lacks gets NaN.
+"""
 
 
 class Shape(NamedTuple):
@@ -24,19 +30,22 @@ class Shape(NamedTuple):
 
 
 def one_pass(shape: Shape) -> float:
+    """The portable backend's seconds for a pass over the cells."""
     return 5e-8 * shape.rows * shape.features
 
 
 def all_pairs(shape: Shape) -> float:
+    """Its seconds for the distances between all rows."""
     return 1.5e-9 * shape.rows**2 * (shape.features + 10) + 1e-6 * shape.rows * shape.features**0.5
 
 
 @dataclass(frozen=True)
 class Measure:
-    """`function` takes a `MetricBatch` if there is a default `metric`, else a `Batch`; it returns (n_subsets,)."""
+    """A measure's functions, and all that is said about it."""
 
     name: str
-    function: Callable[[Any], Array]
+    outputs: Mapping[Output, Callable[[Any], Array]]
+    """Each takes a `MetricBatch` if the measure has a default `metric`, and otherwise a `Batch`."""
     title: str
     meaning: str
     """One plain sentence for someone who has never heard of it."""
@@ -46,8 +55,10 @@ class Measure:
     range: str = "0 to 1"
     direction: str = "higher is harder"
     metric: str | None = None
-    per_class: Callable[[Any], Array] | None = None
-    """Like `function`, but returns (n_subsets, classes), with NaN for a class that a subset lacks."""
+    row_meaning: str = ""
+    """What its score of one row says, where `meaning` is about the table."""
+    neighbours: Callable[[Settings], int] | None = None
+    """How many nearest rows it reads."""
     seconds: Callable[[Shape], float] | None = None
     """Roughly what the portable backend takes; by default `all_pairs` with a metric, else `one_pass`."""
     memory: Callable[[Shape], float] | None = None
@@ -55,8 +66,13 @@ class Measure:
     refusal: Callable[[Shape], str | None] | None = None
     """Why a subset of this shape is past the measure's limit, and the remedy."""
 
-    def argument(self, batch: Batch) -> Any:
-        return metric_batch_of(batch, batch.settings.metric or self.metric) if self.metric else batch
+    def compute(self, batch: Batch, output: Output) -> Array:
+        """One of its outputs. Scores of rows are in the order in which the rows were drawn."""
+        if not self.metric:
+            return self.outputs[output](batch)
+        space = metric_batch_of(batch, batch.settings.metric or self.metric)
+        values = self.outputs[output](space)
+        return space.in_drawn_order(values) if output == "per_row" else values
 
     def estimate(self, shape: Shape) -> float:
         return (self.seconds or (all_pairs if self.metric else one_pass))(shape)
@@ -65,21 +81,61 @@ class Measure:
 DECLARED: dict[str, Measure] = {}
 
 
-def measure(**about: Any) -> Callable[[Function], Function]:
-    """Declare the function as the measure of its name. The keywords are the fields of `Measure`."""
+def _register(name: str, outputs: Mapping[Output, Callable[[Any], Array]], about: Mapping[str, Any]) -> None:
+    if name in DECLARED:
+        raise ValueError(f"two measures are named {name!r}; rename one, or add to it with per_class or per_row")
+    DECLARED[name] = Measure(name, outputs, **about)
+
+
+def measure(output: Output = "value", name: str = "", **about: Any) -> Callable[[Function], Function]:
+    """Declare the function as a measure, by default of its own name. The keywords are the fields of `Measure`."""
 
     def declare(function: Function) -> Function:
-        DECLARED[function.__name__] = Measure(function.__name__, function, **about)
+        _register(name or function.__name__, {output: function}, about)
+        return function
+
+    return declare
+
+
+def row_mean(out_of: Callable[[MetricBatch], int] = lambda _: 1, **about: Any) -> Callable[[Function], Function]:
+    """Declare a measure with all three outputs from one function, which counts something in each row's neighbourhood.
+
+    A row scores its count over `out_of`. Means are taken of the counts, whose sums are the same in any order.
+    """
+
+    def declare(function: Function) -> Function:
+        def counts(space: MetricBatch) -> Array:
+            if space.n_rows == 1:
+                return space.backend.full(space.labels.shape, space.xp.nan)
+            return space.xp.astype(function(space), space.xp.float64)
+
+        outputs: dict[Output, Callable[[Any], Array]] = {
+            "value": lambda space: space.xp.sum(counts(space), axis=1) / space.n_rows / out_of(space),
+            "per_class": lambda space: space.class_means(counts(space)) / out_of(space),
+            "per_row": lambda space: counts(space) / out_of(space),
+        }
+        _register(function.__name__, outputs, about)
+        return function
+
+    return declare
+
+
+def _add(output: Output, overall: Callable, **about: Any) -> Callable[[Function], Function]:
+    def declare(function: Function) -> Function:
+        known = DECLARED[overall.__name__]
+        if output in known.outputs:
+            raise ValueError(f"the measure {known.name!r} has two {output} outputs; remove one")
+        DECLARED[known.name] = replace(known, outputs={**known.outputs, output: function}, **about)
         return function
 
     return declare
 
 
 def per_class(overall: Callable) -> Callable[[Function], Function]:
-    """Declare the function as the per-class form of a measure."""
+    """Declare the function as a measure's value for each class."""
+    return _add("per_class", overall)
 
-    def declare(function: Function) -> Function:
-        DECLARED[overall.__name__] = replace(DECLARED[overall.__name__], per_class=function)
-        return function
 
-    return declare
+def per_row(overall: Callable, meaning: str) -> Callable[[Function], Function]:
+    """Declare the function as a measure's score for each row."""
+    return _add("per_row", overall, row_meaning=meaning)

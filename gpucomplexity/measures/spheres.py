@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -10,10 +11,8 @@ from gpucomplexity_backends import Array, cover_by_gain, cover_by_size, exact_su
 
 from ..batching.batch import shared
 from ..batching.metric_batch import MetricBatch
-from .fisher import DCOL, HO_BASU, LORENA
 from .registry import Shape, all_pairs, measure, per_class
-
-LEYVA = "Leyva, González and Pérez (2014)"
+from .sources import DCOL, HO_BASU, LEYVA, LORENA
 
 
 def _memory(shape: Shape) -> float:
@@ -21,8 +20,8 @@ def _memory(shape: Shape) -> float:
     return shape.rows * (40 * shape.features + 400)
 
 
-_BY_ONE_PASS = {"seconds": lambda shape: (1 + 1 / shape.classes) * all_pairs(shape), "memory": _memory}
-_BY_ROUNDS = {"seconds": lambda shape: (1 + 3 / shape.classes) * all_pairs(shape), "memory": _memory}
+_BY_ONE_PASS: dict[str, Any] = {"seconds": lambda shape: (1 + 1 / shape.classes) * all_pairs(shape), "memory": _memory}
+_BY_ROUNDS: dict[str, Any] = {"seconds": lambda shape: (1 + 3 / shape.classes) * all_pairs(shape), "memory": _memory}
 
 
 @measure(
@@ -46,7 +45,7 @@ def _lsc_by_class(space: MetricBatch) -> Array:
 
 
 def _touching_radii(space: MetricBatch) -> Array:
-    """Mutual enemies halve their distance, and any other ball grows until it touches its enemy's.
+    """t1's radii. Mutual enemies halve their distance, and any other ball grows until it touches its enemy's.
 
     The tie rule orders all pairs, so every chain of nearest enemies ends in a mutual pair. The chains are
     worked off level by level on the host, where a level costs no more than its rows.
@@ -67,7 +66,10 @@ def _touching_radii(space: MetricBatch) -> Array:
 
 @shared
 def _t1_centres(space: MetricBatch) -> Array:
-    """Copies share the largest of their balls. Radii settle ties once rounded to 7 bits, which is about 1 %."""
+    """Which rows a greedy set cover takes as centres.
+
+    Copies share the largest of their balls. Radii settle ties once rounded to 7 bits, which is about 1 %.
+    """
     radius = space.unique().largest(_touching_radii(space))
     fraction, exponent = np.frexp(to_host(radius))
     rounded = np.ldexp(np.round(fraction * 128), exponent)
@@ -83,15 +85,18 @@ def _t1_centres(space: MetricBatch) -> Array:
     source=f"{HO_BASU}; {LORENA}",
     metric="gower",
     cost="nearest enemy and a greedy cover",
-    per_class=lambda space: space.class_means(_t1_centres(space)),
     **_BY_ROUNDS,
 )
 def t1(space: MetricBatch) -> Array:
     return space.share(_t1_centres(space))
 
 
+per_class(t1)(lambda space: space.class_means(_t1_centres(space)))
+
+
 @shared
 def _t1_ho_centres(space: MetricBatch) -> Array:
+    """Which rows have a ball that lies inside no other."""
     xp, reach = space.xp, space.enemy_radius()
     bounded = reach < xp.inf
     least = xp.min(xp.where(reach > 0, reach, xp.inf), axis=1, keepdims=True)
@@ -110,15 +115,18 @@ def _t1_ho_centres(space: MetricBatch) -> Array:
     source=f"{HO_BASU}; {DCOL}",
     metric="euclidean",
     cost="nearest enemy and one count within classes",
-    per_class=lambda space: space.class_means(_t1_ho_centres(space)),
     **_BY_ONE_PASS,
 )
 def t1_ho(space: MetricBatch) -> Array:
     return space.share(_t1_ho_centres(space))
 
 
+per_class(t1_ho)(lambda space: space.class_means(_t1_ho_centres(space)))
+
+
 @shared
 def _onb_by_class(space: MetricBatch) -> Array:
+    """(n_subsets, classes): the balls of a greedy set cover, as a share of the class's rows."""
     reach = space.enemy_radius()
     closed = space.xp.nextafter(reach, space.xp.full_like(reach, space.xp.inf))
     return space.class_means(cover_by_gain(space.unique(), closed))
@@ -133,7 +141,6 @@ def _onb_by_class(space: MetricBatch) -> Array:
     source="Pascual-Triana, Charte, Andrés Arroyo, Fernández and Herrera (2021)",
     metric="euclidean",
     cost="nearest enemy and a greedy cover",
-    per_class=_onb_by_class,
     **_BY_ROUNDS,
 )
 def onb(space: MetricBatch) -> Array:
@@ -142,8 +149,12 @@ def onb(space: MetricBatch) -> Array:
     return total / xp.astype(xp.count_nonzero(present, axis=1), xp.float64)
 
 
+per_class(onb)(_onb_by_class)
+
+
 @shared
 def _cores(space: MetricBatch) -> Array:
+    """Which rows are the cores of local-set clustering."""
     return cover_by_size(space.unique(), space.enemy_radius(), space.local_set_sizes())
 
 
@@ -156,8 +167,10 @@ def _cores(space: MetricBatch) -> Array:
     source=LEYVA,
     metric="euclidean",
     cost="nearest enemy and a greedy cover",
-    per_class=lambda space: space.class_means(_cores(space)),
     **_BY_ROUNDS,
 )
 def clst(space: MetricBatch) -> Array:
     return space.share(_cores(space))
+
+
+per_class(clst)(lambda space: space.class_means(_cores(space)))

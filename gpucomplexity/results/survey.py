@@ -18,23 +18,24 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Members:
+class Positions:
     """Which rows, or which features, each subset has."""
 
     used: np.ndarray
     """The positions in the input of all that were in use."""
-    lines: Any
+    subsets: Any
     """For each subset, positions in `used`; None if each has them all."""
 
     def spelled_out(self, count: int) -> Any:
-        if self.lines is None:
+        """The positions in the input of each of `count` subsets."""
+        if self.subsets is None:
             return np.broadcast_to(self.used, (count, len(self.used)))
-        lines = [self.used[self.lines[at]] for at in range(count)]
-        return np.stack(lines) if len({len(line) for line in lines}) == 1 else lines
+        subsets = [self.used[self.subsets[at]] for at in range(count)]
+        return np.stack(subsets) if len({len(subset) for subset in subsets}) == 1 else subsets
 
     def to_dict(self, count: int) -> dict[str, Any]:
-        """Subsets are written out, since NumPy does not promise that a seed draws the same ones for ever."""
-        return {"used": self.used, "subsets": None if self.lines is None else list(self.spelled_out(count))}
+        """Every subset is listed, since NumPy does not promise that a seed draws the same ones for ever."""
+        return {"used": self.used, "subsets": None if self.subsets is None else list(self.spelled_out(count))}
 
     @classmethod
     def from_dict(cls, data: dict[str, Any], count: int) -> Self:
@@ -43,10 +44,10 @@ class Members:
             raise ValueError("its rows or features are out of order")
         if subsets is None:
             return cls(used, None)
-        lines = [np.searchsorted(used, _positions(subset)) for subset in subsets]
-        if len(lines) != count or any(used[line].tolist() != subset for line, subset in zip(lines, subsets)):
+        places = [np.searchsorted(used, _positions(subset)) for subset in subsets]
+        if len(places) != count or any(used[at].tolist() != subset for at, subset in zip(places, subsets)):
             raise ValueError("its subsets do not match its values")
-        return cls(used, lines)
+        return cls(used, places)
 
 
 def _positions(values: Any) -> np.ndarray:
@@ -65,8 +66,8 @@ class Survey(Result, Mapping[str, np.ndarray]):
     info: Info
     method: str
     """How the subsets were drawn."""
-    _features: Members
-    _rows: Members
+    _features: Positions
+    _rows: Positions
     per_class: dict[str, dict[Any, np.ndarray]] = field(default_factory=dict)
     """With ``per_class=True``: by measure and class."""
     baseline: Survey | None = None
@@ -104,7 +105,7 @@ class Survey(Result, Mapping[str, np.ndarray]):
 
     def _columns(self) -> dict[str, np.ndarray]:
         classes, text = self.per_class.items(), label_names(self.info.class_counts)
-        return self._values | {f"{name}[{text[of]}]": line for name, lines in classes for of, line in lines.items()}
+        return self._values | {f"{name}[{text[of]}]": array for name, arrays in classes for of, array in arrays.items()}
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each subset and a column for each measure."""
@@ -118,12 +119,12 @@ class Survey(Result, Mapping[str, np.ndarray]):
         return summary if self.baseline is None else summary.assign(baseline=self.baseline.summary()["mean"])
 
     def _numbers(self) -> dict[str, Any]:
-        per_class = {name: list(lines.values()) for name, lines in self.per_class.items()}
+        per_class = {name: list(arrays.values()) for name, arrays in self.per_class.items()}
         return {"values": self._values, "per_class": per_class}
 
     def _content(self) -> dict[str, Any]:
-        members = {"features": self._features, "rows": self._rows}
-        return self._numbers() | {name: part.to_dict(self.n_subsets) for name, part in members.items()}
+        positions = {"features": self._features, "rows": self._rows}
+        return self._numbers() | {name: part.to_dict(self.n_subsets) for name, part in positions.items()}
 
     def to_dict(self) -> dict[str, Any]:
         baseline = self.baseline and self.baseline._numbers() | {"info": self.baseline.info.to_dict()}
@@ -135,18 +136,18 @@ class Survey(Result, Mapping[str, np.ndarray]):
         if not (count := len(next(iter(data["values"].values())))):
             raise ValueError("it holds no subsets")
 
-        def line(values: Any) -> np.ndarray:
+        def array(values: Any) -> np.ndarray:
             return numbers(values).reshape(count)
 
         def fields(part: dict[str, Any]) -> dict[str, Any]:
             info = Info.from_dict(part["info"])
             classes = part["per_class"].items()
-            per_class = {name: dict(zip(info.class_counts, map(line, lines), strict=True)) for name, lines in classes}
-            values = {name: line(values) for name, values in part["values"].items()}
+            per_class = {name: dict(zip(info.class_counts, map(array, lists), strict=True)) for name, lists in classes}
+            values = {name: array(values) for name, values in part["values"].items()}
             return {"_values": values, "info": info, "per_class": per_class}
 
-        members = {f"_{name}": Members.from_dict(data[name], count) for name in ("features", "rows")}
-        survey = cls(**fields(data), **members, method=expect(data["method"], str))  # type: ignore[arg-type]
+        positions = {f"_{name}": Positions.from_dict(data[name], count) for name in ("features", "rows")}
+        survey = cls(**fields(data), **positions, method=expect(data["method"], str))  # type: ignore[arg-type]
         if data["baseline"] is None:
             return survey
         return replace(survey, baseline=replace(survey, **fields(data["baseline"])))

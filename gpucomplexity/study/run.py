@@ -14,6 +14,7 @@ from gpucomplexity_backends.workers import usable_cores
 
 from ..api import profile
 from ..api.request import describe
+from ..batching.device_table import DeviceTable
 from ..data.dataset import Dataset
 from ..data.validation import check_dataset
 from ..engine.runner import Progress, Runner
@@ -116,7 +117,7 @@ def reduction_study(
             tables["Complexity"] = study.complexity(names)
             if "network" in stages:
                 tables["Complexity"] = tables["Complexity"].join(tables["Network"][["inputs", "test loss"]])
-        return ReductionStudy(tables, describe(dataset, recorded, backend), dataset.rows[test])
+        return ReductionStudy(tables, describe(DeviceTable(dataset, backend), recorded), dataset.rows[test])
 
     seconds = 1e-6 * n * width + clusters * (3 * silhouette_seconds(n, width) + 4e-5 * n * (width + 10))
     with Runner(resources, sum(STEPS[stage] for stage in stages)) as runner:

@@ -117,5 +117,5 @@ def test_labels_come_back_as_given(labels):
 def test_refusals(tmp_path):
     with pytest.raises(InputError, match="class"):
         gcx.hardness([[0], [1]], [1, 1])
-    with pytest.raises(InputError, match="checkpoint"):
+    with pytest.raises(TypeError, match="checkpoint"):
         gcx.hardness([[0], [1]], [0, 1], checkpoint=tmp_path / "run")

@@ -17,7 +17,6 @@ X, Y = sample("plain", 40, 5)
 SMALL = {"backend": "array_api", "n_jobs": 1, "memory_limit": "250kB"}
 SUBSETS = gcx.RandomSubspace(12, 3)
 CALLS = {
-    "profile": lambda **options: gcx.profile(X, Y, "mst f2", baseline=True, per_class=True, **options),
     "survey": lambda **options: gcx.survey(X, Y, gcx.Bootstrap(9), "mst f2", baseline=True, per_class=True, **options),
     "compare": lambda **options: gcx.compare(
         X, Y, {"a": gcx.DataSplit(3), "b": gcx.RandomSubspace(3)}, "mst", problems="pairs", baseline=True, **options

@@ -15,10 +15,11 @@ def watch_batches(patch, before=lambda job, source, ids: None):
     """Call `before` ahead of each batch. Returns a list that gets (subsets, measures) of each that is finished."""
     finished = []
 
-    def evaluate(job, source, ids, *rest):
+    def evaluate(job, source, ids, ledgers):
         before(job, source, ids)
-        EVALUATE(job, source, ids, *rest)
-        finished.append((ids.tolist(), job.measures))
+        lacking = tuple(name for ledger in ledgers for name in ledger.lacking(ids))
+        EVALUATE(job, source, ids, ledgers)
+        finished.append((ids.tolist(), lacking))
 
     patch(Job, "evaluate", evaluate)
     return finished

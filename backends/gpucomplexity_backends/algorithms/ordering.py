@@ -1,7 +1,8 @@
 """The canonical order of rows, on which the tie rule rests.
 
 Rows are sorted by content and label, then shuffled by a permutation that depends on their number alone.
-The order in the file then cannot matter, and ties favour no label.
+The order in the file then cannot matter, and ties favour no label. Labels only decide which of several exact
+duplicates stands where, so the points, and every search among them, are the same under any labels.
 """
 
 from __future__ import annotations
@@ -11,7 +12,7 @@ from functools import lru_cache
 import numpy as np
 
 from ..arrays import take_rows
-from ..protocol import Array, Backend, Rows
+from ..protocol import PADDING_LABEL, Array, Backend, Rows
 
 
 def scramble(numbers: np.ndarray) -> np.ndarray:
@@ -24,14 +25,26 @@ def scramble(numbers: np.ndarray) -> np.ndarray:
 
 @lru_cache(maxsize=4)
 def fixed_shuffle(n: int) -> np.ndarray:
+    """A permutation of n rows that depends on n alone."""
     return np.argsort(scramble(np.arange(n)))
 
 
-def canonical_rows(backend: Backend, points: Array, labels: Array) -> Rows:
+def canonical_rows(backend: Backend, points: Array, labels: Array, sort: tuple[Array, Array] | None = None) -> Rows:
+    """(batch, rows, features) points in canonical order. `sort` is their `Backend.sort_rows`, if that is known."""
     xp = backend.xp
-    order, is_first = backend.sort_rows(points, labels)
+    order, is_first = sort or backend.sort_rows(points, labels)
     unique_id = xp.cumulative_sum(xp.astype(is_first, xp.int64), axis=1) - 1
     backend.workers.check()
     shuffle = backend.asarray(fixed_shuffle(points.shape[1]))
     order, unique_id, is_first = (xp.take(array, shuffle, axis=1) for array in (order, unique_id, is_first))
     return Rows(take_rows(backend, points, order), take_rows(backend, labels, order), order, unique_id, is_first)
+
+
+def relabelled(backend: Backend, rows: Rows, labels: Array) -> Rows:
+    """What `canonical_rows` gives for the same points under other `labels`, without reading the points."""
+    xp, order = backend.xp, rows.order
+    if not bool(xp.all(rows.is_first)):
+        unique_id = take_rows(backend, rows.unique_id, xp.argsort(order, axis=1, stable=False))
+        order = xp.argsort(unique_id * PADDING_LABEL + labels, axis=1, stable=True)
+        order = xp.take(order, backend.asarray(fixed_shuffle(order.shape[1])), axis=1)
+    return rows._replace(labels=take_rows(backend, labels, order), order=order)

@@ -1,0 +1,10 @@
+"""The papers that several measures cite."""
+
+KUNCHEVA = "Kuncheva, Roli, Marcialis and Shipp (2001)"
+HO_BASU = "Ho and Basu (2002)"
+LORENA = "Lorena, Garcia, Lehmann, Souto and Ho (2019)"
+DCOL = "Orriols-Puig, Macià and Ho (2010)"
+LEYVA = "Leyva, González and Pérez (2014)"
+SMITH = "Smith, Martinez and Giraud-Carrier (2014)"
+NAPIERALA = "Napierala and Stefanowski (2016)"
+ARRUDA = "Arruda, Prudêncio and Lorena (2020)"
