@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import hashlib
-import io
 import os
-import urllib.request
 from http.client import HTTPException
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .errors import InputError
-from .results.storage import write_whole
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,10 +21,6 @@ SHA256 = {
     "wine-quality/winequality-red.csv": "4a402cf041b025d4566d954c3b9ba8635a3a8a01e039005d97d6a710278cf05e",
     "wine-quality/winequality-white.csv": "76c3f809815c17c07212622f776311faeb31e87610d52c26d87d6e361b169836",
 }
-TIMEOUT = 30
-"""Seconds of silence after which a download is given up."""
-MAX_BYTES = 1 << 20
-"""More than any of the files."""
 
 Folder = str | os.PathLike[str] | None
 
@@ -89,8 +82,10 @@ def load_wine_quality(data_home: Folder = None, *, base_url: str | None = None) 
     return table.drop(columns="quality"), table["quality"]
 
 
-def _fetch(prefix: str, data_home: Folder, base_url: str | None) -> list[io.BytesIO]:
-    """The checked content of a data set's files. A file that is there is never replaced."""
+def _fetch(prefix: str, data_home: Folder, base_url: str | None) -> list[Path]:
+    """The paths of a data set's files, checked, and downloaded if they are absent. None is ever replaced."""
+    from sklearn.datasets import fetch_file
+
     folder = Path("~/.cache/gpucomplexity" if data_home is None else data_home).expanduser()
     if folder.is_file():
         raise InputError(f"data_home is the file {folder}; pass the folder that holds it")
@@ -99,27 +94,19 @@ def _fetch(prefix: str, data_home: Folder, base_url: str | None) -> list[io.Byte
         for name, digest in SHA256.items()
         if name.startswith(prefix)
     ]
-    found = []
     for url, path, digest in files:
-        if path.exists():
-            content = path.read_bytes()
-            if not _matches(content, digest):
-                raise InputError(f"{path} is not the published file (its checksum differs); replace it with {url}")
-        else:
+        if not path.exists():  # scikit-learn would replace a file that differs
             try:
-                with urllib.request.urlopen(url, timeout=TIMEOUT) as response:
-                    content = response.read(MAX_BYTES)
-                if not _matches(content, digest):
-                    raise OSError("what arrived has another checksum than the published file")
+                folder.mkdir(parents=True, exist_ok=True)
+                fetch_file(url, folder, path.name, sha256=digest, n_retries=0)
             except (OSError, HTTPException) as error:
                 steps = " and ".join(f"{source} as {target}" for source, target, _ in files if not target.exists())
                 raise OSError(f"could not download {path.name} ({error}); save {steps}") from error
-            folder.mkdir(parents=True, exist_ok=True)
-            write_whole(path, content)
-        found.append(io.BytesIO(content))
-    return found
+        elif not _matches(path.read_bytes(), digest):
+            raise InputError(f"{path} is not the published file (its checksum differs); replace it with {url}")
+    return [path for _, path, _ in files]
 
 
 def _matches(content: bytes, digest: str) -> bool:
-    """Git and editors on Windows change the line ends, which changes no value."""
+    """Whether the content has this SHA-256 checksum, with or without the line ends that Windows gives it."""
     return digest in (hashlib.sha256(form).hexdigest() for form in (content, content.replace(b"\r\n", b"\n")))

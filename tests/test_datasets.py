@@ -86,7 +86,7 @@ def test_a_wrong_download_is_not_kept(mirror, tmp_path):
         load_abalone(tmp_path / "home", base_url=mirror)
     with pytest.raises(OSError, match="404"):
         load_abalone(tmp_path / "home", base_url=f"{mirror}/elsewhere")
-    assert not (tmp_path / "home").exists()
+    assert not list((tmp_path / "home").iterdir())
 
 
 def test_a_file_of_the_user_is_checked_and_never_replaced(mirror, tmp_path):
