@@ -15,6 +15,8 @@ from .console import complain, say
 
 
 class _InOrder(click.Group):
+    """A group whose help lists its commands as given, and not by alphabet."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
 
@@ -33,7 +35,8 @@ def gpucomplexity() -> None:
       gpucomplexity survey wine.csv --features 5 --subsets 50
       gpucomplexity hardness wine.csv --output report.html
 
-    Files are delimited text, ARFF, KEEL, LIBSVM, xlsx, Parquet or npz. Each command has its own --help.
+    Files are delimited text, ARFF, KEEL, LIBSVM, JSON Lines, xlsx, Parquet, Feather, npy, npz or MATLAB's, and may be
+    compressed; - is standard input. Each command has its own --help.
     """
 
 

@@ -63,6 +63,7 @@ def paper(**flags: Any) -> None:
 
 
 def _made_folder(output: str | None) -> Path | None:
+    """The folder that --output names, made if need be; None if it names a file or stdout."""
     if not output or output in STDOUT:
         return None
     path = Path(output).expanduser()
@@ -77,6 +78,7 @@ def _made_folder(output: str | None) -> Path | None:
 
 
 def _fill(folder: Path, result: Reproduction, format: str) -> None:
+    """Write each table and figure to a file of its own."""
     from ..plots.paper import figures
 
     suffix = next(suffix for suffix, name in SUFFIXES.items() if name == format)
@@ -98,8 +100,8 @@ def _cells(result: Reproduction) -> pd.DataFrame:
     rows = [
         (title, " ".join(key) if isinstance(key, tuple) else key, column, value)
         for title, table in tables.items()
-        for key, line in table.to_dict("index").items()
-        for column, value in line.items()
+        for key, row in table.to_dict("index").items()
+        for column, value in row.items()
     ]
     return pd.DataFrame(rows, columns=["table", "row", "column", "value"])
 

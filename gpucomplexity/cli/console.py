@@ -16,17 +16,18 @@ from .wording import with_flags
 
 
 def printable(text: str) -> str:
-    """Control characters, which could steer a terminal, and a file name's undecodable bytes are spelled out."""
+    """The text with escapes for control characters, which could steer a terminal, and for undecodable bytes."""
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", lambda match: repr(match[0])[1:-1], text)
 
 
 def say(message: str) -> None:
-    """A message that cannot be shown must not cost the result."""
+    """Write a line to stderr. A failure is ignored, so that it does not cost the result."""
     with contextlib.suppress(OSError):
         click.echo(printable(" ".join(message.splitlines())), err=True)
 
 
 def show(content: bytes) -> None:
+    """Write a result to stdout, and raise OSError if not all of it is taken."""
     if sys.stdout is None:
         raise OSError("stdout is closed; use --output")
     try:
@@ -43,6 +44,7 @@ def complain(error: Exception, about: str = "") -> None:
 
 
 def _cause(error: Exception) -> str:
+    """An exception as one line. In Python's development mode it is raised again, to show its traceback."""
     if isinstance(error, click.ClickException):
         return " ".join(error.format_message().split())
     if sys.flags.dev_mode:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
-import tempfile
+import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,12 +22,15 @@ STDOUT = ("-", "/dev/stdout")
 
 @dataclass(frozen=True)
 class Destination:
+    """A file or stdout, and the format to write there."""
+
     path: str | None
     """None is stdout."""
     format: str
 
     @classmethod
     def checked(cls, output: str | None, format: str | None, in_use: Iterable[str] = ()) -> Destination:
+        """The destination that --output and --format name, unless it is one of the files `in_use`."""
         if output is None or output in STDOUT:
             return cls(None, format or "table")
         check_writable("--output", output, in_use)
@@ -39,6 +42,7 @@ class Destination:
         return cls(output, format or SUFFIXES.get(suffix, "table"))
 
     def deliver(self, answer: Answer) -> None:
+        """Print the answer, or replace the file with it in one step."""
         if self.path is None:
             show(answer.encoded(self.format, for_terminal=True))
         else:
@@ -47,6 +51,7 @@ class Destination:
 
 
 def check_writable(flag: str, given: str, in_use: Iterable[str] = ()) -> None:
+    """Refuse a path that is a folder, is protected, or is one of the files `in_use`."""
     path = Path(given).expanduser()
     try:
         for other in in_use:
@@ -57,7 +62,10 @@ def check_writable(flag: str, given: str, in_use: Iterable[str] = ()) -> None:
         if path.exists() and not os.access(path, os.W_OK):
             raise OSError(errno.EACCES, os.strerror(errno.EACCES))
         if path.is_file() or not path.exists():  # it will be replaced by a new file beside it
-            tempfile.TemporaryFile(dir=os.path.dirname(os.path.realpath(path))).close()
+            # Not tempfile, which on Windows answers a refusal by trying another name, two billion times.
+            trial = Path(os.path.realpath(path)).with_name(f".{uuid.uuid4().hex}.tmp")
+            trial.touch(exist_ok=False)
+            trial.unlink()
     except OSError as error:
         raise InputError(f"{flag} {given} cannot be written: {error.strerror}") from None
 

@@ -25,7 +25,6 @@ RENAMED = {
     "n_features": "--features",
 }
 REWORDED = {
-    "categorical": "Further columns, by name, that hold categories.",
     "client": "A Dask scheduler, whose workers share the subsets.",
 }
 
@@ -39,6 +38,8 @@ class Flag(click.Option):
 
 
 class Command(click.Command):
+    """A command whose help groups its flags under the `SECTIONS`."""
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         options = [param for param in self.get_params(ctx) if isinstance(param, click.Option)]
         for section in SECTIONS:
@@ -49,6 +50,7 @@ class Command(click.Command):
 
 
 def command(*params: click.Parameter) -> Callable[[Callable[..., Any]], click.Command]:
+    """A decorator that makes a function a command with these arguments and flags."""
     return click.command(cls=Command, params=list(params))
 
 
@@ -74,7 +76,7 @@ def checked(check: Callable[[str, Any], Any]) -> Callable[..., Any]:
 
 
 def items(_: str, values: Iterable[str]) -> list[str]:
-    """A list may be given by commas or by repeating the flag. An item with a comma goes in double quotes."""
+    """The items of a list, given with commas or by repeating the flag. One with a comma goes in double quotes."""
     lines = (line for value in values for line in csv.reader(value.splitlines(keepends=True), skipinitialspace=True))
     return [item for line in lines for item in line if item]
 
@@ -85,7 +87,10 @@ def flag_for(keyword: str) -> str:
 
 
 def keyword(name: str, section: str, usual: Any = None) -> Flag:
-    """Its default is only shown, so that the library's own applies. `usual` is that, if it is not the field's."""
+    """The flag for a keyword of `options`.
+
+    The help shows its default, or `usual` where a call has its own. The library applies it, since the flag is None.
+    """
     field = FIELDS[name]
     about, kind, default = field.metadata, str(field.type), usual or field.default
     flag = flag_for(name)
@@ -115,6 +120,7 @@ def _reading(*names: str, **about: Any) -> Flag:
 FILE = click.Argument(["file"], type=click.Path(readable=False))
 TABLE = [
     Flag("--target", "-t", metavar="COLUMN", help="The column of classes: a name, or a position from 0 or -1."),
+    Flag("--labels", metavar="FILE", type=FILE.type, help="A second file, with a label for each row."),
     *keywords(Cleaning),
     _reading("--delimiter", metavar="CHARACTER", help="What separates the columns; also 'tab' or 'space'."),
     _reading("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
@@ -135,6 +141,7 @@ FORMAT = Flag("--format", "-f", type=click.Choice(FORMATS, case_sensitive=False)
 
 
 def output(extra: str = "") -> Flag:
+    """The flag --output, with `extra` added to its help."""
     help = f"Write a file instead: .json, .csv, .txt, or .html for a report with plots.{extra}"
     return Flag("--output", "-o", metavar="PATH", type=click.Path(readable=False), help=help)
 

@@ -25,7 +25,7 @@ FORMULA = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=\s*[=+\-@])")
 
 @dataclass(frozen=True)
 class Answer:
-    """Only the form that is asked for gets made."""
+    """A command's result in every output format, each made only when it is asked for."""
 
     subject: Any
     """What the page is about."""
@@ -44,6 +44,7 @@ class Answer:
         return cls(frame, lambda: text or as_text(frame), lambda: as_json(kind, rows=records(frame)), lambda: frame)
 
     def encoded(self, format: str, for_terminal: bool = False) -> bytes:
+        """The answer as "table", "json", "csv" or "html": in UTF-8, or a table in the terminal's encoding."""
         if format == "html":
             from ..report import render
 
@@ -61,11 +62,12 @@ def as_text(frame: pd.DataFrame) -> str:
 
 
 def as_json(kind: str, **content: Any) -> str:
+    """A JSON document with the format's version and its kind."""
     return json.dumps(plain({"format_version": FORMAT_VERSION, "kind": kind, **content})) + "\n"
 
 
 def as_csv(frame: pd.DataFrame) -> str:
-    """Text that a spreadsheet would run as a formula gets an apostrophe before it. Numbers keep every digit."""
+    """The frame as CSV, with every digit, and an apostrophe before text that a spreadsheet would run as a formula."""
 
     def inert(cell: Any) -> Any:
         return FORMULA.sub("'", cell) if isinstance(cell, str) else cell
@@ -77,9 +79,10 @@ def as_csv(frame: pd.DataFrame) -> str:
 
 
 def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    """The frame as a dict for each row."""
     return _flat(frame).to_dict("records")
 
 
 def _flat(frame: pd.DataFrame) -> pd.DataFrame:
-    """An index with a name becomes columns; one without is only a count."""
+    """The frame with a named index as columns. A nameless one only counts the rows, and is dropped."""
     return frame.reset_index(drop=not any(frame.index.names))

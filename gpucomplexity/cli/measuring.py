@@ -41,7 +41,7 @@ def profile(files: tuple[str, ...], **flags: Any) -> int:
             found[printable(file)] = verbs.profile(table.X, table.y, **run.options)
             about.append(table.describe())
         except Exception as error:
-            complain(error, about=f"{file}: ")
+            complain(error, about="standard input: " if file == "-" else f"{file}: ")
             failed.append(printable(file))
     if len(files) > 1 and found:
         run.destination.deliver(_several(found, failed, "\n".join(about)))
@@ -51,6 +51,7 @@ def profile(files: tuple[str, ...], **flags: Any) -> int:
 
 
 def _several(found: dict[str, Profile], failed: list[str], about: str) -> Answer:
+    """The profiles of several files as one table, with a row for each file."""
     import pandas as pd
 
     def row(one: Profile) -> dict[str, Any]:
@@ -112,11 +113,12 @@ def _every_subset(result: Survey) -> pd.DataFrame:
     if result.baseline is not None:
         frame = frame.join(result.baseline.to_frame(), rsuffix=" baseline")
     if result.features.shape[1] < len(names):
-        frame["features"] = [", ".join(map(names.__getitem__, line)) for line in result.features.tolist()]
+        frame["features"] = [", ".join(map(names.__getitem__, chosen)) for chosen in result.features.tolist()]
     return frame
 
 
 def _every_survey(result: Comparison) -> pd.DataFrame:
+    """The subsets of all a comparison's surveys, by method and problem."""
     import pandas as pd
 
     return pd.concat({key: _every_subset(one) for key, one in result.items()}, names=["method", "problem"])

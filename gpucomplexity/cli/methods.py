@@ -17,6 +17,7 @@ OWN_FLAGS = {"features": "subspace", "parts": "split", "stratify": "split"}
 
 
 def _names(flag: str, values: Iterable[str]) -> list[str]:
+    """The checked names of methods."""
     names = [name.lower() for name in items(flag, values)]
     for name in names:
         if name not in METHODS:
@@ -25,6 +26,7 @@ def _names(flag: str, values: Iterable[str]) -> list[str]:
 
 
 def _sizes(flag: str, values: Iterable[str]) -> list[Any]:
+    """The checked sizes of subspaces, each a count or a share."""
     sizes: list[Any] = [number_or_text(item) for item in items(flag, values)]
     try:
         return [RandomSubspace(n_features=size).n_features for size in sizes]
@@ -33,7 +35,7 @@ def _sizes(flag: str, values: Iterable[str]) -> list[Any]:
 
 
 def method_flags(several: bool) -> list[Flag]:
-    """For one method, or for several."""
+    """The flags that say how to draw subsets, by one method or by `several`."""
     if several:
         help = f"Some of {', '.join(METHODS)}.  [default: all three]"
         method = Flag("--methods", metavar="NAMES", multiple=True, callback=checked(_names), help=help)

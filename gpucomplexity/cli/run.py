@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -19,12 +18,14 @@ from .destination import Destination, check_writable
 if TYPE_CHECKING:
     from ..io import Table
 
-READER = ("target", "keep", "drop", "delimiter", "decimal", "header", "encoding", "sheet")
+READER = ("target", "labels", "keep", "drop", "categorical", "delimiter", "decimal", "header", "encoding", "sheet")
 CONNECT_SECONDS = 5
 
 
 @dataclass(frozen=True)
 class Run:
+    """A command's checked flags, sorted by who takes them."""
+
     destination: Destination
     reading: dict[str, Any]
     """The keywords of `read_table`."""
@@ -33,10 +34,11 @@ class Run:
 
     @classmethod
     def of(cls, flags: dict[str, Any], files: Sequence[str]) -> Run:
+        """Sort the flags, and refuse an output that cannot be written or would replace one of the `files`."""
         options = {name: value for name, value in flags.items() if value is not None}
-        in_use = list(files)
+        in_use = [*files, *filter(None, [options.get("labels")])]
         if "checkpoint" in options:
-            check_writable("--checkpoint", options["checkpoint"], files)
+            check_writable("--checkpoint", options["checkpoint"], in_use)
             in_use.append(options["checkpoint"])
         destination = Destination.checked(options.pop("output", None), options.pop("format", None), in_use)
         if destination.format == "html" and "baseline" in flags:
@@ -45,15 +47,12 @@ class Run:
         return cls(destination, reading, with_resources(options))
 
     def read(self, file: str, need_target: bool = True) -> Table:
+        """Read a file, and say on stderr what it holds."""
         from ..io import read_table
 
         table = read_table(file, need_target=need_target, **self.reading)
         for line in table.describe().splitlines():
             say(line)
-        # The library would count positions among the features, where the other flags count the file's columns.
-        for name in self.options.get("categorical", ()):
-            if re.fullmatch(r"-?\d+", name) and name not in table.X.columns:
-                raise InputError(f"--categorical takes names, not {name}; without a header they are x0, x1, ...")
         return table
 
 
@@ -66,6 +65,7 @@ def with_resources(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _connect(address: str) -> Any:
+    """A Dask client of the scheduler at this address."""
     import asyncio
 
     if not address.strip():
@@ -77,7 +77,7 @@ def _connect(address: str) -> Any:
     logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)  # it logs tracebacks of what it also raises
 
     async def knock() -> None:
-        """A client that fails to start can take long to close, and print a traceback as it does."""
+        """Try the address first: a client that fails to start is slow to close, and prints a traceback."""
         channel = await connect(address, **Security().get_connection_args("client"))
         await channel.close()
 

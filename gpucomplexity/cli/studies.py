@@ -79,6 +79,7 @@ def hardness(file: str, top: int | None, **flags: Any) -> None:
 
 
 def _dimensions(flag: str, values: Iterable[str]) -> dict[str, int]:
+    """The size of each view, from items such as pca=3."""
     sizes = {}
     for item in items(flag, values):
         view, equals, size = (part.strip() for part in item.lower().partition("="))

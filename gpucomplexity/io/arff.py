@@ -1,78 +1,70 @@
-"""ARFF, dense and sparse, and its dialect KEEL."""
+"""Weka's ARFF, dense and sparse, and its dialects KEEL and MEKA."""
 
 from __future__ import annotations
 
-import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import arff
 import numpy as np
 import pyarrow as pa
 
-from ..data.validation.cells import to_number
-from ..data.validation.columns import Columns
-from ..data.validation.names import shown
+from ..data.validation.cells import MISSING, factorize, to_number
+from ..data.validation.names import listed, shown
 from ..errors import InputError
 from .delimited import Body
-from .source import Sheet, new_columns
+from .raw_table import RawTable, ReadOptions, new_columns
 
-_QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
+_QUOTED = r"""'(?:\\.|[^'\\])*+'|"(?:\\.|[^"\\])*+\""""
 _ATTRIBUTE = re.compile(
-    rf"({_QUOTED}|[^{{]+?)(?:\s*\{{(.*)\}}\s*(?:%.*)?|\s(numeric|real|integer|string|date)\b(?:\s*[\[(%'\"y].*)?)",
+    rf"({_QUOTED}|[^{{]+?)(?: ?\{{(.*)\}} ?(?:%.*)?| (numeric|real|integer|string|date)\b(?: ?[\[(%'\"y].*)?)",
     re.IGNORECASE,
 )
-_ITEM = re.compile(rf"\s*({_QUOTED}|[^,]+)")
+_TOKEN = re.compile(rf"""{_QUOTED}|[^\s,{{}}%'"]+|[{{}}]|[%'"].*""")
+"""Weka's tokens: a quoted value, a word, a brace, or the rest of the line after % or an open quote."""
+_ITEM = re.compile(rf"(?:{_QUOTED})(?=\s*(?:,|$))|[^\s,][^,]*")
+"""A value between commas, which may have spaces in it, as KEEL's do."""
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 
 
 @dataclass
 class _Header:
+    """What the lines up to @data declare."""
+
     names: list[str] = field(default_factory=list)
     numeric: list[bool] = field(default_factory=list)
     nominal: dict[int, list[str]] = field(default_factory=dict)
+    """The values of each nominal attribute."""
     inputs: list[str] = field(default_factory=list)
     outputs: list[str] = field(default_factory=list)
+    n_labels: int = 0
+    """MEKA's -C: so many attributes at the start, or if negative at the end, are labels."""
     n_lines: int = 0
 
 
-def is_arff(text: bytes) -> bool:
+def recognises(text: bytes) -> bool:
     """Whether the first line that is no comment declares a relation or an attribute."""
-    first = next((line for line in map(bytes.strip, io.BytesIO(text)) if line[:1] not in b"%`"), b"")
-    return first[:10].lower().startswith((b"@relation", b"@attribute"))
+    return bool(re.match(rb"(?i)(?:\s|[%`][^\r\n]*)*+@(relation|attribute)", text))
 
 
-def read_arff(text: bytes) -> Sheet:
-    """Read the attributes, and take `@outputs` or else the last one for the target."""
-    lines = text.split(b"\n")
+def read(text: bytes, _: ReadOptions) -> RawTable:
+    lines = text.splitlines()
     header = _read_header(lines)
     rows = {
         number: line
         for number, line in enumerate(map(bytes.strip, lines[header.n_lines :]), header.n_lines + 1)
-        if line and not line.startswith((b"%", b"```"))
+        if line.strip(b",") and not line.startswith((b"%", b"```"))
     }
-    numbers, data = list(rows), b"\n".join(rows.values())
-    sheet = Sheet(new_columns(len(rows), header.names), lambda row: f"line {numbers[row]}")
-    if data.startswith(b"{"):
-        _fill_sparse(sheet, header, rows)
-    else:
-        for j, cells in enumerate(_dense_columns(header, rows, data)):
-            _fill(sheet, header, j, cells)
-    sheet.declared = tuple(header.outputs or sheet.columns.names[-1:])
-    listed = {*header.inputs, *sheet.declared}
-    if unknown := listed - set(sheet.columns.names):
-        raise InputError(f"@inputs or @outputs names {shown(min(unknown))}, which no @attribute declares")
-    for j, name in enumerate(header.names):
-        if name in header.outputs and len(header.outputs) > 1:
-            sheet.unused[j] = "another output"
-        elif header.inputs and name not in listed:
-            sheet.unused[j] = "not in @inputs"
-    return sheet
+    numbers = list(rows)
+    found = RawTable(new_columns(len(rows), header.names), lambda row: f"line {numbers[row]}", is_typed=True)
+    for j, positions, cells in _plain_columns(header, list(rows.values())) or _token_columns(header, rows):
+        _fill(found, header, j, positions, cells)
+    _declare_roles(found, header)
+    return found
 
 
 def _read_header(lines: list[bytes]) -> _Header:
-    """Read by hand, since liac-arff refuses KEEL's headers and dates, and truncates "integer" values."""
     header = _Header()
     for header.n_lines, line in enumerate(lines, 1):
         keyword, _, rest = " ".join(line.decode().split(maxsplit=1)).strip().partition(" ")
@@ -87,9 +79,11 @@ def _read_header(lines: list[bytes]) -> _Header:
             header.numeric.append((match[3] or "").lower() in ("numeric", "real", "integer"))
             continue
         elif keyword in ("@input", "@inputs", "@output", "@outputs"):
-            (header.inputs if keyword.startswith("@i") else header.outputs).extend(_items(rest))
+            (header.inputs if keyword.startswith("@i") else header.outputs).extend(map(_unquote, _ITEM.findall(rest)))
             continue
         elif keyword == "@relation" or keyword[:1] in "%`":
+            if keyword == "@relation" and (match := re.match(r"[^:]*:\s*-C\s+(-?[0-9]{1,6})\b", rest)):
+                header.n_labels = int(match[1])
             continue
         raise InputError(
             f"line {header.n_lines}: {shown(line.decode().strip())} is not understood; expected "
@@ -99,89 +93,123 @@ def _read_header(lines: list[bytes]) -> _Header:
 
 
 def _items(text: str) -> list[str]:
-    return [_unquote(item) for item in _ITEM.findall(text)]
+    """A nominal attribute's values, which commas separate or, failing those, spaces."""
+    items = _ITEM.findall(text)
+    return list(map(_unquote, items if len(items) > 1 else _TOKEN.findall(text) + items))
 
 
 def _unquote(item: str) -> str:
     item = item.strip()
-    if not re.fullmatch(_QUOTED, item):
+    if item[:1] not in "'\"" or not re.fullmatch(_QUOTED, item):
         return item
-    return (next(_decode(["string"], {0: item.encode()}, arff.DENSE_GEN))[0] if "\\" in item else item[1:-1]).strip()
+    return re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), item[1:-1]).strip()
 
 
-def _decode(kinds: list[str], rows: dict[int, bytes], form: int) -> Iterator[Any]:
-    """liac-arff's reading of each line."""
-    line = 0
-
-    def lines() -> Iterator[str]:
-        nonlocal line
-        yield from ("@relation r", *(f"@attribute a{j} {kind}" for j, kind in enumerate(kinds)), "@data")
-        for line in rows:
-            yield rows[line].decode()
-
-    try:
-        yield from arff.load(lines(), return_type=form)["data"]
-    except Exception as error:
-        cause = {
-            arff.BadNumericalValue: "text where a number is declared",
-            arff.BadDataFormat: f"not the {len(kinds):,} values that are declared",
-        }.get(type(error), "a quote or brace out of place, or a value with spaces that needs quotes")
-        raise InputError(f"{f'line {line}' if line else 'the header'} holds {cause}; mend it") from None
+Cells = tuple[int, Any, Any]
+"""An attribute's position, the rows that give it a value, and those values as float64 or as text with None for ?."""
 
 
-def _dense_columns(header: _Header, rows: dict[int, bytes], data: bytes) -> Iterator[np.ndarray]:
+def _plain_columns(header: _Header, rows: list[bytes]) -> list[Cells] | None:
+    """The columns as Arrow parses them, which is much faster; None unless the rows are plain comma-separated text."""
+    width, data = len(header.names), b"\n".join([*rows, b""])
+    if any(mark in data for mark in b"'\"{%") or any(line.count(b",") + 1 != width for line in rows):
+        return None
+    if any(MISSING.intersection(values) for values in header.nominal.values()):
+        return None
+    columns = Body(data, 1, ",", width).parse(header.numeric)
+    if len(columns[0]) < len(rows):
+        return None
+    return [(j, slice(None), column.to_numpy()) for j, column in enumerate(columns)]
+
+
+def _token_columns(header: _Header, rows: dict[int, bytes]) -> Iterable[Cells]:
+    """The columns as Weka's tokenizer reads them. Dense and sparse rows may be mixed."""
     width = len(header.names)
-    if not any(mark in data for mark in (b"'", b'"', b"{")):
-        for number, line in rows.items():
-            if line.count(b",") + 1 != width:
-                raise InputError(
-                    f"line {number} has {line.count(b',') + 1:,} values where {width:,} are declared; "
-                    "mend it, with commas between the values"
-                )
-        columns = Body(data + b"\n", 1, ",", width).parse(header.numeric)
-        if len(columns[0]) == len(rows):
-            return (column.to_numpy() for column in columns)
-    if sparse := next((number for number, line in rows.items() if line.startswith(b"{")), None):
-        raise InputError(f"line {sparse} is sparse among dense rows; write them all one way")
-    return iter(np.array(list(_decode(["string"] * width, rows, arff.DENSE_GEN)), dtype=object).T)
+    positions: list[list[int]] = [[] for _ in range(width)]
+    cells: list[list[str | None]] = [[] for _ in range(width)]
+    for i, (number, line) in enumerate(rows.items()):
+        for j, token in zip(*_split_row(number, line.decode(), width)):
+            positions[j].append(i)
+            cells[j].append(None if token == "?" else _unquote(token))
+    return zip(range(width), positions, cells)
 
 
-def _fill_sparse(sheet: Sheet, header: _Header, rows: dict[int, bytes]) -> None:
-    """An absent number is 0, and an absent nominal value is the first one declared."""
-    values = sheet.columns.values
-    texts = {
-        j: np.array([next(iter(header.nominal.get(j, ())), None)] * len(rows), dtype=object)
-        for j, numeric in enumerate(header.numeric)
-        if not numeric
-    }
-    kinds = ["numeric" if numeric else "string" for numeric in header.numeric]
-    for i, row in enumerate(_decode(kinds, rows, arff.LOD_GEN)):
-        for j, value in row.items():
-            if j in texts:
-                texts[j][i] = value
-            else:
-                values[i, j] = value
-    for j, cells in texts.items():
-        _fill(sheet, header, j, cells)
+def _split_row(number: int, line: str, width: int) -> tuple[Sequence[int], list[str]]:
+    """The attributes that a row gives, and their tokens."""
+    tokens = _TOKEN.findall(line)
+    if tokens and tokens[-1].startswith("%"):
+        tokens.pop()
+    if len(tokens) > 3 and tokens[-3::2] == ["{", "}"]:
+        if to_number(tokens[-2]) != 1:
+            raise InputError(f"line {number} has a row weight, which no measure takes; remove the weights")
+        del tokens[-3:]
+    if tokens[:1] == ["{"]:
+        given, values = [int(k) if re.fullmatch("[0-9]{1,9}", k) else width for k in tokens[1:-1:2]], tokens[2:-1:2]
+        if tokens[-1] != "}" or len(set(given)) != len(values) or len(tokens) % 2 or max(given, default=0) >= width:
+            raise InputError(f"line {number} is no sparse row of the {width:,} attributes; write {{index value, ...}}")
+        return given, values
+    is_open = tokens and tokens[-1][0] in "'\"" and not re.fullmatch(_QUOTED, tokens[-1])
+    if len(tokens) != width or is_open:
+        tokens = [item.strip() for item in _ITEM.findall(line)]
+    if len(tokens) != width:
+        raise InputError(
+            f"line {number} has {len(tokens):,} values where {width:,} are declared; mend it, "
+            "with commas between the values, quotes in pairs, and ? for a missing value"
+        )
+    return range(width), tokens
 
 
-def _fill(sheet: Sheet, header: _Header, j: int, cells: np.ndarray) -> None:
-    table: Columns = sheet.columns
-    if cells.dtype == np.float64:
-        table.values[:, j] = cells
-        return
+def _fill(found: RawTable, header: _Header, j: int, positions: Any, cells: Any) -> None:
+    """Fill a column, checked against its declaration. What a sparse row omits is 0, or the first nominal value."""
+    table = found.columns
+
+    def refuse(cell: str, what: str) -> InputError:
+        row = np.arange(len(table.values))[positions][list(cells).index(cell)]
+        return InputError(
+            f"{found.place(int(row))}: {shown(cell)} is not {what} declared for {shown(table.names[j])}; "
+            "correct it, or write ? for a missing value"
+        )
+
     if header.numeric[j]:
         try:
-            table.values[:, j] = pa.array(cells, pa.string()).cast(pa.float64()).to_numpy(zero_copy_only=False)
-            return
+            table.values[positions, j] = pa.array(cells).cast(pa.float64()).to_numpy(zero_copy_only=False)
         except pa.ArrowInvalid:
-            pass
-    table.put(j, cells, is_category=j in header.nominal)
-    allowed = set(header.nominal.get(j, ()))
-    for code, level in enumerate(table.levels.get(j, ())):
-        if to_number(level) is None if header.numeric[j] else j in header.nominal and level not in allowed:
-            raise InputError(
-                f"{sheet.place(int(np.argmax(table.values[:, j] == code)))}: {shown(level)} is not "
-                f"{'a number, as' if header.numeric[j] else 'among the values'} declared for "
-                f"{shown(table.names[j])}; correct it, or write ? for a missing value"
-            )
+            numbers = [np.nan if cell is None or cell in MISSING else to_number(cell) for cell in cells]
+            if None in numbers:
+                raise refuse(cells[numbers.index(None)], "a number, as") from None
+            table.values[positions, j] = numbers
+        return
+    declared = header.nominal.get(j, [])
+    column = np.full(len(table.values), next(iter(declared), None), dtype=object)
+    column[positions] = cells
+    if j not in header.nominal:
+        table.put(j, column)
+        return
+    texts = column.tolist()
+    if others := set(texts) - {*declared, *MISSING, None}:
+        raise refuse(next(cell for cell in cells if cell in others), "among the values")
+    # A declared NA is a value. Its name gets quotes, so that no later step takes it for a gap.
+    names = {value: f'"{value}"' if value in MISSING else value for value in declared}
+    codes, levels = factorize(np.array([names.get(text) for text in texts], dtype=object), "")
+    table.put_coded(j, codes, levels, is_category=True)
+    if len(levels) < 0.9 * len(texts):  # a value of its own for nearly every row is a name, whatever is declared
+        table.asked.append(j)
+
+
+def _declare_roles(found: RawTable, header: _Header) -> None:
+    """Take the targets from KEEL's @outputs or MEKA's -C. Plain ARFF declares none, and the last is only usual."""
+    every = range(len(header.names))
+    inputs, outputs = ({name.casefold() for name in names} for names in (header.inputs, header.outputs))
+    known = [name.casefold() for name in header.names]
+    labels = every[header.n_labels :] if header.n_labels < 0 else every[: header.n_labels]
+    found.targets = [j for j in every if known[j] in outputs] or list(labels)
+    if stale := (inputs | outputs).difference(known):
+        found.notes.append(f"No @attribute declares {listed(sorted(stale))}, so @inputs was not used.")
+    elif inputs:
+        found.unused = {j: "not in @inputs" for j in every if known[j] not in inputs}
+    found.unused |= dict.fromkeys(found.targets, "another output")
+    # The labels of a multilabel table come last, and all have the same two values.
+    values, first = set(header.nominal.get(every[-1], ())), every[-1]
+    while len(values) == 2 and set(header.nominal.get(first - 1, ())) == values:
+        first -= 1
+    found.usual_targets = list(every[first:])

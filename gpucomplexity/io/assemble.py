@@ -2,45 +2,47 @@
 
 from __future__ import annotations
 
-import unicodedata
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..data.validation.cells import factorize, stray_text
+from ..data.validation.cells import stray_text
 from ..data.validation.columns import Columns
 from ..data.validation.identifiers import SETTLED, copies_of_target, leave_out, reasons_text
 from ..data.validation.labels import check_classes
-from ..data.validation.names import listed, positions, shown
+from ..data.validation.names import counted, listed, positions, shown
 from ..errors import InputError
-from .source import Sheet
+from .categories import as_categories, refuse_mixed_encodings, two_spellings
+from .raw_table import RawTable
 from .table import Table
-from .target import ask_for_target, likely_targets, stated_targets
+from .target import likely_targets, question, stated_targets
 
 
-def assemble(sheet: Sheet, source: str, target: Any, keep: Any, drop: Any, need_target: bool) -> Table:
-    """Choose the target, leave out identifiers, and refuse columns that would be misread."""
-    table, names = sheet.columns, sheet.columns.names
-    kept, dropped = positions(keep, names, "--keep"), positions(drop, names, "--drop")
-    targets = stated_targets(sheet, dropped) if target is None else positions([target], names, "--target")
-    if target is not None and targets[0] in dropped:
-        raise InputError(f"--target and --drop both name {shown(names[targets[0]])}; choose one")
-    reasons = {j: why for j, why in sheet.unused.items() if j not in kept and [j] != targets}
-    reasons |= leave_out(table, kept, dropped, spared=targets)
-    _refuse_faults(sheet, reasons, kept)
-    targets = targets or likely_targets(sheet, reasons)
-    if len(targets) != 1 and need_target:
-        raise ask_for_target(sheet, targets)
-    chosen = targets[0] if len(targets) == 1 else None
-    y = None
-    if chosen is not None:
-        try:
-            y = _labels(sheet, chosen, need_target, chosen in kept)
-        except InputError:
-            if need_target or target is not None:
-                raise
-            chosen, reasons = None, sheet.unused | leave_out(table, kept, dropped)
+@dataclass(frozen=True)
+class Roles:
+    """What the caller said about the columns, each by name or position."""
+
+    target: Any = None
+    keep: Any = ()
+    drop: Any = ()
+    categorical: Any = ()
+    need_target: bool = True
+
+
+def assemble(found: RawTable, source: str, roles: Roles, y: Any = None) -> Table:
+    """Choose the target unless `y` is given, leave out identifiers, and refuse columns that would be misread."""
+    table, names = found.columns, found.columns.names
+    kept, dropped = _positions(roles.keep, names, "--keep"), _positions(roles.drop, names, "--drop")
+    table.asked = sorted({*table.asked, *_positions(roles.categorical, names, "--categorical")})
+    for j in table.asked:
+        if j not in table.levels and j not in table.faults:
+            table.put_coded(j, *as_categories(found, j), is_category=True)
+    chosen = None
+    if y is None:
+        chosen, y = _find_target(found, roles, kept, dropped)
+    reasons = _left_out(found, kept, dropped, [] if chosen is None else [chosen])
     features = [j for j in range(len(names)) if j != chosen and j not in reasons]
     left_out = {names[j]: reasons[j] for j in sorted(reasons)}
     if not features:
@@ -49,18 +51,83 @@ def assemble(sheet: Sheet, source: str, target: Any, keep: Any, drop: Any, need_
     notes = [
         f"{twins} in column {shown(names[j])} count as two categories."
         for j in features
-        if j in table.levels and j not in kept and (twins := _twins(sheet, j))
+        if j in table.levels and j not in kept and j not in table.asked
+        if (twins := two_spellings(found, j, table.values[:, j], table.levels[j]))
     ]
     if y is not None:
         echoes = [names[j] for j in copies_of_target(table, y.factorize()[0]) if j in features and j not in kept]
         if echoes:
             notes.insert(0, f"The target can be read off {listed(echoes)}; --drop leaves a column out.")
-    name = None if chosen is None else names[chosen]
-    return Table(_frame(table, features), y, name, left_out, (*sheet.notes, *notes[:3]), source)
+    name = None if y is None else y.name
+    return Table(_frame(table, features), y, name, left_out, (*found.notes, *notes[:3]), source)
 
 
-def _refuse_faults(sheet: Sheet, left_out: dict[int, str], kept: list[int]) -> None:
-    table = sheet.columns
+def labels_from(found: RawTable, target: Any, rows: RawTable) -> Any:
+    """The labels that a file of their own holds for the table `rows`, matched by position."""
+    table, other = found.columns, rows.columns
+    if len(table.values) != len(other.values):
+        under = f" under the header {listed(table.names)}" if found.has_header else ""
+        raise InputError(
+            f"it has {counted(len(table.values), 'label')}{under} for {counted(len(other.values), 'row')}; "
+            "give one label for each row"
+        )
+    chosen, y = _find_target(found, Roles(0 if target is None and len(table.names) == 1 else target), [], [])
+    for j, name in enumerate(table.names):  # such as an id, which shows whether the rows are in one order
+        is_shared = j != chosen and found.has_header and rows.has_header and name in other.names
+        if is_shared and not np.array_equal(table.values[:, j], other.values[:, other.names.index(name)], True):
+            raise InputError(f"its column {shown(name)} differs from the features'; sort both files alike")
+    rows.notes.extend(found.notes)
+    return y if found.has_header or found.targets else y.rename("label")
+
+
+def _positions(wanted: Any, names: tuple[str, ...], flag: str) -> list[int]:
+    """As `positions`, where the name of a column of lists stands for all of name[0], name[1], ..."""
+    if isinstance(wanted, str | list | tuple):
+        wanted = [
+            name
+            for item in ([wanted] if isinstance(wanted, str) else wanted)
+            for name in ([n for n in names if n.startswith(f"{item}[")] if f"{item}[0]" in names else [item])
+        ]
+    return positions(wanted, names, flag)
+
+
+def _left_out(found: RawTable, kept: list[int], dropped: list[int], targets: list[int]) -> dict[int, str]:
+    """The columns that are neither features nor `targets`, with the reason. A fault in any other is refused."""
+    declared = {j: why for j, why in found.unused.items() if j not in kept and j not in targets}
+    reasons = declared | leave_out(found.columns, kept, dropped, spared=[*targets, *declared])
+    _refuse_faults(found, reasons, [*kept, *found.columns.asked])
+    for j in found.columns.levels.keys() - reasons.keys():
+        refuse_mixed_encodings(found, j)
+    return reasons
+
+
+def _find_target(found: RawTable, roles: Roles, kept: list[int], dropped: list[int]) -> tuple[int | None, Any]:
+    """The target's position and its labels; two Nones if none is evident and none is needed."""
+    names, is_given = found.columns.names, roles.target is not None
+    stated = positions([roles.target], names, "--target") if is_given else stated_targets(found, dropped)
+    if is_given and stated[0] in dropped:
+        raise InputError(f"--target and --drop both name {shown(names[stated[0]])}; choose one")
+    left_out = _left_out(found, kept, dropped, stated[:1])
+    candidates = stated or likely_targets(found, left_out)
+    try:
+        if not is_given and (error := question(found, candidates, bool(stated))):
+            raise error
+        j = candidates[0]
+        y = _labels(found, j, roles.need_target, j in kept or j in found.columns.asked)
+    except InputError:
+        if roles.need_target or is_given:
+            raise
+        return None, None
+    if not is_given and not found.targets and j not in found.usual_targets and found.usual_targets:
+        found.notes.append(
+            f"Took {shown(names[j])} for the target, and not the last attribute; --target overrides that."
+        )
+    return j, y
+
+
+def _refuse_faults(found: RawTable, left_out: dict[int, str], kept: list[int]) -> None:
+    """Refuse a column in use that cannot be read, or whose numbers have text among them."""
+    table = found.columns
     for j, fault in table.faults.items():
         if j not in left_out:
             raise InputError(f"{fault}, or leave the column out (--drop)")
@@ -70,57 +137,29 @@ def _refuse_faults(sheet: Sheet, left_out: dict[int, str], kept: list[int]) -> N
         else:
             row = table.stray[j]
             cell = table.levels[j][int(table.values[row, j])]
-            cause = f"{stray_text(table.names[j], cell, f'in {sheet.place(row)}')}; correct it"
+            cause = f"{stray_text(table.names[j], cell, f'in {found.place(row)}')}; correct it"
         raise InputError(f"{cause}, leave the column out (--drop), or take it as categories (--keep)")
 
 
-def _twins(sheet: Sheet, j: int) -> str | None:
-    """Two spellings of one word in a column. 'a' and 'A' are two codes."""
-    levels = sheet.columns.levels[j]
-    words = [unicodedata.normalize("NFKC", str(level)).casefold().rstrip(".") for level in levels]
-    keys = [word if len(word) > 2 else code for code, word in enumerate(words)]
-    return _first_twins(sheet, sheet.columns.values[:, j], levels, keys)
-
-
-def _first_twins(sheet: Sheet, codes: np.ndarray, levels: list[Any], keys: list[Any]) -> str | None:
-    """The first two levels with one key, and where the rarer is."""
-    seen: dict[Any, int] = {}
-    for code, key in enumerate(keys):
-        if (other := seen.setdefault(key, code)) != code:
-            rare, usual = sorted((code, other), key=lambda k: np.count_nonzero(codes == k))
-            return f"{shown(levels[rare])} ({sheet.place(int(np.argmax(codes == rare)))}) and {shown(levels[usual])}"
-    return None
-
-
-def _labels(sheet: Sheet, j: int, need_two: bool, as_spelled: bool) -> Any:
-    table = sheet.columns
-    what, column = f"the target {shown(table.names[j])}", table.values[:, j]
-    codes, classes = factorize(pd.Series(column, copy=False), what)
+def _labels(found: RawTable, j: int, need_two: bool, as_spelled: bool) -> Any:
+    """A column as a pandas Series of checked class labels."""
+    name = found.columns.names[j]
+    what, (codes, classes) = f"the target {shown(name)}", as_categories(found, j)
     if not classes:
         raise InputError(f"{what} is empty; name another column (--target)")
-    twins = _twins(sheet, j) if j in table.levels else None
-    if j not in table.levels and (cells := sheet.spelling(j)) is not None:
-        spelt, texts = factorize(cells.to_pandas().where(codes >= 0), what)
-        if len(texts) > len(classes):  # as 1.1 and 1.10
-            numbers = dict(zip(spelt.tolist(), codes.tolist()))
-            twins = _first_twins(sheet, spelt, texts, [numbers[code] for code in range(len(texts))])
-            codes, classes = spelt, texts
-    if twins and not as_spelled:
-        raise InputError(f"{what} holds both {twins}; spell them alike, or count both as classes (--keep)")
-    if j in table.levels:
-        classes = [table.levels[j][int(code)] for code in classes]
-    elif not twins and all(label.is_integer() for label in classes):
-        if max(map(abs, classes)) >= 2**53:
-            raise InputError(f"{what} holds numbers too long to tell apart; write the labels as text")
-        classes = [int(label) for label in classes]
+    if not as_spelled and (twins := two_spellings(found, j, codes, classes)):
+        if not found.is_typed and not all(str(label).isdigit() for label in classes):
+            raise InputError(f"{what} holds both {twins}; spell them alike, or count both as classes (--keep)")
+        found.notes.append(f"{twins} count as two classes.")
     check_classes(np.bincount(codes[codes >= 0]), classes, what, need_two)
     labels = pd.Series(classes)
-    if codes.min() < 0 and labels.dtype == np.int64:
-        labels = labels.astype("Int64")
-    return labels.reindex(codes).reset_index(drop=True).rename(table.names[j])
+    if codes.min() < 0 and labels.dtype.kind in "iu":
+        labels = labels.convert_dtypes()
+    return labels.reindex(codes).reset_index(drop=True).rename(name)
 
 
 def _frame(table: Columns, features: list[int]) -> Any:
+    """The features as a pandas frame, marked so that no call looks for identifiers in it again."""
     numeric = [j for j in features if j not in table.levels]
     adjacent = numeric and numeric[-1] - numeric[0] < len(numeric)
     block = table.values[:, slice(numeric[0], numeric[-1] + 1) if adjacent else numeric]

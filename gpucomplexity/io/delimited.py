@@ -18,16 +18,16 @@ import pyarrow.csv
 
 from ..data.validation.arrays import MAX_CELLS
 from ..data.validation.cells import MISSING
+from ..data.validation.labels import TARGET_NAMES
 from ..data.validation.names import counted, default_names, shown
 from ..errors import InputError
-from . import layout
+from . import layout, margins
 from .layout import SPACES, Record
-from .source import Sheet, check_size, new_columns
-from .spelling import find_decimal, put_text
+from .raw_table import RawTable, ReadOptions, check_size, new_columns
+from .spelling import evident_decimal, find_decimal, put_text
 
 _NAMED_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": SPACES, " ": SPACES}
 _PLAIN = re.compile(r"[-+0-9.,eE]*[0-9][.,]?")
-_SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,7 @@ class Body:
     @property
     def offset(self) -> int:
         """Where the data rows start in `text`."""
-        lines = io.BytesIO(self.text)
-        return sum(map(len, islice(lines, self.first_line - 1)))
+        return max((end.end() for end in islice(layout.LINE_END.finditer(self.text), self.first_line - 1)), default=0)
 
     def records(self) -> Iterator[Record]:
         """The rows, one by one."""
@@ -75,7 +74,7 @@ class Body:
         columns, empty = table.columns, None
         for j, column in enumerate(columns):
             if column.type == pa.string():
-                if pc.any(pc.match_substring(column, "\n")).as_py():
+                if pc.any(pc.match_substring_regex(column, "[\r\n]")).as_py():
                     self._check_quotes()
                 column = pc.utf8_trim_whitespace(column)
                 columns[j] = pc.if_else(pc.is_in(column, gaps), None, column)
@@ -105,13 +104,14 @@ class Body:
         )
 
     def _judge(self, row: Any) -> str:
+        """Arrow's handler for a row of the wrong length: skip it if it is empty or a comment."""
         cells = [cell.strip() for cell in row.text.split(self.delimiter)]
-        harmless = MISSING.issuperset(cells) or (layout.is_remark(cells) and "\n" not in row.text)
+        harmless = MISSING.issuperset(cells) or (layout.is_remark(cells) and not re.search("[\r\n]", row.text))
         return "skip" if harmless else "error"
 
     def _check_quotes(self) -> None:
-        """Arrow lets a quote that is left open swallow the rows after it."""
-        lines = io.StringIO(self.text[self.offset :].decode(), newline="\n")
+        """Refuse a quote that is left open, which Arrow lets swallow the rows after it."""
+        lines = io.StringIO(self.text[self.offset :].decode(), newline="")
         reader, line = csv.reader(lines, delimiter=self.delimiter, strict=True), self.first_line
         try:
             for _ in reader:
@@ -120,58 +120,74 @@ class Body:
             raise InputError(f"line {line}: a quote is left open or stands inside a cell; mend it") from None
 
 
-def read_delimited(
-    text: bytes, delimiter: str | None, decimal: str | None, header: bool | None, unit: str = "line"
-) -> Sheet:
-    """Read a table, finding whichever of the options are None."""
-    if hint := re.match(rb'"?sep=([^\n"])"?[,;\t]*(?=\n)', text):  # Excel's
-        text, delimiter = text[hint.end() :], delimiter or hint[1].decode(errors="replace")
-    delimiter = _delimiter(delimiter) if delimiter is not None else layout.find_delimiter(layout.top(text))
+def read(text: bytes, options: ReadOptions, unit: str = "line") -> RawTable:
+    """Read a table, finding whichever of the options are None. `unit` is what messages call a line."""
+    delimiter = None if options.delimiter is None else _delimiter(options.delimiter)
+    if hint := re.match(rb'"?sep=([^\r\n"])"?[,;\t]*(?=[\r\n])', text):  # Excel's
+        text, delimiter = text[hint.end() :], delimiter or _delimiter(hint[1].decode(errors="replace"))
+    delimiter = delimiter or layout.find_delimiter(layout.top(text), spaces=not options.one_column)
     text = layout.tighten(text, delimiter)
     rows = list(layout.records(layout.top(text), delimiter))
     if not rows:
         raise InputError("it is empty, or its first 300 lines are")
     plain = [row.cells for row in rows if not layout.is_remark(row.cells)] or [rows[0].cells]
     width = layout.usual_width(plain[1:] or plain)
-    names, start = layout.find_header(rows, width, header)
-    data = [row for row in rows[start:] if len(row.cells) == width]
+    header, start = layout.find_header(rows, width, options.header)
+    data = [row.cells for row in rows[start:] if len(row.cells) == width]
     check_size(len(data), width)
     if len(text) > MAX_CELLS:  # a shorter text cannot hold that many
-        check_size(text.count(b"\n", 0, -1) + 2 - rows[start].line, width)
-    cells = ((row.line, cell) for row in data for cell in layout.sample(row.cells))
-    body = Body(text, rows[start].line, delimiter, width, decimal or find_decimal(cells, delimiter), unit)
-    other = "," if body.decimal == "." else "."
-    numeric = [
-        all(cell in MISSING or (_PLAIN.fullmatch(cell) and other not in cell) for cell in column)
-        for column in zip(*(row.cells for row in data[: max(3, 20_000 // width)]))
-    ]
-    columns = body.parse(numeric)
+        check_size(max(text.count(end, 0, -1) for end in b"\r\n") + 2 - rows[start].line, width)
+    decimal = options.decimal or evident_decimal(cell for cells in data for cell in layout.sample(cells))
+    body = Body(text, rows[start].line, delimiter, width, decimal or ".", unit)
+    numeric = _numeric_columns(data, header, body.decimal)
+    if not decimal and delimiter != "," and (b"." in text or b"," in text):  # any later cell may settle the mark
+        numeric = [False] * width
+    columns, names = _name(body.parse(numeric), header, unit)
+
     notes = []
-    if skipped := [row for row in rows[:start] if row is not names]:
+    if skipped := [row for row in rows[:start] if row is not header]:
         notes.append(f"Skipped {counted(len(skipped), unit)} at the top, from {shown(skipped[0].cells[0])}.")
-    if word := _summary_row(columns):
-        notes.append(f"Skipped the last row, {shown(word)}, as a summary.")
-        columns = [column[:-1] for column in columns]
-    columns, labels = _name(columns, names, unit)
-    table = new_columns(len(columns[0]), labels)
+    beside = margins.side_columns(columns, names) if header else set()
+    inside = [j for j in range(len(columns)) if j not in beside]
+    kept = margins.data_rows([columns[j] for j in inside], [names[j] for j in inside], notes)
+    if len(kept) < len(columns[0]):
+        columns = [column.take(kept) for column in columns]
+
+    def place(row: int) -> str:
+        return body.place(int(kept[row]))
+
+    table = new_columns(len(kept), [name or f"Unnamed: {j}" for j, name in enumerate(names)])
     _copy_numbers(columns, table.values)
-    for j, column in enumerate(columns):
-        if column.type == pa.string():
-            put_text(table, j, column, body.decimal, body.place)
+    texts = {j: column for j, column in enumerate(columns) if column.type == pa.string()}
+    decimal = decimal or find_decimal([texts[j] for j in inside if j in texts], delimiter, place)
+    for j, column in texts.items():
+        put_text(table, j, column, decimal, place)
 
-    def spelling(j: int) -> Any:
-        """Parsing again is dear, so whole numbers are trusted unless some at the top are padded with zeros."""
-        if np.any(table.values[:, j] > np.floor(table.values[:, j])) or any(
-            re.match("0[0-9]", row.cells[j]) for row in data
-        ):
-            return body.parse([is_number and k != j for k, is_number in enumerate(numeric)])[j][: len(table.values)]
-        return None
+    def original(j: int) -> Any:
+        if j in texts:
+            return texts[j].to_pandas()
+        return body.parse([is_number and k != j for k, is_number in enumerate(numeric)])[j].take(kept).to_pandas()
 
-    return Sheet(table, body.place, has_header=names is not None, notes=notes, spelling=spelling)
+    unused = dict.fromkeys(sorted(beside), "beside the table")
+    return RawTable(table, place, header is not None, original=original, unused=unused, notes=notes)
+
+
+def _numeric_columns(data: list[list[str]], header: Record | None, decimal: str) -> list[bool]:
+    """Which columns to parse straight to float64, by the top rows. Likely targets stay text, to save a second parse."""
+    width, other = len(data[0]), "," if decimal == "." else "."
+    targets = {
+        0,
+        width - 1,
+        *(j for j, name in enumerate(header.cells if header else ()) if name.lower() in TARGET_NAMES),
+    }
+    return [
+        j not in targets and all(cell in MISSING or (_PLAIN.fullmatch(cell) and other not in cell) for cell in column)
+        for j, column in enumerate(zip(*data[: max(3, 20_000 // width)]))
+    ]
 
 
 def _copy_numbers(columns: list[Any], values: np.ndarray) -> None:
-    """On Arrow's number of threads, since first touching the memory takes half as long as the parsing."""
+    """Copy the float64 columns, on Arrow's number of threads: first touching the memory costs half a parse."""
 
     def copy(first: int) -> None:
         for j in range(first, len(columns), n_threads):
@@ -191,15 +207,6 @@ def _delimiter(given: str) -> str:
     return mark
 
 
-def _summary_row(columns: list[Any]) -> str | None:
-    """The word that marks the last row as a spreadsheet's totals, if it does."""
-    for column in columns:
-        word = column[-1].as_py() if len(column) > 2 and column.type == pa.string() else None
-        if word and _SUMMARY.fullmatch(word) and pc.sum(pc.equal(column, word)).as_py() == 1:
-            return word
-    return None
-
-
 def _name(columns: list[Any], header: Record | None, unit: str) -> tuple[list[Any], list[str]]:
     """The columns, without the nameless and empty ones at the end, and their names."""
     names = [" ".join(cell.split()) for cell in header.cells] if header else []
@@ -216,10 +223,10 @@ def _name(columns: list[Any], header: Record | None, unit: str) -> tuple[list[An
             f"the header in {unit} {header.line} has {counted(len(names), 'name')} but the rows have "
             f"{counted(len(columns), 'field')}; give each column one name"
         )
-    return columns, [name or f"Unnamed: {j}" for j, name in enumerate(names[: len(columns)])]
+    return columns, names[: len(columns)]
 
 
 def _are_row_names(column: Any) -> bool:
-    if pc.count_distinct(column).as_py() < len(column):
-        return False
-    return column.type == pa.string() or pc.all(pc.equal(column, pc.floor(column))).as_py()
+    """Whether a column of text has another word or whole number in each row."""
+    has_fractions = pc.any(pc.match_substring_regex(column, "^[-+]?[0-9]*[.,][0-9]*[1-9]")).as_py()
+    return pc.count_distinct(column).as_py() == len(column) and not has_fractions

@@ -18,7 +18,9 @@ from ..errors import InputError
 
 SPACES = "\x1f"
 """The delimiter that runs of spaces are turned into."""
-_DELIMITERS = ("\t", ";", "|", ",", SPACES)
+LINE_END = re.compile(rb"\r\n?|\n")
+_CENSORED = re.compile(r"[<>≤≥]=? ?-?[0-9.,]+")
+"""A measurement past a limit of detection, such as <0.1."""
 
 
 class Record(NamedTuple):
@@ -31,7 +33,7 @@ class Record(NamedTuple):
 
 def records(text: bytes, delimiter: str, first_line: int = 1) -> Iterator[Record]:
     """The rows that hold anything. Slow, so only for the top of a file and for placing an error."""
-    lines = io.TextIOWrapper(io.BytesIO(text), encoding="utf-8", errors="replace", newline="\n")
+    lines = io.TextIOWrapper(io.BytesIO(text), encoding="utf-8", errors="replace", newline="")
     reader = csv.reader(lines, delimiter=delimiter)
     line = first_line
     try:
@@ -53,28 +55,26 @@ def tighten(text: bytes, delimiter: str) -> bytes:
     """The text without the spaces that would hide a delimiter or an opening quote. Lines stay lines."""
     if delimiter == SPACES:
         split = re.compile(rb'"[^"]*"(?:"[^"]*")*|\S+').findall if b'"' in text else bytes.split
-        return b"\n".join(SPACES.encode().join(split(line)) for line in text.split(b"\n"))
+        return b"\n".join(SPACES.encode().join(split(line)) for line in text.splitlines())
     mark = delimiter.encode()
     if text.find(mark + b' "', 0, text.rfind(b'"') + 1) >= 0:
-        quoted = rb'(?m)(^|%s) *("[^"]*"(?:"[^"]*")*)' % re.escape(mark)
+        quoted = rb'(^|[\r\n]|%s) *("[^"]*"(?:"[^"]*")*)' % re.escape(mark)
         return re.sub(quoted, rb"\1\2", text)
     return text
 
 
 def top(text: bytes) -> bytes:
     """The first 300 lines, or as few as 20 if they are long."""
-    end = 0
-    for count in range(300):
-        end = text.find(b"\n", end) + 1 or len(text)
-        if count >= 20 and end > 500_000:
-            break
-    return text[:end]
+    for count, end in enumerate(LINE_END.finditer(text), 1):
+        if count == 300 or (count > 20 and end.end() > 500_000):
+            return text[: end.end()]
+    return text
 
 
-def find_delimiter(head: bytes) -> str:
-    """The delimiter that gives rows of one length and the most numbers."""
+def find_delimiter(head: bytes, spaces: bool) -> str:
+    """The delimiter that gives rows of one length and the most numbers. `spaces` lets runs of them be one."""
     scores = {}
-    for delimiter in _DELIMITERS:
+    for delimiter in "\t;|," + SPACES * spaces:
         if not any(mark.encode() in head for mark in (" \t" if delimiter == SPACES else delimiter)):
             continue
         try:
@@ -116,7 +116,7 @@ def find_header(rows: list[Record], width: int, header: bool | None) -> tuple[Re
     if header is not False:
         # Rows of words above the numbers: group names, column names, units.
         ahead = takewhile(lambda k: _numbers(rows[k], numeric) <= 1, fitting[:20])
-        wordy = [k for k in ahead if _is_all_words(rows[k], numeric)]
+        wordy = [k for k in ahead if _is_all_words(rows[k], numeric) and not _has_known_label(rows[k], later, numeric)]
         if set(wordy) & set(full) and _numbers(rows[-1], numeric) > 1:
             best = max(wordy, key=lambda k: (not is_remark(rows[k].cells), len(set(rows[k].cells) - {""})))
             return rows[best], best + 1 + (best + 1 in wordy)
@@ -146,16 +146,25 @@ def _filled(cells: list[str]) -> int:
 
 
 def _is_word(cell: str) -> bool:
-    return not is_gap(cell) and not is_number(cell)
+    return not is_gap(cell) and not is_number(cell) and not _CENSORED.fullmatch(cell)
 
 
 def _numbers(row: Record, numeric: list[bool]) -> int:
+    """How many numbers a row has in the `numeric` columns."""
     return sum(is_number(cell) for cell, wanted in zip(sample(row.cells), numeric) if wanted)
 
 
 def _is_all_words(row: Record, numeric: list[bool]) -> bool:
+    """Whether a row has words, and no number, in the `numeric` columns."""
     words = sum(_is_word(cell) for cell, wanted in zip(sample(row.cells), numeric) if wanted)
     return words >= max(2, sum(numeric) / 2) and not _numbers(row, numeric)
+
+
+def _has_known_label(row: Record, later: list[list[str]], numeric: list[bool]) -> bool:
+    """Whether a row shares a word with the rows of numbers further down, which makes it data and not units."""
+    cells = sample(row.cells)
+    data = [other for other in later if any(map(is_number, other))]
+    return any(_is_word(cell) and not numeric[j] and cell == other[j] for other in data for j, cell in enumerate(cells))
 
 
 def _could_name(cells: list[str], width: int) -> bool:
@@ -166,6 +175,7 @@ def _could_name(cells: list[str], width: int) -> bool:
 
 
 def _is_header(row: Record, below: list[list[str]], numeric: list[bool]) -> bool:
+    """Whether a row holds column names, judged by how it differs from the rows below. Asks if both are plausible."""
     cells = sample(row.cells)
     numbers = [cell for cell in cells if is_number(cell)]
     if not below:

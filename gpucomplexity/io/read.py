@@ -1,28 +1,36 @@
-"""The one entry point for files."""
+"""`read_table`, the one entry point for files, and the list of formats."""
 
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from ..data.validation.names import shown
 from ..errors import InputError
-from .arff import is_arff, read_arff
-from .assemble import assemble
-from .binary import read_npz, read_parquet, read_xlsx, zip_format
-from .delimited import read_delimited
-from .libsvm import is_libsvm, read_libsvm
-from .source import load, to_utf8
+from . import arff, delimited, feather, jsonl, libsvm, matlab, npz, orange, parquet, xlsx
+from .assemble import Roles, assemble, labels_from
+from .raw_table import RawTable, ReadOptions
+from .source import load, refuse_other_formats, to_utf8, unpack
 from .table import Table
+
+FilePath = str | os.PathLike[str]
+
+_BINARY_FORMATS = (parquet, feather, xlsx, npz, matlab)
+_TEXT_FORMATS = (arff, jsonl, libsvm, orange)
+"""Text that none of these recognises is delimited."""
 
 
 def read_table(
     path: str | os.PathLike[str],
     *,
     target: str | int | None = None,
+    labels: str | os.PathLike[str] | None = None,
     keep: Any = (),
     drop: Any = (),
+    categorical: Any = (),
     need_target: bool = True,
     delimiter: str | None = None,
     decimal: str | None = None,
@@ -30,20 +38,25 @@ def read_table(
     encoding: str | None = None,
     sheet: str | int | None = None,
 ) -> Table:
-    """Read features and a target from delimited text, ARFF, KEEL, LIBSVM, xlsx, Parquet or npz.
+    """Read features and a target from a file.
 
-    The format is told from the content, and text may be gzipped. An ambiguous file raises an
+    The formats are delimited text, ARFF, KEEL, LIBSVM, JSON Lines, xlsx, Parquet, Feather, npy, npz
+    and MATLAB's. They are told from the content, which may be compressed. An ambiguous file raises an
     `InputError` that names the option to give; ``--target`` there is ``target=`` here.
 
     Parameters
     ----------
     path : str or path
-        A local file.
+        A local file, a folder of Parquet parts, or "-" for standard input.
     target : name or position, optional
         The column of classes. Positions count the file's columns from 0, or back from -1, and may
         be given as text. Without a header the columns are named x0, x1, ...
+    labels : str or path, optional
+        A second file, with a label for each row. `target` then names a column of that file.
     keep, drop : names or positions
         Columns to use although they look like identifiers, and columns to leave out.
+    categorical : names or positions
+        Columns of codes, which are told apart as the file writes them: 3.1 is not 3.10.
     need_target : bool
         If False, `y` is None when no target is evident.
     delimiter : str, optional
@@ -74,31 +87,52 @@ def read_table(
     >>> table.X["grams"].tolist()
     [152.5, 171.0, 140.2]
     """
-    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
-        raise InputError(f"path must be the name of a file, not {shown(path)}")
+    for argument, given in ("path", path), ("labels", "-" if labels is None else labels):
+        if not isinstance(given, str | os.PathLike) or "\0" in str(given):
+            raise InputError(f"{argument} must be the name of a file, not {shown(given)}")
     if decimal not in (None, ".", ","):
         raise InputError(f"the decimal mark must be '.' or ',', not {shown(decimal)}")
     if header not in (None, True, False):
         raise InputError(f"header must be True, False or None, not {shown(header)}")
-    file = Path(os.path.expanduser(path))
+    options = ReadOptions(delimiter, decimal, header, encoding, sheet)
+    with _about(path):
+        found = _read_file(path, options)
+    y = None
+    if labels is not None:
+        with _about(labels):
+            y = labels_from(_read_file(labels, ReadOptions(encoding=encoding, one_column=True)), target, found)
+    with _about(path):
+        return assemble(found, Path(_name(path)).name, Roles(target, keep, drop, categorical, need_target), y)
+
+
+def _read_file(path: FilePath, options: ReadOptions) -> RawTable:
+    """Every column of a file, by the first reader that recognises its content."""
+    if "://" in str(path):
+        raise InputError("it is an address; download the file first")
+    file = None if path == "-" else Path(os.path.expanduser(path))
+    if file and os.path.isdir(file):
+        return parquet.read_folder(file)
+    raw = unpack(load(file))
+    for reader in _BINARY_FORMATS:
+        if reader.recognises(raw):
+            return reader.read(raw, options)
+    refuse_other_formats(raw)
+    raw = to_utf8(raw, options.encoding)
+    for reader in _TEXT_FORMATS:
+        if (options.delimiter is None or reader in (arff, orange)) and reader.recognises(raw):
+            return reader.read(raw, options)
+    return delimited.read(raw, options)
+
+
+def _name(path: FilePath) -> str:
+    return "standard input" if path == "-" else os.fspath(path)
+
+
+@contextmanager
+def _about(path: FilePath) -> Iterator[None]:
+    """Put the file's name before an error's message, and keep that on one line."""
     try:
-        if "://" in str(path):
-            raise InputError("it is an address; download the file first")
-        raw = load(file)
-        if raw.startswith(b"PAR1") and b"\0" in raw:
-            found = read_parquet(raw)
-        elif raw.startswith(b"PK\x03\x04"):
-            is_xlsx = zip_format(raw) == "xlsx"
-            found = read_xlsx(raw, sheet, decimal, header) if is_xlsx else read_npz(raw, target)
-        elif raw.startswith(b"\xd0\xcf\x11\xe0"):
-            raise InputError("it is an old or password-protected Excel file; save it as plain xlsx or CSV")
-        elif is_arff(raw := to_utf8(raw, encoding)):
-            found = read_arff(raw)
-        elif delimiter is None and is_libsvm(raw):
-            found = read_libsvm(raw)
-        else:
-            found = read_delimited(raw, delimiter, decimal, header)
-        return assemble(found, file.name, target, keep, drop, need_target)
+        yield
     except InputError as error:
-        text = f"{os.fspath(path)}: {error}"
+        text = f"{_name(path)}: {error}"
         raise InputError("".join(c if c.isprintable() else " " for c in text)) from error.__cause__

@@ -1,60 +1,48 @@
-"""Bytes from a file, text from bytes, and what every format's reader returns."""
+"""Opening, unpacking and decoding a file."""
 
 from __future__ import annotations
 
-import codecs
+import bz2
 import gzip
+import io
+import lzma
 import re
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+import shutil
+import sys
+import zipfile
+from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
-import numpy as np
+import pyarrow as pa
+from bs4.dammit import UnicodeDammit
 
-from ..data.validation.arrays import MAX_CELLS
-from ..data.validation.columns import Columns
-from ..data.validation.names import shown, unique_names
+from ..data.validation.names import listed, shown
 from ..errors import InputError
+from .raw_table import parsing
 
 MAX_BYTES = 2**31
-MAX_COLUMNS = 1_000_000
 
+_COMPRESSIONS: dict[str, tuple[bytes, Callable[[IO[bytes]], Any]]] = {
+    "gzip": (rb"\x1f\x8b", gzip.open),
+    "bzip2": (rb"BZh[1-9]1AY&SY", bz2.open),
+    "xz": (rb"\xfd7zXZ\0", lzma.open),
+    "Zstandard": (rb"\x28\xb5\x2f\xfd", lambda file: pa.input_stream(file, "zstd")),
+}
+"""The signature that each kind of stream starts with, and what opens it."""
 
-@dataclass
-class Sheet:
-    """Every column of a file, before the target is chosen."""
-
-    columns: Columns
-    place: Callable[[int], str] = "row {}".format
-    """Where a row is in the file, as in "line 12"."""
-    has_header: bool = True
-    declared: tuple[str, ...] = ()
-    """The targets that the format declares."""
-    unused: dict[int, str] = field(default_factory=dict)
-    """The columns that the format says are no features, with the reason."""
-    notes: list[str] = field(default_factory=list)
-    spelling: Callable[[int], Any] = lambda _: None
-    """A column of numbers as the Arrow text that it was read from, if two texts may have become one number."""
-
-
-def check_size(n_rows: int, n_columns: int) -> None:
-    """Refuse a table without rows or past the limits."""
-    if not n_rows:
-        raise InputError("it has no data rows")
-    if n_columns > MAX_COLUMNS or n_rows * n_columns > MAX_CELLS:
-        raise InputError(
-            f"it has {n_rows:,} x {n_columns:,} cells, and the limits are {MAX_CELLS:,} cells and "
-            f"{MAX_COLUMNS:,} columns; save a sample of its rows, or fewer columns"
-        )
-
-
-def new_columns(n_rows: int, names: list[str], is_frame: bool = True) -> Columns:
-    """A table of zeros for a reader to fill."""
-    check_size(n_rows, len(names))
-    return Columns(np.zeros((n_rows, len(names)), order="F"), unique_names(names), is_frame)
+_NOT_READ = {
+    "an old or password-protected Excel file": rb"\xd0\xcf\x11\xe0",
+    "an HDF5 file": rb"\x89HDF",
+    "a Python pickle, which could run code": rb"\x80[\x02-\x05]",
+    "an SQLite database": rb"SQLite format 3\0",
+    "an R data file": rb"(RD[XA]\d\n)?X\n\0",
+    "an SPSS file": rb"\$FL[23]@",
+    "a Stata file": rb"<stata_dta>|[\x6e-\x73][\x01\x02]\x01\0",
+    "a tar, 7z or RAR archive": rb"(?s).{257}ustar[\0 ]|7z\xbc\xaf|Rar!\x1a",
+    "a PDF file or an image": rb"%PDF-|\x89PNG|\xff\xd8\xff",
+}
 
 
 def check_bytes(size: int) -> None:
@@ -63,54 +51,67 @@ def check_bytes(size: int) -> None:
         raise InputError(f"it holds more than the limit of {MAX_BYTES:,} bytes; save a sample of its rows")
 
 
-def load(path: Path) -> bytes:
-    """The file's bytes, unpacked if gzipped. A pipe works too."""
+class _BoundedBuffer(io.BytesIO):
+    """A buffer that refuses to grow past the limit, for streams whose size is not known beforehand."""
+
+    def write(self, block: Any) -> int:
+        check_bytes(self.tell() + len(block))
+        return super().write(block)
+
+
+def _drain(stream: Any) -> bytes:
+    shutil.copyfileobj(stream, buffer := _BoundedBuffer(), 2**20)
+    return buffer.getvalue()
+
+
+def load(path: Path | None) -> bytes:
+    """The bytes of a file, a pipe or, for None, standard input."""
     try:
-        size = path.stat().st_size
-        check_bytes(size)
-        with path.open("rb") as file:
-            zipped = file.peek(2).startswith(b"\x1f\x8b")
-            if size and not zipped:
-                return path.read_bytes()
-            stream, blocks = gzip.GzipFile(fileobj=file) if zipped else file, []
-            while block := stream.read(2**24):
-                blocks.append(block)
-                check_bytes(sum(map(len, blocks)))
-            return b"".join(blocks)
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError(f"its gzip stream is damaged or cut short ({error}); fetch it again") from None
+        check_bytes(path.stat().st_size if path else 0)
+        with path.open("rb") if path else nullcontext(sys.stdin.buffer) as file:
+            return _drain(file)
     except OSError as error:
         raise InputError(f"cannot be opened: {error.strerror}") from None
 
 
+def zip_members(raw: bytes) -> list[str]:
+    """The files in a zip archive, without those that macOS adds; none if this is no archive."""
+    if not raw.startswith(b"PK\x03\x04"):
+        return []
+    with parsing("a zip archive, xlsx or npz"), zipfile.ZipFile(io.BytesIO(raw)) as archive:
+        check_bytes(sum(member.file_size for member in archive.infolist()))
+        return [name for name in archive.namelist() if not re.search(r"/$|__MACOSX/|\.DS_Store$", name)]
+
+
+def unpack(raw: bytes) -> bytes:
+    """What a compressed stream or a zip archive of one file holds. Anything else is returned as it is."""
+    for name, (signature, opener) in _COMPRESSIONS.items():
+        if re.match(signature, raw):
+            with parsing(name):
+                return _drain(opener(io.BytesIO(raw)))
+    if len(members := zip_members(raw)) == 1:
+        with parsing("a zip archive"):
+            return _drain(zipfile.ZipFile(io.BytesIO(raw)).open(members[0]))
+    return raw
+
+
+def refuse_other_formats(raw: bytes) -> None:
+    """Name a well-known binary format that has no reader."""
+    if members := zip_members(raw):
+        raise InputError(f"it is a zip archive of {listed(members, 3)}; unpack it, or save the table as xlsx or CSV")
+    for kind, signature in _NOT_READ.items():
+        if re.match(signature, raw):
+            raise InputError(f"it is {kind}, a format that is not read; save the table as CSV, xlsx or Parquet")
+
+
 def to_utf8(raw: bytes, encoding: str | None) -> bytes:
-    """Text as UTF-8, with line feeds for line ends."""
-    if encoding is not None:
-        try:
-            raw = raw.decode(encoding).removeprefix("\ufeff").encode()
-        except (LookupError, UnicodeError) as error:
-            raise InputError(f"cannot be read with encoding {shown(encoding)}: {error}") from None
-    elif not (raw := raw.removeprefix(codecs.BOM_UTF8)).isascii():
-        from bs4.dammit import UnicodeDammit
-
-        raw = (UnicodeDammit(raw, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or "").encode()
-    if b"\r" in raw:
-        raw = re.sub(rb"\r\n?", b"\n", raw)
-    if (at := raw.find(b"\0")) >= 0:
-        line = raw.count(b"\n", 0, at) + 1
-        raise InputError(
-            f"line {line} holds a NUL byte, so this is binary, or text in an encoding that must be named "
-            "(--encoding); the formats are delimited text, ARFF, KEEL, LIBSVM, xlsx, Parquet and npz"
-        )
-    return raw.removesuffix(b"\x1a")
-
-
-@contextmanager
-def parsing(kind: str) -> Iterator[None]:
-    """Report a library's failure on a damaged file, for which it has no one exception type."""
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:
-        raise InputError(f"cannot be read as {kind} ({str(error)[:200]}); save or fetch it again") from error
+    """Text as UTF-8. A byte-order mark outranks `encoding`."""
+    found = UnicodeDammit(raw, user_encodings=[encoding] if encoding else ["utf-8", "cp1252", "latin-1"])
+    if encoding and len(found.tried_encodings) > 1:
+        raise InputError(f"cannot be read with encoding {shown(encoding)}; name another (--encoding)")
+    text = (found.unicode_markup or "").encode(errors="replace").removesuffix(b"\x1a")
+    if re.match(rb"\0?([\t-\r -\xff]\0){4}", text):
+        raise InputError("it seems to be UTF-16 without a byte-order mark; give --encoding utf-16-le or utf-16-be")
+    if b"\0" in text:
+        raise InputError("it is a damaged file, or a binary format that is not read; save the table as CSV or Parquet")
+    return text

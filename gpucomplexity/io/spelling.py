@@ -13,25 +13,40 @@ from ..data.validation.names import shown
 from ..data.validation.spelling import spelled
 from ..errors import InputError
 
+_MARKED = r"^[-+\x{2212}]?[0-9 '.,]*[.,][-+0-9eE]*$"
+_AMBIGUOUS = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+"""Such as 1,234: a fraction with one decimal mark, and a whole number with the other."""
 
-def find_decimal(cells: Iterable[tuple[int, str]], delimiter: str) -> str:
-    """The decimal mark that the cells, each with its line, give evidence of."""
-    votes, doubt = {".": 0, ",": 0}, None
-    for line, cell in cells:
+
+def evident_decimal(cells: Iterable[str]) -> str | None:
+    """The decimal mark that most of the cells need in order to be numbers, or None if they leave it open."""
+    votes = {".": 0, ",": 0}
+    for cell in cells:
         if "." in cell or "," in cell:
             marks = [mark for mark in votes if spelled(cell, mark) is not None]
             if len(marks) == 1:
                 votes[marks[0]] += 1
                 if votes[marks[0]] == 200:
                     break
-            elif marks and delimiter != "," and ("," in cell or delimiter == ";"):
-                doubt = doubt or (line, cell)
-    if doubt and not any(votes.values()):
-        raise InputError(
-            f"line {doubt[0]}: {shown(doubt[1])} could hold a decimal mark or a thousands separator; "
-            "give the decimal mark (--decimal . or --decimal ,)"
-        )
-    return "," if votes[","] > votes["."] else "."
+    return max(votes, key=votes.__getitem__) if any(votes.values()) else None
+
+
+def find_decimal(columns: list[Any], delimiter: str, place: Callable[[int], str]) -> str:
+    """The decimal mark by every cell of these Arrow string columns. Asks if both marks are plausible."""
+    cells = pa.chunked_array([chunk for column in columns for chunk in column.chunks], pa.string())
+    marked = cells.filter(pc.match_substring_regex(cells, _MARKED))
+    telling = marked.filter(pc.invert(pc.match_substring_regex(marked, _AMBIGUOUS)))
+    if decimal := evident_decimal(telling[:10_000].to_pylist()):
+        return decimal
+    for column in columns if delimiter != "," and len(marked) > len(telling) else ():
+        row = pc.index(pc.match_substring_regex(column, _AMBIGUOUS), True).as_py()
+        # Points are taken for decimal marks in a column that has one in every cell, unless semicolons hint otherwise.
+        if row >= 0 and (delimiter == ";" or pc.any(pc.match_substring_regex(column, ",|^[-+]?[1-9][0-9]*$")).as_py()):
+            raise InputError(
+                f"{place(row)}: {shown(column[row].as_py())} could hold a decimal mark or a thousands separator; "
+                "give the decimal mark (--decimal . or --decimal ,)"
+            )
+    return "."
 
 
 def put_text(table: Columns, j: int, cells: Any, decimal: str, place: Callable[[int], str]) -> None:

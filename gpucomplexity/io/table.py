@@ -1,4 +1,4 @@
-"""What was read from a file."""
+"""`Table`: what was read from a file."""
 
 from __future__ import annotations
 

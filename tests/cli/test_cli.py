@@ -4,6 +4,7 @@ import csv
 import dataclasses
 import io
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -130,6 +131,36 @@ def test_lists_of_columns(cli):
     assert gcx.load("out.json") == gcx.profile(same, Y, keep="id", categorical="code")
 
 
+def test_standard_input_and_a_file_of_labels(cli, monkeypatch):
+    wanted = cli("profile trees.csv -f csv")
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(Path("trees.csv").read_bytes())))
+    assert cli("profile - -f csv") == wanted
+    np.save("X.npy", X)
+    np.save("y.npy", Y)
+    assert cli("profile X.npy --labels y.npy -f csv") == wanted
+
+
+def test_categorical_codes_are_told_apart_as_written(cli):
+    codes = np.array(["3.1", "3.10", "3.2", "4"])[np.arange(36) % 4]
+    FRAME.assign(code=codes).to_csv("codes.csv", index=False)
+    cli("profile codes.csv --categorical -1 -o out.json")
+    assert gcx.load("out.json") == gcx.profile(FRAME.drop(columns="label").assign(code=codes), Y, categorical="code")
+
+
+def test_a_folder_that_refuses_new_files_is_tried_once(refused, monkeypatch):
+    """On Windows such a folder looks writable, and `tempfile` keeps trying other names."""
+    tried = []
+
+    def deny(path, *_, **__):
+        tried.append(path)
+        raise PermissionError(13, "Permission denied")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "open", deny)
+        assert "cannot be written: Permission denied" in refused("survey trees.csv -o out.csv")
+    assert len(tried) == 1
+
+
 def test_one_bad_file_loses_no_other(capsys, monkeypatch):
     def fussy(X, y, real=verbs.profile, **options):
         if len(X) == 5:
@@ -245,7 +276,7 @@ def test_negative_labels_stay_numbers_and_escapes_stay_off_the_terminal(cli):
         ("survey trees.csv -m mts", "did you mean 'mst'"),
         ("survey trees.csv --target lable", "did you mean 'label'"),
         ("survey trees.csv --drop a,e", "no column is named 'e'"),
-        ("survey trees.csv --categorical 0", "takes names"),
+        ("survey trees.csv --labels line.csv", "line.csv: it has 4 labels under the header 'x', 'class' for 36 rows"),
         ("survey trees.csv --scheduler=", "--scheduler is empty"),
         ("compare trees.csv --methods bagging", "bootstrap"),
         ("hardness trees.csv --top 0", "--top is 0"),
@@ -269,6 +300,7 @@ def test_bad_input_gives_one_line(refused, line, cause):
         ("-o .", "is a folder"),
         ("-o ./trees.csv", "would overwrite"),
         ("-o link.csv", "would overwrite"),
+        ("--labels line.csv -o line.csv", "would overwrite"),
         ("-o out.xlsx", "cannot write .xlsx"),
         ("-o out.csv -f json", "does not go with"),
         ("--checkpoint trees.csv", "would overwrite"),

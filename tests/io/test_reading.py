@@ -1,11 +1,14 @@
+import bz2
 import gzip
 import io
+import lzma
 import re
 import zipfile
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from gpucomplexity.data.validation import check_dataset
@@ -23,15 +26,6 @@ ARFF = "% note\n@RELATION r\n@attribute mass real\n@attribute\t'depth'\tinteger\
 ARFF += "@attribute town {Köln, 'Nîmes'}\n@attribute class {well,ill,None}\n@data\n"
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(content, **options):
-        (tmp_path / "t").write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(tmp_path / "t", **options)
-
-    return read
-
-
 def cells(table):
     return [[*row, label] for row, label in zip(table.X.to_numpy().tolist(), table.y)]
 
@@ -44,6 +38,18 @@ def xlsx(**sheets):
         for row in rows:
             page.append(row)
     book.save(file)
+    return file.getvalue()
+
+
+def written(write):
+    write(file := io.BytesIO())
+    return file.getvalue()
+
+
+def zipped(members):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
     return file.getvalue()
 
 
@@ -122,6 +128,18 @@ SAVED = {
     + BODY.replace(",", ", "),
     "xlsx": xlsx(cover=[["Trial"]], data=[["Results"], [], *([None, *row] for row in [NAMES, *ROWS])]),
     "parquet": pd.DataFrame(ROWS, columns=NAMES, index=np.arange(18) ** 2).to_parquet(),
+    "joined": CLEAN.replace("\n1063", f"\n{HEAD}\n# second site,,,\n1063"),
+    "summaries": CLEAN + "1059.75,0,,Mean\n37.4,1.3,,S.D.\n,,,\nSource: our own trial,,,\n",
+    "notes beside": CLEAN.replace("\n", ",,,\n").replace("well,,,", "well,,checked by,7", 2),
+    "orange": f"{HEAD}\ncontinuous,c,Köln Nîmes,d\n,,,class\n{BODY}".replace(",", "\t"),
+    "arff with tabs and comments": ARFF + BODY.replace(",", "\t").replace("\n", " % it's fine, {really}\r"),
+    "arff with mixed rows": ARFF + "{0 1000.25, 1 -2.25, 3 ill}, {1}\n" + BODY.split("\n", 1)[1],
+    "json lines": pd.DataFrame(ROWS, columns=NAMES).to_json(orient="records", lines=True),
+    "feather": written(pd.DataFrame(ROWS, columns=NAMES).to_feather),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
+    "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
+    "zip": zipped({"data/": "", "data/t.csv": CLEAN, "__MACOSX/data/._t.csv": "\0"}),
     "npz": npz(X=np.array(ROWS)[:, :3], feature_names=NAMES[:3], **{"class": np.array(ROWS)[:, 3]}),
 }
 
@@ -178,7 +196,7 @@ def test_gaps(read):
 def test_the_target_rules(read):
     assert read("y,LABEL,v\n0,a,.5\n1,b,.7\n").target == "LABEL"
     assert read("a,b\n1,.5\n2,.7\n1,.9\n").target == "a"
-    assert read("5,.5,1\n3,.7,2\n5,.9,1\n").target == "x2"
+    assert read(".5,5,1\n.7,3,2\n.9,5,1\n").target == "x2"
     table = read("a,b,c\n1,.5,1\n2,.7,2\n", need_target=False)
     assert (table.y, table.target, list(table.X)) == (None, None, ["a", "b", "c"])
 
@@ -226,7 +244,6 @@ def test_options_settle_ambiguous_files(read):
         (HEAD + "\n" + BODY * 30 + "\n1.5,2.5x,Köln,ill\n", "'2.5x' in line 543"),
         (HEAD + "\n" + BODY * 30 + '1.5,2.5,Köln,"ill\n' + BODY, "line 542: a quote is left open"),
         ("v,class\n" + "0.5,1\n1.5,2\n" * 9 + "2.5,none\n", "'none' in line 20"),
-        (CLEAN + CLEAN, "'mass' in line 20"),
         ("mass,depth,class\n" + BODY, "header in line 1 has 3 names but the rows have 4"),
         (BODY.replace("1000.25", "lost"), "line 1 could be column names or data"),
         (GERMAN.replace("1007,25", "1007.25"), "line 3: column 'mass' holds '1007.25'"),
@@ -235,12 +252,12 @@ def test_options_settle_ambiguous_files(read):
         (CLEAN.replace("well", "Well", 1), r"'Well' \(line 3\) and 'well'"),
         ("a,b,c\n1,.5,1\n2,.7,2\n", "could be 'a', 'c'"),
         ("a,y\n1,.5\n2,.7\n1,.9\n", "'y' looks continuous"),
-        (CLEAN.encode("utf-16-le"), "--encoding"),
+        (CLEAN.encode("utf-16-le"), "--encoding utf-16-le"),
         (gzip.compress(CLEAN.encode())[:-20], "cut short"),
         (ARFF + "1,2,Bonn,ill\n", "line 8: 'Bonn' is not among"),
         (ARFF + "1,x,Köln,ill\n", "line 8: 'x' is not a number"),
         (ARFF + "1,2,Köln\n", "line 8 has 3 values"),
-        (ARFF + "{0 1}\n%\n{9 1}\n", "line 10 holds not the 4"),
+        (ARFF + "{0 1}\n%\n{9 1}\n", "line 10 is no sparse row of the 4"),
         (ARFF.replace("real", "relational"), "line 3"),
         ("1 1:2\n2 1:3\n1 2:1 1:1\n2 1:1\n", "line 3"),
         ("1 2000000000:1\n2 1:1\n", "limits"),
@@ -248,7 +265,7 @@ def test_options_settle_ambiguous_files(read):
         (xlsx(a=[NAMES, *ROWS, ["#DIV/0!", 1, "Köln", "ill"]]), "'#DIV/0!' in row 20"),
         (npz(X=np.eye(2), y=np.array([1, None])), "can run code"),
         (npz(X=np.eye(2), y=np.arange(3)), "'y' has shape"),
-        (npz(train=np.eye(2), test=np.eye(2)), "one dense matrix"),
+        (npz(a=np.eye(2), b=np.eye(2)), "one matrix"),
         (SAVED["parquet"][:-9], "Parquet"),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) and value.isascii() else "",
@@ -274,9 +291,9 @@ def _labelled(labels, form):
     return forms.get(form) or frame.to_parquet()
 
 
-@pytest.mark.parametrize("form", ["csv", "xlsx", "parquet"])
-@pytest.mark.parametrize("labels", [["1.1", "1.10", "1.2"], ["01", "1", "10"]])
-def test_labels_that_spell_one_number_do_not_merge(read, form, labels):
+@pytest.mark.parametrize("form", ["csv", "xlsx"])
+def test_labels_that_may_be_one_number_get_a_question(read, form):
+    labels = ["1.1", "1.10", "1.2"]
     with pytest.raises(InputError, match=rf"both '{labels[1]}' \(.*\) and '{labels[0]}'.*--keep"):
         read(_labelled(labels, form))
     assert read(_labelled(labels, form), keep="class").y.tolist() == labels * 6

@@ -1,0 +1,81 @@
+"""What every format's reader takes and returns, and the limits that they share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..data.validation.arrays import MAX_CELLS
+from ..data.validation.columns import Columns
+from ..data.validation.names import unique_names
+from ..errors import InputError
+
+MAX_COLUMNS = 1_000_000
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """The caller's answers about an ambiguous file. None leaves one to the reader."""
+
+    delimiter: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    encoding: str | None = None
+    sheet: str | int | None = None
+    one_column: bool = False
+    """Whether one column is expected, so that spaces are no delimiter."""
+
+
+@dataclass
+class RawTable:
+    """Every column of a file, and what its format declares about them, before the target is chosen."""
+
+    columns: Columns
+    place: Callable[[int], str] = "row {}".format
+    """Where a row is in the file, as in "line 12"."""
+    has_header: bool = True
+    is_typed: bool = False
+    """Whether the format stores or declares types, so that two spellings are two values."""
+    original: Callable[[int], Any] = lambda _: None
+    """A column as the file has it, before it became float64: a pandas or NumPy column, or None."""
+    targets: list[int] = field(default_factory=list)
+    """The columns that the format declares as targets."""
+    usual_targets: list[int] = field(default_factory=list)
+    """The columns that the format's convention makes targets, if none is declared or named as one."""
+    unused: dict[int, str] = field(default_factory=dict)
+    """The columns that are no features, with the reason."""
+    notes: list[str] = field(default_factory=list)
+
+
+def check_size(n_rows: int, n_columns: int) -> None:
+    """Refuse a table without rows or past the limits."""
+    if not n_rows or not n_columns:
+        raise InputError("it has no data rows")
+    if n_columns > MAX_COLUMNS or n_rows * n_columns > MAX_CELLS:
+        raise InputError(
+            f"it has {n_rows:,} x {n_columns:,} cells, and the limits are {MAX_CELLS:,} cells and "
+            f"{MAX_COLUMNS:,} columns; save a sample of its rows, or fewer columns"
+        )
+
+
+def new_columns(n_rows: int, names: list[str], is_frame: bool = True) -> Columns:
+    """A table of zeros for a reader to fill."""
+    check_size(n_rows, len(names))
+    return Columns(np.zeros((n_rows, len(names)), order="F"), unique_names(names), is_frame)
+
+
+@contextmanager
+def parsing(kind: str) -> Iterator[None]:
+    """Report a library's failure on a damaged file, for which it has no one exception type."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"cannot be read as {kind} ({str(error)[:200]}); it is damaged or cut short, so save or fetch it again"
+        ) from error
