@@ -112,7 +112,10 @@ class Settings(_Keywords):
         choices=("euclidean", "manhattan", "gower", "cosine"),
     )
     scale: str = option(
-        "minmax", "How columns are scaled for distances and k-means.", choices=("minmax", "standard", "none")
+        "auto",
+        "How columns are scaled for distances and k-means. 'auto' is 'minmax', except for far outliers, rounding "
+        "error and columns that share a unit.",
+        choices=("auto", "minmax", "standard", "none"),
     )
     random_state: int = option(0, "The seed of everything random.", _seed)
     per_class: bool = option(False, "Also give each class's value; not for the four default measures.", _flag)

@@ -53,7 +53,7 @@ def test_each_shortcut_of_kmeans_changes_no_label(kind, rows, d, k, monkeypatch)
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("scale", ["minmax", "standard"])
+@pytest.mark.parametrize("scale", ["auto", "standard"])
 def test_row_order_does_not_matter(kind, scale):
     x, y = sample(kind, 120, 3, seed=8)
     order = np.random.default_rng(0).permutation(120)

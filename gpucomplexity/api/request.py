@@ -118,7 +118,7 @@ def describe(table: DeviceTable, settings: Mapping[str, Any]) -> Info:
         table.target.counts(),
         n,
         (n - int(table.xp.count_nonzero(table.sort()[1]))) / n,
-        dataset.notes,
+        dataset.notes + table.scaling_notes(settings["scale"], settings["metric"]),
     )
 
 

@@ -15,6 +15,7 @@ from gpucomplexity_backends.algorithms.ordering import relabelled
 from ..data.target import Target
 from ..options import Settings
 from .device_table import DeviceTable
+from .scaling import DENOISED
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -114,10 +115,10 @@ class Batch:
         xp, asarray = self.xp, self.backend.asarray
         features, level = self.layout() if indicators and self.has_categories else (self.features, None)
         columns = self._gather(features)
+        if self.settings.scale in DENOISED and scale not in DENOISED:
+            columns = self.device_table.scaling("constants").apply(self.backend, columns, features)
         if scale != "none":
-            offset, spread = (asarray(part[features][:, :, None]) for part in self.device_table.scaling(scale))
-            columns = columns - offset
-            columns /= spread
+            columns = self.device_table.scaling(scale).apply(self.backend, columns, features)
         if level is not None:
             level = asarray(level[:, :, None], xp.float64)
             columns = xp.where(level == NUMBER, columns, xp.astype((columns == level) & (level >= 0), xp.float64))

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from gpucomplexity_backends import Array, Backend, tiles, to_host, transposed, tree_sum
+from gpucomplexity_backends import Array, Backend, tiles, to_host, transposed
 
 from ..data.dataset import Dataset
 from ..data.target import Target
+from .scaling import DENOISED, Scaling, fit_scaling
 
 
 class DeviceTable:
@@ -24,6 +25,7 @@ class DeviceTable:
         """How many subsets an average column is in."""
         self._known: dict[Hashable, Any] = {}
         self._lock = threading.RLock()
+        self._fitted_to: DeviceTable | None = None
 
     def once(self, key: Hashable, make: Callable[[], Any]) -> Any:
         """`make()`, which only the first caller with this key computes."""
@@ -59,27 +61,26 @@ class DeviceTable:
         order, is_first = self.sort()
         return self.once(("shuffle", seed), lambda: self.target.shuffled(to_host(order)[0], to_host(is_first)[0], seed))
 
-    def scaling(self, scale: str) -> tuple[np.ndarray, np.ndarray]:
-        """What to subtract from each column and divide it by. Categories are left alone."""
-        return self.once(scale, lambda: self._fit(scale))
+    def scaling(self, scale: str) -> Scaling:
+        """The scaling fitted to this table, or to the one whose `with_rows` made it. See `fit_scaling`."""
+        if self._fitted_to is not None:
+            return self._fitted_to.scaling(scale)
+        if scale == "constants" and (full := self._known.get("auto")):
+            return full.only_constants()
+        return self.once(scale, lambda: fit_scaling(self.backend, self.columns, self.dataset.levels == 0, scale))
 
-    def _fit(self, scale: str) -> tuple[np.ndarray, np.ndarray]:
-        xp, (width, n) = self.xp, self.columns.shape
-        offset = xp.min(self.columns, axis=1, keepdims=True)
-        spread = xp.max(self.columns, axis=1, keepdims=True) - offset
-        spread = xp.where(spread > 0, spread, 1.0)
-        if scale == "standard":
-            # Sorted, so that the order of rows cannot matter; in units of the range, so that squares fit.
-            moments = []
-            for tile in tiles(self.backend, width, 8 * n):
-                z = xp.sort((self.columns[tile, :] - offset[tile, :]) / spread[tile, :], axis=1, stable=False)
-                mean = tree_sum(xp, z)[:, None] / n
-                moments.append(xp.concat([mean, tree_sum(xp, (z - mean) * (z - mean))[:, None] / n], axis=1))
-            both = xp.concat(moments)
-            offset = offset + spread * both[:, :1]
-            spread = spread * xp.sqrt(xp.where(both[:, 1:] > 0, both[:, 1:], 1.0))
-        numeric = self.dataset.levels == 0
-        return np.where(numeric, to_host(offset)[:, 0], 0.0), np.where(numeric, to_host(spread)[:, 0], 1.0)
+    def scaling_notes(self, scale: str, metric: str | None) -> tuple[str, ...]:
+        """Sentences on where these settings depart from plain min-max scaling or z-scores."""
+        if scale not in DENOISED:
+            return ()
+        scaling = self.scaling(scale if scale == "auto" and metric != "cosine" else "constants")
+        return scaling.notes(self.dataset.feature_names)
+
+    def with_rows(self, dataset: Dataset) -> DeviceTable:
+        """Other rows, as `Dataset.cleaning.transform` gives them, on this backend and under this table's scaling."""
+        other = DeviceTable(dataset, self.backend)
+        other._fitted_to = self
+        return other
 
 
 def _columns_of(backend: Backend, values: Array) -> Array:

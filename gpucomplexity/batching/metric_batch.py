@@ -33,7 +33,8 @@ class MetricBatch:
     def __init__(self, batch: Batch, metric: str) -> None:
         self.backend, self.xp, self.settings, self.metric = batch.backend, batch.xp, batch.settings, metric
         self.batch, self.n_rows = batch, batch.n_rows
-        scale = {"gower": "minmax", "cosine": "unit"}.get(metric, batch.settings.scale)
+        ranges = "auto" if batch.settings.scale == "auto" else "minmax"
+        scale = {"gower": ranges, "cosine": "unit"}.get(metric, batch.settings.scale)
         self.rows, self.unit = batch.placed(scale, metric == "cosine")
         self.labels = self.rows.labels
         caps = None

@@ -36,7 +36,8 @@ class Info:
     def __str__(self) -> str:
         shape = f"{self.n_rows:,} rows, {len(self.feature_names):,} features, {len(self.class_counts):,} classes"
         how = [f"{name} {self.settings[name]}" for name in ("metric", "scale") if self.settings.get(name)]
-        return f"{shape}, {self.duplicate_share:.1%} duplicates; {', '.join([*how, f'backend {self.backend}'])}"
+        line = f"{shape}, {self.duplicate_share:.1%} duplicates; {', '.join([*how, f'backend {self.backend}'])}"
+        return "\n".join([line, *self.notes])
 
     def to_dict(self) -> dict[str, Any]:
         classes = zip(encode_labels(self.class_counts), self.class_counts.values())

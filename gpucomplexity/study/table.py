@@ -29,18 +29,17 @@ def width_of(dataset: Dataset) -> int:
 
 def points_of(backend: Backend, dataset: Dataset, scale: str, train: np.ndarray | None = None) -> Array:
     """(rows, width): categories as indicators and numbers scaled, going by the `train` rows alone if given."""
-    xp, source = backend.xp, DeviceTable(dataset, backend)
-    batch = Batch(source, Settings(), 1, None, None)
-    if train is None:
-        return transposed(xp, batch.columns(scale, True)[0, ...])
-    points = transposed(xp, batch.columns("none", True)[0, ...])
-    known = xp.take(points, backend.asarray(train), axis=0)
-    levels = np.repeat(dataset.levels, np.maximum(dataset.levels, 1))
-    if scale != "none":
-        offset, spread = DeviceTable(replace(dataset, values=known, levels=levels), backend).scaling(scale)
-        points = (points - backend.asarray(offset)) / backend.asarray(spread)
-    seen = backend.asarray(levels == 0) | xp.any(known != 0, axis=0)
-    return xp.take(points, xp.nonzero(seen)[0], axis=1)
+    table = DeviceTable(dataset, backend)
+    if train is not None:
+        known = replace(dataset, values=take(dataset.values, train, axis=0), labels=dataset.labels[train])
+        table = DeviceTable(known, backend).with_rows(dataset)
+    xp = backend.xp
+    columns = Batch(table, Settings(scale=scale)).columns(scale, True)[0, ...]
+    if train is not None and dataset.levels.any():  # an indicator of a category that no training row has is left out
+        is_number = backend.asarray(np.repeat(dataset.levels, np.maximum(dataset.levels, 1)) == 0)
+        seen = is_number | xp.any(xp.take(columns, backend.asarray(train), axis=1) != 0, axis=1)
+        columns = xp.take(columns, xp.nonzero(seen)[0], axis=0)
+    return transposed(xp, columns)
 
 
 def refilled(dataset: Dataset, X: Any, train: np.ndarray) -> Dataset:

@@ -83,7 +83,7 @@ def test_the_layout_of_the_table_and_the_order_of_measures_do_not_matter(path, m
     [
         ({"x": np.where(X.max() == X, np.nextafter(X.max(), 9), X)}, "other data"),
         ({"y": np.roll(Y, 1)}, "other data"),
-        ({"scale": "none"}, r"other settings \(it has scale='minmax'\)"),
+        ({"scale": "none"}, r"other settings \(it has scale='auto'\)"),
         ({"random_state": 1}, "random_state=0"),
         ({"measures": "mst"}, "other measures"),
         ({"subsets": gcx.RandomSubspace(12, 2)}, "other subsets"),

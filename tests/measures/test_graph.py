@@ -22,7 +22,7 @@ LITERATURE = {"graph": "radius", "transitivity": "local", "edge_weights": "none"
 
 
 def three(X, y, **options):
-    return list(gcx.profile(X, y, THREE, **options).values())
+    return list(gcx.profile(X, y, THREE, **{"scale": "minmax"} | options).values())
 
 
 def expected(x, y, graph="nearest", transitivity="global", edge_weights="distance", metric="gower", categorical=()):

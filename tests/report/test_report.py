@@ -59,7 +59,7 @@ def test_profile_page_has_numbers_baselines_meanings_and_settings(subjects, page
     profile, rows = subjects[1]["profile"], rows_of(pages["profile"])
     for name, value in profile.items():
         assert [name, f"{value:.4f}", f"{profile.baseline[name]:.4f}", MEASURES[name].meaning] in rows
-    assert "<dt>scale</dt><dd>minmax</dd>" in pages["profile"]
+    assert "<dt>scale</dt><dd>auto</dd>" in pages["profile"]
     assert [LABELS[1], "15", "0.3333"] in rows
 
 

@@ -1,0 +1,121 @@
+"""A scaling, and fitting one to a table. No fit depends on the order of the rows, or on the backend."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
+
+import numpy as np
+
+from gpucomplexity_backends import Array, Backend, tiles, to_host, tree_sum
+
+from ...data.validation.names import counted, listed
+from .common_unit import have_common_unit
+from .outliers import cores, may_have_outliers
+from .summary import is_rounding, summarise
+
+DENOISED = ("auto", "standard")
+"""The scales under which a column that varies only by rounding error is constant, for every measure."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """``(clip(x, floor, ceiling) - offset) / spread``. Each part is (features,), on the host; categories stay."""
+
+    offset: np.ndarray
+    spread: np.ndarray
+    floor: np.ndarray
+    ceiling: np.ndarray
+    common_unit: bool = False
+    """Whether the numeric columns were given one spread, where min-max would give them several."""
+
+    @property
+    def constant(self) -> np.ndarray:
+        """Which columns vary only by rounding error."""
+        return self.floor == self.ceiling
+
+    @property
+    def clipped(self) -> np.ndarray:
+        """Which columns have outliers."""
+        return (np.isfinite(self.floor) | np.isfinite(self.ceiling)) & ~self.constant
+
+    def apply(self, backend: Backend, columns: Array, features: np.ndarray) -> Array:
+        """Scale (..., width, rows) `columns` of any rows, which hold the (..., width) `features`."""
+        xp = backend.xp
+        parts = np.stack([self.offset, self.spread, self.floor, self.ceiling])[:, features, None]
+        clips, moves = np.isfinite(parts[2:]).any(), parts[0].any() or (parts[1] != 1).any()
+        if clips or moves:
+            parts = backend.asarray(parts)
+        if clips:
+            columns = xp.minimum(xp.maximum(columns, parts[2, ...]), parts[3, ...])
+        if moves:
+            columns = columns - parts[0, ...]
+            columns /= parts[1, ...]
+        return columns
+
+    def only_constants(self) -> Scaling:
+        """The part of this scaling that removes rounding error from constant columns."""
+        return _identity(self.constant, self.floor)
+
+    def notes(self, names: Sequence[str]) -> tuple[str, ...]:
+        """Sentences on where this departs from plain min-max scaling or z-scores."""
+
+        def named(flags: np.ndarray) -> str:
+            return f"{counted(int(flags.sum()), 'column')} ({listed(compress(names, flags))})"
+
+        notes = []
+        if self.constant.any():
+            notes.append(f"Took {named(self.constant)} for constant: the values differ only by rounding error.")
+        if self.clipped.any():
+            notes.append(f"Scaled {named(self.clipped)} by the range without far outliers, and clipped those.")
+        if self.common_unit:
+            notes.append("Scaled all numeric columns by one factor, since they share a unit.")
+        return tuple(notes)
+
+
+def _identity(constant: np.ndarray, low: np.ndarray) -> Scaling:
+    """The scaling that sets the `constant` columns to their `low`, and changes nothing else."""
+    floor, ceiling = (np.where(constant, low, end) for end in (-np.inf, np.inf))
+    return Scaling(np.zeros(len(low)), np.ones(len(low)), floor, ceiling)
+
+
+def fit_scaling(backend: Backend, columns: Array, numeric: np.ndarray, scale: str) -> Scaling:
+    """The scaling of the `numeric` ones of (features, rows) `columns`.
+
+    `scale` is "auto", "minmax", "standard", or "constants", which only removes rounding error from constants.
+    """
+    summary = summarise(backend, columns, sampled=scale == "auto")
+    low, high = summary.low, summary.high
+    scaling = _identity(numeric & (low < high) & is_rounding(low, high) & (scale != "minmax"), low)
+    if scale == "constants":
+        return scaling
+    varying = numeric & (low < high) & ~scaling.constant
+    offset, spread = np.where(numeric, low, 0.0), np.where(varying, high - low, 1.0)
+    if scale == "standard":
+        mean, deviation = _moments(backend, columns, low, np.where(low < high, high - low, 1.0))
+        offset, spread = offset + spread * mean * varying, spread * np.where(varying, deviation, 1.0)
+    elif scale == "auto" and have_common_unit(backend, columns, summary, varying):
+        common = np.where(varying, spread[varying].max(), 1.0)
+        spread, scaling = common, replace(scaling, common_unit=bool((common != spread).any()))
+    elif scale == "auto" and (suspects := np.flatnonzero(varying & may_have_outliers(summary))).size:
+        at, first, last = cores(backend, columns, suspects)
+        offset[at], spread[at] = first, last - first
+        scaling.floor[at] = np.where(first > low[at], first - spread[at], -np.inf)
+        scaling.ceiling[at] = np.where(last < high[at], last + spread[at], np.inf)
+    return replace(scaling, offset=offset, spread=spread)
+
+
+def _moments(backend: Backend, columns: Array, low: np.ndarray, spread: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's mean and standard deviation after min-max scaling, in which squares cannot overflow.
+
+    The sums are over sorted values, so that the order of the rows cannot matter.
+    """
+    xp, (width, n) = backend.xp, columns.shape
+    ends, moments = backend.asarray(np.stack([low, spread], axis=1)), []
+    for tile in tiles(backend, width, 8 * n):
+        z = xp.sort((columns[tile, :] - ends[tile, :1]) / ends[tile, 1:], axis=1, stable=False)
+        mean = tree_sum(xp, z)[:, None] / n
+        moments.append(xp.concat([mean, tree_sum(xp, (z - mean) * (z - mean))[:, None] / n], axis=1))
+    mean, variance = to_host(xp.concat(moments)).T
+    return mean, np.sqrt(variance)

@@ -1,0 +1,78 @@
+"""Far outliers, such as 99999 for "not measured", found by the gap between them and the rest (as in Dixon's Q test).
+
+A column's *core* is the narrowest run of its sorted values that holds three quarters of the rows and MIN_DISTINCT
+distinct values, and beyond each end of which lies either nothing or a gap of over GAP times its range.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from gpucomplexity_backends import Array, Backend, tiles, to_host
+
+from .summary import Summary, is_rounding, pivots
+
+GAP = 3
+MIN_DISTINCT = 5
+"""Fewer values are flags or grades, and a rare large one among them is no error."""
+
+
+def may_have_outliers(summary: Summary) -> np.ndarray:
+    """(features,): False only for columns that are their own core.
+
+    A core leaves out at most a quarter of the rows, so it holds both pivots if more than that many lie at or
+    beyond each. No gap in the column is wider than the gap in the sample that it lies in.
+    """
+    known = np.column_stack([summary.low, summary.ordered, summary.high])
+    (first, second), below, above = pivots(summary.ordered), known[:, :-1], known[:, 1:]
+    has_gap = (below >= second) & (above - below > GAP * (below - first))
+    has_gap |= (above <= first) & (above - below > GAP * (second - above))
+    # A sample of a few values cannot rule out others between them, unless the counts leave no room for any.
+    at_ends = (first[:, 0] == summary.low) & (second[:, 0] == summary.high)
+    has_few = at_ends & (summary.n_low + summary.n_high + MIN_DISTINCT - 2 > summary.n_rows)
+    return ~has_few & (has_gap.any(axis=1) | (np.minimum(summary.n_low, summary.n_high) <= summary.n_rows // 4))
+
+
+def cores(backend: Backend, columns: Array, suspects: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Those of the `suspects` among (features, rows) `columns` that have outliers, and their cores' two ends."""
+    xp, n = backend.xp, columns.shape[1]
+    parts = [_possible_ends(backend, columns, suspects[tile]) for tile in tiles(backend, len(suspects), 8 * n)]
+    feature, position, value, gap, distinct = to_host(xp.concat(parts, axis=1))
+    starts, stops = np.flatnonzero(position <= n // 4), np.flatnonzero(position > n // 4)
+    # Every start with every stop of its column. Each further one is four times as far out, so they are few.
+    first_stop, end_stop = (np.searchsorted(feature[stops], feature[starts], side) for side in ("left", "right"))
+    counts = end_stop - first_stop
+    a = np.repeat(starts, counts)
+    b = stops[np.repeat(end_stop - np.cumsum(counts), counts) + np.arange(len(a))]
+    size, extent = position[b] - position[a] + 1, value[b] - value[a]
+    is_core = (size < n) & (4 * size >= 3 * n) & (distinct[b] - distinct[a] + 1 >= MIN_DISTINCT)
+    is_core &= (np.minimum(gap[a], gap[b]) > GAP * extent) & ~is_rounding(value[a], value[b])
+    order = np.flatnonzero(is_core)[np.argsort(size[is_core], kind="stable")]
+    found, narrowest = np.unique(feature[a[order]], return_index=True)
+    return found.astype(np.int64), value[a[order[narrowest]]], value[b[order[narrowest]]]
+
+
+def _possible_ends(backend: Backend, columns: Array, features: np.ndarray) -> Array:
+    """(5, ends): the places where a core could start or stop, by feature and then by position in the sorted column.
+
+    Each has its feature, position, value, the gap beyond it, and how many distinct values lie before it.
+    """
+    xp, n, ids = backend.xp, columns.shape[1], backend.asarray(features)
+    tail = n // 4
+    ordered = xp.sort(xp.take(columns, ids, axis=0), axis=1, stable=False)
+    steps, edge = ordered[:, 1:] - ordered[:, :-1], backend.full((len(features), 1), np.inf)
+    distinct = xp.cumulative_sum(xp.astype(steps > 0, xp.float64), axis=1, include_initial=True)
+    last = n - 1 - tail
+    gaps = xp.concat([edge, steps[:, :tail], steps[:, last:], edge], axis=1)
+    least_extents = (
+        ordered[:, last : last + 1] - ordered[:, : tail + 1],
+        ordered[:, last:] - ordered[:, tail : tail + 1],
+    )
+    row, slot = xp.nonzero(gaps > GAP * xp.concat(least_extents, axis=1))
+    position = xp.where(slot <= tail, slot, slot + (last - tail - 1))
+
+    def at(table: Array, place: Array) -> Array:
+        return xp.take(xp.reshape(table, (-1,)), row * table.shape[1] + place)
+
+    whole_numbers = [xp.astype(part, xp.float64) for part in (xp.take(ids, row), position)]
+    return xp.stack([*whole_numbers, at(ordered, position), at(gaps, slot), at(distinct, position)])
