@@ -1,4 +1,4 @@
-"""JSON Lines: an object on each line, whose keys name the columns."""
+"""JSON Lines: an object on each line, whose keys name the columns. Or one JSON array of such objects."""
 
 from __future__ import annotations
 
@@ -12,27 +12,39 @@ from ..errors import InputError
 from .frames import from_frame
 from .raw_table import RawTable, ReadOptions, check_size, parsing
 
+_COMMENTS = rb"(?:\s|(?:#|//|```)[^\r\n]*)*+"
+
 
 def recognises(text: bytes) -> bool:
     """Whether the text is JSON of any shape, so that `read` can name what is wrong with it."""
-    return bool(re.match(rb'\s*(\{\s*"|\[\s*[\[{])', text))
+    return bool(re.match(_COMMENTS + rb'(\{\s*"|\[\s*[\[{])', text))
 
 
 def read(text: bytes, _: ReadOptions) -> RawTable:
-    records = {number: _record(number, line) for number, line in enumerate(text.splitlines(), 1) if line.strip()}
-    check_size(len(records), len({key for record in records.values() for key in record}))
-    with parsing("JSON Lines"):
-        found = from_frame(pd.DataFrame(list(records.values()), dtype=object).infer_objects())
-    numbers = list(records)
-    found.place = lambda row: f"line {numbers[row]}"
-    return found
+    if re.match(rb"\s*\[", text):
+        with parsing("JSON"):
+            records = {f"item {number}": item for number, item in enumerate(json.loads(text), 1)}
+    else:
+        lines = enumerate(text.splitlines(), 1)
+        records = {f"line {number}": _value(line) for number, line in lines if not re.fullmatch(_COMMENTS, line)}
+    for place, record in records.items():
+        if not isinstance(record, dict):
+            raise InputError(
+                f"{place} is not one whole JSON object; write an object for each row, on a line of its own"
+            )
+    keys = dict.fromkeys(key for record in records.values() for key in record)
+    check_size(len(records), len(keys))
+    with parsing("JSON"):
+        frame = pd.DataFrame({key: [record.get(key) for record in records.values()] for key in keys}, dtype=object)
+        found = from_frame(frame.infer_objects())
+    # JSON declares nothing about a column, so its labels are judged by their spelling, as those of any text are.
+    places, typed = list(records), found.original
+    return RawTable(found.columns, places.__getitem__, original=lambda j: typed(j).astype(str))
 
 
-def _record(number: int, line: bytes) -> dict[str, Any]:
+def _value(line: bytes) -> Any:
+    """The JSON value on a line, or None if it holds none."""
     try:
-        record = json.loads(line.decode())
+        return json.loads(line.rstrip(b", \t").decode())
     except (ValueError, RecursionError):
-        record = None
-    if not isinstance(record, dict):
-        raise InputError(f"line {number} is not one whole JSON object; write JSON Lines, with an object for each row")
-    return record
+        return None

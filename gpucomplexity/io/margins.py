@@ -14,7 +14,7 @@ from ..data.validation.cells import to_number
 from ..data.validation.names import counted, listed
 from ..data.validation.spelling import is_number
 
-MAX_FOOTER_ROWS = 20
+MAX_SUMMARY_ROWS = 20
 
 _SUMMARY = re.compile(
     r"((grand |overall )?totals?|sum|summe|gesamt|mean|average|avg|median|mittelwert|moyenne|promedio|variance|"
@@ -23,6 +23,8 @@ _SUMMARY = re.compile(
     re.IGNORECASE,
 )
 """The name of a summary row. A `short` one could be a value, so it counts only beside another."""
+_PROSE = re.compile(r"[^\W\d]{4}|^#|^//")
+"""A word of four letters or a comment sign, which a code such as P17 lacks."""
 
 
 def side_columns(columns: list[Any], names: list[str]) -> set[int]:
@@ -47,16 +49,30 @@ def data_rows(columns: list[Any], names: list[str], notes: list[str]) -> np.ndar
             n_filled -= column.is_null().to_numpy()
     is_data = n_filled > 0
     texts = [column for column in columns if column.type == pa.string()]
-    is_lone = (n_filled == 1) & (len(columns) > 1)
-    if columns[0].type == pa.string() and is_lone.any():
-        is_data &= ~(is_lone & _where(pc.match_substring_regex(columns[0], "^(#|//)")))
+    if len(columns) > 1 and (is_lone := n_filled == 1).any():
+        remarks = {row: text for column in texts for row, text in _remarks(column, is_lone)}
+        is_data[list(remarks)] = False
+        if remarks:
+            notes.append(
+                f"Skipped {counted(len(remarks), 'row')} with nothing but a note: {listed(remarks.values(), 3)}."
+            )
     if texts and (repeats := _header_rows(columns, names)).any():
         notes.append(f"Skipped {counted(int(repeats.sum()), 'repeat')} of the header.")
         is_data &= ~repeats
     rows = np.flatnonzero(is_data)
-    if words := _footer(texts, rows[:1:-1][:MAX_FOOTER_ROWS].tolist(), is_lone):
-        notes.append(f"Skipped {counted(len(words), 'row')} of summaries or notes at the end: {listed(words[::-1])}.")
+    if words := _summaries(texts, rows[:1:-1][:MAX_SUMMARY_ROWS].tolist()):
+        notes.append(f"Skipped the last {counted(len(words), 'row')}, {listed(words[::-1])}, as a summary.")
     return rows[: len(rows) - len(words)]
+
+
+def _remarks(column: Any, is_lone: np.ndarray) -> list[tuple[int, str]]:
+    """The rows, with their text, whose only cell is in this column and is prose that no fuller row has there."""
+    rows = np.flatnonzero(is_lone & column.is_valid().to_numpy())
+    if not len(rows):
+        return []
+    is_known = _where(pc.is_in(column.take(rows), column.filter(~is_lone).unique()))
+    new = rows[~is_known]
+    return [(row, text) for row, text in zip(new.tolist(), column.take(new).to_pylist()) if _PROSE.search(text)]
 
 
 def _where(condition: Any) -> np.ndarray:
@@ -74,19 +90,13 @@ def _header_rows(columns: list[Any], names: list[str]) -> np.ndarray:
     return found
 
 
-def _footer(texts: list[Any], last_rows: list[int], is_lone: np.ndarray) -> list[str]:
-    """The words that mark the last rows, from the bottom up, as summaries or as notes of one cell."""
-    words = []
+def _summaries(texts: list[Any], last_rows: list[int]) -> list[str]:
+    """The words that mark the last rows as summaries, from the bottom up. Each stands once in its column."""
+    found = []
     for row in last_rows:
-        cells = ((column, column[row].as_py()) for column in texts)
-        marks = (
-            cell
-            for column, cell in cells
-            if cell and not is_number(cell) and (is_lone[row] or _SUMMARY.fullmatch(cell))
-            if pc.sum(pc.equal(column, cell)).as_py() == 1
-        )
-        if (word := next(marks, None)) is None:
+        matches = ((column, _SUMMARY.fullmatch(column[row].as_py() or "")) for column in texts)
+        marks = (match for column, match in matches if match and pc.sum(pc.equal(column, match[0])).as_py() == 1)
+        if (mark := next(marks, None)) is None:
             break
-        words.append(word)
-    summaries = [(k, match) for k, word in enumerate(words) if (match := _SUMMARY.fullmatch(word))]
-    return words[: summaries[0][0]] if len(summaries) == 1 and summaries[0][1]["short"] else words
+        found.append(mark)
+    return [] if len(found) == 1 and found[0]["short"] else [mark[0] for mark in found]

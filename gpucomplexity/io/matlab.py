@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import io
 import math
+import pickle
 import re
+import subprocess
+import sys
 
 import numpy as np
 
@@ -12,13 +15,20 @@ from ..errors import InputError
 from .arrays import from_arrays
 from .raw_table import RawTable, ReadOptions, check_size, parsing
 
+_LOAD = """
+import io, pickle, sys, scipy.io
+file, names = pickle.load(sys.stdin.buffer)
+pickle.dump(scipy.io.loadmat(file, variable_names=names, squeeze_me=True), sys.stdout.buffer)
+"""
+"""Run in a process of its own, since SciPy's reader can crash the interpreter on a damaged file."""
+
 
 def recognises(raw: bytes) -> bool:
     return bool(re.match(rb"MATLAB \d\.\d MAT-file", raw))
 
 
 def read(raw: bytes, _: ReadOptions) -> RawTable:
-    from scipy.io import loadmat, whosmat
+    from scipy.io import whosmat
     from scipy.sparse import issparse
 
     if raw.startswith(b"MATLAB 7.3"):
@@ -27,7 +37,11 @@ def read(raw: bytes, _: ReadOptions) -> RawTable:
         shapes = {name: shape for name, shape, kind in whosmat(io.BytesIO(raw)) if kind != "struct" and all(shape)}
         if shapes:
             check_size(sum(map(math.prod, shapes.values())), 1)
-        loaded, arrays = loadmat(io.BytesIO(raw), variable_names=list(shapes), squeeze_me=True), {}
+        request = pickle.dumps((io.BytesIO(raw), list(shapes)))
+        done = subprocess.run([sys.executable, "-P", "-c", _LOAD], input=request, capture_output=True, check=False)
+        if done.returncode:
+            raise ValueError(done.stderr.decode(errors="replace").strip().rpartition("\n")[2] or "SciPy crashed on it")
+        loaded, arrays = pickle.loads(done.stdout), {}
         for name in shapes:
             if issparse(array := loaded[name]):
                 array.tocsc().check_format()  # toarray trusts the indices

@@ -4,44 +4,53 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from itertools import islice, zip_longest
 
+from ..data.validation.spelling import is_number
 from . import delimited, layout
+from .layout import Record
 from .raw_table import RawTable, ReadOptions
 
-_TYPES = {"c", "continuous", "n", "numeric", "d", "discrete", "categorical", "s", "string", "text", "t", "time"}
+_DISCRETE, _STRING = {"d", "discrete"}, {"s", "string", "text"}
+_TYPES = {"c", "continuous", "t", "time", *_DISCRETE, *_STRING}
 _ROLES = re.compile(r"((class|meta|ignore|weight|[cmiw]|[^\s=]+=\S*)( +|$))*")
 
 
 def recognises(text: bytes) -> bool:
-    """Whether the second line holds types, or lists of values, and the third roles, which some column lacks."""
-    _, types, roles = _header(text)
-    return (
-        len(types) > 1
-        and any(kind in _TYPES for kind in types)
-        and all(kind in _TYPES or " " in kind or not kind for kind in types)
-        and all(map(_ROLES.fullmatch, roles))
-        and ("" in roles or len(roles) < len(types))
-    )
+    return _declarations(text) is not None
 
 
 def read(text: bytes, options: ReadOptions) -> RawTable:
-    delimiter, types, roles = _header(text)
-    names, *rest = layout.LINE_END.split(text, maxsplit=3)
-    found = delimited.read(b"\n\n\n".join([names, *rest[2:]]), replace(options, delimiter=delimiter, header=True))
-    for j in range(len(found.columns.names)):
-        kind, role = "".join(types[j : j + 1]), set("".join(roles[j : j + 1]).split())
-        if kind in ("d", "discrete", "categorical") or " " in kind:
+    declarations = _declarations(text)
+    assert declarations is not None
+    types, roles = declarations
+    lines = layout.LINE_END.split(text, maxsplit=roles.end)
+    lines[types.line - 1 : roles.end] = [b""] * (roles.end - types.line + 1)  # blank, to keep the lines' numbers
+    found = delimited.read(b"\n".join(lines), replace(options, header=True))
+    for j, (kind, flags) in enumerate(
+        islice(zip_longest(types.cells, roles.cells, fillvalue=""), len(found.columns.names))
+    ):
+        role = {flag[0] for flag in flags.split() if "=" not in flag}
+        if kind in _DISCRETE or " " in kind:
             found.columns.asked.append(j)
-        if role & {"c", "class"}:
+        if "c" in role:
             found.targets.append(j)
-        if role & {"class", "meta", "ignore", "weight", *"cmiw"} or kind in ("s", "string", "text"):
+        if role or kind in _STRING:
             found.unused[j] = "declared as no feature"
     return found
 
 
-def _header(text: bytes) -> tuple[str, list[str], list[str]]:
-    """The delimiter, and the cells of the second and third lines."""
-    names, types, roles, *_ = [*layout.top(text).splitlines(), b"", b"", b""]
-    delimiter = "\t" if b"\t" in names else ","
-    second, third = ([cell.strip() for cell in line.decode().split(delimiter)] for line in (types, roles))
-    return delimiter, second, third
+def _declarations(text: bytes) -> tuple[Record, Record] | None:
+    """The row of types (or of lists of values) and the row of roles, which is empty for a feature and may be blank."""
+    head = b"\n".join(layout.top(text).splitlines()[:20])
+    if not re.search(rb"(?m)(^|[\t,;])\W?(%s)\W?($|[\t,;])" % "|".join(_TYPES).encode(), head[:100_000]):
+        return None
+    rows = list(layout.records(head, layout.find_delimiter(head, spaces=False)))
+    for names, types, roles in zip(rows, rows[1:], rows[2:]):
+        is_types = all(kind in _TYPES or " " in kind or not kind for kind in types.cells)
+        if is_types and len(names.cells) == len(types.cells) > 1 and _TYPES.intersection(types.cells):
+            if all(map(_ROLES.fullmatch, roles.cells)) and ("" in roles.cells or len(roles.cells) < len(types.cells)):
+                return types, roles
+            if names is rows[0] and roles.line == types.end + 2 and any(map(is_number, roles.cells)):
+                return types, Record(types.line, types.end, [])
+    return None

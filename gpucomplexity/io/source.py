@@ -106,12 +106,18 @@ def refuse_other_formats(raw: bytes) -> None:
 
 def to_utf8(raw: bytes, encoding: str | None) -> bytes:
     """Text as UTF-8. A byte-order mark outranks `encoding`."""
+    if not raw.strip(b"\xef\xbb\xbf\xfe\xff"):
+        raise InputError("it is empty")
     found = UnicodeDammit(raw, user_encodings=[encoding] if encoding else ["utf-8", "cp1252", "latin-1"])
     if encoding and len(found.tried_encodings) > 1:
         raise InputError(f"cannot be read with encoding {shown(encoding)}; name another (--encoding)")
     text = (found.unicode_markup or "").encode(errors="replace").removesuffix(b"\x1a")
     if re.match(rb"\0?([\t-\r -\xff]\0){4}", text):
         raise InputError("it seems to be UTF-16 without a byte-order mark; give --encoding utf-16-le or utf-16-be")
-    if b"\0" in text:
-        raise InputError("it is a damaged file, or a binary format that is not read; save the table as CSV or Parquet")
+    if (at := text.find(b"\0")) >= 0:
+        line = text.count(b"\n", 0, at) + 1
+        raise InputError(
+            f"it is a binary format that is not read, or damaged text, since line {line} holds a NUL byte; "
+            "save the table as CSV, xlsx or Parquet"
+        )
     return text

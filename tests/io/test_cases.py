@@ -120,7 +120,8 @@ SIZES = np.random.default_rng(1).normal(5, 1.2, 400)
         (f"<0.1,<0.1,Köln,ill\n{BODY}", "'<0.1' in line 1"),
         (CLEAN.encode() + BODY.encode("cp1252"), "column 'town' .* mixes the encodings"),
         (ARFF + "1,2,Köln,ill,{5}\n", "line 8 has a row weight"),
-        ('[{"a": 1, "class": 0},\n{"a": 2, "class": 1}]', "line 1 is not one whole JSON object"),
+        ('{"a": 1, "class": 0}\n{"a": 2, "cla', "line 2 is not one whole JSON object"),
+        ('{"a": 1, "class": "ill"}\n{"a": 2, "class": "Ill"}', "holds both 'ill' .* 'Ill'"),
         ('{"a": [1, 2], "class": 0}\n{"a": [3], "class": 1}', "column 'a' holds lists"),
         (npz(X=X, p=Y, q=1 - Y), "could be 'p', 'q'"),
         (npy(X), "--labels"),
@@ -262,6 +263,13 @@ def test_arff_declarations(read):
     table = read(arff("NA,'it\\'s'\n?,'?'\n'a, b',?\n", v="{NA,'a, b'}", w="{'it\\'s','?'}"))
     data = check_dataset(table.X, table.y)
     assert (data.classes, table.X["v"].isna().tolist()) == (('"?"', "it's"), [False, True, False])
+
+
+def test_a_mat_file_that_crashes_scipy_is_refused(read):
+    content = bytearray(mat(X=X, y=Y))
+    content[176:178] = b"\xf0\x7f"  # the type of the first matrix's numbers
+    with pytest.raises(InputError, match="damaged"):
+        read(bytes(content))
 
 
 def test_merged_titles_and_headers(read):

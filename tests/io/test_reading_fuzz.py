@@ -4,8 +4,10 @@ import io
 import os
 import random
 import zipfile
+from pathlib import Path
 
 import pytest
+from test_cases import X, Y, mat, npy
 from test_reading import BODY, SAVED
 
 from gpucomplexity.data.validation import check_dataset
@@ -13,12 +15,14 @@ from gpucomplexity.errors import InputError
 from gpucomplexity.io import read_table
 
 SAMPLES = [*SAVED.values(), BODY, "+1 1:0.5 3:2\n-1 2:1e-3\n+1 1:7\n", "a,b\nx,y\nx,z\n", "1 2\n3 4\n"]
+SAMPLES += [npy(X[:9]), mat(X=X[:9], y=Y[:9])]
+SAMPLES += [file.read_bytes() for file in sorted((Path(__file__).parent / "cases").glob("*.*")) if file.is_file()]
 PIECES = [
-    *(bytes([byte]) for byte in b"\n\r\t ,;|\"'{}%#@:?.-\\\0\xff\x1f09e"),
+    *(bytes([byte]) for byte in b"\n\r\t ,;|\"'{}%[]#@:?.-\\\0\xff\x1f09e"),
     *(b"inf", b"nan", b"1e999", b"9" * 25, b"Total", b"@data\n", b"sep=", b"2024-02-31", b"\xef\xbb\xbf"),
 ]
 OPTIONS = [{}] * 6 + [{"need_target": False}, {"target": 0}, {"header": True}, {"header": False}]
-OPTIONS += [{"decimal": ","}, {"delimiter": "space"}, {"keep": [0, 1]}, {"drop": -1}]
+OPTIONS += [{"decimal": ","}, {"delimiter": "space"}, {"keep": [0, 1]}, {"drop": -1}, {"categorical": [0, 1]}]
 
 
 def damage(data, rng):
