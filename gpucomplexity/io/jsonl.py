@@ -12,6 +12,9 @@ from ..errors import InputError
 from .frames import from_frame
 from .raw_table import RawTable, ReadOptions, check_size, parsing
 
+MAX_CELLS_PER_VALUE = 100
+"""Objects with keys of their own would make a small file a huge and nearly empty table."""
+
 _COMMENTS = rb"(?:\s|(?:#|//|```)[^\r\n]*)*+"
 
 
@@ -34,6 +37,8 @@ def read(text: bytes, _: ReadOptions) -> RawTable:
             )
     keys = dict.fromkeys(key for record in records.values() for key in record)
     check_size(len(records), len(keys))
+    if len(records) * len(keys) > max(MAX_CELLS_PER_VALUE * sum(map(len, records.values())), 10**6):
+        raise InputError(f"its objects share few of their {len(keys):,} keys; give every row the same keys")
     with parsing("JSON"):
         frame = pd.DataFrame({key: [record.get(key) for record in records.values()] for key in keys}, dtype=object)
         found = from_frame(frame.infer_objects())

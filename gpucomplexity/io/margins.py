@@ -23,7 +23,7 @@ _SUMMARY = re.compile(
     re.IGNORECASE,
 )
 """The name of a summary row. A `short` one could be a value, so it counts only beside another."""
-_PROSE = re.compile(r"[^\W\d]{4}|^#|^//")
+_PROSE = re.compile(r"([^\W\d][\u0300-\u036f]?){4}|^#|^//")
 """A word of four letters or a comment sign, which a code such as P17 lacks."""
 
 

@@ -123,6 +123,7 @@ SIZES = np.random.default_rng(1).normal(5, 1.2, 400)
         ('{"a": 1, "class": 0}\n{"a": 2, "cla', "line 2 is not one whole JSON object"),
         ('{"a": 1, "class": "ill"}\n{"a": 2, "class": "Ill"}', "holds both 'ill' .* 'Ill'"),
         ('{"a": [1, 2], "class": 0}\n{"a": [3], "class": 1}', "column 'a' holds lists"),
+        ("".join(f'{{"k{k}": 1}}\n' for k in range(2000)), "share few of their 2,000 keys"),
         (npz(X=X, p=Y, q=1 - Y), "could be 'p', 'q'"),
         (npy(X), "--labels"),
         (pickle.dumps(X), "a Python pickle"),
