@@ -69,12 +69,13 @@ class DeviceTable:
             return full.only_constants()
         return self.once(scale, lambda: fit_scaling(self.backend, self.columns, self.dataset.levels == 0, scale))
 
+    def scaling_for(self, scale: str, metric: str | None) -> Scaling:
+        """The scaling that shows where these settings, with a scale in DENOISED, depart from the plain one."""
+        return self.scaling(scale if scale == "auto" and metric != "cosine" else "constants")
+
     def scaling_notes(self, scale: str, metric: str | None) -> tuple[str, ...]:
         """Sentences on where these settings depart from plain min-max scaling or z-scores."""
-        if scale not in DENOISED:
-            return ()
-        scaling = self.scaling(scale if scale == "auto" and metric != "cosine" else "constants")
-        return scaling.notes(self.dataset.feature_names)
+        return self.scaling_for(scale, metric).notes(self.dataset.feature_names) if scale in DENOISED else ()
 
     def with_rows(self, dataset: Dataset) -> DeviceTable:
         """Other rows, as `Dataset.cleaning.transform` gives them, on this backend and under this table's scaling."""

@@ -17,12 +17,13 @@ from typing import Any
 
 import numpy as np
 
-from gpucomplexity_backends import to_host
+from gpucomplexity_backends import Backend, to_host
 
 from .._version import __version__
 from ..errors import InputError
 from .job import Job
 from .ledger import Ledger
+from .releases import in_todays_terms, may_be_cleaned_otherwise, outdated, release_of
 
 CHECKPOINT_MARK = b"gpucomplexity checkpoint, format "
 HEADER = CHECKPOINT_MARK + b"1"
@@ -30,17 +31,29 @@ SYNC_SECONDS = 2.0
 """A killed process loses nothing that was written. A power cut may lose what came this soon after a sync."""
 REMEDY = "delete it, or give checkpoint another path"
 DIFFERENCES = {
-    "release": "another release of gpucomplexity",
+    "release": "a later release of gpucomplexity",
     "data": "other data",
     "settings": "other settings",
     "measures": "other measures",
     "subsets": "other subsets",
     "total": "a call with other methods, problems or baseline",
 }
+JOB_FIELDS = {
+    "key": str,
+    "release": str,
+    "data": str,
+    "settings": dict,
+    "measures": list,
+    "subsets": list,
+    "total": int,
+}
 
 
 class Checkpoint:
-    """Opening it checks that it can be written. `warn` hears if that stops being so."""
+    """An append-only log of a call's finished values, from which the same call resumes.
+
+    Opening it checks that it can be written. `warn` hears if that stops being so.
+    """
 
     def __init__(self, path: Any, total: int, warn: Callable[[str], None]) -> None:
         if not isinstance(path, str | os.PathLike):
@@ -48,7 +61,10 @@ class Checkpoint:
         self._name, self._path = f"checkpoint {os.fspath(path)!r}", Path(path).expanduser().absolute()
         self._total, self._warn, self._lock, self._synced = total, warn, threading.Lock(), time.monotonic()
         self._next = 0
-        self._jobs: dict[Any, dict[str, Any]] = {}
+        self._jobs: defaultdict[int, list[dict[str, Any]]] = defaultdict(list)
+        """The records of jobs by their place in the call: one from each release that has worked on it."""
+        self._jobs_on: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
+        """The same by the digest of their data."""
         self._entries: defaultdict[Any, list[dict[str, Any]]] = defaultdict(list)
         try:
             if self._path.exists() and not self._path.is_file():
@@ -68,41 +84,65 @@ class Checkpoint:
             raise InputError(f"{self._name} cannot be written ({error.strerror}); give another path") from error
 
     def _read(self, lines: Iterable[bytes]) -> None:
+        """Take in every record that is whole."""
         for line in lines:
             with suppress(ValueError, TypeError, LookupError, RecursionError):  # its values are found again
                 checksum, text = line.rstrip().split(b" ", 1)
                 if int(checksum, 16) == zlib.crc32(text):
                     record = json.loads(text)
-                    if "job" in record:
-                        self._jobs.setdefault(record["job"], record)
-                    else:
+                    if "job" not in record:
                         self._entries[record["key"]].append(record)
+                    elif all(isinstance(record[part], kind) for part, kind in JOB_FIELDS.items()):
+                        self._jobs[record["job"]].append(record)
+                        self._jobs_on[record["data"]].append(record)
 
-    def resume(self, job: Job, ledger: Ledger) -> None:
+    def resume(self, job: Job, ledger: Ledger, backend: Backend) -> None:
         """Enter what the file has of the call's next job, and keep whatever the ledger gets from now on."""
-        about = _identity(job) | {"total": self._total}
+        about: dict[str, Any] = _identity(job) | {"total": self._total}
         key = _digest([json.dumps(about).encode()])[:16]
-        if (known := self._jobs.get(self._next)) is None:
+        same = {known["key"]: known for known in self._jobs_on[about["data"]] if not _differences(known, about)}
+        if not same:
+            self._refuse_another_call(job, about)
+        if key not in same:
             self._append({"job": self._next, "key": key, **about})
-        elif differences := [text for part, text in DIFFERENCES.items() if known.get(part) != about[part]]:
-            raise InputError(
-                f"{self._name} was written for {differences[0]}{_changes(known, about)}; "
-                f"repeat that call to resume it, or {REMEDY}"
-            )
         self._next += 1
-        for entry in self._entries.get(key, ()):
-            with suppress(ValueError, TypeError, LookupError, OverflowError):
-                ids, name = np.fromiter(entry["subsets"], np.uint32), entry["measure"]
-                lines = np.array(entry["values"], float).reshape(len(ids), job.width(name))
-                ledger.enter(str(entry["backend"]), ids, name, lines)
+        for known_key, known in ({key: about} | same).items():
+            stale = outdated(release_of(known["release"]), job, backend)
+            for entry in self._entries.get(known_key, ()):
+                with suppress(ValueError, TypeError, LookupError, OverflowError):
+                    ids, name = np.fromiter(entry["subsets"], np.uint32), entry["measure"]
+                    values = np.array(entry["values"], float).reshape(len(ids), job.width(name))
+                    holds = ~stale[name][ids]
+                    ledger.enter(str(entry["backend"]), ids[holds], name, values[holds])
         ledger.record = partial(self._record, key)
 
-    def _record(self, key: str, backend: str, ids: np.ndarray, name: str, lines: np.ndarray) -> None:
-        values = lines.ravel().tolist()
+    def _refuse_another_call(self, job: Job, about: dict[str, Any]) -> None:
+        """Refuse a job that the file lacks, if the file has another one in its place.
+
+        An earlier release may have run the later jobs in another order, or made another table of the same input.
+        """
+        for known in self._jobs[self._next]:
+            release, differences = release_of(known["release"]), _differences(known, about)
+            if release < release_of(__version__) and self._next:
+                continue
+            is_same_call = "data" in differences and not {"settings", "measures"} & set(differences)
+            if is_same_call and may_be_cleaned_otherwise(release, job.dataset):
+                self._warn(
+                    f"{self._name} has values for other data, or for this input as release {known['release']} "
+                    "cleaned it; they stay in the file, and this call's are computed anew"
+                )
+                continue
+            raise InputError(
+                f"{self._name} was written for {DIFFERENCES[differences[0]]}{_changes(known, about)}; "
+                f"repeat that call to resume it, or {REMEDY}"
+            )
+
+    def _record(self, key: str, backend: str, ids: np.ndarray, name: str, found: np.ndarray) -> None:
+        values = found.ravel().tolist()
         self._append({"key": key, "backend": backend, "measure": name, "subsets": ids.tolist(), "values": values})
 
     def _append(self, record: dict[str, Any]) -> None:
-        """A record begins with its line break, so one that was cut off cannot spoil the next.
+        """Add a record. It begins with its line break, so one that was cut off cannot spoil the next.
 
         The file is closed each time, since a mounted drive may upload it only then.
         """
@@ -131,15 +171,15 @@ def _identity(job: Job) -> dict[str, Any]:
         "data": _digest([table.encode(), *_lists([dataset.labels, dataset.levels], 2)]),
         "settings": vars(job.settings),
         "measures": sorted(job.measures),
-        "subsets": [_digest(_lists(lines, selection.count)) for lines in (selection.features, selection.rows)],
+        "subsets": [_digest(_lists(lists, selection.count)) for lists in (selection.features, selection.rows)],
     }
 
 
-def _lists(lines: Any, count: int) -> Iterator[bytes]:
+def _lists(lists: Any, count: int) -> Iterator[bytes]:
     """Lists of whole numbers, each after its length."""
-    for at in range(0 if lines is None else count):
-        line = lines[at]
-        yield len(line).to_bytes(8, "little") + line.astype("<i8").tobytes()
+    for at in range(0 if lists is None else count):
+        numbers = lists[at]
+        yield len(numbers).to_bytes(8, "little") + numbers.astype("<i8").tobytes()
 
 
 def _digest(parts: Iterable[Any]) -> str:
@@ -149,12 +189,25 @@ def _digest(parts: Iterable[Any]) -> str:
     return digest.hexdigest()
 
 
+def _comparable(known: dict[str, Any], about: dict[str, Any]) -> dict[str, Any]:
+    """The file's record of a job, without what differs from the call's only because its release is no later."""
+    then, now = release_of(known["release"]), release_of(about["release"])
+    if then > now:
+        return known
+    return (in_todays_terms(known, about) if then < now else known) | {"release": about["release"]}
+
+
+def _differences(known: dict[str, Any], about: dict[str, Any]) -> list[str]:
+    """The parts in which the file's record of a job differs from the call's."""
+    known = _comparable(known, about)
+    return [part for part in DIFFERENCES if known[part] != about[part]]
+
+
 def _changes(known: dict[str, Any], about: dict[str, Any]) -> str:
     """The release, settings and measures of the file, where they are not the call's."""
     then, now = (
-        {"release": side.get("release"), "measures": side.get("measures")}
-        | (side["settings"] if isinstance(side.get("settings"), dict) else {})
-        for side in (known, about)
+        {"release": side["release"], "measures": side["measures"]} | side["settings"]
+        for side in (_comparable(known, about), about)
     )
     changed = [f"{name}={value!r}" for name, value in then.items() if value != now.get(name)]
     return f" (it has {', '.join(changed)})" if changed else ""

@@ -76,7 +76,7 @@ class Runner:
             if checkpoint:
                 for part, ledger in zip(job.on(dataset).by_target(), ledgers):
                     if not ledger.record:
-                        checkpoint.resume(part, ledger)
+                        checkpoint.resume(part, ledger, backend)
             if cluster:
                 cluster.load(dataset)
             else:

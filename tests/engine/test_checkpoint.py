@@ -107,10 +107,11 @@ def test_a_comparison_that_differs_in_a_later_method_is_refused(path):
     assert path.read_bytes() == content
 
 
-def test_another_release_is_refused(path, monkeypatch):
-    survey(path)
-    monkeypatch.setattr(checkpoint, "__version__", "99")
-    with pytest.raises(gcx.InputError, match="another release"):
+def test_a_later_release_is_refused(path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(checkpoint, "__version__", "0.100.0")
+        survey(path)
+    with pytest.raises(gcx.InputError, match=r"a later release .*'0\.100\.0'"):
         survey(path)
 
 

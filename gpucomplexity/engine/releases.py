@@ -1,0 +1,73 @@
+"""What has changed between releases, so that a checkpoint of an earlier one gives every value that still holds."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import numpy as np
+
+from gpucomplexity_backends import Backend
+
+from ..batching.device_table import DeviceTable
+from ..batching.scaling import DENOISED
+from ..data.dataset import Dataset
+from ..measures.registry import DECLARED
+from ..options import Settings
+from .job import Job
+
+Release = tuple[int, ...]
+
+REDEFINED: dict[str, Release] = {}
+"""For each measure whose values have ever changed, the latest release in which they did."""
+AUTO_SCALE: Release = (0, 2, 0)
+"""The release that made "auto" the default scale in place of "minmax", and changed how frames are cleaned."""
+
+
+def release_of(version: Any) -> Release:
+    """(0, 2, 1) for "0.2.1" or "0.2.1rc1"."""
+    return tuple(map(int, re.findall(r"[0-9]{1,9}", str(version))[:3]))
+
+
+def in_todays_terms(record: dict[str, Any], call: dict[str, Any]) -> dict[str, Any]:
+    """An earlier release's record of a job, as this release would have written it if the call was the same.
+
+    Keywords that came later have their defaults, a group of measures may have grown, and the default scale has moved.
+    """
+    settings = vars(Settings()) | record["settings"]
+    scales = settings["scale"], call["settings"]["scale"]
+    if release_of(record["release"]) < AUTO_SCALE and scales == ("minmax", "auto"):
+        settings["scale"] = "auto"
+    record = record | {"settings": settings}
+    if record["measures"] and all(name in call["measures"] for name in record["measures"]):
+        total = record["total"] // len(record["measures"]) * len(call["measures"])
+        record |= {"measures": call["measures"], "total": total}
+    return record
+
+
+def may_be_cleaned_otherwise(release: Release, dataset: Dataset) -> bool:
+    """Whether that release may have made another table of the same input. Never so for plain numbers."""
+    schema = dataset.schema
+    is_plain = len(schema.columns) == len(schema.names) and not (schema.categories or schema.decimal_commas)
+    return release < AUTO_SCALE and (schema.has_booleans or not is_plain)
+
+
+def outdated(release: Release, job: Job, backend: Backend) -> dict[str, np.ndarray]:
+    """For each of the job's measures, (n_subsets,): whether that release defined the value otherwise."""
+    settings, selection = job.settings, job.selection
+    for_all = for_distances = np.zeros(selection.count, bool)
+
+    def holding(columns: np.ndarray) -> np.ndarray:
+        if selection.features is None or not columns.any():
+            return np.full(selection.count, columns.any())
+        return np.array([columns[selection.features[at]].any() for at in range(selection.count)])
+
+    if release < AUTO_SCALE and settings.scale in DENOISED:
+        scaling = DeviceTable(job.dataset, backend).scaling_for(settings.scale, settings.metric)
+        for_all, for_distances = holding(scaling.constant), holding(scaling.clipped | scaling.common_unit)
+    return {
+        name: for_all
+        | (for_distances & bool(DECLARED[name].metric or name == "clc"))
+        | (release < REDEFINED.get(name, ()))
+        for name in job.measures
+    }
