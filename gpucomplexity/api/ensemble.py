@@ -14,11 +14,14 @@ from sklearn.model_selection import check_cv
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.parallel import Parallel, delayed
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import assert_all_finite, column_or_1d
+
+from gpucomplexity_backends import to_host
 
 from ..data.dataset import Dataset
 from ..data.subsets import DataSplit, RandomSubspace, Subsets
-from ..data.validation.names import positions
+from ..data.validation.arrays import namespace
+from ..data.validation.estimators import CleansInput, keeping_rows
 from ..errors import InputError
 from ..options import whole_number
 from .request import Request
@@ -29,11 +32,12 @@ POOLS_TRIED = 4
 """From no selection to the strictest, in equal ratios."""
 
 
-class ComplexitySubspaceClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
-    """A random subspace ensemble that draws many subspaces and trains members on those it selects.
+class ComplexitySubspaceClassifier(CleansInput, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+    """A random subspace ensemble (Ho) that draws many subspaces and trains members on those it selects.
 
-    The candidates are surveyed in one batch on the scaled training data. Members see all rows, and their
-    columns as given. The ensemble averages their probabilities, or their votes if they give none.
+    The candidates are surveyed in one batch on the scaled training data, on its device. Members are on the CPU. They
+    see all rows, and their columns unscaled, with gaps filled and categories as codes.
+    The ensemble averages their probabilities, or their votes if they give none.
 
     Parameters
     ----------
@@ -52,7 +56,7 @@ class ComplexitySubspaceClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
     cv : int, splitter or list of splits
         The validation of "auto". A number means stratified, shuffled folds.
     options : dict, optional
-        Further keywords of `survey`, such as `metric`, `scale` and `backend`.
+        Further keywords of `survey`, such as `metric`, `scale`, `categorical` and `backend`.
     n_jobs : int, optional
         Threads. By default the survey takes every core and the members one.
     random_state : int, generator or None
@@ -63,7 +67,7 @@ class ComplexitySubspaceClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
     estimators_ : list
         The fitted members.
     subspaces_ : ndarray of shape (n_estimators, n_features)
-        The columns of each member.
+        The columns of each member, by their position in the input.
     complexities_ : ndarray of shape (n_estimators,)
         The measure on each member's subspace.
     candidates_, candidate_complexities_ : ndarray
@@ -108,17 +112,20 @@ class ComplexitySubspaceClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Select subspaces of the numeric table `X`, and fit a member on each."""
+        """Select subspaces of the table `X`, and fit a member on each. `X` is as for `gpucomplexity.profile`."""
         pool = self._checked_pool()
-        X, y = validate_data(self, X, y)
+        X = self._table(X, reset=True)
+        if y is None:
+            raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+        y = column_or_1d(to_host(y), warn=True)  # members and predictions have the labels just as they are given
+        assert_all_finite(y, input_name="y")
         check_classification_targets(y)
         classes, labels = np.unique(y, return_inverse=True)
-        if len(classes) < 2:
+        if len(classes) == 1:
             raise InputError(f"y has one class, {classes.tolist()[0]!r}; a classifier needs rows of at least two")
-        keywords = {**(self.options or {}), "n_jobs": self.n_jobs, "random_state": self.random_state}
-        if hasattr(self, "feature_names_in_") and keywords.get("categorical") is not None:
-            keywords["categorical"] = positions(keywords["categorical"], tuple(self.feature_names_in_), "categorical")
+        keywords = keeping_rows(self.options or {}) | {"n_jobs": self.n_jobs, "random_state": self.random_state}
         call = Request.of(X, labels, self.measure, keywords)
+        X, columns = to_host(call.dataset.values), call.dataset.columns
         if len(call.measures) != 1:
             raise InputError(f"measure is {self.measure!r}; name a single measure, such as 'mst'")
         seed = call.settings.random_state
@@ -133,16 +140,16 @@ class ComplexitySubspaceClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
         complexities = _complexities(call, call.dataset, candidates)
         chosen = self._select(complexities)
         self.estimators_ = list(self._map(_fitted, self._members(chosen, seed), candidates[chosen], X=X, y=y))
-        self.subspaces_, self.complexities_ = candidates[chosen], complexities[chosen]
-        self.candidates_, self.candidate_complexities_ = candidates, complexities
-        self.classes_, self.validation_scores_ = classes, scores
+        self.subspaces_, self.complexities_ = columns[candidates[chosen]], complexities[chosen]
+        self.candidates_, self.candidate_complexities_ = columns[candidates], complexities
+        self.classes_, self.validation_scores_, self.cleaning_ = classes, scores, call.dataset.cleaning
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The members' mean probability of each of `classes_`."""
-        check_is_fitted(self, "estimators_")
-        X = validate_data(self, X, reset=False)
-        votes = self._map(_vote, self.estimators_, self.subspaces_, X=X, classes=self.classes_)
+        dataset = self._cleaned(X)
+        subspaces = np.searchsorted(dataset.columns, self.subspaces_)
+        votes = self._map(_vote, self.estimators_, subspaces, X=to_host(dataset.values), classes=self.classes_)
         return np.asarray(sum(votes)) / len(self.estimators_)
 
     def predict(self, X: Any) -> np.ndarray:
@@ -161,7 +168,7 @@ class ComplexitySubspaceClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
             raise InputError(f"n_features is {self.n_features!r}; give a whole number, a share or 'sqrt'")
         if not isinstance(self.options, Mapping | None):
             raise InputError(f"options is {self.options!r}; give a dict, such as {{'metric': 'manhattan'}}")
-        for name in {"n_jobs", "random_state", "keep", "drop", "checkpoint"}.intersection(self.options or ()):
+        for name in {"n_jobs", "random_state", "checkpoint"}.intersection(self.options or ()):
             remedy = "give it to the classifier itself" if hasattr(self, name) else "it does not apply here"
             raise InputError(f"options has {name!r}; {remedy}")
         members = whole_number("n_estimators", self.n_estimators)
@@ -175,7 +182,7 @@ class ComplexitySubspaceClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
         return np.argsort(rank, kind="stable")[: self.n_estimators]
 
     def _splits(self, call: Request, X: np.ndarray, y: np.ndarray) -> Iterable[tuple[np.ndarray, np.ndarray]]:
-        """Unlike scikit-learn's stratified folds, ours take classes of any size."""
+        """Each fold's training and test rows. Unlike scikit-learn's stratified folds, ours take classes of any size."""
         if not isinstance(self.cv, numbers.Number):
             rows = np.arange(len(y))  # a split may be a pair of masks
             return [(rows[train], rows[test]) for train, test in check_cv(self.cv, y, classifier=True).split(X, y)]
@@ -218,20 +225,24 @@ class ComplexitySubspaceClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
             yield clone(template).set_params(**dict(zip(names, seeds.tolist())))
 
     def _map(self, function: Any, members: Iterable[Any], subspaces: np.ndarray, **shared: Any) -> Iterator[Any]:
+        """`function(member, columns, **shared)` for each member, on `n_jobs` threads."""
         parallel = Parallel(n_jobs=self.n_jobs, prefer="threads", return_as="generator")
         return parallel(delayed(function)(member, columns, **shared) for member, columns in zip(members, subspaces))
 
 
 def _part(dataset: Dataset, rows: np.ndarray) -> Dataset:
+    """The table of some rows, in any order, with the classes that they have."""
     present, labels = np.unique(dataset.labels[rows], return_inverse=True)
     classes = tuple(dataset.classes[at] for at in present)
-    return replace(dataset, values=dataset.values[rows], labels=labels, classes=classes, rows=dataset.rows[rows])
+    xp = namespace(dataset.values)
+    values = xp.take(dataset.values, xp.asarray(rows, device=dataset.values.device), axis=0)
+    return replace(dataset, values=values, labels=labels, classes=classes, rows=dataset.rows[rows])
 
 
 def _complexities(call: Request, dataset: Dataset, candidates: np.ndarray) -> np.ndarray:
-    """A subspace that was drawn twice is measured once."""
+    """The measure on each of (count, n_features) subspaces. One that was drawn twice is measured once."""
     distinct, back = np.unique(candidates, axis=0, return_inverse=True)
-    job = call.job(Subsets(features=distinct.tolist()), dataset)
+    job = call.job(Subsets(features=dataset.columns[distinct].tolist()), dataset)
     (values,) = call.values(job).values()
     return values[back, 0]
 
@@ -241,7 +252,7 @@ def _fitted(member: Any, columns: np.ndarray, X: np.ndarray, y: np.ndarray) -> A
 
 
 def _vote(member: Any, columns: np.ndarray, X: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """(rows, classes), also from a member that has not seen every class."""
+    """A member's (rows, classes) probabilities or one-hot votes, even if it has not seen every class."""
     vote = np.zeros((len(X), len(classes)))
     if hasattr(member, "predict_proba"):
         vote[:, np.searchsorted(classes, member.classes_)] = member.predict_proba(X[:, columns])

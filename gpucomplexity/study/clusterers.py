@@ -1,4 +1,4 @@
-"""k-means and Gaussian mixtures, in array API."""
+"""k-means, and Gaussian mixtures by expectation-maximisation (EM; Dempster, Laird and Rubin), in the array API."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from .reducers import Linear, pca, principal_axes
 
 REG_COVAR, TOLERANCE, MAX_TURNS = 1e-6, 1e-3, 100
 RELATIVE_FLOOR = 1e-11
-"""Of a variance: more than rounding takes from a singular covariance, where REG_COVAR would not be."""
+"""The least ridge, as a share of the variance: more than rounding error takes from a singular covariance."""
 MAX_COVARIANCE_CELLS = 100_000_000
 HOST_STRIP, DEVICE_STRIP = 1 << 16, 1 << 23
 """Values in a temporary of EM. They are fixed, since they set the order of the sums."""
@@ -31,19 +31,22 @@ class Partition(NamedTuple):
 
 
 class Mixture(NamedTuple):
+    """A Gaussian mixture: (k,) weights, (k, features) means and (k, features, features) covariances."""
+
     weights: Array
     means: Array
     covariances: Array
 
 
 class Canonical:
-    """Points in the order in which CLC hands them to k-means."""
+    """Points in canonical order, in which k-means does not depend on the order that the rows came in."""
 
     def __init__(self, backend: Backend, points: Array) -> None:
         rows = canonical_rows(backend, points[None, ...], backend.full((1, points.shape[0]), 0, backend.xp.int64))
         self.backend, self.points, self.back = backend, rows.points, backend.xp.argsort(rows.order[0, :])
 
     def kmeans(self, k: int, n_init: int, seed: int, max_iter: int = 300, init: Array | None = None) -> Partition:
+        """Lloyd's algorithm from k-means++ seeds, or from the centres `init`. Labels are in the caller's order."""
         init = None if init is None else init[None, ...]
         found = kmeans(self.backend, self.points, k, n_init=n_init, seed=seed, max_iter=max_iter, init=init)
         labels = self.backend.xp.take(found.labels[0, :], self.back)
@@ -72,6 +75,7 @@ def span_of(backend: Backend, points: Array) -> Linear | None:
 
 
 def refuse_large_mixture(k: int, shape: tuple[int, int], remedy: str) -> None:
+    """Refuse `k` components for (rows, features) points if their covariances would be past the limit."""
     if k * min(shape) ** 2 > MAX_COVARIANCE_CELLS:
         raise InputError(
             f"a mixture of {k:,} Gaussians in {min(shape):,} dimensions is too large, as its covariances may have "
@@ -88,7 +92,7 @@ def fit_mixture(
     tolerance: float = TOLERANCE,
     max_turns: int = MAX_TURNS,
 ) -> tuple[Mixture, int, bool]:
-    """EM on (features, rows), from a partition and points near its means. Also the turns, and whether it settled."""
+    """EM on (features, rows), from a partition and points near its means. Also its steps, and if it settled."""
     xp, (k, _), n = backend.xp, centres.shape, columns.shape[1]
     moments = _Moments(backend, centres)
     for strip, offsets in _offsets(backend, columns, centres):
@@ -113,6 +117,7 @@ def responsibilities(backend: Backend, columns: Array, mixture: Mixture) -> tupl
 
 
 def likeliest(backend: Backend, columns: Array, mixture: Mixture) -> np.ndarray:
+    """The likeliest component of each row of (features, rows) `columns`."""
     xp = backend.xp
     return to_host(xp.concat([xp.argmax(shares, axis=0) for _, shares, _ in _expectations(backend, columns, mixture)]))
 
@@ -128,7 +133,7 @@ def _offsets(backend: Backend, columns: Array, means: Array) -> Iterator[tuple[s
 
 
 def _expectations(backend: Backend, columns: Array, mixture: Mixture) -> Iterator[tuple[Array, Array, Array]]:
-    """For strip after strip of the rows: their offsets, the components' shares, and the log densities."""
+    """The E step, for strip after strip of the rows: their offsets, the components' shares, and the log densities."""
     xp, d = backend.xp, columns.shape[0]
     lower = xp.linalg.cholesky(mixture.covariances)
     whitening, minus_half = xp.linalg.inv(lower), backend.full((1, d), -0.5)
@@ -148,7 +153,7 @@ def _expectations(backend: Backend, columns: Array, mixture: Mixture) -> Iterato
 
 
 class _Moments:
-    """Weighted sums of the offsets from (k, features) `origins`, and of their products."""
+    """The M step's sufficient statistics: weighted sums of the offsets from `origins`, and of their products."""
 
     def __init__(self, backend: Backend, origins: Array) -> None:
         k, d = origins.shape

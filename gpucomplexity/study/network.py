@@ -1,4 +1,7 @@
-"""Whether the views and their clusters help a classifier. All that feeds it is fitted on its training rows."""
+"""The stage "network": whether the views and their clusters help a neural network, or another classifier.
+
+All that feeds it is fitted on its training rows.
+"""
 
 from __future__ import annotations
 
@@ -23,12 +26,12 @@ PROCESS_ROWS = 2000
 """From so many training rows on, the networks take several times as long as processes take to start."""
 CLUSTERS_ALONE, WITH_CLUSTERS = "clusters", "original + clusters"
 
-ClassBlocks = tuple[np.ndarray, np.ndarray]
+Split = tuple[np.ndarray, np.ndarray]
 """The training and the test rows."""
 
 
-def split(labels: np.ndarray, seed: int) -> ClassBlocks:
-    """Each class gives its share, and keeps a row to train on."""
+def split(labels: np.ndarray, seed: int) -> Split:
+    """A stratified split. Each class gives its share, and keeps a row to train on."""
     order = np.random.default_rng(seed).permutation(len(labels))
     order = order[np.argsort(labels[order], kind="stable")]
     sizes = np.bincount(labels)
@@ -42,7 +45,7 @@ def split(labels: np.ndarray, seed: int) -> ClassBlocks:
 
 
 def checked_classifier(classifier: Any, seed: int) -> Any:
-    """An unfitted copy, in which whatever had no seed has ours."""
+    """An unfitted copy of the classifier, by default the neural network, in which whatever had no seed has ours."""
     from sklearn.base import clone, is_classifier
     from sklearn.neural_network import MLPClassifier
 
@@ -71,6 +74,7 @@ def _is_whole(label: Any) -> bool:
 def inputs_of(
     backend: Backend,
     points: Array,
+    steps: np.ndarray,
     labels: np.ndarray,
     train: np.ndarray,
     sizes: Mapping[str, int],
@@ -79,7 +83,7 @@ def inputs_of(
 ) -> dict[str, np.ndarray]:
     """Each of the classifier's inputs, for all rows."""
     known = backend.xp.take(points, backend.asarray(train), axis=0)
-    reductions = fit_reductions(backend, known, labels[train], sizes, settings.random_state)
+    reductions = fit_reductions(backend, known, steps, labels[train], sizes, settings.random_state)
     clusterings = cluster_all(backend, views_of(backend, known, reductions), (), settings, advance)
     views = views_of(backend, points, reductions)
     members = np.hstack([part for name in views for part in clusterings[name].memberships(backend, views[name])])
@@ -88,7 +92,7 @@ def inputs_of(
 
 
 def evaluate_all(
-    classifier: Any, inputs: Mapping[str, np.ndarray], labels: np.ndarray, parts: ClassBlocks, cores: int
+    classifier: Any, inputs: Mapping[str, np.ndarray], labels: np.ndarray, parts: Split, cores: int
 ) -> Iterator[tuple[str, dict[str, float]]]:
     """The scores on each input, the widest first.
 
@@ -105,6 +109,7 @@ def evaluate_all(
 
 
 def _evaluate(classifier: Any, inputs: np.ndarray, labels: np.ndarray, train: np.ndarray, test: np.ndarray) -> dict:
+    """Fit a copy of the classifier on the `train` rows, and score it on both parts."""
     from sklearn.base import clone
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.metrics import log_loss

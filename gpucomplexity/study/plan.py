@@ -17,6 +17,7 @@ MIN_ROWS = 3
 
 
 def refuse_others(keywords: Iterable[str], known: Iterable[str]) -> None:
+    """Refuse keywords that are not `known`, as Python would."""
     known = list(known)
     for name in keywords:
         if name not in known:
@@ -37,6 +38,7 @@ def checked_stages(stages: str | Iterable[str] | None, labelled: bool) -> tuple[
 
 
 def checked_dimensions(dimensions: Any, shape: tuple[int, int], labelled: bool) -> dict[str, int]:
+    """The sizes that were given for views of a table of (rows, coordinates) `shape`."""
     if dimensions is None:
         return {}
     if not isinstance(dimensions, Mapping):

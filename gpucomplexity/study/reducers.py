@@ -1,4 +1,4 @@
-"""The four reductions, in array API. Each takes at most as many dimensions as the data have."""
+"""PCA, FastICA, random projection and tree selection, in the array API."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from ..errors import InputError
 VARIANCE_KEPT = 0.95
 ICA_STARTS, ICA_TURNS, ICA_TOLERANCE = 5, 200, 1e-4
 ICA_SOURCES = 50
-"""A turn of FastICA is cubic in the sources, so a wider table is first cut to its leading components."""
+"""An iteration of FastICA is cubic in the sources, so a wider table is first cut to its leading components."""
 TRIALS = 10
 """Random projections that the error curve is drawn for."""
 
@@ -37,13 +37,13 @@ class Axes(NamedTuple):
     rows: int
 
     def errors(self, parts: np.ndarray) -> np.ndarray:
-        """What is left after each prefix of uncorrelated parts with these sums of squares."""
+        """The reconstruction error that is left after each prefix of uncorrelated parts with these sums of squares."""
         left = np.append(np.cumsum(parts[::-1])[::-1][1:], 0.0)
         return left / (self.rows * self.mean.shape[0])
 
 
 class Linear(NamedTuple):
-    """``(points - mean) @ components.T``, and back by ``reduced @ mixing + mean``."""
+    """A linear reduction: ``(points - mean) @ components.T``, and back by ``reduced @ mixing + mean``."""
 
     mean: Array
     components: Array
@@ -55,7 +55,7 @@ class Linear(NamedTuple):
 
 
 class Chosen(NamedTuple):
-    """Some of the features. `ranking` holds them all, the most important first."""
+    """A selection of features. `ranking` holds them all, the most important first."""
 
     ranking: np.ndarray
     size: int
@@ -66,12 +66,13 @@ class Chosen(NamedTuple):
 
 
 def elbow(curve: np.ndarray) -> int:
-    """The number of points up to the one farthest from the chord. A straight curve has none, and keeps all."""
+    """The elbow of a curve: how many points lead up to the one farthest from its chord; all if it is straight."""
     gaps = np.abs(curve - np.linspace(curve[0], curve[-1], len(curve)))
     return int(gaps.argmax()) + 1 if gaps.max() > 1e-12 * np.abs(curve).max() else len(curve)
 
 
 def principal_axes(backend: Backend, points: Array) -> Axes:
+    """The axes of (rows, features) `points`, each with the sign that makes its largest entry positive."""
     xp, n = backend.xp, points.shape[0]
     shifted = points - points[:1, :]  # makes a constant column exactly zero
     shift = xp.mean(shifted, axis=0)
@@ -83,14 +84,15 @@ def principal_axes(backend: Backend, points: Array) -> Axes:
     return Axes(points[0, :] + shift, lengths, directions, max(1, int(np.sum(lengths > noise))), n)
 
 
-def _signs(backend: Backend, lines: Array) -> Array:
-    """What makes the largest entry of each line positive. Of entries that are level, the first decides."""
+def _signs(backend: Backend, vectors: Array) -> Array:
+    """(vectors, 1): the signs that make the largest entry of each positive. The first of equals decides."""
     xp = backend.xp
-    level = xp.abs(lines) >= (1 - 1e-9) * xp.max(xp.abs(lines), axis=1, keepdims=True)
-    return xp.sign(xp.take_along_axis(lines, xp.argmax(xp.astype(level, xp.int8), axis=1, keepdims=True), axis=1))
+    level = xp.abs(vectors) >= (1 - 1e-9) * xp.max(xp.abs(vectors), axis=1, keepdims=True)
+    return xp.sign(xp.take_along_axis(vectors, xp.argmax(xp.astype(level, xp.int8), axis=1, keepdims=True), axis=1))
 
 
 def pca(axes: Axes, size: int | None = None) -> Linear:
+    """Principal component analysis: the leading `size` axes, by default the fewest with VARIANCE_KEPT."""
     squares = axes.lengths**2
     share = squares / (squares.sum() or 1.0)
     curves = {"variance": share, "cumulative": np.cumsum(share), "error": axes.errors(squares)}
@@ -100,10 +102,19 @@ def pca(axes: Axes, size: int | None = None) -> Linear:
 
 
 def ica(
-    backend: Backend, points: Array, axes: Axes, size: int | None, seed: int, starts: int = ICA_STARTS
+    backend: Backend,
+    points: Array,
+    axes: Axes,
+    steps: np.ndarray,
+    size: int | None,
+    seed: int,
+    starts: int = ICA_STARTS,
 ) -> tuple[Linear, int]:
-    """The start whose sources are least Gaussian, and the turns that it took."""
-    xp, count = backend.xp, min(axes.rank, max(ICA_SOURCES, size or 0))
+    """FastICA (Hyvärinen) from several starts: the result that is least Gaussian, and its iterations.
+
+    `steps` are the `relative_steps` of the points before any scaling.
+    """
+    xp, count = backend.xp, min(_rank_above_rounding(backend, points, axes, steps), max(ICA_SOURCES, size or 0))
     deviations = backend.asarray((axes.lengths[:count, None] if axes.lengths[0] else np.ones((1, 1))) / axes.rows**0.5)
     whitening = axes.directions[:count, :] / deviations
     white = whitening @ xp.matrix_transpose(points - axes.mean)
@@ -119,7 +130,22 @@ def ica(
     return Linear(axes.mean, (signs * (rotation @ whitening))[:size, :], (signs * mixing)[:size, :], curves), turns
 
 
+def _rank_above_rounding(backend: Backend, points: Array, axes: Axes, steps: np.ndarray) -> int:
+    """The number of axes up to the last that holds more than the input's rounding error, which whitening would blow up.
+
+    Rounding to a step adds a deviation of 0.29 steps, so an axis needs twice that.
+    """
+    xp = backend.xp
+    errors = axes.directions[: axes.rank, :] * (
+        backend.asarray(steps) * (xp.max(points, axis=0) - xp.min(points, axis=0))
+    )
+    noise = 0.58 * math.sqrt(axes.rows) * to_host(xp.linalg.vector_norm(errors, axis=1))
+    return 1 + int(np.flatnonzero(axes.lengths[: axes.rank] > noise).max(initial=0))
+
+
 class _Unmixed(NamedTuple):
+    """One run of FastICA, with its sources in order of absolute kurtosis."""
+
     rotation: Array
     kurtosis: np.ndarray
     contrast: float
@@ -151,6 +177,7 @@ def _unmix(backend: Backend, white: Array, guess: Array) -> _Unmixed:
 
 
 def projection_size(width: int, size: int | None) -> int:
+    """The dimension of a random projection of `width` features, if its matrix is within the limit."""
     size = min(size or -(-width // 2), width)
     if width * size > MAX_CELLS // 2:
         raise InputError(
@@ -161,6 +188,7 @@ def projection_size(width: int, size: int | None) -> int:
 
 
 def projection(backend: Backend, mean: Array, size: int | None, seed: int) -> Linear:
+    """Gaussian random projection (Johnson and Lindenstrauss), with the matrix made orthonormal."""
     width = mean.shape[0]
     components = _frame(backend, projection_size(width, size), width, seed, 0)
     return Linear(mean, components, components, {})
@@ -182,7 +210,7 @@ def projection_curves(backend: Backend, axes: Axes, seed: int) -> Curves:
 
 
 def _frame(backend: Backend, count: int, width: int, seed: int, trial: int) -> Array:
-    """(count, width) orthonormal lines. Fewer of them are the first of more."""
+    """(count, width) orthonormal vectors, by QR of a Gaussian matrix. Fewer of them are the first of more."""
     xp = backend.xp
     backend.workers.check()
     gaussian = backend.asarray(np.random.default_rng([seed, trial, 1]).standard_normal((count, width)))
@@ -191,6 +219,7 @@ def _frame(backend: Backend, count: int, width: int, seed: int, trial: int) -> A
 
 
 def tree_selection(points: np.ndarray, labels: np.ndarray, size: int | None, seed: int) -> Chosen:
+    """Feature selection by Gini importance in a fully grown CART tree (Breiman and others)."""
     from sklearn.tree import DecisionTreeClassifier
 
     # A split depends on the order of a column's values alone, which the tree's float32 could not always keep.
@@ -204,7 +233,7 @@ def tree_selection(points: np.ndarray, labels: np.ndarray, size: int | None, see
 
 
 def _interruptible(work: Callable[[], Any]) -> Any:
-    """Compiled code does not hear Ctrl-C, but a thread that waits for it does. The work is then left to end unused."""
+    """`work()` on another thread, since compiled code does not hear Ctrl-C. Interrupted, it is left to end unused."""
     outcome: Future = Future()
 
     def run() -> None:

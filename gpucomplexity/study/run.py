@@ -24,6 +24,7 @@ from ..options import Resources, Settings, sort_keywords
 from . import network
 from .clusterers import refuse_large_mixture
 from .plan import MIN_ROWS, VIEWS, checked_dimensions, checked_stages, refuse_beyond, refuse_others
+from .precision import relative_steps
 from .reducers import Chosen, Linear, projection_size
 from .result import CURVES, ReductionStudy
 from .scores import KEYWORDS, rand_indices, silhouette_seconds
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
 
 RULES = {"original": "", "pca": "95 % of variance", "ica": "elbow", "projection": "half", "tree": "elbow"}
 STEPS = {"reduction": 0, "clustering": len(VIEWS), "network": 2 * len(VIEWS) + 2, "complexity": len(VIEWS)}
-"""Of the progress bar."""
+"""How many steps of the progress bar each stage takes."""
 
 
 def reduction_study(
@@ -65,7 +66,7 @@ def reduction_study(
         To use instead of the network of 15 logistic units. It is cloned.
     measures : str or list of str
         What the stage "complexity" measures on each view.
-    scale : {"standard", "minmax", "none"}
+    scale : {"standard", "auto", "minmax", "none"}
         How numeric columns are scaled before they are reduced.
     **options
         `random_state`; `categorical`, `missing`, `keep`, `drop`; `backend`, `n_jobs`, `memory_limit`,
@@ -126,6 +127,8 @@ def reduction_study(
 
 @dataclass(frozen=True)
 class _Study:
+    """One study on one backend. Each method makes the tables of a stage, from views that are fitted once."""
+
     backend: Backend
     dataset: Dataset
     sizes: dict[str, int]
@@ -144,7 +147,8 @@ class _Study:
     @cached_property
     def reductions(self) -> dict[str, Linear | Chosen]:
         labels = self.dataset.labels if self.dataset.classes else None
-        return fit_reductions(self.backend, self.points, labels, self.sizes, self.settings.random_state)
+        steps = relative_steps(self.backend, points_of(self.backend, self.dataset, "none"))
+        return fit_reductions(self.backend, self.points, steps, labels, self.sizes, self.settings.random_state)
 
     @cached_property
     def views(self) -> dict[str, Array]:
@@ -195,9 +199,11 @@ class _Study:
 
     def network(self, classifier: Any, X: Any, train: np.ndarray, test: np.ndarray) -> pd.DataFrame:
         backend, settings, labels = self.backend, self.settings, self.dataset.labels
-        points = points_of(backend, refilled(self.dataset, X, train), settings.scale, train)
+        dataset = refilled(self.dataset, X, train)
+        points, unscaled = (points_of(backend, dataset, scale, train) for scale in (settings.scale, "none"))
+        steps = relative_steps(backend, backend.xp.take(unscaled, backend.asarray(train), axis=0))
         refuse_extremes(backend, points, "correct the outlying rows, or leave out the stage 'network'")
-        inputs = network.inputs_of(backend, points, labels, train, self.sizes, settings, self.progress.advance)
+        inputs = network.inputs_of(backend, points, steps, labels, train, self.sizes, settings, self.progress.advance)
         scores, cores = {}, self.resources.n_jobs or usable_cores()
         targets = network.targets(self.dataset.classes, labels)
         for name, found in network.evaluate_all(classifier, inputs, targets, (train, test), cores):
@@ -206,7 +212,7 @@ class _Study:
         return _table([{"view": name, **scores[name]} for name in inputs], "view")
 
     def complexity(self, measures: tuple[str, ...]) -> pd.DataFrame:
-        """Of the views as they are: scaling them again would give a minor component the weight of a major one."""
+        """The profile of each view as it is. Scaled again, a minor component would weigh as much as a major one."""
         options: dict[str, Any] = vars(self.settings) | vars(self.resources) | {"scale": "none", "progress": False}
         rows = []
         for name, view in self.views.items():

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import math
+import warnings
 from typing import Any
 
 import numpy as np
 
-from gpucomplexity_backends import Array, Backend, to_host
+from gpucomplexity_backends import Array, Backend, tiles, to_host, transposed
 
-from ..batching.batch import TOP_EXPONENT
+from ..batching.batch import TOP_EXPONENT, Batch
+from ..batching.device_table import DeviceTable
+from ..batching.metric_batch import MetricBatch
+from ..data.dataset import Dataset
 from ..data.validation import check_dataset
 from ..data.validation.arrays import as_array
-from ..data.validation.cells import is_instance
 from ..data.validation.labels import encode_labels
 from ..engine import Runner
 from ..errors import InputError
@@ -23,16 +26,18 @@ from .table import points_of, width_of
 KEYWORDS = (*vars(Cleaning()), "backend", "n_jobs", "memory_limit")
 
 
-def silhouette(X: Any, labels: Any, *, scale: str = "none", **options: Any) -> Any:
-    """The mean silhouette of a clustering: exact, over all rows, with Euclidean distances, in linear memory.
+def silhouette(X: Any, labels: Any, *, metric: str = "euclidean", scale: str = "none", **options: Any) -> Any:
+    """The mean silhouette (Rousseeuw) of a clustering: exact, over all rows, in linear memory.
 
     Parameters
     ----------
     X : array-like of shape (rows, features)
-        As for `gpucomplexity.profile`. Categories become indicator columns.
+        As for `gpucomplexity.profile`.
     labels : array-like of shape (rows,) or (clusterings, rows)
         Labels of any type. Several clusterings share one pass over the distances.
-    scale : {"none", "standard", "minmax"}
+    metric : {"euclidean", "manhattan", "cosine", "gower"}
+        Under "euclidean" and "cosine", categories become indicator columns; otherwise a mismatch counts 1.
+    scale : {"none", "auto", "standard", "minmax"}
         By default the distances are those of `X` as it is, as in scikit-learn.
     **options
         `categorical`, `missing`, `keep`, `drop`, `backend`, `n_jobs` and `memory_limit`.
@@ -52,26 +57,29 @@ def silhouette(X: Any, labels: Any, *, scale: str = "none", **options: Any) -> A
     """
     refuse_others(options, KEYWORDS)
     cleaning, resources = Cleaning.take(options), Resources.take(options)
-    scale = Settings.take({"scale": scale or "none"}).scale
+    settings = Settings.take({"metric": metric or "euclidean", "scale": scale or "none"})
     dataset = check_dataset(X, None, need_target=False, **vars(cleaning))
-    if not is_instance(labels, "pandas", "Series", "Index", "Categorical"):
+    if isinstance(labels, list | tuple) or len(getattr(labels, "shape", ())) == 2:
         labels = to_host(as_array(labels, "labels"))
     total, n = dataset.input_shape[0], len(dataset.rows)
-    several = labels.ndim == 2 and labels.shape != (total, 1) and len(labels) > 0
+    several = isinstance(labels, np.ndarray) and labels.ndim == 2 and labels.shape != (total, 1) and len(labels) > 0
     groupings = []
-    for line in labels if several else [labels]:
-        codes = _codes(line, "labels")
+    for clustering in labels if several else [labels]:
+        codes = _codes(clustering, "labels")
         if len(codes) != total:
-            raise InputError(f"X has {total:,} rows but labels has shape {labels.shape}; pass one label per row")
+            raise InputError(f"X has {total:,} rows but labels has shape {np.shape(labels)}; pass one label per row")
         groupings.append(codes[dataset.rows])
         if not 2 <= (count := np.count_nonzero(np.bincount(groupings[-1]))) < n:
             raise InputError(f"labels has {count:,} distinct values in {n:,} rows; it needs from 2 to rows - 1")
+
+    def work(table: Dataset, backend: Backend) -> np.ndarray:
+        if settings.metric == "euclidean":
+            return silhouettes(backend, points_of(backend, table, settings.scale), np.stack(groupings))
+        space = MetricBatch(Batch(DeviceTable(table, backend), settings), str(settings.metric))
+        return _silhouettes_under(space, np.stack(groupings))
+
     with Runner(resources, 0) as runner:
-        found = runner.attempt(
-            dataset,
-            lambda table, backend: silhouettes(backend, points_of(backend, table, scale), np.stack(groupings)),
-            silhouette_seconds(n, width_of(dataset)),
-        )
+        found = runner.attempt(dataset, work, silhouette_seconds(n, width_of(dataset)))
     return found if several else float(found[0])
 
 
@@ -81,13 +89,41 @@ def silhouette_seconds(rows: int, features: int) -> float:
 
 
 def silhouettes(backend: Backend, points: Array, groupings: np.ndarray) -> np.ndarray:
-    """The mean silhouette under each of (count, rows) groupings; NaN for one with a single group."""
+    """The mean Euclidean silhouette under each of (count, rows) groupings; NaN for one with a single group."""
     xp = backend.xp
     # No unit changes a silhouette. This one is exact, and lets squares neither overflow nor vanish.
     unit = math.ldexp(1.0, min(TOP_EXPONENT - math.frexp(float(xp.max(xp.abs(points))))[1], 1000))
-    means = backend.group_distances(points * unit, backend.asarray(groupings))
+    return _mean_silhouettes(
+        groupings, *map(to_host, backend.group_distances(points * unit, backend.asarray(groupings)))
+    )
+
+
+def _silhouettes_under(space: MetricBatch, groupings: np.ndarray) -> np.ndarray:
+    """As `silhouettes`, under any metric. Each tile of distances is summed by group as a running total."""
+    backend, xp, n, points = space.backend, space.xp, space.n_rows, space.rows.points
+    groupings = np.stack([np.unique(groups, return_inverse=True)[1] for groups in groupings])
+    groupings, columns = groupings[:, to_host(space.rows.order)[0]], transposed(xp, points)
+    plans = []
+    for groups in groupings:
+        sizes = np.bincount(groups)
+        parts = groups, np.argsort(groups, kind="stable"), np.append(0, np.cumsum(sizes)), sizes.astype(float)
+        plans.append([backend.asarray(part) for part in parts])
+    means = np.empty((2, *groupings.shape))
+    for tile in tiles(backend, n, 8 * n):
+        lengths = space.length(backend.distances(points[:, tile, :], columns, space.norm))[0, ...]
+        for at, (groups, order, bounds, sizes) in enumerate(plans):
+            running = xp.cumulative_sum(xp.take(lengths, order, axis=1), axis=1, include_initial=True)
+            totals = xp.diff(xp.take(running, bounds, axis=1), axis=1)
+            is_own = groups[tile, None] == backend.arange(sizes.shape[0])
+            own = xp.sum(xp.where(is_own, totals / xp.maximum(sizes - 1, 1.0), 0.0), axis=1)
+            means[:, at, tile] = to_host(xp.stack([own, xp.min(xp.where(is_own, xp.inf, totals / sizes), axis=1)]))
+    return _mean_silhouettes(groupings, *means)
+
+
+def _mean_silhouettes(groupings: np.ndarray, to_own: np.ndarray, to_other: np.ndarray) -> np.ndarray:
+    """From each row's mean distance to its own group and to the nearest other one, all (count, rows)."""
     found = np.full(len(groupings), np.nan)
-    for at, (groups, own, other) in enumerate(zip(groupings, *map(to_host, means))):
+    for at, (groups, own, other) in enumerate(zip(groupings, to_own, to_other)):
         sizes, larger = np.bincount(groups)[groups], np.maximum(own, other)
         if sizes[0] < len(groups):
             counts = (sizes > 1) & (larger > 0)
@@ -96,9 +132,7 @@ def silhouettes(backend: Backend, points: Array, groupings: np.ndarray) -> np.nd
 
 
 def rand_index(a: Any, b: Any, *, adjusted: bool = False) -> float:
-    """The share of pairs of rows on which two labellings agree: together in both, or apart in both.
-
-    It takes time and memory linear in the rows, however many clusters there are.
+    """The Rand index: the share of pairs of rows on which two labellings agree, together in both or apart in both.
 
     Parameters
     ----------
@@ -121,22 +155,16 @@ def rand_index(a: Any, b: Any, *, adjusted: bool = False) -> float:
 
 
 def rand_indices(a: np.ndarray, b: np.ndarray) -> tuple[float, float]:
-    """The plain and the adjusted index of two lines of codes, in whole numbers up to the last division."""
-    width = int(b.max()) + 1
-    cells = a * width + b
-    if (int(a.max()) + 1) * width > 4 * len(a):  # too sparse a table to hold
-        import pandas as pd
+    """The plain and the adjusted Rand index of two arrays of codes, by scikit-learn."""
+    from sklearn.metrics import adjusted_rand_score, rand_score
 
-        cells = pd.factorize(cells)[0]
-    in_a, in_b, in_both = (int((sizes * (sizes - 1) // 2).sum()) for sizes in map(np.bincount, (a, b, cells)))
-    if in_a == in_b == in_both:
-        return 1.0, 1.0
-    pairs = len(a) * (len(a) - 1) // 2
-    plain = (pairs - in_a - in_b + 2 * in_both) / pairs
-    return plain, 2 * (pairs * in_both - in_a * in_b) / (pairs * (in_a + in_b) - 2 * in_a * in_b)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The number of unique classes")  # small clusters are no regression target
+        return float(rand_score(a, b)), float(adjusted_rand_score(a, b))
 
 
 def _codes(labels: Any, name: str) -> np.ndarray:
+    """Labels of any type as 0, 1, ..., without a gap. `name` is their argument's."""
     try:
         codes = encode_labels(labels)[0]
     except InputError as error:

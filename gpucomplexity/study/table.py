@@ -23,12 +23,14 @@ SAFE_REACH = 1e100
 
 
 def width_of(dataset: Dataset) -> int:
-    """Numeric features and indicators."""
+    """How many coordinates a table has: its numeric features, and an indicator for each category."""
     return int(np.maximum(dataset.levels, 1).sum())
 
 
 def points_of(backend: Backend, dataset: Dataset, scale: str, train: np.ndarray | None = None) -> Array:
     """(rows, width): categories as indicators and numbers scaled, going by the `train` rows alone if given."""
+    if scale == "none" and not dataset.levels.any():
+        return backend.asarray(dataset.values)
     table = DeviceTable(dataset, backend)
     if train is not None:
         known = replace(dataset, values=take(dataset.values, train, axis=0), labels=dataset.labels[train])

@@ -22,13 +22,14 @@ CLUSTERS = range(2, 11)
 
 
 def fit_reductions(
-    backend: Backend, points: Array, labels: np.ndarray | None, sizes: Mapping[str, int], seed: int
+    backend: Backend, points: Array, steps: np.ndarray, labels: np.ndarray | None, sizes: Mapping[str, int], seed: int
 ) -> dict[str, Linear | Chosen]:
+    """Each reduction of `points`, by the name of its view. `steps` are their `relative_steps` before scaling."""
     axes = reducers.principal_axes(backend, points)
     projection = reducers.projection(backend, axes.mean, sizes.get("projection"), seed)
     fitted: dict[str, Linear | Chosen] = {
         "pca": reducers.pca(axes, sizes.get("pca")),
-        "ica": reducers.ica(backend, points, axes, sizes.get("ica"), seed)[0],
+        "ica": reducers.ica(backend, points, axes, steps, sizes.get("ica"), seed)[0],
         "projection": projection._replace(curves=reducers.projection_curves(backend, axes, seed)),
     }
     if labels is not None:
@@ -37,11 +38,12 @@ def fit_reductions(
 
 
 def views_of(backend: Backend, points: Array, reductions: Mapping[str, Linear | Chosen]) -> dict[str, Array]:
+    """Any rows under each reduction, and as they are."""
     return {"original": points} | {name: fitted.transform(backend, points) for name, fitted in reductions.items()}
 
 
 class _Models(NamedTuple):
-    """Both methods at one k."""
+    """k-means and the mixture, fitted with one number of clusters."""
 
     centres: Array
     mixture: Mixture
@@ -50,7 +52,7 @@ class _Models(NamedTuple):
 
 @dataclass(frozen=True)
 class Clusterings:
-    """Of one view, by both methods, for each k."""
+    """The clusterings of one view, by both methods and for each k, with their silhouettes."""
 
     span: Linear | None
     models: dict[int, _Models]
@@ -105,5 +107,6 @@ def cluster_all(
     settings: Settings,
     advance: Callable[[int], None],
 ) -> dict[str, Clusterings]:
+    """`cluster` for every view, on the backend's threads."""
     found = backend.workers.map(lambda view: cluster(backend, view, also, settings, advance), list(views.values()))
     return dict(zip(views, found))

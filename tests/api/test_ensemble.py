@@ -1,3 +1,4 @@
+import array_api_strict
 import numpy as np
 import pandas as pd
 import pytest
@@ -167,9 +168,28 @@ def test_the_seed_alone_decides():
         ({"estimator": LinearRegression()}, "give a scikit-learn classifier"),
         ({"options": "gower"}, "give a dict"),
         ({"options": {"random_state": 1}}, "the classifier itself"),
-        ({"options": {"drop": [0]}}, "does not apply"),
+        ({"options": {"checkpoint": "run"}}, "does not apply"),
     ],
 )
 def test_bad_parameters(parameters, message):
     with pytest.raises(gcx.InputError, match=message):
         small(**parameters).fit(*one_useful_column(30))
+
+
+def test_input_on_a_device_gives_the_same_ensemble():
+    X, y = one_useful_column(40)
+    X[3, 0], device = np.nan, array_api_strict.Device("device1")
+    there, labels = (array_api_strict.asarray(part, device=device) for part in (X, (y == "up") * 1))
+    with pytest.warns(gcx.DataWarning, match="Filled 1"):
+        found, expected = (small(n_candidates=8).fit(*given) for given in ((there, labels), (X, (y == "up") * 1)))
+    assert found.subspaces_.tolist() == expected.subspaces_.tolist()
+    assert found.predict_proba(there).tolist() == expected.predict_proba(X).tolist()
+
+
+def test_a_frame_is_cleaned_as_for_the_verbs():
+    X, y = one_useful_column(40)
+    frame = pd.DataFrame({"id": range(40), "noise": X[:, 0], "word": np.where(y == "up", "a", "b")})
+    with pytest.warns(gcx.DataWarning, match="'id'"):
+        model = small(selection="easiest", n_features=1, options={"keep": "word"}).fit(frame, y)
+    assert (set(model.candidates_.ravel()), set(model.subspaces_.ravel())) == ({1, 2}, {2})
+    assert model.score(frame[::-1], y[::-1]) == 1

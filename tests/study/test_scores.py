@@ -136,7 +136,17 @@ def test_rand_index_counts_pairs():
 
 
 @pytest.mark.slow
-def test_scores_need_no_scikit_learn():
-    calls = "g.silhouette([0, 1, 5], [0, 0, 1]); g.rand_index([0, 1], [1, 0])"
+def test_the_silhouette_needs_no_scikit_learn():
+    calls = "g.silhouette([0, 1, 5], [0, 0, 1])"
     code = f"import sys, gpucomplexity as g; {calls}; print('sklearn' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\n"
+
+
+@pytest.mark.parametrize("metric", ["manhattan", "cosine", "gower"])
+def test_silhouettes_under_other_metrics(each_backend, metric):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(50, 3))[rng.integers(0, 50, 70)] * [1, 5, 9]
+    groupings = [rng.integers(0, 3, 70) * 2, rng.integers(0, 40, 70), x[:, 0] > 0]
+    theirs, name = (x / np.ptp(x, axis=0), "manhattan") if metric == "gower" else (x, metric)
+    expected = [silhouette_score(theirs, groups, metric=name) for groups in groupings]
+    assert gcx.silhouette(x, groupings, metric=metric, memory_limit="200kB") == pytest.approx(expected, abs=1e-9)

@@ -157,9 +157,52 @@ def test_mixture_takes_dependent_columns_in_large_units():
     assert gcx.rand_index(GaussianMixture(2).fit_predict(x), y) == 1
 
 
-def test_mixture_with_more_components_than_distinct_rows():
-    model = GaussianMixture(4).fit(np.repeat([[0.0], [5.0]], 4, axis=0))
-    close(np.sort(model.weights_), [0, 0, 0.5, 0.5])
+@pytest.mark.parametrize("kind", [KMeans, GaussianMixture])
+def test_more_clusters_than_distinct_rows(kind):
+    with pytest.warns(
+        ConvergenceWarning, match=r"distinct clusters \(2\) found smaller than n_clusters \(4\)"
+    ) as caught:
+        model = kind(4).fit(np.repeat([[0.0], [5.0]], 4, axis=0))
+    assert (caught[0].filename, len(set(model.labels_))) == (__file__, 2)
+    if kind is GaussianMixture:
+        close(np.sort(model.weights_), [0, 0, 0.5, 0.5])
+
+
+ROUNDINGS = {
+    "float32": lambda x: x.astype(np.float32),
+    "float32, widened": lambda x: x.astype(np.float32).astype(float),
+    "float32, far from 0": lambda x: (x + 300).astype(np.float32),
+    "float16": lambda x: x.astype(np.float16),
+    "4 decimals": lambda x: x.round(4),
+}
+
+
+@pytest.mark.parametrize("rounded", ROUNDINGS.values(), ids=ROUNDINGS)
+def test_ica_takes_rounding_error_for_no_source(rounded):
+    sources = np.random.default_rng(0).laplace(size=(3000, 2))
+    x = rounded(sources @ [[1, 2, 3], [1, -1, 0]])
+    assert np.abs(np.corrcoef(sources.T, ICA(2).fit_transform(x).T)[:2, 2:]).max(axis=1).min() > 0.995
+    assert len(gcx.reduction_study(x, stages="reduction").tables["ICA"]) == 2
+
+
+def test_ica_keeps_a_faint_source_that_float64_holds():
+    sources = np.random.default_rng(0).laplace(size=(3000, 2))
+    found = ICA(2).fit_transform(sources @ [[1, 1], [1e-8, -1e-8]])
+    assert np.abs(np.corrcoef(sources.T, found.T)[:2, 2:]).max(axis=1).min() > 0.995
+
+
+@pytest.mark.filterwarnings("ignore::gpucomplexity.errors.DataWarning")
+def test_a_frame_is_cleaned_as_for_the_verbs_and_later_rows_likewise():
+    size, red = np.random.default_rng(0).normal(size=40), np.arange(40) % 2
+    frame = pd.DataFrame({"id": range(40), "size": size, "colour": np.where(red, "red", "blue")})
+    new = pd.DataFrame({"id": [0, 0], "size": [np.nan, 2], "colour": ["red", "green"]})
+    plain = PCA(2).fit(np.c_[size, 1 - red, red])
+    close(PCA(2).fit(frame).transform(new), plain.transform([[np.median(size), 0, 1], [2, 0, 0]]))
+    tree = TreeSelection(1).fit(frame, red * (size < 1.3))
+    assert (tree.feature_importances_[0], tree.get_feature_names_out().tolist()) == (0, ["colour"])
+    assert tree.transform(new).tolist() == [[1], [2]]
+    with pytest.raises(gcx.InputError, match="missing values in 'size'"):
+        KMeans(2, missing="drop").fit(frame).predict(new)
 
 
 def test_mixture_warns_when_cut_short():

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gpucomplexity_backends import to_host
+from gpucomplexity_backends import to_host, transposed
 
 from ...errors import InputError
 from .arrays import namespace, take, with_columns
@@ -47,10 +47,11 @@ def check_magnitudes(values: Any, names: Sequence[str]) -> None:
 def column_medians(values: Any) -> np.ndarray:
     """(columns,), on the host: the median of each column without its gaps, or 0 if it has nothing else."""
     xp = namespace(values)
-    ordered = xp.sort(xp.where(xp.isnan(values), xp.inf, values), axis=0, stable=False)
-    count = xp.sum(xp.astype(ordered < xp.inf, xp.int64), axis=0, keepdims=True)
-    low, high = (xp.take_along_axis(ordered, xp.clip(at, 0, None), axis=0) for at in ((count - 1) // 2, count // 2))
-    return to_host(xp.where(count > 0, (low + high) / 2, 0.0))[0]
+    columns = transposed(xp, values)
+    ordered = xp.sort(xp.where(xp.isnan(columns), xp.inf, columns), axis=1, stable=False)
+    count = xp.count_nonzero(ordered < xp.inf, axis=1, keepdims=True)
+    low, high = (xp.take_along_axis(ordered, xp.clip(at, 0, None), axis=1) for at in ((count - 1) // 2, count // 2))
+    return to_host(xp.where(count > 0, (low + high) / 2, 0.0))[:, 0]
 
 
 def fill_gaps(values: Any, chosen: np.ndarray, fillers: np.ndarray) -> Any:

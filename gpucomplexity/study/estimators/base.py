@@ -1,4 +1,4 @@
-"""What the estimators share: checking their input, and running on a backend."""
+"""What the study's estimators share: checking their input as the verbs do, and running on a backend."""
 
 from __future__ import annotations
 
@@ -6,32 +6,37 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
-from array_api_compat import array_namespace, device, is_array_api_obj
+from array_api_compat import array_namespace, device
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from gpucomplexity_backends import Array, Backend, to_host
 
 from ...data.dataset import Dataset
 from ...data.validation import check_dataset
+from ...data.validation.arrays import as_array
+from ...data.validation.estimators import CleansInput, keeping_rows
 from ...engine import Runner
-from ...options import Resources, Settings
-from ..table import refuse_extremes
+from ...options import Cleaning, Resources, Settings
+from ..table import points_of, refuse_extremes, width_of
 
 Outcome = TypeVar("Outcome")
 
 
-class OnBackend(BaseEstimator):
-    """Fitted attributes are NumPy arrays. What a method returns lies on the device of its input."""
+class OnBackend(CleansInput, BaseEstimator):
+    """An estimator that works on a table's coordinates: its numbers as they are, and indicators for its categories.
+
+    Fitted attributes are NumPy arrays. What a method returns lies on the device of its input.
+    """
 
     backend: str
     random_state: Any
 
-    def _checked(self, X: Any, *, reset: bool = False, least_rows: int = 1) -> Dataset:
-        if not reset:
-            check_is_fitted(self)
-        dataset = numbers_of(X, self, least_rows)
-        validate_data(self, X, reset=reset, skip_check_array=True)
+    def _fit_cleaning(self, X: Any, y: Any = None, *, min_rows: int = 1) -> Dataset:
+        """Check the rows to fit, and keep their cleaning for later input."""
+        keywords = keeping_rows({name: getattr(self, name) for name in vars(Cleaning())})
+        X = self._table(X, reset=True, min_rows=min_rows)
+        dataset = check_dataset(X, y, need_target=y is not None, **vars(Cleaning.take(keywords)))
+        self.cleaning_ = dataset.cleaning
         return dataset
 
     def _seed(self) -> int:
@@ -41,22 +46,21 @@ class OnBackend(BaseEstimator):
         """`work(backend, points)`, which takes the portable backend `cost` seconds for each cell."""
 
         def attempt(table: Dataset, backend: Backend) -> Outcome:
-            points = backend.asarray(table.values)
+            points = points_of(backend, table, "none")
             refuse_extremes(backend, points, "rescale its columns")
             return work(backend, points)
 
         with Runner(Resources.take({"backend": self.backend}), 0) as runner:
-            return runner.attempt(dataset, attempt, cost * len(dataset.rows) * len(dataset.columns))
+            return runner.attempt(dataset, attempt, cost * len(dataset.rows) * width_of(dataset))
 
     def _apply(self, dataset: Dataset, work: Callable[[Backend, Array], Array]) -> Array:
+        """As `_run`, with the result on the device of the table."""
         return beside(dataset, self._run(dataset, work))
 
 
-def numbers_of(X: Any, estimator: Any, least_rows: int = 1) -> Dataset:
-    """A finite table, checked as scikit-learn does unless it lies on a device, which scikit-learn refuses."""
-    if isinstance(X, np.ndarray) or not is_array_api_obj(X):
-        X = check_array(X, dtype=np.float64, ensure_min_samples=least_rows, estimator=estimator, input_name="X")
-    return check_dataset(X, None, missing="raise", need_target=False)
+def coordinates_of(X: Any) -> Dataset:
+    """Points that are numbers already, such as centres or components: all their columns, without a gap."""
+    return check_dataset(as_array(X, "X"), None, missing="raise", need_target=False)
 
 
 def beside(dataset: Dataset, array: Array) -> Array:

@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import ClassifierTags
 
 from gpucomplexity_backends import Array, Backend, to_host, transposed
 
@@ -18,13 +19,16 @@ from ...errors import InputError
 from ...options import whole_number
 from .. import clusterers
 from ..clusterers import MAX_TURNS, REG_COVAR, TOLERANCE, Canonical, Mixture, centre_distances, nearest_centres
-from .base import OnBackend, beside, numbers_of
+from ..table import width_of
+from .base import OnBackend, beside, coordinates_of
 
 KMEANS_COST = 1e-6
 """The portable backend's seconds for each cell and cluster."""
 
 
 class _Clusterer(ClusterMixin, OnBackend):
+    """What k-means and the mixture share: their start, and `fit_predict`."""
+
     init: Any
     n_init: int
     max_iter: int
@@ -42,7 +46,7 @@ class _Clusterer(ClusterMixin, OnBackend):
         """Fit, and give each row's cluster."""
         whole_number("n_init", self.n_init)
         whole_number("max_iter", self.max_iter)
-        self._fit(dataset := self._checked(X, reset=True))
+        self._fit(dataset := self._fit_cleaning(X))
         return beside(dataset, self.labels_)
 
     def _start(self, dataset: Dataset, name: str) -> tuple[int, np.ndarray | None]:
@@ -52,15 +56,17 @@ class _Clusterer(ClusterMixin, OnBackend):
             raise InputError(f"{name} is {k}, but X has only n_samples={n}; ask for fewer")
         if self.init is None:
             return k, None
-        shape = k, len(dataset.columns)
-        centres = None if isinstance(self.init, str) else to_host(numbers_of(self.init, self).values)
+        shape = k, width_of(dataset)
+        centres = None if isinstance(self.init, str) else to_host(coordinates_of(self.init).values)
         if centres is None or centres.shape != shape:
             raise InputError(f"init must be None, for k-means++, or centres of shape {shape}")
         return k, centres
 
 
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Clusterer):
-    """The k-means of the measure CLC: the same clusters on every backend, and in any order of the rows.
+    """k-means by Lloyd's algorithm from k-means++ seeds (Arthur and Vassilvitskii), as in the measure CLC.
+
+    It finds the same clusters on every backend, and in any order of the rows.
 
     Parameters
     ----------
@@ -72,6 +78,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Clusterer):
     max_iter : int
         A run ends sooner only when no row moves.
     random_state, backend
+    categorical, missing, keep, drop
+        As for `gpucomplexity.profile`, but no row is dropped.
 
     Attributes
     ----------
@@ -92,9 +100,14 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Clusterer):
         max_iter: int = 300,
         random_state: Any = 0,
         backend: str = "auto",
+        categorical: Any = None,
+        missing: str = "impute",
+        keep: Any = (),
+        drop: Any = (),
     ) -> None:
         self.n_clusters, self.init, self.n_init, self.max_iter = n_clusters, init, n_init, max_iter
         self.random_state, self.backend = random_state, backend
+        self.categorical, self.missing, self.keep, self.drop = categorical, missing, keep, drop
 
     def _fit(self, dataset: Dataset) -> None:
         (k, start), seed = self._start(dataset, "n_clusters"), self._seed()
@@ -110,10 +123,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Clusterer):
             self.inertia_, self.n_iter_, self._n_features_out = inertia, turns, k
 
         self._run(dataset, work, k * KMEANS_COST)
+        _warn_of_empty_clusters(self.labels_, k)
 
     def predict(self, X: Any) -> Array:
         """Each row's nearest centre."""
-        return self._apply(self._checked(X), lambda on, x: nearest_centres(on, x, on.asarray(self.cluster_centers_)))
+        return self._apply(self._cleaned(X), lambda on, x: nearest_centres(on, x, on.asarray(self.cluster_centers_)))
 
     def transform(self, X: Any) -> Array:
         """(rows, clusters): the distance to each centre."""
@@ -122,20 +136,28 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Clusterer):
             squares = centre_distances(backend, points, backend.asarray(self.cluster_centers_))
             return backend.xp.sqrt(backend.xp.concat(list(squares)))
 
-        return self._apply(self._checked(X), work)
+        return self._apply(self._cleaned(X), work)
 
     def score(self, X: Any, y: Any = None) -> float:
         """Minus the sum of squared distances to the nearest centres."""
-        return -self._run(self._checked(X), lambda on, x: _inertia(on, x, on.asarray(self.cluster_centers_)))
+        return -self._run(self._cleaned(X), lambda on, x: _inertia(on, x, on.asarray(self.cluster_centers_)))
+
+
+def _warn_of_empty_clusters(labels: np.ndarray, k: int) -> None:
+    """Warn as scikit-learn does, whose words a filter may match."""
+    if (found := np.count_nonzero(np.bincount(labels))) < k:
+        message = f"Number of distinct clusters ({found}) found smaller than n_clusters ({k})."
+        warnings.warn(f"{message} Possibly due to duplicate points in X.", ConvergenceWarning, stacklevel=5)
 
 
 def _inertia(backend: Backend, points: Array, centres: Array) -> float:
+    """The sum of squared distances to the nearest centres."""
     xp = backend.xp
     return sum(float(xp.sum(xp.min(tile, axis=1))) for tile in centre_distances(backend, points, centres))
 
 
 class GaussianMixture(_Clusterer):
-    """A mixture of Gaussians with full covariances, fitted by EM from the clusters of `KMeans`.
+    """A Gaussian mixture with full covariances, fitted by expectation-maximisation from the clusters of `KMeans`.
 
     Parameters
     ----------
@@ -149,6 +171,8 @@ class GaussianMixture(_Clusterer):
     reg_covar : float
         Added to each variance. It is raised to 1e-11 of the variance, so that dependent columns are safe.
     max_iter, random_state, backend
+    categorical, missing, keep, drop
+        As for `gpucomplexity.profile`, but no row is dropped.
 
     Attributes
     ----------
@@ -175,9 +199,14 @@ class GaussianMixture(_Clusterer):
         max_iter: int = MAX_TURNS,
         random_state: Any = 0,
         backend: str = "auto",
+        categorical: Any = None,
+        missing: str = "impute",
+        keep: Any = (),
+        drop: Any = (),
     ) -> None:
         self.n_components, self.init, self.n_init, self.max_iter = n_components, init, n_init, max_iter
         self.tol, self.reg_covar, self.random_state, self.backend = tol, reg_covar, random_state, backend
+        self.categorical, self.missing, self.keep, self.drop = categorical, missing, keep, drop
 
     def _fit(self, dataset: Dataset) -> None:
         (k, start), seed = self._start(dataset, "n_components"), self._seed()
@@ -185,9 +214,9 @@ class GaussianMixture(_Clusterer):
             raise InputError(f"tol is {self.tol!r}; it must be a number of 0 or more")
         if not isinstance(self.reg_covar, numbers.Real) or not 0 < float(self.reg_covar) < math.inf:
             raise InputError(f"reg_covar is {self.reg_covar!r}; it must be a positive number")
-        clusterers.refuse_large_mixture(k, dataset.input_shape, "reduce X first")
+        clusterers.refuse_large_mixture(k, (len(dataset.rows), width_of(dataset)), "reduce X first")
 
-        def work(backend: Backend, points: Array) -> None:
+        def work(backend: Backend, points: Array) -> np.ndarray:
             if start is None:
                 labels, centres, _, _ = Canonical(backend, points).kmeans(k, self.n_init, seed)
             else:
@@ -200,13 +229,14 @@ class GaussianMixture(_Clusterer):
             self.labels_ = clusterers.likeliest(backend, columns, mixture)
             self._mixture, self._floor = Mixture._make(map(to_host, mixture)), self.reg_covar
             self._span = (to_host(span.mean), to_host(span.components)) if span else None
+            return to_host(labels)
 
-        self._run(dataset, work, k * KMEANS_COST)
+        _warn_of_empty_clusters(self._run(dataset, work, k * KMEANS_COST), k)
         self.weights_, self.means_ = self._mixture.weights, self._mixture.means
         if self._span:
             self.means_ = self.means_ @ self._span[1] + self._span[0]
         if not self.converged_:
-            message = f"EM has not settled after {self.max_iter} turns; raise max_iter or tol"
+            message = f"EM has not settled after {self.max_iter} iterations; raise max_iter or tol"
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
     @property
@@ -218,7 +248,7 @@ class GaussianMixture(_Clusterer):
         return basis.T @ self._mixture.covariances @ basis + self._floor * (np.eye(basis.shape[1]) - basis.T @ basis)
 
     def _expect(self, backend: Backend, points: Array) -> tuple[Array, Array]:
-        """(rows, components) shares, and the log densities."""
+        """The E step: (rows, components) responsibilities, and the log densities."""
         xp, outside = backend.xp, 0.0
         if self._span:
             mean, basis = map(backend.asarray, self._span)
@@ -232,16 +262,22 @@ class GaussianMixture(_Clusterer):
 
     def predict_proba(self, X: Any) -> Array:
         """(rows, components): how likely each row is to come from each component."""
-        return self._apply(self._checked(X), lambda on, x: self._expect(on, x)[0])
+        return self._apply(self._cleaned(X), lambda on, x: self._expect(on, x)[0])
 
     def predict(self, X: Any) -> Array:
         """Each row's likeliest component."""
-        return self._apply(self._checked(X), lambda on, x: on.xp.argmax(self._expect(on, x)[0], axis=1))
+        return self._apply(self._cleaned(X), lambda on, x: on.xp.argmax(self._expect(on, x)[0], axis=1))
 
     def score_samples(self, X: Any) -> Array:
         """Each row's log density."""
-        return self._apply(self._checked(X), lambda on, x: self._expect(on, x)[1])
+        return self._apply(self._cleaned(X), lambda on, x: self._expect(on, x)[1])
 
     def score(self, X: Any, y: Any = None) -> float:
         """The mean log density."""
         return float(to_host(self.score_samples(X)).mean())
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        # scikit-learn's check of sparse input reads this of whatever has `predict_proba`, classifier or not.
+        tags.classifier_tags = ClassifierTags(multi_class=False)
+        return tags

@@ -2,27 +2,30 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from gpucomplexity_backends import Array, Backend, to_host
+from gpucomplexity_backends import Array, Backend, select_backend, to_host
 
 from ...data.validation.arrays import take
-from ...data.validation.labels import encode_labels
 from ...errors import InputError
 from ...options import whole_number
 from .. import reducers
 from ..plan import refuse_beyond
+from ..precision import relative_steps
 from ..reducers import Linear
-from .base import OnBackend, numbers_of
+from ..table import points_of, width_of
+from .base import OnBackend, coordinates_of
 
 
 class _LinearReducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnBackend):
+    """What the linear reductions share: `transform` by `components_`, and the way back by `mixing_`."""
+
     n_components: int | None
 
     def _reduce(self, backend: Backend, points: Array, size: int | None) -> Linear:
@@ -31,8 +34,8 @@ class _LinearReducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnBacken
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the components of (rows, features) `X`, which is centred but not scaled."""
         size = None if self.n_components is None else whole_number("n_components", self.n_components)
-        dataset = self._checked(X, reset=True, least_rows=2)
-        refuse_beyond("n_components", size, len(dataset.columns))
+        dataset = self._fit_cleaning(X, min_rows=2)
+        refuse_beyond("n_components", size, width_of(dataset))
         fitted = self._run(dataset, lambda backend, points: self._reduce(backend, points, size), cost=1e-6)
         refuse_beyond("n_components", size, fitted.components.shape[0])
         self.mean_, self.components_ = to_host(fitted.mean), np.array(to_host(fitted.components))
@@ -44,13 +47,13 @@ class _LinearReducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnBacken
     def transform(self, X: Any) -> Array:
         """(rows, components)."""
         return self._apply(
-            self._checked(X), lambda on, x: (x - on.asarray(self.mean_)) @ on.asarray(self.components_.T)
+            self._cleaned(X), lambda on, x: (x - on.asarray(self.mean_)) @ on.asarray(self.components_.T)
         )
 
     def inverse_transform(self, X: Any) -> Array:
         """Reconstruct (rows, features) from (rows, components)."""
         check_is_fitted(self)
-        reduced = numbers_of(X, self)
+        reduced = coordinates_of(X)
         if len(reduced.columns) != self.n_components_:
             raise InputError(f"X has {len(reduced.columns)} columns; pass the {self.n_components_} of transform")
         return self._apply(reduced, lambda on, x: x @ on.asarray(self.mixing_.T) + on.asarray(self.mean_))
@@ -64,6 +67,8 @@ class PCA(_LinearReducer):
     n_components : int, optional
         By default the fewest that hold 95 % of the variance.
     backend : {"auto", "numpy", "cupy", "array_api"}
+    categorical, missing, keep, drop
+        As for `gpucomplexity.profile`, but no row is dropped.
 
     Attributes
     ----------
@@ -78,8 +83,18 @@ class PCA(_LinearReducer):
     [-5.0, 0.0, 5.0]
     """
 
-    def __init__(self, n_components: int | None = None, *, backend: str = "auto") -> None:
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        backend: str = "auto",
+        categorical: Any = None,
+        missing: str = "impute",
+        keep: Any = (),
+        drop: Any = (),
+    ) -> None:
         self.n_components, self.backend = n_components, backend
+        self.categorical, self.missing, self.keep, self.drop = categorical, missing, keep, drop
 
     def _reduce(self, backend: Backend, points: Array, size: int | None) -> Linear:
         axes = reducers.principal_axes(backend, points)
@@ -93,7 +108,8 @@ class PCA(_LinearReducer):
 class ICA(_LinearReducer):
     """Independent components of unit variance by FastICA, those with most absolute excess kurtosis first.
 
-    It separates as many sources as the data have independent columns, but at most 50 or `n_components`.
+    It separates as many sources as the data have independent columns, but at most 50 or `n_components`. A
+    direction that holds only the rounding error of the input, such as float32 or 4 decimals, is not one.
 
     Parameters
     ----------
@@ -102,6 +118,8 @@ class ICA(_LinearReducer):
     n_init : int
         Starts, of which the one with the least Gaussian sources is kept.
     random_state, backend
+    categorical, missing, keep, drop
+        As for `gpucomplexity.profile`, but no row is dropped.
 
     Attributes
     ----------
@@ -118,24 +136,38 @@ class ICA(_LinearReducer):
     """
 
     def __init__(
-        self, n_components: int | None = None, *, n_init: int = 5, random_state: Any = 0, backend: str = "auto"
+        self,
+        n_components: int | None = None,
+        *,
+        n_init: int = 5,
+        random_state: Any = 0,
+        backend: str = "auto",
+        categorical: Any = None,
+        missing: str = "impute",
+        keep: Any = (),
+        drop: Any = (),
     ) -> None:
         self.n_components, self.n_init, self.random_state, self.backend = n_components, n_init, random_state, backend
+        self.categorical, self.missing, self.keep, self.drop = categorical, missing, keep, drop
 
     def _reduce(self, backend: Backend, points: Array, size: int | None) -> Linear:
         starts, axes = whole_number("n_init", self.n_init), reducers.principal_axes(backend, points)
-        fitted, self.n_iter_ = reducers.ica(backend, points, axes, size, self._seed(), starts)
+        fitted, self.n_iter_ = reducers.ica(
+            backend, points, axes, relative_steps(backend, points), size, self._seed(), starts
+        )
         return fitted
 
 
 class RandomProjection(_LinearReducer):
-    """Projection on a Gaussian matrix that QR has made orthonormal. Its transpose is the way back.
+    """Random projection on a Gaussian matrix that QR has made orthonormal. Its transpose is the way back.
 
     Parameters
     ----------
     n_components : int, optional
         By default half the features, rounded up.
     random_state, backend
+    categorical, missing, keep, drop
+        As for `gpucomplexity.profile`, but no row is dropped.
 
     Attributes
     ----------
@@ -147,8 +179,19 @@ class RandomProjection(_LinearReducer):
     (5, 3)
     """
 
-    def __init__(self, n_components: int | None = None, *, random_state: Any = 0, backend: str = "auto") -> None:
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        random_state: Any = 0,
+        backend: str = "auto",
+        categorical: Any = None,
+        missing: str = "impute",
+        keep: Any = (),
+        drop: Any = (),
+    ) -> None:
         self.n_components, self.random_state, self.backend = n_components, random_state, backend
+        self.categorical, self.missing, self.keep, self.drop = categorical, missing, keep, drop
 
     def _reduce(self, backend: Backend, points: Array, size: int | None) -> Linear:
         return reducers.projection(backend, backend.xp.mean(points, axis=0), size, self._seed())
@@ -157,13 +200,15 @@ class RandomProjection(_LinearReducer):
 class TreeSelection(SelectorMixin, OnBackend):
     """The features with most Gini importance in a fully grown decision tree, in their original order.
 
-    The tree is scikit-learn's, and grows on the CPU.
+    The tree is scikit-learn's CART, and grows on the CPU. A category's importance is that of its indicators.
 
     Parameters
     ----------
     n_components : int, optional
         By default up to the elbow of the importances.
     random_state
+    categorical, missing, keep, drop
+        As for `gpucomplexity.profile`, but no row is dropped.
 
     Attributes
     ----------
@@ -177,31 +222,43 @@ class TreeSelection(SelectorMixin, OnBackend):
     [0.0, 1.0, 8.0, 9.0]
     """
 
-    def __init__(self, n_components: int | None = None, *, random_state: Any = 0) -> None:
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        random_state: Any = 0,
+        categorical: Any = None,
+        missing: str = "impute",
+        keep: Any = (),
+        drop: Any = (),
+    ) -> None:
         self.n_components, self.random_state = n_components, random_state
+        self.categorical, self.missing, self.keep, self.drop = categorical, missing, keep, drop
 
     def fit(self, X: Any, y: Any) -> Self:
         """Rank the features of (rows, features) `X` by how well they tell the classes `y` apart."""
         size = None if self.n_components is None else whole_number("n_components", self.n_components)
         if y is None:
             raise InputError("TreeSelection requires y to be passed, but the target y is None")
-        points, (labels, classes) = to_host(self._checked(X, reset=True).values), encode_labels(y)
-        if len(labels) != len(points) or labels.min() < 0:
-            raise InputError(f"X has {len(points):,} rows but y has {np.sum(labels >= 0):,} labels; label each row")
-        if any(isinstance(label, float) for label in classes):
-            check_classification_targets(np.asarray(classes)[labels])
-        refuse_beyond("n_components", size, points.shape[1])
-        self.ranking_, self.n_components_, curves = reducers.tree_selection(points, labels, size, self._seed())
-        self.feature_importances_ = curves["importance"][np.argsort(self.ranking_)]
+        dataset = self._fit_cleaning(X, y)
+        refuse_beyond("n_components", size, len(dataset.columns))
+        points = points_of(select_backend("array_api"), replace(dataset, values=to_host(dataset.values)), "none")
+        ranking, _, curves = reducers.tree_selection(points, dataset.labels, None, self._seed())
+        features = np.repeat(np.arange(len(dataset.columns)), np.maximum(dataset.levels, 1))
+        importances = np.bincount(features[ranking], curves["importance"])
+        order = np.argsort(-importances, kind="stable")
+        self.ranking_, self.n_components_ = dataset.columns[order], size or reducers.elbow(importances[order])
+        self.feature_importances_ = np.bincount(dataset.columns, importances, self.n_features_in_)
         return self
 
     def transform(self, X: Any) -> Array:
-        """The chosen columns."""
-        return take(self._checked(X).values, self.get_support(indices=True), axis=1)
+        """The chosen columns, as numbers: gaps are filled, and a category is its code."""
+        dataset = self._cleaned(X)
+        return take(dataset.values, np.flatnonzero(self.get_support()[dataset.columns]), axis=1)
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self)
-        return np.argsort(self.ranking_) < self.n_components_
+        return np.isin(np.arange(self.n_features_in_), self.ranking_[: self.n_components_])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
