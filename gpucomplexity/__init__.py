@@ -5,20 +5,19 @@
 0.25
 """
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from gpucomplexity_backends import BackendError, backend_info
 
+from ._lazy import lazy_getattr
 from ._version import __version__
-from .api import adh, clc, compare, mfe, mst, profile, survey
+from .api import adh, clc, compare, hardness, mfe, mst, profile, survey
 from .data.subsets import Bootstrap, DataSplit, RandomSubspace, Subsets
 from .errors import DataWarning, InputError
 from .results import Comparison, Profile, Survey, load
 
 if TYPE_CHECKING:
     from .api.ensemble import ComplexitySubspaceClassifier
-    from .api.hardness import hardness
     from .io import Table, read_table
     from .study import ReductionStudy, rand_index, reduction_study, silhouette
 
@@ -27,12 +26,12 @@ _LAZY = {
     "ComplexitySubspaceClassifier": "api.ensemble",
     "ReductionStudy": "study",
     "Table": "io",
-    "hardness": "api.hardness",
     "rand_index": "study",
     "read_table": "io",
     "reduction_study": "study",
     "silhouette": "study",
 }
+__getattr__ = lazy_getattr(__name__, _LAZY | {name: name for name in ("datasets", "plots", "study")})
 
 __all__ = [
     "BackendError",
@@ -64,14 +63,6 @@ __all__ = [
     "silhouette",
     "survey",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    if name in _LAZY:
-        return getattr(importlib.import_module(f".{_LAZY[name]}", __name__), name)
-    if name in ("datasets", "plots", "study"):
-        return importlib.import_module(f".{name}", __name__)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

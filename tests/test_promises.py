@@ -12,6 +12,7 @@ from gpucomplexity_backends import kmeans, select_backend
 from gpucomplexity_backends.cpu import NumbaBackend
 from gpucomplexity_backends.cpu.prim import PrimIndex
 from support.samples import KINDS, sample
+from support.troubles import count_calls
 
 PAPER = ["mst", "adh", "mfe", "clc"]
 COUNTS = [*PAPER, "f3", "n1", "n3", "n4", "t1", "lsc", "density", "kdn", "cm", "deg_over", "borderline", "clst"]
@@ -84,10 +85,24 @@ def test_a_subsets_value_is_its_own_profile(each_backend, method):
         assert dict(alone) == {name: values[at] for name, values in found.items()}
 
 
-def test_every_value_lies_in_its_declared_range():
-    found = gcx.profile(*sample("plain", 60, 3), "all")
+@pytest.mark.parametrize("kind", ["plain", "bits", "duplicated", "constant", "apart"])
+def test_every_value_lies_in_its_declared_range(kind):
+    n, m, k = 60, 3, 3
+    x, y = sample(kind.replace("apart", "plain"), n, m, classes=k)
+    found = gcx.profile(x + 100 * y[:, None] * (kind == "apart"), y, "all", n_init=2)
+    bounds = {
+        "0 to 1": (0, 1),
+        "K/n to 1": (k / n, 1),
+        "(K - 1)/n to (n - 1)/n": ((k - 1) / n, (n - 1) / n),
+        "0 to 1 - 1/K": (0, 1 - 1 / k),
+        "1 - (sum of n_c^2)/n^2 to 1": (1 - np.sum(np.bincount(y) ** 2) / n**2, 1),
+        "-36.05 m to 0": (-36.05 * m, 0),
+        "above 0": (1e-9, np.inf),
+    }
     assert list(found) == list(MEASURES)
-    assert all(0 <= found[name] <= 1 for name in MEASURES if MEASURES[name].range == "0 to 1")
+    for name, value in found.items():
+        low, high = bounds[MEASURES[name].range]
+        assert low - 1e-12 <= value <= high + 1e-12, name
 
 
 def peak_bytes(rows, subsets):
@@ -104,12 +119,6 @@ def test_memory_is_linear_in_rows_and_independent_of_subsets():
     usual = peak_bytes(5000, 4)
     assert peak_bytes(50_000, 4) < 12 * usual
     assert peak_bytes(5000, 40) < 1.2 * usual
-
-
-def count_calls(monkeypatch, owner, name):
-    calls, original = [], getattr(owner, name)
-    monkeypatch.setattr(owner, name, lambda *args, **options: calls.append(1) or original(*args, **options))
-    return calls
 
 
 def test_measures_share_one_tree(monkeypatch):

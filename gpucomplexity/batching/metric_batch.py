@@ -23,6 +23,11 @@ from gpucomplexity_backends import (
 from .batch import Batch, label_free, shared
 
 
+def scale_under(metric: str, scale: str) -> str:
+    """The scaling that a metric's distances use: Gower's needs ranges, and the cosine rows of unit length."""
+    return {"gower": "auto" if scale == "auto" else "minmax", "cosine": "unit"}.get(metric, scale)
+
+
 class MetricBatch:
     """A batch as a metric space, with its spanning tree, neighbours and local sets, each computed at most once.
 
@@ -33,9 +38,7 @@ class MetricBatch:
     def __init__(self, batch: Batch, metric: str) -> None:
         self.backend, self.xp, self.settings, self.metric = batch.backend, batch.xp, batch.settings, metric
         self.batch, self.n_rows = batch, batch.n_rows
-        ranges = "auto" if batch.settings.scale == "auto" else "minmax"
-        scale = {"gower": ranges, "cosine": "unit"}.get(metric, batch.settings.scale)
-        self.rows, self.unit = batch.placed(scale, metric == "cosine")
+        self.rows, self.unit = batch.placed(scale_under(metric, batch.settings.scale), metric == "cosine")
         self.labels = self.rows.labels
         caps = None
         if batch.has_categories and metric != "cosine":

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..results import Result
-from ..results.base import format_number
+from ..results.markup import format_number
 from ..results.storage import FORMAT_VERSION, plain
 from .console import printable
 

@@ -62,7 +62,7 @@ def hardness(file: str, top: int | None, **flags: Any) -> None:
     table = run.read(file)
     from ..api import hardness
 
-    frame = hardness.hardness(table.X, table.y, **run.options)
+    frame = hardness(table.X, table.y, **run.options)
     info, rows = plain(frame.attrs["info"]), frame.rename_axis("row")
     if run.destination.format == "table":
         top = top or (len(rows) if run.destination.path else TOP)

@@ -30,13 +30,15 @@ class Selection:
     def shapes(self, dataset: Dataset) -> np.ndarray:
         """(count, 2): the rows and features of each subset."""
         shapes = np.tile(dataset.values.shape, (self.count, 1))
-        for axis, lines in enumerate((self.rows, self.features)):
-            if lines is not None:
-                shapes[:, axis] = lines.shape[1] if hasattr(lines, "shape") else [len(line) for line in lines]
+        for axis, subsets in enumerate((self.rows, self.features)):
+            if subsets is not None:
+                shapes[:, axis] = subsets.shape[1] if hasattr(subsets, "shape") else [len(subset) for subset in subsets]
         return shapes
 
 
 class SubsetMethod(ABC):
+    """A way of drawing subsets of a table."""
+
     @abstractmethod
     def draw(self, dataset: Dataset, seed: int) -> Selection: ...
 
@@ -49,7 +51,7 @@ def _count(name: str, value: Any) -> int:
 
 @dataclass(frozen=True)
 class RandomSubspace(SubsetMethod):
-    """All rows, and some of the features, drawn without replacement.
+    """Ho's random subspace method: all rows, and some of the features, drawn without replacement.
 
     Parameters
     ----------
@@ -81,7 +83,7 @@ class RandomSubspace(SubsetMethod):
 
 @dataclass(frozen=True)
 class Bootstrap(SubsetMethod):
-    """All features, and as many rows as the table has, drawn with replacement."""
+    """The samples of bagging: all features, and as many rows as the table has, drawn with replacement."""
 
     n_subsets: int = 50
 
@@ -94,7 +96,7 @@ class Bootstrap(SubsetMethod):
 
 @dataclass(frozen=True)
 class _Resamples:
-    """Each sample is drawn when it is asked for, so that memory does not grow with their number."""
+    """Bootstrap samples, each drawn when it is asked for, so that memory does not grow with their number."""
 
     shape: tuple[int, int]
     seed: int
@@ -158,40 +160,40 @@ class Subsets(SubsetMethod):
     rows: Sequence[Any] | None = None
 
     def __post_init__(self) -> None:
-        for name, lines in self._given().items():
-            if isinstance(lines, str) or not hasattr(lines, "__len__") or not len(lines):
+        for name, subsets in self._given().items():
+            if isinstance(subsets, str) or not hasattr(subsets, "__len__") or not len(subsets):
                 raise InputError(f"{name} must be a list with one list for each subset, such as [[0, 1], [2, 3]]")
-        if len({len(lines) for lines in self._given().values()}) != 1:
+        if len({len(subsets) for subsets in self._given().values()}) != 1:
             raise InputError("Subsets needs features, rows, or equally many lists of both")
 
     def _given(self) -> dict[str, Any]:
-        return {name: lines for name, lines in vars(self).items() if lines is not None}
+        return {name: subsets for name, subsets in vars(self).items() if subsets is not None}
 
     def __repr__(self) -> str:
-        return f"Subsets({', '.join(f'{len(lines)} lists of {name}' for name, lines in self._given().items())})"
+        return f"Subsets({', '.join(f'{len(subsets)} lists of {name}' for name, subsets in self._given().items())})"
 
     def draw(self, dataset: Dataset, seed: int) -> Selection:
         names = dict(zip(dataset.feature_names, dataset.columns.tolist()))
         drawn = {}
-        for name, lines in self._given().items():
+        for name, subsets in self._given().items():
             kept = dataset.rows if name == "rows" else dataset.columns
             place = np.full(dataset.input_shape[name == "features"], -1)
             place[kept] = np.arange(len(kept))
             known = names if name == "features" else {}
-            drawn[name] = [_positions(f"{name}[{at}]", line, place, known) for at, line in enumerate(lines)]
+            drawn[name] = [_positions(f"{name}[{at}]", subset, place, known) for at, subset in enumerate(subsets)]
         return Selection(len(next(iter(drawn.values()))), **drawn)
 
 
-def _positions(name: str, line: Any, place: np.ndarray, names: dict[str, int]) -> np.ndarray:
+def _positions(name: str, subset: Any, place: np.ndarray, names: dict[str, int]) -> np.ndarray:
     """From positions in the input to positions in the checked table. Rows that were dropped stay dropped."""
-    given = to_host(sorted(line) if isinstance(line, set | frozenset) else line)
+    given = to_host(sorted(subset) if isinstance(subset, set | frozenset) else subset)
     if given.ndim != 1 or not given.size:
         raise InputError(f"{name} must be a list of at least one position: give one list for each subset")
     if names and given.dtype.kind in "UO":
-        for item in line:
+        for item in subset:
             if isinstance(item, str) and item not in names:
                 raise InputError(f"{name} has {str(item)!r}, which is not a feature{suggestion(item, names)}")
-        given = np.array([names.get(item, item) for item in line])
+        given = np.array([names.get(item, item) for item in subset])
     if given.dtype == bool and len(given) == len(place):
         given = np.flatnonzero(given)
     if given.dtype.kind not in "iu" or np.any((given < -len(place)) | (given >= len(place))):

@@ -133,7 +133,7 @@ class Job:
     def batches(
         self, backend: Backend, wanted: np.ndarray | None = None, room: float = math.inf
     ) -> Iterator[np.ndarray]:
-        """The subsets of each batch. They are as even as can be, and enough to keep every thread busy.
+        """The subsets of each batch. Batches are as even as can be, and enough to keep every thread busy.
 
         `wanted` is a mask of the subsets to take, and `room` a further limit on the bytes of a batch.
         """

@@ -14,6 +14,9 @@ from ..batching.metric_batch import MetricBatch
 from .registry import Shape, all_pairs, measure, per_class
 from .sources import DCOL, HO_BASU, LEYVA, LORENA
 
+TIE_BITS = 7
+"""t1 compares radii to about 1 % when it breaks a tie, so that a change of units does not decide it."""
+
 
 def _memory(shape: Shape) -> float:
     """Two packed copies of the rows, and the lists of a round."""
@@ -66,13 +69,10 @@ def _touching_radii(space: MetricBatch) -> Array:
 
 @shared
 def _t1_centres(space: MetricBatch) -> Array:
-    """Which rows a greedy set cover takes as centres.
-
-    Copies share the largest of their balls. Radii settle ties once rounded to 7 bits, which is about 1 %.
-    """
+    """Which rows a greedy set cover takes as centres. Copies share the largest of their balls."""
     radius = space.unique().largest(_touching_radii(space))
     fraction, exponent = np.frexp(to_host(radius))
-    rounded = np.ldexp(np.round(fraction * 128), exponent)
+    rounded = np.ldexp(np.round(fraction * 2.0**TIE_BITS), exponent)
     return cover_by_gain(space.unique(), radius, ties=space.backend.asarray(rounded))
 
 

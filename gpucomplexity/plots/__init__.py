@@ -2,32 +2,18 @@
 
 from __future__ import annotations
 
-import importlib
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..errors import InputError
 from ..results import Comparison, Profile, Survey
-
-if TYPE_CHECKING:
-    from .comparisons import plot_comparison, plot_sizes
-    from .features import feature_effects, plot_features
-    from .maps import plot_hardness
-    from .profiles import plot_profile
-    from .studies import plot_study
-    from .surveys import plot_survey
-
-# These need Matplotlib, which showing a result as a table must not load.
-_LAZY = {
-    "feature_effects": "features",
-    "plot_comparison": "comparisons",
-    "plot_features": "features",
-    "plot_hardness": "maps",
-    "plot_profile": "profiles",
-    "plot_sizes": "comparisons",
-    "plot_study": "studies",
-    "plot_survey": "surveys",
-}
+from ..study import ReductionStudy
+from .comparisons import plot_comparison, plot_sizes
+from .features import feature_effects, plot_features
+from .maps import plot_hardness
+from .profiles import plot_profile
+from .studies import plot_study
+from .surveys import plot_survey
 
 __all__ = [
     "feature_effects",
@@ -40,16 +26,6 @@ __all__ = [
     "plot_study",
     "plot_survey",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    if name in _LAZY:
-        return getattr(importlib.import_module(f".{_LAZY[name]}", __name__), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return __all__
 
 
 def plot(result: Any, *args: Any, **options: Any) -> Any:
@@ -74,18 +50,16 @@ def plot(result: Any, *args: Any, **options: Any) -> Any:
     True
     """
     if isinstance(result, Survey):
-        name = "plot_survey"
-    elif isinstance(result, Comparison):
-        name = "plot_comparison"
-    elif isinstance(result, Profile | Mapping):
-        name = "plot_profile"
-    elif hasattr(result, "attrs"):
-        name = "plot_hardness"
-    elif getattr(type(result), "kind", None) == "reduction_study":
-        name = "plot_study"
-    else:
-        raise InputError(
-            f"result is of type {type(result).__name__}; pass what profile, survey, compare, hardness or "
-            "reduction_study returned, or a dict of names and profiles"
-        )
-    return __getattr__(name)(result, *args, **options)
+        return plot_survey(result, *args, **options)
+    if isinstance(result, Comparison):
+        return plot_comparison(result, *args, **options)
+    if isinstance(result, Profile | Mapping):
+        return plot_profile(result, *args, **options)
+    if isinstance(result, ReductionStudy):
+        return plot_study(result, *args, **options)
+    if hasattr(result, "attrs"):
+        return plot_hardness(result, *args, **options)
+    raise InputError(
+        f"result is of type {type(result).__name__}; pass what profile, survey, compare, hardness or "
+        "reduction_study returned, or a dict of names and profiles"
+    )

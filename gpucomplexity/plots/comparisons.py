@@ -62,7 +62,7 @@ def plot_comparison(
         ax.xaxis.set_major_locator(MaxNLocator(5 if len(names) > 2 else 8, steps=[1, 2, 2.5, 5, 10]))
         ax.ticklabel_format(axis="x", useOffset=False)
         style.title_panel(ax, name, letters=style.letters_for(len(names)) - 4)
-    note = "mean, least and greatest; higher is harder"
+    note = f"mean, least and greatest; {style.direction(names)}"
     if len(problems) < len(comparison.problems):
         note += f"; the {len(problems)} hardest of {len(comparison.problems):,} problems by {names[0]}"
     if len(axes) == 1:
@@ -85,13 +85,14 @@ def _looks(names: Iterable[str]) -> dict[str, dict[str, Any]]:
 
 
 def _problem_names(problems: Iterable[str], gap: str) -> list[str]:
-    """Each side of a long "a v b" is shortened alone, and `gap` goes between them."""
+    """Short names for problems. Each side of a long "a v b" is shortened alone, with `gap` between them."""
     firsts, joints, seconds = zip(*(problem.partition(" v ") for problem in problems))
     sides = zip(style.told_apart(firsts, 28), joints, style.told_apart(seconds, 26))
     return [f"{a}{gap}v {b}" if joint and len(a + b) > 25 else a + joint + b for a, joint, b in sides]
 
 
 def _spread(values: np.ndarray) -> tuple[float, float, float]:
+    """The least, mean and greatest of the defined values."""
     values = values[np.isfinite(values)]
     return (values.min(), values.mean(), values.max()) if len(values) else (np.nan,) * 3
 
@@ -188,5 +189,5 @@ def _listed(surveys: Any) -> list[Survey]:
 
 
 def _by_size(surveys: list[Survey], names: list[str]) -> pd.DataFrame:
-    frames = [pd.DataFrame(dict(survey), index=[len(line) for line in survey.features]) for survey in surveys]
+    frames = [pd.DataFrame(dict(survey), index=[len(subset) for subset in survey.features]) for survey in surveys]
     return pd.concat(frames)[names].groupby(level=0).agg(["mean", "std"])

@@ -44,13 +44,13 @@ def feature_effects(survey: Survey, measure: str | None = None) -> pd.DataFrame:
     values = survey[style.chosen(measure, survey)[0]]
     defined = np.flatnonzero(np.isfinite(values))
     features, n = survey.features, len(defined)
-    lines = [features[at] for at in defined]
-    if all(len(line) == len(survey.info.feature_names) for line in lines):
-        lines = [line[:0] for line in lines]  # nothing to count, and counting it would take memory
+    subsets = [features[at] for at in defined]
+    if all(len(subset) == len(survey.info.feature_names) for subset in subsets):
+        subsets = [subset[:0] for subset in subsets]  # nothing to count, and counting it would take memory
     centred = values[defined] - values[defined].sum() / max(n, 1)
-    members = np.concatenate([np.empty(0, np.int64), *lines])
-    counts = np.bincount(members)
-    totals = np.bincount(members, np.repeat(centred, [len(line) for line in lines]))
+    drawn = np.concatenate([np.empty(0, np.int64), *subsets])
+    counts = np.bincount(drawn)
+    totals = np.bincount(drawn, np.repeat(centred, [len(subset) for subset in subsets]))
     varied = np.flatnonzero((counts > 0) & (counts < n))
     weights = counts[varied] * (n - counts[varied]) / max(n, 1)
     effects = totals[varied] / weights

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,16 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, Normalize, to_rgba_array
 from matplotlib.ticker import MaxNLocator
 
-from gpucomplexity_backends import to_host
+from gpucomplexity_backends import select_backend, to_host
 
+from ..batching.batch import NUMBER, Batch
+from ..batching.device_table import DeviceTable
+from ..batching.metric_batch import scale_under
 from ..data.dataset import Dataset
 from ..data.labels import label_names
 from ..data.validation import check_dataset
 from ..errors import DataWarning, InputError
-from ..options import suggestion
+from ..options import Settings, suggestion
 from ..results import Info
 from ..results.storage import plain
 from . import style
@@ -31,7 +35,7 @@ SAMPLE = 5000
 HEAT = LinearSegmentedColormap.from_list("hardness", ["#ccd6e0", "#f2c14e", "#e2702b", "#b3202c", "#40091f"])
 
 
-def plot_hardness(hardness: pd.DataFrame, X: Any, figure: Any = None, *, column: str = "kdn") -> Any:
+def plot_hardness(hardness: pd.DataFrame, X: Any, figure: Any = None, *, column: str | None = None) -> Any:
     """Two maps of the rows, on the first two principal components: one by class, and one by hardness.
 
     Parameters
@@ -41,8 +45,8 @@ def plot_hardness(hardness: pd.DataFrame, X: Any, figure: Any = None, *, column:
     X : array-like
         The table that `hardness` was given, or two columns of coordinates for its rows, which are drawn as they are.
     figure : Figure or SubFigure, optional
-    column : str
-        Which of its scores gives the colour.
+    column : str, optional
+        Which of its scores gives the colour; by default the first, `kdn`.
 
     Returns
     -------
@@ -59,7 +63,8 @@ def plot_hardness(hardness: pd.DataFrame, X: Any, figure: Any = None, *, column:
     """
     if not is_hardness(hardness):
         raise InputError("hardness must be the table that `hardness` returned, with its label column and its attrs")
-    scores = [name for name, dtype in hardness.dtypes.items() if dtype.kind == "f" and "label" not in name]
+    scores = score_columns(hardness)
+    column = column or next(iter(scores), "kdn")
     if column not in scores:
         raise InputError(f"column is {column!r}; use one of {', '.join(scores)}{suggestion(str(column), scores)}")
     values, info = hardness[column].to_numpy(float, na_value=np.nan), info_of(hardness)
@@ -93,6 +98,11 @@ def is_hardness(frame: Any) -> bool:
     return isinstance(frame, pd.DataFrame) and "label" in frame and isinstance(frame.attrs.get("info"), dict)
 
 
+def score_columns(hardness: pd.DataFrame) -> list[str]:
+    """The columns that hold scores, rather than labels, types or ranks."""
+    return [name for name, dtype in hardness.dtypes.items() if dtype.kind == "f" and "label" not in name]
+
+
 def info_of(hardness: pd.DataFrame) -> Info:
     return Info.from_dict(plain(hardness.attrs["info"]))
 
@@ -110,7 +120,7 @@ def _class_colours(counts: np.ndarray, labels: list[Any], order: list[Any]) -> t
 
 
 def _dots(left: Axes, right: Axes, points: np.ndarray, shades: np.ndarray, values: np.ndarray, norm: Normalize) -> Any:
-    """Classes are drawn in a mixed order, so that none covers the others; the hardest rows go on top."""
+    """Two scatter plots. Classes are drawn in a mixed order, so that none hides the others; hard rows go on top."""
     size = float(np.clip(12_000 / len(points), 4, 34))
     look: dict[str, Any] = {"s": size, "edgecolors": "white", "linewidths": size / 70, "rasterized": len(points) > 500}
     mixed, rising = np.random.default_rng(0).permutation(len(points)), np.argsort(values, kind="stable")
@@ -119,7 +129,7 @@ def _dots(left: Axes, right: Axes, points: np.ndarray, shades: np.ndarray, value
 
 
 def _cells(left: Axes, right: Axes, points: np.ndarray, shades: np.ndarray, values: np.ndarray, norm: Normalize) -> Any:
-    """Each cell has the mean colour and the mean score of its rows. Far outliers are counted at the edge."""
+    """Two grids, with the mean colour and the mean score of each cell's rows. Far outliers count at the edge."""
     lower, upper = np.quantile(points, [0.001, 0.999], axis=0)
     room = np.where(upper > lower, (upper - lower) / 4, np.inf)
     points = np.clip(points, lower - room, upper + room)
@@ -128,7 +138,7 @@ def _cells(left: Axes, right: Axes, points: np.ndarray, shades: np.ndarray, valu
     x, y = np.minimum(((points - low) / (high - low) * CELLS).astype(np.int64), CELLS - 1).T
     cells = y * CELLS + x
     counts = np.bincount(cells, minlength=CELLS**2)
-    totals = np.stack([np.bincount(cells, line, CELLS**2) for line in (*shades.T, values)], axis=1)
+    totals = np.stack([np.bincount(cells, weights, CELLS**2) for weights in (*shades.T, values)], axis=1)
     means = (totals / np.maximum(counts, 1)[:, None]).reshape(CELLS, CELLS, 5)
     frame: dict[str, Any] = {"extent": (low[0], high[0], low[1], high[1]), "origin": "lower", "aspect": "auto"}
     left.imshow(np.clip(means[..., :4], 0, 1), interpolation="nearest", **frame)
@@ -154,7 +164,7 @@ def _coordinates(index: pd.Index, X: Any, info: Info) -> tuple[np.ndarray, list[
         return np.column_stack([values[positions, 0], positions]), [data.feature_names[0], "row"]
     if len(used) == 2:
         return values[positions], list(data.feature_names)
-    points, shares = _principal(values, data.levels, info.settings)
+    points, shares = _principal(replace(data, values=values), info.settings)
     names = [f"principal component {at}, {share:.0%} of the variance" for at, share in enumerate(shares, start=1)]
     return points[positions], names
 
@@ -173,33 +183,24 @@ def _positions(index: pd.Index, data: Dataset, info: Info) -> np.ndarray:
     return positions
 
 
-def _principal(values: np.ndarray, levels: np.ndarray, settings: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
+def _principal(data: Dataset, settings: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
     """Every row on the first two components of a sample, scaled as for the distances, and their shares of variance."""
-    from sklearn.utils.extmath import randomized_svd
+    from sklearn.decomposition import PCA
+    from sklearn.preprocessing import normalize
 
-    numeric, categories = np.flatnonzero(levels == 0), np.flatnonzero(levels)
-    low, metric = values.min(axis=0), settings.get("metric")
-    scale = {"gower": "minmax", "cosine": "none"}.get(metric or "", settings.get("scale"))
-    unit = (
-        np.ones(len(low)) if scale == "none" else values.std(axis=0) if scale == "standard" else np.ptp(values, axis=0)
-    )
-    unit[unit == 0] = 1
-    starts = np.cumsum(levels[categories]) - levels[categories]
+    table, n = DeviceTable(data, select_backend("array_api")), len(data.rows)
+    scale = scale_under(settings.get("metric") or "euclidean", settings["scale"])
 
-    def scaled(part: np.ndarray) -> np.ndarray:
-        numbers = part[:, numeric]
-        if metric == "cosine":
-            numbers = numbers / np.maximum(np.linalg.norm(numbers, axis=1, keepdims=True), np.finfo(float).tiny)
-        else:
-            numbers = (numbers - low[numeric]) / unit[numeric]
-        indicators = np.zeros((len(part), levels.sum()))
-        np.put_along_axis(indicators, part[:, categories].astype(np.int64) + starts, 0.5**0.5, axis=1)
-        return np.hstack([numbers, indicators])
+    def scaled(rows: np.ndarray) -> np.ndarray:
+        batch = Batch(table, Settings(scale=settings["scale"]), rows=rows[None])
+        if scale == "unit":
+            return normalize(batch.columns("none", True)[0].T)
+        # A mismatch of categories shows in two indicators, and adds 1 to a squared distance.
+        return batch.columns(scale, True)[0].T * np.where(batch.layout()[1] == NUMBER, 1, 0.5**0.5)
 
-    sample = scaled(values[np.random.default_rng(0).permutation(len(values))[:SAMPLE]])
-    sample -= (centre := sample.mean(axis=0))
-    _, lengths, axes = randomized_svd(sample, 2, random_state=0)
-    points = np.concatenate(
-        [(scaled(values[at : at + SAMPLE]) - centre) @ axes.T for at in range(0, len(values), SAMPLE)]
-    )
-    return points, lengths**2 / (np.vdot(sample, sample) or 1)
+    with np.errstate(invalid="ignore"):  # equal rows have no variance to share
+        pca = PCA(2, svd_solver="randomized", random_state=0).fit(
+            scaled(np.random.default_rng(0).permutation(n)[:SAMPLE])
+        )
+    points = [pca.transform(scaled(rows)) for rows in np.array_split(np.arange(n), -(-n // SAMPLE))]
+    return np.concatenate(points), np.nan_to_num(pca.explained_variance_ratio_)

@@ -62,17 +62,17 @@ def plot_profile(
         entries.append((style.SHUFFLED, style.mark(INK, "|", markersize=10, markeredgewidth=2)))
     style.tidy(ax)
     style.name_rows(ax, [f"{style.title_of(name)} ({name})" for name in names], 64)
-    ax.set(xlim=(0, 1), xlabel="higher is harder")
+    ax.set(xlim=(0, 1), xlabel=style.direction(names))
     style.legend(ax, entries, 6)
     return ax
 
 
-def _line(profile: Mapping[str, float], names: list[str]) -> np.ndarray:
+def _values(profile: Mapping[str, float], names: list[str]) -> np.ndarray:
     return np.array([profile.get(name, np.nan) for name in names])
 
 
 def _bars(ax: Axes, profile: Profile, names: list[str], rows: np.ndarray, thickness: float, colour: str) -> None:
-    values = _line(profile, names)
+    values = _values(profile, names)
     ax.hlines(rows, 0, 1, GRID, linewidth=0.8, zorder=0)
     ax.barh(rows, np.clip(np.nan_to_num(values), 0, 1), thickness, color=colour)
     beside: dict[str, Any] = {"xycoords": ax.get_yaxis_transform(), "textcoords": "offset points", "va": "center"}
@@ -81,13 +81,13 @@ def _bars(ax: Axes, profile: Profile, names: list[str], rows: np.ndarray, thickn
         if value > 1 or value < 0:
             ax.plot(1.01 if value > 1 else 0.01, row, ">" if value > 1 else "<", color=colour, clip_on=False)
     if profile.baseline is not None:
-        shuffled = _line(profile.baseline, names)
+        shuffled = _values(profile.baseline, names)
         shown, reach = (shuffled >= 0) & (shuffled <= 1), 0.65 * thickness
         ax.vlines(shuffled[shown], rows[shown] - reach, rows[shown] + reach, INK, linewidth=2, clip_on=False, zorder=3)
 
 
 def _classes(ax: Axes, profile: Profile, names: list[str]) -> list[tuple[str, Any]]:
-    """Each class has its own height in the bar, so that equal values do not hide each other."""
+    """A dot for each class's value, at its own height so that equal ones all show. Returns the legend's entries."""
     colours, entries = style.class_marks(profile.info.class_counts)
     offsets = np.linspace(-0.2, 0.2, len(colours))
     for row, name in enumerate(names):
@@ -98,9 +98,9 @@ def _classes(ax: Axes, profile: Profile, names: list[str]) -> list[tuple[str, An
 
 
 def _shaded_table(named: Mapping[Any, Profile], names: list[str], ax: Any) -> Axes:
-    """The longer of the two lists runs down the page."""
-    values = np.array([_line(profile, names) for profile in named.values()])
-    shuffled = np.array([_line(profile.baseline or {}, names) for profile in named.values()])
+    """A heat map of profiles by measures. The longer of the two lists runs down the page."""
+    values = np.array([_values(profile, names) for profile in named.values()])
+    shuffled = np.array([_values(profile.baseline or {}, names) for profile in named.values()])
     down, across = list(named), names
     if len(names) > len(named):
         values, shuffled, down, across = values.T, shuffled.T, names, list(named)
@@ -120,5 +120,5 @@ def _shaded_table(named: Mapping[Any, Profile], names: list[str], ax: Any) -> Ax
     ax.set_xticks(range(len(across)), labels, color=INK, **LITERAL, **slant if len("".join(labels)) > 40 else {})
     ax.tick_params(length=0)
     ax.spines["bottom"].set_visible(False)
-    style.colour_scale(image, ax, shrink=min(1, 12 / len(down)), anchor=(0, 1))
+    style.colour_scale(image, ax, style.direction(names), shrink=min(1, 12 / len(down)), anchor=(0, 1))
     return ax

@@ -101,7 +101,7 @@ def _importances(table: pd.DataFrame, size: int, ax: Axes) -> None:
     if len(table) > len(top):
         ax.set_xlabel(f"the top {len(top)} of {len(table):,}")
     tidy(ax)
-    name_rows(ax, list(top["feature"]), most=20)
+    name_rows(ax, list(top["feature"]), max_length=20)
 
 
 def _silhouettes(tables: dict[str, pd.DataFrame], method: str, ax: Axes) -> None:

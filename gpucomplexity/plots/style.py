@@ -61,6 +61,7 @@ def canvas(figure: Any, width: float, height: float) -> Any:
 
 
 def one_panel(ax: Any, width: float, height: float) -> Axes:
+    """The caller's axes, or new ones on a figure of this size in inches."""
     if ax is None or isinstance(ax, FigureBase):
         return canvas(ax, width, height).add_subplot()
     if not isinstance(ax, Axes):
@@ -92,20 +93,22 @@ def tidy(ax: Axes, grid: Any = "x") -> None:
         axis.label.set(color=MUTED, size=9, **LITERAL)
 
 
-def short(name: Any, most: int = 32) -> str:
+def short(name: Any, max_length: int = 32) -> str:
     """A name on one line. A long one loses its middle, since names tend to differ at their ends."""
     text = " ".join("".join(c if c.isprintable() else " " for c in str(name)).split())
-    return text if len(text) <= most else f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
+    return text if len(text) <= max_length else f"{text[: max_length // 2]}…{text[-((max_length - 1) // 2) :]}"
 
 
-def told_apart(names: Iterable[Any], most: int) -> list[str]:
+def told_apart(names: Iterable[Any], max_length: int) -> list[str]:
     """Short names. If two would read alike, all lose the start and end that they share, or else get numbers."""
     whole = [str(name) for name in names]
-    texts = [short(name, most) for name in whole]
+    texts = [short(name, max_length) for name in whole]
     if len(set(texts)) < len(set(whole)):
         start = len(os.path.commonprefix(whole))  # noqa: RUF071 (these are not paths)
         end = len(os.path.commonprefix([name[start:][::-1] for name in whole]))  # noqa: RUF071
-        texts = [short(f"{'…' * bool(start)}{name[start : len(name) - end]}{'…' * bool(end)}", most) for name in whole]
+        texts = [
+            short(f"{'…' * bool(start)}{name[start : len(name) - end]}{'…' * bool(end)}", max_length) for name in whole
+        ]
     return [f"{text} ({at})" for at, text in enumerate(texts, 1)] if len(set(texts)) < len(set(whole)) else texts
 
 
@@ -115,12 +118,13 @@ def number(value: float) -> str:
     return f"{value:.0e}" if 0 < abs(value) < 5e-4 else f"{value:.3f}" if abs(value) < 10 else f"{value:,.1f}"
 
 
-def name_rows(ax: Axes, names: Sequence[Any], most: int = 32) -> None:
-    label_rows(ax, told_apart(names, most))
+def name_rows(ax: Axes, names: Sequence[Any], max_length: int = 32) -> None:
+    """Label the rows of a chart with users' names, shortened to `max_length` letters."""
+    label_rows(ax, told_apart(names, max_length))
 
 
 def label_rows(ax: Axes, texts: Sequence[str]) -> None:
-    """Row 0 is at the top."""
+    """Label the rows of a chart, with row 0 at the top."""
     ax.set_yticks(range(len(texts)), texts, color=INK, **LITERAL)
     ax.set_ylim(len(texts) - 0.5, -0.5)
     ax.tick_params(axis="y", pad=8)
@@ -130,15 +134,21 @@ def title_of(name: str) -> str:
     return MEASURES[name].title if name in MEASURES else name
 
 
+def direction(names: Iterable[str]) -> str:
+    """How to read these measures' values."""
+    others = [name for name in names if name in MEASURES and not MEASURES[name].direction.startswith("higher")]
+    return "higher is harder" + (f", except for {' and '.join(others)}" if others else "")
+
+
 def title_panel(ax: Axes, name: str, figures: str = "", letters: int = 34) -> None:
     """The measure's name in bold, with what it is underneath."""
     words = textwrap.wrap(title_of(name), letters, max_lines=2, placeholder="…")
-    lines = 1 if letters > 50 else 2
-    ax.set_title(name, loc="left", size=11, weight="bold", color=INK, pad=9 + 10 * lines, **LITERAL)
+    n_lines = 1 if letters > 50 else 2
+    ax.set_title(name, loc="left", size=11, weight="bold", color=INK, pad=9 + 10 * n_lines, **LITERAL)
     place: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points", **LITERAL}
-    ax.annotate("\n".join(words), (0, 1), (0, 4 + 10 * lines), va="top", size=8.5, color=MUTED, **place)
+    ax.annotate("\n".join(words), (0, 1), (0, 4 + 10 * n_lines), va="top", size=8.5, color=MUTED, **place)
     if figures:
-        ax.annotate(figures, (1, 1), (0, 9 + 10 * lines), ha="right", size=9, color=INK, **place)
+        ax.annotate(figures, (1, 1), (0, 9 + 10 * n_lines), ha="right", size=9, color=INK, **place)
 
 
 def letters_for(count: int, columns: int = 4) -> int:

@@ -46,14 +46,14 @@ def plot_survey(survey: Survey, figure: Any = None, *, measures: str | Iterable[
     for ax, name in zip(axes, names):
         values = _defined(survey[name])
         _histograms(ax, values, values[:0] if survey.baseline is None else _defined(survey.baseline[name]))
-        means = {label: _mean(line) for label, line in survey.per_class.get(name, {}).items()}
+        means = {label: _mean(found) for label, found in survey.per_class.get(name, {}).items()}
         if means:
             ax.scatter(list(means.values()), np.zeros(len(means)), 36, [colours[label] for label in means], **style.DOT)
         spread = f" ± {style.number((values - values[0]).std(ddof=1))}" if len(values) > 1 else ""
         style.title_panel(ax, name, style.number(_mean(values)) + spread, style.letters_for(len(names)))
         if len(values) < survey.n_subsets:
             ax.set_xlabel(f"undefined on {survey.n_subsets - len(values):,} of {survey.n_subsets:,}")
-    entries: list[tuple[Any, Any]] = [(f"{survey.n_subsets:,} subsets (higher is harder)", Patch(color=BLUE))]
+    entries: list[tuple[Any, Any]] = [(f"{survey.n_subsets:,} subsets ({style.direction(names)})", Patch(color=BLUE))]
     entries.append(("mean", style.mark(INK, "|", markersize=10, markeredgewidth=1.2)))
     if survey.baseline is not None:
         entries.append((style.SHUFFLED, Patch(color=PALE)))
@@ -91,7 +91,7 @@ def _histograms(ax: Axes, values: np.ndarray, shuffled: np.ndarray) -> None:
 
 
 def _edges(values: np.ndarray, bins: int) -> np.ndarray:
-    """Many measures are counts over n. Each bin spans equally many of their steps, or the picture shows false peaks."""
+    """A histogram's edges. Many measures are counts over n, and bins of unequally many steps show false peaks."""
     distinct = np.unique(values)
     span, gaps = distinct[-1] - distinct[0], np.diff(distinct)
     if span <= 1e-9 * np.abs(distinct).max():

@@ -14,7 +14,7 @@ import matplotlib
 import pandas as pd
 
 from .._version import __version__
-from ..plots.markup import element, table_html
+from ..results.markup import element, table_html
 
 MAX_ROWS = 1000
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -33,6 +33,7 @@ def table(frame: pd.DataFrame, digits: int | None = None) -> str:
 
 
 def pairs(values: Mapping[str, str]) -> str:
+    """Names and their values, as a definition list."""
     items = (f"<div>{element('dt', name)}{element('dd', value)}</div>" for name, value in values.items())
     return f"<dl>{''.join(items)}</dl>" if values else ""
 

@@ -10,11 +10,11 @@ import pandas as pd
 from .. import plots
 from ..data.labels import label_names
 from ..errors import InputError
-from ..measures import MEASURES
-from ..plots.maps import info_of, is_hardness
-from ..plots.markup import folded
+from ..measures import MEASURES, ROW_SCORES
+from ..plots.maps import info_of, is_hardness, score_columns
 from ..plots.style import Sheet
 from ..results import Comparison, Info, Profile, Result, Survey
+from ..results.markup import folded
 from . import words
 from .page import page, pairs, paragraph, picture, section, table
 
@@ -73,6 +73,7 @@ def render(subject: Any, *, about: str = "", X: Any = None) -> str:
 
 
 def _read(about: str, infos: Mapping[str, Info]) -> str:
+    """The section on what was read: the notes, classes and features of each data set."""
     notes = [f"{name}: {note}" if name else note for name, info in infos.items() for note in info.notes]
     parts = [paragraph(about), paragraph("\n".join(note for note in notes if note not in about))]
     if len(infos) == 1:
@@ -91,7 +92,7 @@ def _read(about: str, infos: Mapping[str, Info]) -> str:
 
 
 def _settings(infos: Mapping[str, Info]) -> str:
-    """A setting that differs between data sets is listed with each value that it takes."""
+    """The section of settings. One that differs between data sets is listed with each of its values."""
     found: dict[str, dict[str, None]] = {}
     for info in infos.values():
         for name, value in {**info.settings, "backend": info.backend, "version": info.version}.items():
@@ -101,13 +102,14 @@ def _settings(infos: Mapping[str, Info]) -> str:
 
 def _meanings(names: Iterable[str]) -> str:
     known = [MEASURES[name] for name in dict.fromkeys(names) if name in MEASURES]
-    lines = {each.name: (f"{each.title}. {each.meaning}", each.range) for each in known}
-    frame = pd.DataFrame.from_dict(lines, "index", columns=["what it means", "range"]).rename_axis("measure")
+    rows = {each.name: (f"{each.title}. {each.meaning}", f"{each.range}; {each.direction}") for each in known}
+    frame = pd.DataFrame.from_dict(rows, "index", columns=["what it means", "range"]).rename_axis("measure")
     key = "n is the number of rows, m of features and K of classes."
     return section("What the measures mean", table(frame), paragraph(key)) if known else ""
 
 
 def _guide(results: Iterable[Profile | Survey], opening: str = "") -> str:
+    """The paragraph on how to read the numbers."""
     shuffled = any(result.baseline is not None for result in results)
     return paragraph(" ".join(filter(None, [opening, words.SCALE, words.BASELINE if shuffled else ""])))
 
@@ -165,28 +167,33 @@ def _study(study: Any) -> Iterator[str]:
 
 
 def _hardness(frame: pd.DataFrame, X: Any) -> Iterator[str]:
-    if X is not None:
+    """The page of a hardness table, which may have only some of the columns."""
+    scores = score_columns(frame)
+    if X is not None and scores:
         drawn = picture(plots.plot_hardness(frame, X, Sheet()), "The rows in two dimensions, by class and by hardness")
         yield section("Where the hard rows lie", paragraph(words.MAP), drawn)
-    yield section("By class", table(_by_class(frame)))
-    hardest = frame.dropna(subset="rank").nsmallest(HARDEST_ROWS, "rank")
-    first = {"label": str, "neighbour_label": str, "type": str, "rank": int}
-    hardest = hardest.astype(first)[[*first, *hardest.columns.drop(list(first))]]
-    hardest = hardest if any(hardest.index.names) or hardest.index.nlevels > 1 else hardest.rename_axis("row")
-    yield section(f"The {len(hardest):,} hardest of {len(frame):,} rows", paragraph(words.HARDEST), table(hardest, 2))
-    meanings = pd.Series({name: text for name, text in words.ROW_SCORES.items() if name in frame})
-    yield section("What the columns mean", table(meanings.rename_axis("column").to_frame("what it means")))
+    scored = frame.dropna(subset="label")
+    yield section("By class", table(_by_class(scored, scores[:1])))
+    if "rank" in frame or scores:
+        rows = scored.nsmallest(HARDEST_ROWS, "rank") if "rank" in frame else scored.nlargest(HARDEST_ROWS, scores[0])
+        first = [name for name in ("label", "neighbour_label", "type", "rank") if name in frame]
+        rows = rows[[*first, *rows.columns.drop(first)]].astype({name: str for name in first if "label" in name})
+        rows = rows if any(rows.index.names) or rows.index.nlevels > 1 else rows.rename_axis("row")
+        yield section(f"The {len(rows):,} hardest of {len(frame):,} rows", paragraph(words.HARDEST), table(rows, 2))
+    meanings = {name: ROW_SCORES[name].row_meaning or ROW_SCORES[name].meaning for name in frame if name in ROW_SCORES}
+    explained = pd.Series({"label": "The row's class, as given."} | meanings)
+    yield section("What the columns mean", table(explained.rename_axis("column").to_frame("what it means")))
 
 
-def _by_class(frame: pd.DataFrame) -> pd.DataFrame:
-    """Classes are grouped by their codes, since labels of mixed types cannot be sorted."""
-    frame = frame.dropna(subset="label")
+def _by_class(frame: pd.DataFrame, scores: list[str]) -> pd.DataFrame:
+    """Each class's rows, types and mean scores. It groups by codes, since labels of mixed types cannot be sorted."""
     codes, labels = pd.factorize(frame["label"])
     classes = frame.groupby(codes)
-    types = classes["type"].value_counts().unstack(fill_value=0)
-    found = pd.concat([classes.size().rename("rows"), types, classes["kdn"].mean().rename("mean kdn")], axis=1)
+    types = [classes["type"].value_counts().unstack(fill_value=0)] if "type" in frame else []
+    means = classes[scores].mean().add_prefix("mean ")
+    found = pd.concat([classes.size().rename("rows"), *types, means], axis=1)
     found.index = pd.Index(label_names(labels.tolist()).values(), name="class")
-    return found.sort_values("mean kdn", ascending=False, kind="stable")
+    return found.sort_values(list(means), ascending=False, kind="stable")
 
 
 def _paper(reproduction: Any) -> Iterator[str]:

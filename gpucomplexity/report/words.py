@@ -1,6 +1,6 @@
 """What a report says to someone who has never heard of the measures."""
 
-SCALE = "Higher is harder, and most measures run from 0 to 1."
+SCALE = "Most measures run from 0 to 1, and higher is harder unless a measure's meaning says otherwise."
 BASELINE = (
     "“Shuffled” is the same measure with the labels dealt out at random, when there is nothing to learn. A value far "
     "below it means that the features tell the classes apart; a value near it means that this measure sees no such "
@@ -33,18 +33,3 @@ STAGES = {
     "Complexity": f"How hard the classes are to tell apart in each view. {SCALE}",
 }
 """The study's main tables."""
-
-ROW_SCORES = {
-    "label": "The row's class, as given.",
-    "kdn": "The share of the row's nearest neighbours that belong to another class.",
-    "n1": "The share of the row's links, in the shortest network that joins all rows, that lead to another class.",
-    "n2": "How far the nearest row of its own class is, against the nearest of another; over 0.5, the other is nearer.",
-    "lsc": "How few rows of its class are nearer to it than the nearest row of another class.",
-    "lsr": "How near another class is, against the farthest row of its own.",
-    "usefulness": "How rarely other rows of its class have it nearer than their nearest row of another class.",
-    "harmfulness": "How often it is the nearest row of another class to other rows.",
-    "f1": "How often its features lie within the range of another class.",
-    "type": "Safe, borderline, rare or outlier, by how many of its five nearest neighbours belong to another class.",
-    "neighbour_label": "The commonest label among its nearest neighbours.",
-    "rank": "Its place among all rows, from the hardest.",
-}

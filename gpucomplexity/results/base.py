@@ -12,10 +12,13 @@ import numpy as np
 
 from ..data.labels import decode_label, encode_labels
 from . import storage
+from .markup import element, folded, format_number, table_html
 from .storage import expect
 
 if TYPE_CHECKING:
     import pandas as pd
+
+NOTEBOOK_ROWS = 100
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,7 @@ class Info:
 
 
 def _refuse_deep(value: Any, depth: int = 32) -> None:
-    """JSON can nest more deeply than Python can print."""
+    """Refuse JSON that nests more deeply than Python can print."""
     if not depth:
         raise ValueError("it is nested too deeply")
     for part in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
@@ -75,6 +78,8 @@ def _refuse_deep(value: Any, depth: int = 32) -> None:
 
 
 class Result(ABC):
+    """What a public call returns: it prints as a table, plots, and saves to JSON."""
+
     kind: ClassVar[str]
     """Its name in a saved file."""
 
@@ -117,9 +122,15 @@ class Result(ABC):
         return f"{self.heading()}\n{self.table().to_string(float_format=format_number)}"
 
     def _repr_html_(self) -> str:
-        from ..plots.markup import result_html
+        """What Jupyter shows: the heading, the table, and any further `tables`, folded."""
+        parts = [element("p", self.heading(), 'style="white-space:pre-line"')]
+        parts.append(table_html(self._notebook_table(), NOTEBOOK_ROWS))
+        parts += [folded(title, table_html(part, NOTEBOOK_ROWS)) for title, part in getattr(self, "tables", {}).items()]
+        # These classes keep MathJax from reading a pair of dollar signs as a formula.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
-        return result_html(self)
+    def _notebook_table(self) -> pd.DataFrame:
+        return self.table()
 
 
 def check_measures(data: dict[str, Any]) -> None:
@@ -131,10 +142,6 @@ def check_measures(data: dict[str, Any]) -> None:
         if list(baseline["values"]) != list(names) or baseline.get("baseline") is not None:
             raise ValueError("its baseline does not match its values")
         check_measures(baseline | {"baseline": None})
-
-
-def format_number(value: float) -> str:
-    return f"{value:.2e}" if 0 < abs(value) < 5e-4 else f"{value:.4f}"
 
 
 def summarise(values: dict[str, np.ndarray]) -> pd.DataFrame:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from ..data.labels import label_names
+from ..measures import MEASURES
 from .base import Info, Result, check_measures, summarise
 from .storage import numbers, plain
 
@@ -59,6 +60,11 @@ class Profile(Result, Mapping[str, float]):
 
     def table(self) -> pd.DataFrame:
         return self.to_frame()
+
+    def _notebook_table(self) -> pd.DataFrame:
+        return self.table().assign(
+            **{"what it is": [MEASURES[name].title if name in MEASURES else "" for name in self]}
+        )
 
     def summary(self) -> pd.DataFrame:
         """The same table as a survey's, for this one set of rows."""

@@ -1,8 +1,8 @@
 """Which reduction of a table keeps its structure, and does it make the classes easier to tell apart?"""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from .._lazy import lazy_getattr
 from .plan import STAGES, VIEWS
 from .result import ReductionStudy
 from .run import reduction_study
@@ -26,11 +26,8 @@ __all__ = [
     "silhouette",
 ]
 
-
-def __getattr__(name: str) -> Any:
-    if name in __all__:  # the estimators import scikit-learn, which takes long
-        return getattr(importlib.import_module(".estimators", __name__), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+# The estimators import scikit-learn, which takes long.
+__getattr__ = lazy_getattr(__name__, dict.fromkeys(__all__, "estimators"))
 
 
 def __dir__() -> list[str]:

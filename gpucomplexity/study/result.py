@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from ..results.base import Info, Result, format_number
+from ..results.base import Info, Result
+from ..results.markup import format_number
 from ..results.storage import expect
 
 if TYPE_CHECKING:

@@ -35,6 +35,7 @@ def test_oracle_everywhere(everywhere):
         ("duplicated", "cosine", 3, 4),
         ("offset", "manhattan", 2, 9),
         ("plain", "gower", 30, 5),
+        ("tied", "euclidean", 37, 5),
         ("constant", "euclidean", 2, 1),
     ],
 )
@@ -119,3 +120,15 @@ def test_refusals(tmp_path):
         gcx.hardness([[0], [1]], [1, 1])
     with pytest.raises(TypeError, match="checkpoint"):
         gcx.hardness([[0], [1]], [0, 1], checkpoint=tmp_path / "run")
+    with pytest.raises(InputError, match="did you mean 'kdn'"):
+        gcx.hardness([[0], [1]], [0, 1], columns="knd")
+    with pytest.raises(InputError, match="names no score"):
+        gcx.hardness([[0], [1]], [0, 1], columns=[])
+
+
+@pytest.mark.parametrize("classes", [33, 64])
+def test_f1_of_many_classes(each_backend, classes):
+    x, y = sample("tied", 200, 3, classes=classes)
+    holds = np.array([(x[y == c].min(axis=0) <= x) & (x <= x[y == c].max(axis=0)) for c in range(classes)])
+    expected = [np.delete(holds[:, row], label, axis=0).mean() for row, label in enumerate(y)]
+    assert gcx.hardness(x, y, columns="f1").f1.tolist() == pytest.approx(expected)

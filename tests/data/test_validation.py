@@ -3,6 +3,7 @@ import os
 import statistics
 import subprocess
 import sys
+import types
 import warnings
 
 import array_api_strict as strict
@@ -56,11 +57,51 @@ def test_every_container_gives_the_same_table(make):
     assert (data.levels.tolist(), data.notes, data.input_shape) == ([0, 0], (), (4, 2))
 
 
-def test_torch_tensors():
-    torch = pytest.importorskip("torch")
-    X = torch.tensor(ROWS, dtype=torch.bfloat16, requires_grad=True)
-    assert check_dataset(X, torch.tensor([0, 0, 1, 1])).values.tolist() == ROWS
-    assert check_dataset(X.to_sparse(), Y).values.tolist() == ROWS
+class Tensor:
+    """What is used of a PyTorch tensor on the CPU, with PyTorch's refusals."""
+
+    is_cuda = False
+
+    def __init__(self, values, layout="strided", bytes_each=8):
+        self.values, self.layout, self.bytes_each = np.array(values), layout, bytes_each
+        self.shape = Size(self.values.shape)
+
+    def __len__(self):
+        return len(self.values)
+
+    def detach(self):
+        return self
+
+    def to_dense(self):
+        return Tensor(self.values, bytes_each=self.bytes_each)
+
+    def is_floating_point(self):
+        return self.values.dtype.kind == "f"
+
+    def element_size(self):
+        return self.bytes_each
+
+    def float(self):
+        return Tensor(self.values.astype(np.float32), self.layout, 4)
+
+    def numpy(self, force=False):
+        if self.layout != "strided" or self.bytes_each == 2:
+            raise TypeError("NumPy has neither sparse arrays nor bfloat16")
+        return self.values
+
+
+class Size(tuple):
+    def __getitem__(self, at):
+        return Size(tuple(self)[at]) if isinstance(at, slice) else tuple(self)[at]
+
+    def numel(self):
+        return int(np.prod(self))
+
+
+@pytest.mark.parametrize("form", [{}, {"bytes_each": 2}, {"layout": "sparse_coo"}], ids=str)
+def test_torch_tensors(form, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", types.SimpleNamespace(Tensor=Tensor, strided="strided"))
+    assert check_dataset(Tensor(ROWS, **form), Tensor([0, 0, 1, 1])).values.tolist() == ROWS
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import os
 import random
 import sys
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -61,6 +62,20 @@ def test_a_profile_resumes_at_the_measure_it_had_reached(path, monkeypatch):
     found = gcx.profile(X, Y, checkpoint=path, **SMALL)
     assert rest == [([0], ("clc",))]
     assert found == gcx.profile(X, Y, **SMALL)
+
+
+@pytest.mark.parametrize(("records", "left"), [(10, 0), (8, 4), (5, 6), (3, 9)])
+def test_a_checkpoint_of_the_first_release_resumes_with_its_baseline(records, left, path, monkeypatch):
+    def call(**options):
+        x, y = [[i * 7 % 5, i * 3 % 4] for i in range(30)], [i % 3 for i in range(30)]
+        subsets = gcx.Subsets(rows=[range(30), range(25), range(5, 30)])
+        return gcx.survey(x, y, subsets, "mst n1", baseline=True, per_class=True, scale="minmax", **options)
+
+    expected, saved = numbers_of(call()), Path(__file__).with_name("baseline-1.checkpoint").read_bytes()
+    path.write_bytes(b"\n".join(saved.splitlines()[: 1 + records]))
+    rest = watch_batches(monkeypatch.setattr)
+    assert numbers_of(call(checkpoint=path)) == expected
+    assert count_values(rest) == left
 
 
 def test_undefined_values_count_as_found(path, monkeypatch):

@@ -220,3 +220,18 @@ def test_too_many_rows_are_refused_before_any_work(monkeypatch, name):
     monkeypatch.setattr(Job, "evaluate", lambda *_, **__: pytest.fail("work started"))
     with pytest.raises(gcx.InputError, match=rf"{name} cannot take 20,001 rows.*at most 20,000.*DataSplit\(2\)"):
         gcx.profile(np.arange(20_001)[:, None], np.arange(20_001) % 2, ["mst", name])
+
+
+@pytest.mark.parametrize("group", ["lorena", "all"])
+def test_a_group_gives_its_other_measures_past_the_limit(group, monkeypatch):
+    x, y = sample("plain", 50, 2)
+    subsets = gcx.Subsets(rows=[range(50), range(40)])
+    expected = gcx.survey(x, y, subsets, group).to_frame()
+    expected.loc[0, list(THREE)] = np.nan
+    monkeypatch.setattr("gpucomplexity.measures.graph.MAX_ROWS", 40)
+    with pytest.warns(gcx.DataWarning, match="are NaN: density, cls_coef and hubs .* at most 40 rows") as caught:
+        found = gcx.survey(x, y, subsets, group, baseline=True)
+    assert found.to_frame().equals(expected)
+    assert found.info.notes == tuple(str(warning.message) for warning in caught)
+    with pytest.raises(gcx.InputError, match="hubs cannot take 50 rows"):
+        gcx.profile(x, y, [group, "hubs"])

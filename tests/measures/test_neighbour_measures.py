@@ -1,6 +1,7 @@
 """The measures of neighbours and balls: published values, known small cases, and an oracle."""
 
 import tracemalloc
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from sklearn.datasets import load_breast_cancer, load_digits, load_wine
 
 import gpucomplexity as gcx
 from gpucomplexity.errors import DataWarning
+from gpucomplexity.measures import spheres
 from gpucomplexity_backends import Norm, UniqueLabelledPoints, canonical_rows, to_host
 from gpucomplexity_backends.algorithms import set_cover
 from gpucomplexity_backends.compiled.neighbour_index import TreeIndex
@@ -19,9 +21,9 @@ from support.samples import KINDS, sample
 NAMES = ["n1", "n2", "n3", "t1", "lsc", "t1_ho", "kdn", "cm", "deg_over", "borderline", "r_aug", "onb", "clst"]
 WINE = load_wine(return_X_y=True)
 ECOL = {
-    load_wine: {"n1": 0.0898876404, "n2": 0.3586430357, "n3": 0.0393258427, "t1": 0.3483146067, "lsc": 0.8547531877},
+    load_wine: {"n1": 0.0898876404, "n2": 0.3586430357, "n3": 0.0393258427, "lsc": 0.8547531877},
     load_breast_cancer: {
-        "n1": 0.0738137083, "n2": 0.3510302524, "n3": 0.0492091388, "t1": 0.2284710018, "lsc": 0.8890601400,
+        "n1": 0.0738137083, "n2": 0.3510302524, "n3": 0.0492091388, "lsc": 0.8890601400,
     },
 }  # fmt: skip
 
@@ -56,16 +58,30 @@ def test_dcol(scale, printed, cpu):
 
 def test_pycol(cpu):
     printed = {"kdn": 0.06516854, "cm": 0.05056180, "deg_over": 0.17415730, "borderline": 0.05617978}
-    printed |= {"onb": 0.08847080, "clst": 0.11235955}
     assert values(*WINE, list(printed), backend=cpu) == pytest.approx(printed, abs=5e-9)
     assert values(*WINE, "r_aug", backend=cpu)["r_aug"] == pytest.approx((0.0191766 + 0 + 0.0408357) / 3, abs=5e-8)
 
 
+@pytest.mark.parametrize(("load", "printed"), [(load_wine, 0.3483146067), (load_breast_cancer, 0.2284710018)])
+def test_the_oracle_gives_ecols_t1_when_ties_go_to_the_first_row(load, printed):
+    """A cover's size hangs on its ties. So the peers check the oracle under their rule, and it checks us under ours."""
+    x, y = load(return_X_y=True)
+    reference = Reference(x, y, "gower", order=np.arange(len(y)))
+    assert reference.t1(smaller_first=False).mean() == pytest.approx(printed, abs=1e-9)
+
+
+def test_the_oracle_gives_pycols_covers_when_ties_go_to_the_first_row():
+    x, y = WINE
+    overall, _ = Reference((x - x.min(axis=0)) / np.ptp(x, axis=0), y, order=np.arange(len(y))).measures()
+    assert [overall["onb"], overall["clst"]] == pytest.approx([0.08847080, 0.11235955], abs=5e-9)
+
+
 def check_against_oracle(x, y, metric, categorical=(), k=5, **options):
     overall, per_class = Reference(x, y, metric, categorical, k).measures()
-    found = gcx.profile(
-        x, y, NAMES, metric=metric, scale="none", categorical=list(categorical), k=k, per_class=True, **options
-    )
+    with mock.patch.object(spheres, "TIE_BITS", 53):  # the oracle compares exact radii
+        found = gcx.profile(
+            x, y, NAMES, metric=metric, scale="none", categorical=list(categorical), k=k, per_class=True, **options
+        )
     assert dict(found) == pytest.approx(overall, abs=1e-12)
     assert found.per_class == {name: pytest.approx(by_class, abs=1e-12) for name, by_class in per_class.items()}
 

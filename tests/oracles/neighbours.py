@@ -19,22 +19,17 @@ def one_at_a_time(holds, priority):
     return centres
 
 
-def seven_bits(number):
-    step = 2.0 ** (math.floor(math.log2(number or 1)) - 6)
-    return round(number / step) * step
-
-
 class Reference:
-    """Everything is in canonical order. Only Gower scales its columns."""
+    """Everything is in canonical order, or in the `order` given. Only Gower scales its columns."""
 
-    def __init__(self, x, y, metric="euclidean", categorical=(), k=5):
+    def __init__(self, x, y, metric="euclidean", categorical=(), k=5, order=None):
         raw = x
         if metric == "gower":
             x = (x - x.min(axis=0)) / np.where(np.ptp(x, axis=0) > 0, np.ptp(x, axis=0), 1)
         if metric == "cosine":
             x = x / np.abs(x).max(axis=1, keepdims=True)
             x = x / np.sqrt(oracle.distances(x, np.zeros_like(x[:1])))
-        self.order = oracle.canonical_order(x, y)
+        self.order = oracle.canonical_order(x, y) if order is None else order
         self.raw, x, self.y, self.n, self.k = raw[self.order], x[self.order], y[self.order], len(y), min(k, len(y) - 1)
         power = 1 if metric in ("gower", "manhattan") else 2
         self.sums = oracle.distances(x, x, power, categorical)
@@ -55,12 +50,12 @@ class Reference:
     def enemies(self, k):
         return (self.near[:, :k] != self.y[:, None]).sum(axis=1)
 
-    def t1(self):
+    def t1(self, smaller_first=True):
         def radius(i):
             return self.e[i] / 2 if self.enemy[self.enemy[i]] == i else self.e[i] - radius(self.enemy[i])
 
         r = np.array([radius(i) for i in range(self.n)])
-        holds, largest = self.d < r[:, None], [seven_bits(r[self.first_copy == j].max()) for j in self.first_copy]
+        holds, largest = self.d < r[:, None], [smaller_first * r[self.first_copy == j].max() for j in self.first_copy]
         return one_at_a_time(holds, lambda i, left: ((holds[i] & left).sum(), -largest[i], -self.first_copy[i], r[i]))
 
     def t1_ho(self):

@@ -70,6 +70,13 @@ def test_hardness_page_starts_with_the_hardest_row_and_explains_each_column(subj
     assert "<img" not in render(frame)
 
 
+@pytest.mark.parametrize("columns", ["n2", "type", "rank neighbour_label"])
+def test_hardness_page_of_a_few_columns(columns):
+    X, y = awkward_table()
+    frame = gcx.hardness(X, y, columns=columns, backend="array_api")
+    assert set(frame.columns) <= {row[0] for row in rows_of(render(frame, X=X))}
+
+
 def test_hardness_page_keeps_labels_of_mixed_types_apart():
     X, y = [[at] for at in (0, 1, 2, 3, 4, 5, 20, 21, 22)], [1, "1", 1, "1", 1, 1, 2.5, 2.5, 2.5]
     frame = gcx.hardness(X, y, k=2, backend="array_api")

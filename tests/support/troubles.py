@@ -59,3 +59,10 @@ def python(code, *arguments, **options):
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, [root, root / "backends", root / "tests"]))}
     command = [sys.executable, "-c", code, *map(str, arguments)]
     return subprocess.run(command, env=environment | options, capture_output=True, text=True, timeout=300)
+
+
+def count_calls(monkeypatch, owner, name):
+    """A list that gets an entry for each call of `owner.name`."""
+    calls, original = [], getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *args, **options: calls.append(1) or original(*args, **options))
+    return calls

@@ -1,0 +1,41 @@
+"""Each verb shows its keywords, and refuses those that it would ignore."""
+
+import typing
+
+import pytest
+
+import gpucomplexity as gcx
+from gpucomplexity.options import Cleaning, Keywords, Resources, Settings
+from support.samples import sample
+
+X, Y = sample("plain", 20, 2)
+DEFAULTS = vars(Cleaning()) | vars(Settings()) | vars(Resources())
+
+
+def test_the_editor_sees_every_keyword():
+    assert Keywords.__annotations__.keys() == DEFAULTS.keys()
+
+
+@pytest.mark.parametrize(
+    ("verb", "own"),
+    [
+        (gcx.mst, "metric random_state client checkpoint"),
+        (gcx.adh, "metric random_state client checkpoint epsilon growth"),
+        (gcx.mfe, "random_state client checkpoint"),
+        (gcx.clc, "metric random_state client checkpoint n_clusters n_init"),
+        (gcx.hardness, "metric k"),
+    ],
+)
+def test_a_verb_takes_what_it_shows_and_nothing_else(verb, own):
+    hints = typing.get_type_hints(verb, localns={"pd": pytest.importorskip("pandas")})
+    shown = typing.get_args(hints["options"])[0].__annotations__.keys()
+    assert shown == {*own.split(), *vars(Cleaning()), "scale", "backend", "n_jobs", "memory_limit", "progress"}
+    verb(X, Y, **{name: DEFAULTS[name] for name in shown})
+    for name in DEFAULTS.keys() - shown:
+        with pytest.raises(TypeError, match=f"{name} has no effect"):
+            verb(X, Y, **{name: DEFAULTS[name]})
+
+
+def test_per_class_needs_a_measure_that_has_it():
+    with pytest.raises(gcx.InputError, match="no per-class form of mst, t2"):
+        gcx.profile(X, Y, "mst t2", per_class=True)
