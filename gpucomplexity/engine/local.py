@@ -95,16 +95,25 @@ class LocalExecutor:
             self._device_tables.clear()
         table = copy.copy(self._device_tables.setdefault(backend.name, DeviceTable(dataset, backend)))
         table.backend = backend  # which has this caller's threads and budget
+        try:
+            table.columns  # noqa: B018 (copied here, since no smaller batch would make room for it)
+        except MemoryError as error:
+            need = size_text(8 * len(dataset.rows) * len(dataset.columns))
+            raise MemoryError(f"there is no room for a working copy of the table, which needs {need}") from error
         return table
 
-    def run(self, job: Job, backend: Backend, ledgers: Sequence[Ledger]) -> None:
-        """Find what the ledgers lack. Batches that run out of memory are halved."""
+    def lanes(self, job: Job, backend: Backend) -> int:
+        """How many of the job's largest subsets may be under way at once. Raises if not even one can be."""
         largest = max(job.bytes_for(shape) for shape, _ in job.groups)
         memory = usable_memory() if 2 * largest * backend.workers.threads > MIN_MEMORY else MIN_MEMORY
         # Linux grants memory that it does not have, and kills the process that uses it. The estimate is generous.
-        if backend.xp is np and largest > 2 * memory and unfinished(ledgers).any():
+        if backend.xp is np and largest > 2 * memory:
             raise MemoryError(job.too_large(f"This machine has only {size_text(memory)}"))
-        lanes = max(1, (self._resources.memory_limit or memory // 2) // largest)
+        return max(1, (self._resources.memory_limit or memory // 2) // largest)
+
+    def run(self, job: Job, backend: Backend, ledgers: Sequence[Ledger]) -> None:
+        """Find what the ledgers lack. Batches that run out of memory are halved."""
+        lanes = self.lanes(job, backend) if unfinished(ledgers).any() else 1
         last_chance = False
         while failed := self._round(job, backend, ledgers, lanes):
             gc.collect()
@@ -133,10 +142,5 @@ class LocalExecutor:
         if batches:
             table = self.device_table(job.dataset, backend)
             table.reuse = job.reuse()
-            try:
-                table.columns  # noqa: B018 (no smaller batch would make room for it)
-            except MemoryError as error:
-                need = size_text(8 * len(job.dataset.rows) * len(job.dataset.columns))
-                raise MemoryError(f"there is no room for a working copy of the table, which needs {need}") from error
             backend.workers.map(evaluate, batches, most=lanes)
         return failed

@@ -65,7 +65,9 @@ class Runner:
         """Choose the backend for a job, which the next calls of `on_table` and `run` then use."""
         seconds = job.seconds()
         self.progress.advance(0, seconds / TUNED_GAIN)
-        self.attempt(job.dataset, lambda *_: None, None if self.stays else seconds)
+        backend = self.attempt(job.dataset, lambda _, backend: backend, None if self.stays else seconds)
+        if not self._dask and not self._checkpoint:  # the work is surely ours, so refuse it before copying the table
+            self._local.lanes(job, backend)
 
     def run(self, job: Job) -> list[Ledger]:
         """The job's values: a full ledger for each of its targets."""

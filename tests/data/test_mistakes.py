@@ -48,8 +48,8 @@ def test_the_seed_is_pointed_to():
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("profile --per-class", "--per-class, but the paper's four .* try --measures lorena"),
-        ("profile --measures hubs", "out of measures, .* 'survey --method split --parts 2'"),
+        ("profile --per-class", "--per-class, but there is no per-class form .* try --measures lorena"),
+        ("profile --measures hubs", "to get them, .* 'survey --method split --parts 2'"),
         ("profile --growth highest_order", "use --growth closure, .* 'survey --method split'"),
         ("profile --missing raise", "the table has 1 missing value .* use --missing impute"),
         ("profile --categorical c", "--categorical: no column"),

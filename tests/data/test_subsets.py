@@ -128,7 +128,7 @@ def test_the_baseline_shuffles_copies_as_one():
         (lambda: drawn(50), "subsets is 50; use RandomSubspace"),
         (lambda: gcx.profile(X, Y, ["msst"]), "did you mean 'mst'"),
         (lambda: gcx.profile(X, Y, []), "measures is empty"),
-        (lambda: gcx.profile(X, Y, scale="robust"), "use one of minmax, standard, none"),
+        (lambda: gcx.profile(X, Y, scale="robust"), "use one of auto, minmax, standard, none"),
         (lambda: gcx.profile(X, Y, epsilon=-1), "epsilon is -1"),
         (lambda: gcx.profile(X, Y, memory_limit="lots"), "memory_limit is 'lots'"),
         (lambda: gcx.profile(X, Y, n_jobs=0), "n_jobs is 0"),

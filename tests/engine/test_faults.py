@@ -84,7 +84,7 @@ def test_a_subset_that_cannot_fit_says_what_it_needs_and_the_others_are_kept(mon
 def test_a_subset_far_beyond_the_machine_is_refused_before_any_work(monkeypatch):
     monkeypatch.setattr(local, "usable_memory", lambda: 2000)
     monkeypatch.setattr(local, "MIN_MEMORY", 0)
-    watch_batches(monkeypatch.setattr, fail_with(AssertionError))
+    monkeypatch.setattr(local, "DeviceTable", fail_with(AssertionError))
     with pytest.raises(MemoryError, match=r"only 2\.0 kB.*needs about"):
         survey()
 
