@@ -29,7 +29,7 @@ class Selection:
 
     def shapes(self, dataset: Dataset) -> np.ndarray:
         """(count, 2): the rows and features of each subset."""
-        shapes = np.tile(dataset.values.shape, (self.count, 1))
+        shapes = np.full((self.count, 2), dataset.values.shape)
         for axis, subsets in enumerate((self.rows, self.features)):
             if subsets is not None:
                 shapes[:, axis] = subsets.shape[1] if hasattr(subsets, "shape") else [len(subset) for subset in subsets]

@@ -53,12 +53,15 @@ class Job:
     def groups(self) -> list[tuple[Shape, np.ndarray]]:
         """The subsets of each shape, largest first."""
         rows, features = self.selection.shapes(self.dataset).T
-        keys = -(rows * (features.max() + 1) + features)
-        order = np.argsort(keys, kind="stable")
+        parts = [np.zeros(1, np.int64)]
+        if self.selection.count > 1:
+            keys = -(rows * (features.max() + 1) + features)
+            order = np.argsort(keys, kind="stable")
+            parts = np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)
         widest = np.cumsum(np.sort(np.maximum(self.dataset.levels, 1))[::-1])
         classes = max([len(self.dataset.classes), *(len(other.classes) for other in self.other_targets)])
         groups = []
-        for ids in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
+        for ids in parts:
             width = max(int(features[ids[0]]), int(widest[min(features[ids[0]], len(widest)) - 1]))
             groups.append((Shape(int(rows[ids[0]]), width, classes, self.settings), ids))
         return groups
