@@ -49,4 +49,4 @@ class Ledger:
 
 def unfinished(ledgers: Sequence[Ledger]) -> np.ndarray:
     """Whether each subset lacks a value under any target."""
-    return np.concatenate([ledger.missing for ledger in ledgers]).any(axis=0)
+    return np.logical_or.reduce(np.concatenate([ledger.missing for ledger in ledgers]))

@@ -53,17 +53,17 @@ def _touching_radii(space: MetricBatch) -> Array:
     The tie rule orders all pairs, so every chain of nearest enemies ends in a mutual pair. The chains are
     worked off level by level on the host, where a level costs no more than its rows.
     """
-    enemy, reach = to_host(space.nearest_enemy().index), to_host(space.enemy_radius()).ravel()
+    enemy, to_enemy = to_host(space.nearest_enemy().index), to_host(space.enemy_radius()).ravel()
     rows = np.arange(enemy.size)
     enemy = np.where(enemy.ravel() < 0, rows, rows - rows % space.n_rows + enemy.ravel())
     mutual = enemy[enemy] == rows
     depth, above = (~mutual).astype(np.int64), np.where(mutual, rows, enemy)
     while (more := depth[above]).any():
         depth, above = depth + more, above[above]
-    order, radius = np.argsort(depth), reach / 2
+    order, radius = np.argsort(depth), to_enemy / 2
     for first, stop in pairwise(np.cumsum(np.bincount(depth)).tolist()):
         level = order[first:stop]
-        radius[level] = reach[level] - radius[enemy[level]]
+        radius[level] = to_enemy[level] - radius[enemy[level]]
     return space.backend.asarray(radius.reshape(space.labels.shape))
 
 
@@ -97,11 +97,11 @@ per_class(t1)(lambda space: space.class_means(_t1_centres(space)))
 @shared
 def _t1_ho_centres(space: MetricBatch) -> Array:
     """Which rows have a ball that lies inside no other."""
-    xp, reach = space.xp, space.enemy_radius()
-    bounded = reach < xp.inf
-    least = xp.min(xp.where(reach > 0, reach, xp.inf), axis=1, keepdims=True)
+    xp, to_enemy = space.xp, space.enemy_radius()
+    bounded = to_enemy < xp.inf
+    least = xp.min(xp.where(to_enemy > 0, to_enemy, xp.inf), axis=1, keepdims=True)
     epsilon = 0.55 * xp.where(least < xp.inf, least, 1.0)
-    order = xp.maximum(xp.floor(xp.where(bounded, reach, 0.0) / epsilon) - 1, 0.0)
+    order = xp.maximum(xp.floor(xp.where(bounded, to_enemy, 0.0) / epsilon) - 1, 0.0)
     return xp.where(bounded, ~space.unique().swallowed(order * epsilon), space.backend.arange(space.n_rows) == 0)
 
 
@@ -127,8 +127,8 @@ per_class(t1_ho)(lambda space: space.class_means(_t1_ho_centres(space)))
 @shared
 def _onb_by_class(space: MetricBatch) -> Array:
     """(n_subsets, classes): the balls of a greedy set cover, as a share of the class's rows."""
-    reach = space.enemy_radius()
-    closed = space.xp.nextafter(reach, space.xp.full_like(reach, space.xp.inf))
+    to_enemy = space.enemy_radius()
+    closed = space.xp.nextafter(to_enemy, space.xp.full_like(to_enemy, space.xp.inf))
     return space.class_means(cover_by_gain(space.unique(), closed))
 
 
