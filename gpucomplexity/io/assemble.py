@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.validation.cells import stray_text
+from ..data.validation.check import target_columns
 from ..data.validation.columns import Columns
 from ..data.validation.identifiers import SETTLED, copies_of_target, leave_out, reasons_text
 from ..data.validation.labels import check_classes
@@ -43,6 +44,11 @@ def assemble(found: RawTable, source: str, roles: Roles, y: Any = None) -> Table
     if y is None:
         chosen, y = _find_target(found, roles, kept, dropped)
     reasons = _left_out(found, kept, dropped, [] if chosen is None else [chosen])
+    codes = None if y is None else y.factorize()[0]
+    if codes is not None:
+        reasons = {
+            j: "the target itself" for j in target_columns(table, y, codes) if j not in (chosen, *kept)
+        } | reasons
     features = [j for j in range(len(names)) if j != chosen and j not in reasons]
     left_out = {names[j]: reasons[j] for j in sorted(reasons)}
     if not features:
@@ -54,8 +60,8 @@ def assemble(found: RawTable, source: str, roles: Roles, y: Any = None) -> Table
         if j in table.levels and j not in kept and j not in table.asked
         if (twins := two_spellings(found, j, table.values[:, j], table.levels[j]))
     ]
-    if y is not None:
-        echoes = [names[j] for j in copies_of_target(table, y.factorize()[0]) if j in features and j not in kept]
+    if codes is not None:
+        echoes = [names[j] for j in copies_of_target(table, codes) if j in features and j not in kept]
         if echoes:
             notes.insert(0, f"The target can be read off {listed(echoes)}; --drop leaves a column out.")
     name = None if y is None else y.name

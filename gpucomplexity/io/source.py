@@ -66,6 +66,8 @@ def _drain(stream: Any) -> bytes:
 
 def load(path: Path | None) -> bytes:
     """The bytes of a file, a pipe or, for None, standard input."""
+    if path is None and sys.stdin is None:
+        raise InputError("it is closed; name a file")
     try:
         check_bytes(path.stat().st_size if path else 0)
         with path.open("rb") if path else nullcontext(sys.stdin.buffer) as file:

@@ -171,6 +171,35 @@ def test_codes_and_labels_stay_distinct_however_late_they_differ(read, form, pai
     assert read(content, target="code", keep="code" if pair[0] == "3.1" else ()).y.tolist() == codes
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_table_gives_the_same_data_as_a_frame_and_in_each_format(read, seed):
+    rng = np.random.default_rng(seed)
+    y = pd.Series(rng.choice(["p", "q", "r"], 40), name="class")
+    frame = pd.DataFrame(
+        {
+            "id": rng.permutation(40) + 7,
+            "v": np.where(rng.random(40) < 0.1, np.nan, rng.normal(size=40).round(4)),
+            "n": rng.integers(0, 5, 40),
+            "flag": rng.random(40) < 0.5,
+            "town": rng.choice(["Köln", "New York", None], 40),
+            "class_name": y + " spelled out",
+        }
+    )
+    wanted, whole = check_dataset(frame, y), frame.assign(**{"class": y})
+    assert wanted.feature_names == ("v", "n", "flag", "town")
+    for content in [
+        whole.to_csv(index=False),
+        whole.to_json(orient="records", lines=True),
+        whole.to_parquet(),
+        written(whole.to_feather),
+        written(lambda file: whole.to_excel(file, index=False, engine="openpyxl")),
+    ]:
+        table = read(content)
+        found = check_dataset(table.X, table.y)
+        for part in "feature_names", "classes", "values", "labels", "levels":
+            np.testing.assert_array_equal(getattr(found, part), getattr(wanted, part))
+
+
 def test_a_stored_index_is_no_feature_but_may_be_the_target(read):
     content = pd.DataFrame(X, columns=list("abc")).assign(kind=Y, n=ROW[:40] * 7 % 11).set_index(["kind", "n"])
     table = read(content.to_parquet(), target="kind")

@@ -74,7 +74,7 @@ def check_dataset(
     _check_order(table.index, y)
 
     notes: list[str] = []
-    columns = _features(X, table, keep, drop, _target_columns(table, y, labels), notes)
+    columns = _features(X, table, keep, drop, target_columns(table, y, labels), notes)
     names = table.names if len(columns) == n_columns else tuple(table.names[j] for j in columns)
     rows = _labelled_rows(labels, missing, notes)
     has_booleans = read_booleans(table)
@@ -117,7 +117,7 @@ def _check_order(index: Any, y: Any) -> None:
         )
 
 
-def _target_columns(table: Columns, y: Any, labels: np.ndarray) -> list[int]:
+def target_columns(table: Columns, y: Any, labels: np.ndarray) -> list[int]:
     """Where the target was left in a frame: a copy of it under its name or a target's, or as text."""
     names = {*TARGET_NAMES, str(getattr(y, "name", "y")).lower()}
     return [
