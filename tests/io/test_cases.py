@@ -200,6 +200,11 @@ def test_a_table_gives_the_same_data_as_a_frame_and_in_each_format(read, seed):
             np.testing.assert_array_equal(getattr(found, part), getattr(wanted, part))
 
 
+def test_a_table_of_floats_alone_may_have_categories(read):
+    table = read(pd.DataFrame({"v": X[:, 0], "code": ROW[:40] % 3 / 2, "y": Y * 1.0}).to_parquet(), categorical="code")
+    assert (table.X["code"].cat.categories.tolist(), table.y.tolist()) == ([0, 0.5, 1], Y.tolist())
+
+
 def test_a_stored_index_is_no_feature_but_may_be_the_target(read):
     content = pd.DataFrame(X, columns=list("abc")).assign(kind=Y, n=ROW[:40] * 7 % 11).set_index(["kind", "n"])
     table = read(content.to_parquet(), target="kind")
