@@ -39,7 +39,7 @@ def assemble(found: RawTable, source: str, roles: Roles, y: Any = None) -> Table
     table.asked = sorted({*table.asked, *_positions(roles.categorical, names, "--categorical")})
     for j in table.asked:
         if j not in table.levels and j not in table.faults:
-            table.values = np.require(table.values, requirements="WO")  # it may be a view of a frame
+            table.values = np.require(table.values, requirements=["W", "O"])  # it may be a view of a frame
             table.put_coded(j, *as_categories(found, j), is_category=True)
     chosen = None
     if y is None:
