@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from array_api_compat import is_array_api_obj
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone, is_classifier
 from sklearn.model_selection import check_cv
 from sklearn.tree import DecisionTreeClassifier
@@ -20,7 +21,7 @@ from gpucomplexity_backends import to_host
 
 from ..data.dataset import Dataset
 from ..data.subsets import DataSplit, RandomSubspace, Subsets
-from ..data.validation.arrays import namespace
+from ..data.validation.arrays import as_array, namespace
 from ..data.validation.estimators import CleansInput, keeping_rows
 from ..errors import InputError
 from ..options import whole_number
@@ -117,7 +118,8 @@ class ComplexitySubspaceClassifier(CleansInput, ClassifierMixin, MetaEstimatorMi
         X = self._table(X, reset=True)
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-        y = column_or_1d(to_host(y), warn=True)  # members and predictions have the labels just as they are given
+        # Members and predictions have the labels just as they are given.
+        y = column_or_1d(to_host(as_array(y, "y")) if is_array_api_obj(y) else y, warn=True)
         assert_all_finite(y, input_name="y")
         check_classification_targets(y)
         classes, labels = np.unique(y, return_inverse=True)

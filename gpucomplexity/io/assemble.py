@@ -35,8 +35,8 @@ class Roles:
 def assemble(found: RawTable, source: str, roles: Roles, y: Any = None) -> Table:
     """Choose the target unless `y` is given, leave out identifiers, and refuse columns that would be misread."""
     table, names = found.columns, found.columns.names
-    kept, dropped = _positions(roles.keep, names, "--keep"), _positions(roles.drop, names, "--drop")
-    table.asked = sorted({*table.asked, *_positions(roles.categorical, names, "--categorical")})
+    kept, dropped = positions(roles.keep, names, "--keep"), positions(roles.drop, names, "--drop")
+    table.asked = sorted({*table.asked, *positions(roles.categorical, names, "--categorical")})
     for j in table.asked:
         if j not in table.levels and j not in table.faults:
             table.values = np.require(table.values, requirements=["W", "O"])  # it may be a view of a frame
@@ -85,17 +85,6 @@ def labels_from(found: RawTable, target: Any, rows: RawTable) -> Any:
             raise InputError(f"its column {shown(name)} differs from the features'; sort both files alike")
     rows.notes.extend(found.notes)
     return y if found.has_header or found.targets else y.rename("label")
-
-
-def _positions(wanted: Any, names: tuple[str, ...], flag: str) -> list[int]:
-    """As `positions`, where the name of a column of lists stands for all of name[0], name[1], ..."""
-    if isinstance(wanted, str | list | tuple):
-        wanted = [
-            name
-            for item in ([wanted] if isinstance(wanted, str) else wanted)
-            for name in ([n for n in names if n.startswith(f"{item}[")] if f"{item}[0]" in names else [item])
-        ]
-    return positions(wanted, names, flag)
 
 
 def _left_out(found: RawTable, kept: list[int], dropped: list[int], targets: list[int]) -> dict[int, str]:

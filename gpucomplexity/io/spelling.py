@@ -60,4 +60,6 @@ def put_text(table: Columns, j: int, cells: Any, decimal: str, place: Callable[[
         except pa.ArrowInvalid:
             pass
     coded = cells.dictionary_encode().combine_chunks()
-    table.put_spelled(j, coded.indices.fill_null(-1).to_numpy(), coded.dictionary.to_pylist(), decimal, place)
+    table.put_spelled(
+        j, coded.indices.fill_null(-1).to_numpy(), coded.dictionary.to_pylist(), decimal, place, " (--decimal)"
+    )

@@ -1,4 +1,4 @@
-"""Running the experiments."""
+"""The paper's experiments: surveys of Wine under three ways of drawing subsets, and its five Gaussians."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from .findings import judge
 
 CENTRES = ((0, 0), (2, 3), (0, 4), (3, 1), (2, 4))
 ROWS_PER_GAUSSIAN = 100
-"""The paper does not say."""
+"""The size of Figure 2's sample, which the paper does not give."""
 PORTABLE_SECONDS = 5.0
 """The portable backend's CPU time for all the experiments, which is a third of the compiler's."""
 
@@ -58,7 +58,7 @@ class Reproduction:
 
 
 def reproduce(*, random_state: Any = 0, **resources: Any) -> Reproduction:
-    """Repeat the paper's experiments, on unscaled features (``scale="none"``). It needs no file and no network.
+    """Repeat the paper's experiments, on unscaled features (``scale="none"``). It needs no file and no download.
 
     Parameters
     ----------
@@ -109,12 +109,13 @@ def _by_case(found: Comparison, methods: Mapping[str, str]) -> Comparison:
 
 
 def _gaussians(seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Five clusters of variance 0.4. Class 1 lies inside the circle of radius 2 about (1, 2)."""
+    """Figure 2's sample: five clusters of variance 0.4. Class 1 lies inside the circle of radius 2 about (1, 2)."""
     X = np.random.default_rng(seed).normal(np.repeat(CENTRES, ROWS_PER_GAUSSIAN, axis=0), np.sqrt(0.4))
     return X, np.where(np.hypot(*(X - (1, 2)).T) < 2, 1, 2)
 
 
 def _measure_gaussians(X: np.ndarray, y: np.ndarray, options: Mapping[str, Any]) -> pd.Series:
+    """Figure 2's values, in %."""
     values = dict(profile(X, y, ["mst", "adh", "mfe"], **options))
     values |= {f"clc, {k} clusters": clc(X, y, n_clusters=k, **options) for k in range(2, 6)}
     values["quadratic discriminant's error"] = 1 - QuadraticDiscriminantAnalysis().fit(X, y).score(X, y)

@@ -12,10 +12,11 @@ from .tables import MEASURES, METHODS, SIZES, SUBSETS, Statistics, column
 Finding = tuple[str, str, bool]
 
 TOLERANCE = {"mst": 0.5, "adh": 1.0, "mfe": 0.5, "clc": 1.5}
-"""Points. Counts must round to the published value; ADH's definition and k-means' start leave some room."""
+"""In percentage points. Counts must round to the published value; ADH's definition and k-means' start leave room."""
 
 
 def judge(found: Statistics, gaussians: pd.Series) -> pd.DataFrame:
+    """A row for each finding: what the paper says, what came out, and whether they agree."""
     parts = _whole(found), _subspaces(found), _redundancy(found), _circle(gaussians), _methods(found), _sizes(found)
     rows = [(finding, outcome, bool(holds)) for part in parts for finding, outcome, holds in part]
     return pd.DataFrame(rows, columns=["finding", "outcome", "reproduced"])
@@ -26,6 +27,7 @@ def _listed(values: Iterable[float]) -> str:
 
 
 def _whole(found: Statistics) -> Iterator[Finding]:
+    """Table 2: the whole data set."""
     gaps = (found["whole"]["mean"] - column(published.WHOLE)).abs()
     for name, tolerance in TOLERANCE.items():
         gap = gaps[name].max()
@@ -33,7 +35,7 @@ def _whole(found: Statistics) -> Iterator[Finding]:
 
 
 def _subspaces(found: Statistics) -> Iterator[Finding]:
-    """Two draws of subspaces may differ by three standard errors, and by the published rounding."""
+    """Table 3. Two draws of subspaces may differ by three standard errors, and by the published rounding."""
     ours = found["5 features"]
     gaps = (ours["mean"] - column(published.SUBSPACE_MEAN)).abs()
     room = 0.5 + 3 * ((ours["std"] ** 2 + column(published.SUBSPACE_STD) ** 2) / SUBSETS) ** 0.5
@@ -44,6 +46,7 @@ def _subspaces(found: Statistics) -> Iterator[Finding]:
 
 
 def _redundancy(found: Statistics) -> Iterator[Finding]:
+    """Table 4: subspaces of a table with redundant features."""
     before = found["5 features"]["std"]["mst"]
     for draw, whose in (("5 of 26", "as published"), ("13 of 26", "not in the paper")):
         after = found[draw]["std"]["mst"]
@@ -53,12 +56,14 @@ def _redundancy(found: Statistics) -> Iterator[Finding]:
 
 
 def _circle(gaussians: pd.Series) -> Iterator[Finding]:
+    """Figure 2: Gaussian clusters, labelled by a circle."""
     values = gaussians[["mst", "adh", "mfe", "clc, 2 clusters"]]
     finding = "Figure 2: on separable classes the measures disagree by over half their range"
     yield finding, f"{', '.join(MEASURES)}: {_listed(values)}", values.max() - values.min() > 50
 
 
 def _methods(found: Statistics) -> Iterator[Finding]:
+    """Figures 3 to 6: the three ways of drawing subsets."""
     for number, name in enumerate(MEASURES, start=3):
         spread = pd.Series({method: found[key]["std"][name].mean() for method, key in METHODS.items()})
         outcome = "mean deviation: " + ", ".join(f"{method} {value:.1f}" for method, value in spread.items())
@@ -67,7 +72,7 @@ def _methods(found: Statistics) -> Iterator[Finding]:
 
 
 def _sizes(found: Statistics) -> Iterator[Finding]:
-    """The mean levels off if its last step is smaller than its first."""
+    """Figure 7: the size of subspaces. The mean levels off if its last step is smaller than its first."""
     for name in MEASURES:
         means, spreads = (
             pd.Series([found[f"{size} features"][figure][name].mean() for size in SIZES]) for figure in ("mean", "std")

@@ -20,6 +20,7 @@ SUBSETS = 50
 
 
 def statistics(found: Comparison) -> Statistics:
+    """A comparison's summary, with the paper's letters for its problems."""
     summary = found.summary().rename(dict(zip(found.problems, published.CASES, strict=True)), level="problem")
     return {name: 100 * summary.loc[name].swaplevel().reindex(ROWS).drop(columns="count") for name in found.methods}
 
@@ -30,6 +31,7 @@ def column(values: Mapping[str, Sequence[float]]) -> pd.Series:
 
 
 def build(found: Statistics, gaussians: pd.Series) -> dict[str, pd.DataFrame]:
+    """Every table by its title."""
     subspace, whole = found["5 features"], {"problem": pd.Series(published.CASES).rename_axis("case")}
     for name in MEASURES:
         whole |= {name: found["whole"]["mean"][name], f"{name} published": column(published.WHOLE)[name]}

@@ -1,4 +1,7 @@
-"""Which reduction of a table keeps its structure, and does it make the classes easier to tell apart?"""
+"""The reduction and clustering study.
+
+Which reduction of a table keeps its structure, and does it make the classes easier to tell apart?
+"""
 
 from typing import TYPE_CHECKING
 

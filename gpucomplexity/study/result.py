@@ -31,7 +31,7 @@ class ReductionStudy(Result):
 
     @property
     def dimensions(self) -> dict[str, int]:
-        """Of each view."""
+        """The number of columns of each view."""
         return {view: int(size) for view, size in self.tables["Views"]["dimensions"].items()}
 
     def heading(self) -> str:

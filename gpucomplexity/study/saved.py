@@ -30,7 +30,7 @@ NEEDED = {
 
 
 def read_tables(saved: dict[str, Any]) -> dict[str, pd.DataFrame]:
-    """Raises `ValueError`, `TypeError` or `LookupError` unless the tables are whole and belong together."""
+    """The saved tables. Raises `ValueError`, `TypeError` or `LookupError` unless they are whole and fit together."""
     tables = {title: _table(title, **parts) for title, parts in saved.items()}
     sizes = tables["Views"]["dimensions"]
     views = VIEWS if "tree" in sizes else VIEWS[:-1]

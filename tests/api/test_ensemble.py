@@ -1,6 +1,7 @@
 import array_api_strict
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from sklearn.datasets import load_wine
 from sklearn.linear_model import LinearRegression, RidgeClassifier
@@ -190,6 +191,6 @@ def test_a_frame_is_cleaned_as_for_the_verbs():
     X, y = one_useful_column(40)
     frame = pd.DataFrame({"id": range(40), "noise": X[:, 0], "word": np.where(y == "up", "a", "b")})
     with pytest.warns(gcx.DataWarning, match="'id'"):
-        model = small(selection="easiest", n_features=1, options={"keep": "word"}).fit(frame, y)
+        model = small(selection="easiest", n_features=1, options={"keep": "word"}).fit(frame, pa.array(y))
     assert (set(model.candidates_.ravel()), set(model.subspaces_.ravel())) == ({1, 2}, {2})
     assert model.score(frame[::-1], y[::-1]) == 1

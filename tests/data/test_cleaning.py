@@ -77,6 +77,11 @@ def test_a_column_of_lists_is_that_many_features(make):
     data = check_dataset(make({"e": [[1.0, 2.0], None, [3.0, 4.0], [5.0, 9.0]], "c": Y[::-1]}), Y)
     assert data.feature_names == ("e[0]", "e[1]", "c")
     assert data.values.tolist() == [[1, 2, 1], [3, 4, 1], [3, 4, 0], [5, 9, 0]]
+    assert check_dataset(make({"e": [[1.0, 2.0]] * 4, "c": Y}), Y, drop="e").feature_names == ("c",)
+
+
+def test_tuples_are_categories():
+    assert check_dataset(pd.DataFrame({"e": [(1, 2), (3, 4)] * 2}), Y).levels.tolist() == [2]
 
 
 def test_an_arrow_table_loses_its_pandas_index():

@@ -1,4 +1,4 @@
-"""The one check at the public boundary."""
+"""`check_dataset`, through which every public call passes its table and labels."""
 
 from __future__ import annotations
 
@@ -140,7 +140,7 @@ def _features(X: Any, table: Columns, keep: Any, drop: Any, targets: list[int], 
         if j not in reasons:
             raise InputError(fault)
     for j in sorted({*table.stray, *table.doubts} - {*reasons, *kept}):
-        if not (cause := table.doubts.get(j, "").removesuffix(" (--decimal)")):
+        if not (cause := table.doubts.get(j)):
             row = table.stray[j]
             cause = stray_text(names[j], table.levels[j][int(table.values[row, j])], f"in row {row}") + "; correct it"
         raise InputError(f"{cause}, or name the column in categorical= or drop=")

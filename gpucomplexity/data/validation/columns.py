@@ -68,9 +68,18 @@ class Columns:
         self.values[:, j] = np.where(codes < 0, np.nan, codes) if numbers is None else numbers
 
     def put_spelled(
-        self, j: int, codes: np.ndarray, texts: list[str], decimal: str, place: Callable[[int], str] = "row {}".format
+        self,
+        j: int,
+        codes: np.ndarray,
+        texts: list[str],
+        decimal: str,
+        place: Callable[[int], str] = "row {}".format,
+        hint: str = "",
     ) -> None:
-        """Fill column `j` from positions in trimmed `texts`, as numbers if that is what they spell."""
+        """Fill column `j` from positions in trimmed `texts`, as numbers if that is what they spell.
+
+        `place` says where a row is, and `hint` how the caller may choose the decimal mark.
+        """
         texts = [unicodedata.normalize("NFC", text) for text in texts]
         numbers = [spelled(text, decimal) for text in texts]
         mixed = [text if n is None or n != n else n for text, n in zip(texts, numbers)]
@@ -79,7 +88,7 @@ class Columns:
             self.put_coded(j, *recode(codes, texts, ""), is_category=True)
         odd = [code for code, number in enumerate(numbers) if number is None]
         if odd and all(is_number(texts[code]) for code in odd):
-            remedy = f"but the decimal mark seems to be {shown(decimal)}; use one mark throughout (--decimal)"
+            remedy = f"but the decimal mark seems to be {shown(decimal)}; use one mark throughout{hint}"
         elif len(texts) > 10 and j not in self.stray and j not in self.dates and have_units(texts, odd):
             remedy = "a number with a unit or sign attached; write bare numbers"
         else:

@@ -74,10 +74,10 @@ def unnested(frame: Any) -> Any:
 
 
 def _matrix(series: Any) -> np.ndarray | None:
-    """(rows, length) float64 if every cell is missing or a list of that many numbers."""
+    """(rows, length) float64 if every cell is missing or a list of that many numbers. Tuples are categories."""
     present = ~series.is_null().to_numpy()
     first = series[int(present.argmax())] if present.any() else None
-    if first is None or isinstance(first, str | bytes) or not hasattr(first, "__len__"):
+    if first is None or isinstance(first, str | bytes | tuple) or not hasattr(first, "__len__"):
         return None
     check_dense_size(len(series), len(first), f"the lists of column {series.name!r}")
     try:

@@ -1,4 +1,4 @@
-"""Which columns name the rows instead of describing them. No rule depends on the order of the rows."""
+"""Identifiers: columns that name the rows instead of describing them. No rule depends on the order of the rows."""
 
 from __future__ import annotations
 

@@ -19,7 +19,7 @@ TARGET_NAMES = ("class", "label", "target", "y")
 
 
 def few(n_rows: int) -> float:
-    """How many distinct values still suggest classes or categories."""
+    """The greatest number of distinct values that still suggest classes or categories."""
     return max(10, math.sqrt(n_rows))
 
 

@@ -51,7 +51,10 @@ def counted(count: int, noun: str) -> str:
 
 
 def positions(wanted: Any, names: Sequence[str], argument: str) -> list[int]:
-    """The positions that one or several names or positions, or a boolean mask, stand for."""
+    """The positions that one or several names or positions, or a boolean mask, stand for.
+
+    The name of a column of lists stands for all of name[0], name[1], ...
+    """
     if wanted is None:
         return []
     items = [wanted] if isinstance(wanted, str) or not isinstance(wanted, Iterable) else list(wanted)
@@ -60,10 +63,17 @@ def positions(wanted: Any, names: Sequence[str], argument: str) -> list[int]:
     if len(items) == len(names) and all(isinstance(item, bool | np.bool_) for item in items):
         return [j for j, item in enumerate(items) if item]
     lookup = {name: j for j, name in enumerate(names)}
-    return sorted({_position(item, lookup, argument) for item in items})
+    found: set[int] = set()
+    for item in items:
+        if isinstance(item, str) and item not in lookup and f"{item}[0]" in lookup:
+            found.update(j for name, j in lookup.items() if name.startswith(f"{item}["))
+        else:
+            found.add(_position(item, lookup, argument))
+    return sorted(found)
 
 
 def _position(item: Any, lookup: dict[str, int], argument: str) -> int:
+    """The position of one column. A name may differ in case or spaces, and text may spell a position."""
     if isinstance(item, str):
         if item in lookup:
             return lookup[item]
