@@ -1,19 +1,49 @@
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 import array_api_strict
 import pytest
 
-import gpucomplexity.engine
-from gpucomplexity_backends import backend_info, select_backend
-from support.simulated_gpu import SimulatedGpu
+from gpucomplexity.engine import runner
+from gpucomplexity_backends import backend_info, select_backend, selector
+from support import strict_cupy
 
-REAL = ["array_api", "numpy", "numpy_without_prim", "strict", "cupy"]
-SIMULATED = ["simulated_brute", "simulated_tree"]
+BACKENDS = ["array_api", "numpy", "numpy_without_prim", "strict", "cupy"]
+CUDA_SEARCHES = ["cupy_tree", "cupy_products"]
+"""The searches that a GPU takes only for tables that are too large for an oracle."""
 
 
 def pytest_addoption(parser):
-    parser.addoption("--require-gpu", action="store_true", help="fail, rather than skip, where a GPU is missing")
+    parser.addoption("--require-gpu", action="store_true", help="fail where a real GPU is missing")
+
+
+def pytest_configure(config):
+    config.has_real_gpu = bool(find_spec("cupy")) and __import__("cupy").is_available()
+    if config.getoption("--require-gpu") and not config.has_real_gpu:
+        raise pytest.UsageError(f"--require-gpu, but {backend_info().reason}")
+    config.why_no_gpu = None if config.has_real_gpu else strict_cupy.install()
+
+
+@pytest.fixture
+def cupy(request, monkeypatch):
+    """CuPy on a working GPU: the real one, or else the stand-in, which is switched on for this test alone."""
+    if request.config.why_no_gpu:
+        pytest.skip(request.config.why_no_gpu)
+    monkeypatch.setattr(strict_cupy.card, "present", True)
+    monkeypatch.setattr(selector, "_process", selector._Process())
+    assert backend_info().gpu, backend_info().reason
+    return __import__("cupy")
+
+
+@pytest.fixture
+def card(request, cupy, monkeypatch):
+    """The stand-in's counts and memory, which a real GPU does not show."""
+    if request.config.has_real_gpu:
+        pytest.skip("it needs the stand-in for a GPU")
+    monkeypatch.setattr(strict_cupy.card, "size", strict_cupy.card.size)
+    strict_cupy.card.reset()
+    return strict_cupy.card
 
 
 def make_backend(request):
@@ -22,42 +52,44 @@ def make_backend(request):
     if request.param == "numpy_without_prim":  # which would take every table that the oracle can check
         request.getfixturevalue("monkeypatch").setattr("gpucomplexity_backends.cpu.PRIM_SIZE", 0)
         return select_backend("numpy")
-    if request.param in SIMULATED:
-        return SimulatedGpu(tree=request.param == "simulated_tree")
-    if request.param == "cupy" and not (info := backend_info()).gpu:
-        (pytest.fail if request.config.getoption("--require-gpu") else pytest.skip)(info.reason)
-    return select_backend(request.param)
+    if not request.param.startswith("cupy"):
+        return select_backend(request.param)
+    request.getfixturevalue("cupy")
+    backend = select_backend("cupy")
+    if request.param in CUDA_SEARCHES:
+        backend.prefers_tree = lambda rows, features: request.param == "cupy_tree"
+        backend.wide_features, backend.product_side, backend.block_work = 0, 96, 4000
+    return backend
 
 
-@pytest.fixture(params=REAL + SIMULATED)
+@pytest.fixture(params=BACKENDS + CUDA_SEARCHES)
 def backend(request):
-    """Every backend. The simulated ones are slow: size their input with `rows_for`."""
+    """Every backend. array-api-strict is slow: size its input with `rows_for`."""
     return make_backend(request)
 
 
 @pytest.fixture
 def rows_for(request):
-    """The number of rows asked for, or a few on the backends that run in pure Python."""
+    """The number of rows asked for, or a few on array-api-strict."""
     params = request.node.callspec.params
-    name = params.get("backend") or params["everywhere"]
-    return lambda n: min(n, 70 if name == "simulated_tree" else 40) if name in ("strict", *SIMULATED) else n
+    return lambda n: min(n, 40) if (params.get("backend") or params["everywhere"]) == "strict" else n
 
 
 def route_public_calls(request, monkeypatch):
     backend = make_backend(request)
-    monkeypatch.setattr(gpucomplexity.engine.runner, "select_backend", lambda *_, **__: backend)
+    monkeypatch.setattr(runner, "select_backend", lambda *_, **__: backend)
     return backend
 
 
-@pytest.fixture(params=REAL)
+@pytest.fixture(params=BACKENDS)
 def each_backend(request, monkeypatch):
-    """Public calls run on each real backend in turn."""
+    """Public calls run on each backend in turn."""
     return route_public_calls(request, monkeypatch)
 
 
-@pytest.fixture(params=REAL + SIMULATED)
+@pytest.fixture(params=BACKENDS + CUDA_SEARCHES)
 def everywhere(request, monkeypatch):
-    """Like `each_backend`, with the simulated GPUs too: for small input."""
+    """Like `each_backend`, with each of the GPU's searches too."""
     return route_public_calls(request, monkeypatch)
 
 

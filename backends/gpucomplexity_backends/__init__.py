@@ -8,7 +8,7 @@ from .algorithms.kmeans import Clustering, kmeans
 from .algorithms.ordering import canonical_rows
 from .algorithms.radius_counts import UniqueLabelledPoints, length_of
 from .algorithms.set_cover import cover_by_gain, cover_by_size
-from .arrays import exact_sum, pick, take_rows, tiles, to_host, transposed, tree_sum
+from .arrays import pick, tiles, to_host, transposed
 from .protocol import Array, Backend, Edges, NeighbourIndex, Neighbours, Norm, Rows
 from .selector import BACKENDS, BackendError, BackendInfo, backend_info, select_backend
 
@@ -30,15 +30,12 @@ __all__ = [
     "cover_by_gain",
     "cover_by_size",
     "diameter",
-    "exact_sum",
     "farthest_friend",
     "kmeans",
     "length_of",
     "pick",
     "select_backend",
-    "take_rows",
     "tiles",
     "to_host",
     "transposed",
-    "tree_sum",
 ]

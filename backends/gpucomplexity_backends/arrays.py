@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -23,42 +22,15 @@ def to_host(array: Any) -> np.ndarray:
     return np.from_dlpack(array, device="cpu")
 
 
-def take_rows(backend: Backend, array: Array, index: Array) -> Array:
-    """``array[b, index[b, ...]]`` for each member b of the batch."""
-    xp = backend.xp
-    batch, n, *rest = array.shape
-    flat = xp.reshape(index, (batch, -1))
-    if batch > 1:
-        flat = flat + backend.arange(batch)[:, None] * n
-    taken = xp.take(xp.reshape(array, (batch * n, *rest)), xp.reshape(flat, (-1,)), axis=0)
-    return xp.reshape(taken, (*index.shape, *rest))
-
-
 def pick(backend: Backend, array: Array, index: Array) -> Array:
-    """``array[b, index[b]]`` for each member b of the batch."""
-    return take_rows(backend, array, index[:, None])[:, 0, ...]
+    """``array[b, index[b]]`` for each subset b of the batch."""
+    return backend.take_rows(array, index[:, None])[:, 0, ...]
 
 
 def transposed(xp: Any, array: Array) -> Array:
     """The last two axes exchanged, and laid out in memory that way."""
     view = xp.matrix_transpose(array)
     return xp.reshape(xp.reshape(view, (-1,)), view.shape)
-
-
-def tree_sum(xp: Any, array: Array) -> Array:
-    """The sum over the last axis in one fixed order, so that every backend gets the same bits."""
-    rest = 0.0
-    while array.shape[-1] > 1:
-        half, odd = divmod(array.shape[-1], 2)
-        if odd:
-            rest = rest + array[..., -1]
-        array = array[..., :half] + array[..., half : 2 * half]
-    return array[..., 0] + rest
-
-
-def exact_sum(backend: Backend, array: Array) -> Array:
-    """The correctly rounded sum of each short line of (batch, m), which no order or added zero changes."""
-    return backend.asarray(np.array([math.fsum(line) for line in to_host(array).tolist()]))
 
 
 def sample_median(xp: Any, points: Array) -> Array:

@@ -10,9 +10,15 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
+import numpy as np
+
 from .workers import Workers
 
 Array: TypeAlias = Any
+
+
+class BackendError(RuntimeError):
+    """The backend that was asked for cannot run here."""
 
 
 class Norm(NamedTuple):
@@ -41,7 +47,7 @@ class Neighbours(NamedTuple):
 class Balls(NamedTuple):
     """Balls about some rows, each array (batch, m). A row itself is a ball of radius 0.
 
-    Labels ascend along each line, which ends in padding with the label `PADDING_LABEL`. A radius is a *length*: the
+    Labels ascend along each row, which ends in padding with the label `PADDING_LABEL`. A radius is a *length*: the
     root of a distance under power 2, and the distance itself under power 1. It may be negative.
     """
 
@@ -92,7 +98,9 @@ class Runs(NamedTuple):
 
 
 class KthDistance(NamedTuple):
-    """Row i reaches j if (distance, i xor j) is at most (distance[i], key[i]). Both are (batch, rows).
+    """The radius of each row's neighbourhood.
+
+    Row i reaches j if (distance, i xor j) is at most (distance[i], key[i]). Both are (batch, rows).
 
     The key is NO_TIE where the distance alone decides.
     """
@@ -113,7 +121,7 @@ class NeighbourIndex(Protocol):
         """The minimum spanning tree, which the tie rule makes unique."""
 
     def components(self, tree: Edges, keep: Array) -> Array:
-        """For each row, one fixed row of its part of this cloud's tree, when only the `keep` edges stay."""
+        """For each row, one fixed row of its part of this index's tree, when only the `keep` edges stay."""
 
     def nearest(self, k: int) -> Neighbours:
         """Each row's k nearest other rows, (batch, rows, k)."""
@@ -158,15 +166,32 @@ class Backend(Protocol):
     def batch_size(self, rows: int, features: int) -> int:
         """How many subsets of this shape are best worked on together, if memory allows."""
 
+    def padded(self, sizes: np.ndarray, multiple: int, coarsest: int) -> np.ndarray:
+        """Sizes rounded up so that similar blocks can be stacked: to a `multiple`, and on a CPU at most `coarsest`."""
+
     def asarray(self, values: Any, dtype: Any = None) -> Array:
         """`values`, from any namespace, on this device."""
 
-    def arange(self, stop: int) -> Array: ...
+    def arange(self, stop: int) -> Array:
+        """0 .. stop - 1 as int64, which must not be written to."""
 
-    def full(self, shape: tuple[int, ...], value: float, dtype: Any = None) -> Array: ...
+    def full(self, shape: tuple[int, ...], value: float, dtype: Any = None) -> Array:
+        """An array of one value; by default float64."""
+
+    def take_rows(self, array: Array, index: Array) -> Array:
+        """``array[b, index[b, ...]]`` for each subset b. What the index -1 gives is undefined."""
+
+    def tree_sum(self, array: Array) -> Array:
+        """The pairwise sum over the last axis, in one fixed order, so that every backend gets the same bits."""
+
+    def exact_sum(self, array: Array) -> Array:
+        """The correctly rounded sum of each row of (batch, m), which no order or added zero changes."""
 
     def bincount(self, ids: Array, size: int) -> Array:
-        """How often each of 0 .. size - 1 occurs in each line of (batch, m) `ids`. Size itself is ignored."""
+        """How often each of 0 .. size - 1 occurs in each row of (batch, m) `ids`. Size itself is ignored."""
+
+    def weighted_bincount(self, ids: Array, weights: Array, size: int) -> Array:
+        """The sum of the `weights` of each of the ids, which are below `size`. It repeats exactly."""
 
     def sort_rows(self, points: Array, labels: Array) -> tuple[Array, Array]:
         """The stable order by features and then label, and whether each sorted row differs from the last."""
@@ -177,12 +202,12 @@ class Backend(Protocol):
     def residual_overlap(self, columns: Array, signs: Array) -> Array:
         """(batch, 2) float64: the rows of sign 1, and of sign -1, that no feature tells apart. Sign 0 is padding.
 
-        Each turn takes the unused feature with the fewest rows in the overlap of the two ranges, the first of
+        Each step takes the unused feature with the fewest rows in the overlap of the two ranges, the first of
         equals, and keeps only those rows. It ends when that removes nothing or one class is left.
         """
 
     def solve_svm(self, design: Array, damping: Array) -> Array:
-        """(batch, size): the weights and then the offset, given (batch, size, rows) whose last line is the signs."""
+        """(batch, size): the weights and then the offset, given (batch, size, rows) whose last row is the signs."""
 
     def distances(self, queries: Array, columns: Array, norm: Norm) -> Array:
         """One tile of distances, (batch, queries, rows)."""
@@ -194,7 +219,7 @@ class Backend(Protocol):
         """
 
     def kth_nearest(self, found: Array, tile: slice, k: int) -> KthDistance:
-        """The reach to the k-th nearest other row, given the (batch, tile, rows) distances of the rows in `tile`."""
+        """The k-th distance of the rows in `tile`, given their (batch, tile, rows) distances, which it may spoil."""
 
     def group_distances(self, points: Array, groupings: Array) -> tuple[Array, Array]:
         """Mean Euclidean lengths from each of (rows, features) points, under each of (count, rows) groupings.
@@ -203,10 +228,35 @@ class Backend(Protocol):
         own group, and the least mean to another group.
         """
 
-    def neighbour_index(self, rows: Rows, norm: Norm) -> NeighbourIndex: ...
+    def neighbour_index(self, rows: Rows, norm: Norm) -> NeighbourIndex:
+        """The spanning tree, nearest neighbours and counts within balls."""
+
+    def greedy_cover(self, unique: Any, balls: Balls, rank: Array, sizes: Array | None) -> Array:
+        """Which `balls` about `UniqueLabelledPoints` a greedy cover takes, by gain or by falling `sizes`.
+
+        Of equal balls, the one of higher `rank` wins. Ranks are distinct, and less than the number of rows.
+        """
+
+    def touching_radii(self, enemy: Array, length: Array) -> Array:
+        """Radii at which each row's ball touches that of its nearest `enemy`, which is `length` away, or is -1.
+
+        Mutual enemies halve their length. The tie rule orders all pairs, so every chain of enemies ends in such a pair.
+        """
+
+    def graph_components(self, joined: Array) -> Array:
+        """The lowest row of each row's connected component, given (batch, size, size) symmetric flags."""
+
+    def matvec(self, matrices: Array, vectors: Array) -> Array:
+        """Each of (batch, m, size) matrices times its vector, summed in an order that the batch does not affect."""
+
+    def extend_basis(self, basis: Array, step: int, image: Array, unit: Array, tridiagonal: Array) -> None:
+        """A Lanczos step: make ``image / unit`` the orthonormal vector `step` of (batch, any, size) `basis`.
+
+        The diagonal and the subdiagonal go to column ``step - 1`` of (batch, 2, any) `tridiagonal`.
+        """
 
     def draw_seeds(self, grid: Grid, nearest: Array, newest: Array, uniforms: Array) -> tuple[Array, Array]:
-        """One step of k-means++ for (batch, runs) seedings, as `portable.lloyd.draw_seeds` defines it."""
+        """One step of k-means++ for (batch, runs) seedings, as `portable.draw_seeds` defines it."""
 
     def lloyd(self, grid: Grid, centres: Array, n_iter: Array) -> Runs:
-        """Lloyd's iteration from (batch, runs, k, features) centres, as `portable.lloyd.lloyd` defines it."""
+        """Lloyd's iteration from (batch, runs, k, features) centres, as `portable.lloyd` defines it."""

@@ -11,7 +11,7 @@ import numpy as np
 from array_api_compat import array_namespace, device, is_cupy_array
 
 from .portable import PortableBackend
-from .protocol import Backend
+from .protocol import Backend, BackendError
 from .workers import usable_cores
 
 BACKENDS = ("auto", "numpy", "cupy", "array_api")
@@ -29,10 +29,6 @@ GPU_START_SECONDS = 150.0
 """Importing CuPy and opening the device takes seconds, in which the tuned CPU code does this much."""
 GPU_LAUNCH_SECONDS = 1.5
 """What the tuned CPU code does in the tens of milliseconds that a GPU job spends on launches."""
-
-
-class BackendError(RuntimeError):
-    """The backend that was asked for cannot run here."""
 
 
 @dataclass(frozen=True)
@@ -92,7 +88,7 @@ def select_backend(
         gpu, reason = _probe_gpu()
         if not gpu:
             raise BackendError(f'backend="cupy" needs a working GPU, but {reason}')
-        from .cuda.device import CupyBackend
+        from .cuda import CupyBackend
 
         tuned = CupyBackend(memory)
         return tuned if name == "cupy" else PortableBackend(tuned.xp, tuned.device, tuned.memory, 1)
@@ -144,7 +140,7 @@ def _probe_gpu() -> tuple[str | None, str]:
             outcome: tuple[str | None, str] = None, f"CuPy is not installed; for an NVIDIA GPU, run {INSTALL}"
         else:
             try:
-                from .cuda.device import working_gpu
+                from .cuda import working_gpu
 
                 outcome = working_gpu(), "the GPU passed its self-test"
             except Exception as error:  # drivers, libraries and compilers each fail in their own way

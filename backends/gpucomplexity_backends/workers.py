@@ -32,6 +32,8 @@ class Workers:
         """Work that is too small for BLAS to start threads turns this off, and never loads threadpoolctl."""
         self.abandoned: Callable[[], bool] = lambda: False
         """Whether another process, which asked for the job, has given it up."""
+        self.announce: Callable[[str], None] = lambda activity: None
+        """Hears of a wait that is no part of the job, such as a first compilation."""
         self._idle = threading.Semaphore(threads - 1)
         self._interrupted = False
 

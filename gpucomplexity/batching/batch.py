@@ -134,7 +134,7 @@ class Batch:
         return self._canonical(self.columns("none", True), monotone=not self.has_categories)
 
     def placed(self, scale: str, indicators: bool) -> tuple[Rows, Array]:
-        """Points for distances, in canonical order, and the (n_subsets,) power of two that is their unit.
+        """Points for distances, in canonical order, and the (n_subsets,) power of two that is their unit, on the host.
 
         The scale "unit" leaves columns alone and gives rows unit length.
         """
@@ -159,9 +159,9 @@ class Batch:
         largest, tiny = to_host(xp.stack([largest, xp.astype(tiny, xp.float64)]))
         exponent = np.frexp(largest)[1]
         unsafe = (np.abs(exponent) > SAFE_EXPONENT) | (tiny > 0)
-        unit = self.backend.asarray(np.ldexp(1.0, np.maximum(exponent - TOP_EXPONENT, -1000) * unsafe))
+        unit = np.ldexp(1.0, np.maximum(exponent - TOP_EXPONENT, -1000) * unsafe)
         if unsafe.any():
-            columns = columns / unit[:, None, None]
+            columns = columns / self.backend.asarray(unit)[:, None, None]
             columns = xp.where(xp.abs(columns) < VANISHING, 0.0, columns)
         return self._canonical(columns, monotone=scale != "unit" and not indicators), unit
 

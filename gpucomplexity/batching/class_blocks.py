@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpucomplexity_backends import Array, Backend, take_rows, tiles, to_host, transposed
+from gpucomplexity_backends import Array, Backend, tiles, to_host, transposed
 from gpucomplexity_backends.algorithms.svm import ROW_MULTIPLE
 
 from .batch import PADDING_COLUMN, Batch, shared
@@ -121,9 +121,7 @@ def _each(
     table = np.stack([subset, *(span[present] for span in spans)])
     if not len(subset):  # one block of two rows tells the shape of the zeros
         table = np.array([[0], [0], [1], [0], [1]])
-    rows = table[2] + table[4]
-    step = ROW_MULTIPLE << np.maximum(np.frexp(rows)[1].astype(np.int64) - 7, 0)  # at most an eighth, for large blocks
-    rows = -(-rows // step) * step
+    rows = backend.padded(table[2] + table[4], ROW_MULTIPLE, coarsest=max(n, ROW_MULTIPLE))
     width = np.full(len(rows), widths(batch).max()) if padded_width else widths(batch)[table[0]]
 
     def work(ids: np.ndarray) -> Array:
@@ -144,4 +142,4 @@ def _each(
     place = np.full(present.shape, len(ranked))
     place[present] = np.argsort(ranked)[: len(subset)]
     found = xp.concat([*found, xp.zeros_like(found[0][:1, ...])])
-    return take_rows(backend, found[None, ...], backend.asarray(place[None]))[0, ...]
+    return backend.take_rows(found[None, ...], backend.asarray(place[None]))[0, ...]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from gpucomplexity_backends import Array, Rows, take_rows
+from gpucomplexity_backends import Array, Rows
 
 from .batch import Batch
 from .class_blocks import by_label, class_spans
@@ -21,13 +21,13 @@ def interpolated(batch: Batch, rows: Rows, categories: np.ndarray | None = None)
     """
     xp, backend = batch.xp, batch.backend
     order, rng = by_label(batch, rows.labels), np.random.default_rng([batch.settings.random_state, STREAM])
-    start, count = (take_rows(backend, backend.asarray(part), rows.labels) for part in class_spans(batch))
+    start, count = (backend.take_rows(backend.asarray(part), rows.labels) for part in class_spans(batch))
 
     def below(limit: Array) -> Array:
         return xp.astype(backend.asarray(rng.random(batch.n_rows)) * xp.astype(limit, xp.float64), xp.int64)
 
     def row_of_class(rank: Array) -> Array:
-        return take_rows(backend, rows.points, take_rows(backend, order, start + rank))
+        return backend.take_rows(rows.points, backend.take_rows(order, start + rank))
 
     u = below(count)
     origin, points = row_of_class(u), row_of_class((u + 1 + below(count - 1)) % count)
@@ -36,11 +36,11 @@ def interpolated(batch: Batch, rows: Rows, categories: np.ndarray | None = None)
     points += origin
     if categories is None or not categories.any():
         return points
-    donors = xp.stack([take_rows(backend, order, start + below(count)) for _ in range(categories.max())], axis=1)
-    donors = take_rows(backend, donors, backend.asarray(np.maximum(categories - 1, 0)))
+    donors = xp.stack([backend.take_rows(order, start + below(count)) for _ in range(categories.max())], axis=1)
+    donors = backend.take_rows(donors, backend.asarray(np.maximum(categories - 1, 0)))
     width = categories.shape[1]
     cells = xp.matrix_transpose(donors) * width + backend.arange(width)
-    copied = take_rows(backend, xp.reshape(rows.points, (batch.n_subsets, -1)), cells)
+    copied = backend.take_rows(xp.reshape(rows.points, (batch.n_subsets, -1)), cells)
     return xp.where(backend.asarray(categories[:, None, :] > 0), copied, points)
 
 

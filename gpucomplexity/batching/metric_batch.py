@@ -16,8 +16,6 @@ from gpucomplexity_backends import (
     UniqueLabelledPoints,
     diameter,
     length_of,
-    take_rows,
-    to_host,
 )
 
 from .batch import Batch, label_free, shared
@@ -38,8 +36,8 @@ class MetricBatch:
     def __init__(self, batch: Batch, metric: str) -> None:
         self.backend, self.xp, self.settings, self.metric = batch.backend, batch.xp, batch.settings, metric
         self.batch, self.n_rows = batch, batch.n_rows
-        self.rows, self.unit = batch.placed(scale_under(metric, batch.settings.scale), metric == "cosine")
-        self.labels = self.rows.labels
+        self.rows, self._host_unit = batch.placed(scale_under(metric, batch.settings.scale), metric == "cosine")
+        self.labels, self.unit = self.rows.labels, self.backend.asarray(self._host_unit)
         caps = None
         if batch.has_categories and metric != "cosine":
             caps = self.backend.asarray(np.where(batch.levels > 0, 1.0, np.inf)) / self.unit[:, None]
@@ -52,20 +50,21 @@ class MetricBatch:
         return (primitive.__wrapped__,) in self.known
 
     def length(self, sums: Array) -> Array:
-        """The metric's distances, from a primitive's sums of terms."""
-        unit = self.unit[(..., *[None] * (sums.ndim - 1))]
+        """The metric's distances, from a primitive's sums of terms, on the device or on the host."""
+        xp, unit = (np, self._host_unit) if isinstance(sums, np.ndarray) else (self.xp, self.unit)
+        unit = unit[(..., *[None] * (sums.ndim - 1))]
         if self.metric == "cosine":
             return sums * unit * unit / 2
         if self.metric == "euclidean":
-            return self.xp.sqrt(sums) * unit
+            return xp.sqrt(sums) * unit
         return sums * unit / self.batch.n_features if self.metric == "gower" else sums * unit
 
     def labels_of(self, rows: Array) -> Array:
-        return take_rows(self.backend, self.labels, rows)
+        return self.backend.take_rows(self.labels, rows)
 
     def in_drawn_order(self, values: Array) -> Array:
         """(n_subsets, rows) values, back in the order in which the rows were drawn."""
-        return take_rows(self.backend, values, self._positions())
+        return self.backend.take_rows(values, self._positions())
 
     @shared
     def _positions(self) -> Array:
@@ -76,11 +75,8 @@ class MetricBatch:
         return self.xp.astype(self.xp.count_nonzero(flags, axis=1), self.xp.float64) / self.n_rows
 
     def class_sums(self, values: Array) -> Array:
-        """(n_subsets, classes): the sum of each class's values, added up on the host in one fixed order."""
-        n_subsets, k = self.batch.n_subsets, self.batch.n_classes
-        cells = to_host(self.labels) + k * np.arange(n_subsets)[:, None]
-        sums = np.bincount(cells.ravel(), to_host(values).ravel(), n_subsets * k)
-        return self.backend.asarray(sums.reshape(n_subsets, k))
+        """(n_subsets, classes): the sum of each class's values."""
+        return self.backend.weighted_bincount(self.labels, values, self.batch.n_classes)
 
     def class_means(self, values: Array) -> Array:
         """(n_subsets, classes): the mean of each class's values or flags, or NaN for a class that a subset lacks."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from gpucomplexity_backends import Array, take_rows, tiles, transposed
+from gpucomplexity_backends import Array, tiles, transposed
 
 from ..batching.metric_batch import MetricBatch
 from .registry import Shape, measure
@@ -51,7 +51,7 @@ def _components(space: MetricBatch, keep: Array) -> tuple[Array, Array]:
     """Each row's component once the tree is cut, and whether that holds several classes."""
     root = space.neighbour_index().components(space.tree(), keep)
     strays = space.xp.where(space.labels != space.labels_of(root), root, space.n_rows)
-    return root, take_rows(space.backend, space.backend.bincount(strays, space.n_rows), root) > 0
+    return root, space.backend.take_rows(space.backend.bincount(strays, space.n_rows), root) > 0
 
 
 def _epsilon(space: MetricBatch) -> Array:
@@ -64,7 +64,7 @@ def _epsilon(space: MetricBatch) -> Array:
         # Copies of a point with several labels are at odds with every other point. Taking them as a class
         # of their own, the least positive distance between classes is an edge of the tree.
         _, mixed = _components(space, tree.distance == 0)
-        at_odds = space.crossings() | take_rows(space.backend, mixed, tree.u) | take_rows(space.backend, mixed, tree.v)
+        at_odds = space.crossings() | space.backend.take_rows(mixed, tree.u) | space.backend.take_rows(mixed, tree.v)
         least = xp.min(xp.where(at_odds & (tree.distance > 0), tree.distance, xp.inf), axis=1)
         return 0.55 * space.length(xp.where(least < xp.inf, least, 0.0))
     return space.backend.full((space.batch.n_subsets,), float(rule))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from gpucomplexity_backends import Array, exact_sum
+from gpucomplexity_backends import Array
 
 from ..batching.batch import Batch
 from .classes import several_classes
@@ -26,7 +26,7 @@ def c1(batch: Batch) -> Array:
     xp, counts, k = batch.xp, batch.class_counts(), several_classes(batch)
     # As a divergence from equal shares, which is exactly 0 for them.
     excess = xp.where(counts > 0, counts * k[:, None] / batch.n_rows, 1.0)
-    return xp.clip(exact_sum(batch.backend, counts * xp.log(excess)) / (batch.n_rows * xp.log(k)), 0.0, 1.0)
+    return xp.clip(batch.backend.exact_sum(counts * xp.log(excess)) / (batch.n_rows * xp.log(k)), 0.0, 1.0)
 
 
 @measure(
@@ -39,5 +39,5 @@ def c1(batch: Batch) -> Array:
 )
 def c2(batch: Batch) -> Array:
     xp, counts, k = batch.xp, batch.class_counts(), several_classes(batch)
-    ratio = exact_sum(batch.backend, (k[:, None] - 1) * counts / xp.maximum(batch.n_rows - counts, 1.0)) / k
+    ratio = batch.backend.exact_sum((k[:, None] - 1) * counts / xp.maximum(batch.n_rows - counts, 1.0)) / k
     return xp.maximum(1 - 1 / ratio, 0.0)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from gpucomplexity_backends import Array, exact_sum, take_rows, tree_sum
+from gpucomplexity_backends import Array
 
 from ..batching.batch import Batch, shared
 from .registry import Shape
@@ -20,7 +20,7 @@ def mean_over_pairs(batch: Batch, values: Array) -> Array:
     xp, (first, second) = batch.xp, pair_counts(batch)
     present = (first > 0) & (second > 0)
     count = xp.astype(xp.count_nonzero(present, axis=1), xp.float64)
-    return exact_sum(batch.backend, xp.where(present, values, 0.0)) / xp.where(count > 0, count, xp.nan)
+    return batch.backend.exact_sum(xp.where(present, values, 0.0)) / xp.where(count > 0, count, xp.nan)
 
 
 def share_of_pairs(batch: Batch, rows: Array) -> Array:
@@ -36,12 +36,12 @@ def mean_over_rivals(batch: Batch, values: Array) -> Array:
     own = rival[:, None]
     a, b = xp.minimum(own, rival), xp.maximum(own, rival)
     places = xp.where(a == b, 0, a * (2 * k - a - 1) + 2 * (b - a - 1) + xp.astype(own > rival, xp.int64))
-    table = take_rows(
-        batch.backend, xp.reshape(values, (batch.n_subsets, -1)), xp.broadcast_to(places, (batch.n_subsets, k, k))
+    table = batch.backend.take_rows(
+        xp.reshape(values, (batch.n_subsets, -1)), xp.broadcast_to(places, (batch.n_subsets, k, k))
     )
     counted = present[:, :, None] & present[:, None, :] & (a != b)
     count = xp.astype(xp.count_nonzero(counted, axis=2), xp.float64)
-    return tree_sum(xp, xp.where(counted, table, 0.0)) / xp.where(count > 0, count, xp.nan)
+    return batch.backend.tree_sum(xp.where(counted, table, 0.0)) / xp.where(count > 0, count, xp.nan)
 
 
 def several_classes(batch: Batch) -> Array:

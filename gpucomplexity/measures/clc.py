@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from gpucomplexity_backends import Array, Rows, exact_sum, kmeans
+from gpucomplexity_backends import Array, Rows, kmeans
 
 from ..batching.batch import Batch, label_free
 from .registry import Shape, measure
@@ -51,4 +51,4 @@ def clc(batch: Batch) -> Array:
     counts = xp.astype(xp.reshape(counts, (batch.n_subsets, k, batch.n_classes)), xp.float64)
     sizes = xp.sum(counts, axis=2)
     minority = (sizes - xp.max(counts, axis=2)) / xp.maximum(sizes, 1.0)
-    return exact_sum(backend, minority) / xp.astype(xp.count_nonzero(sizes, axis=1), xp.float64)
+    return backend.exact_sum(minority) / xp.astype(xp.count_nonzero(sizes, axis=1), xp.float64)

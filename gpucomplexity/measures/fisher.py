@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-from gpucomplexity_backends import Array, tree_sum
+from gpucomplexity_backends import Array
 
 from ..batching.batch import Batch, shared
 from ..batching.class_blocks import ClassBlocks, each_class, each_pair, standardised
@@ -54,8 +54,10 @@ def f1(batch: Batch) -> Array:
     span = xp.max(xp.where(counts > 0, high, least), axis=2, keepdims=True) - least
     span = xp.where(span > 0, span, 1.0)
     means = (xp.where(counts > 0, low, least) - least + above) / span
-    between = tree_sum(xp, counts * (means - tree_sum(xp, counts * means)[:, :, None] / batch.n_rows) ** 2)
-    within = tree_sum(xp, xp.maximum(counts - 1, 0.0) * (deviation / span) ** 2)
+    between = batch.backend.tree_sum(
+        counts * (means - batch.backend.tree_sum(counts * means)[:, :, None] / batch.n_rows) ** 2
+    )
+    within = batch.backend.tree_sum(xp.maximum(counts - 1, 0.0) * (deviation / span) ** 2)
     shares = xp.where(between > 0, within / xp.where(between > 0, within + between, 1.0), 1.0)
     return xp.where(xp.isnan(several_classes(batch)), xp.nan, xp.min(shares, axis=1))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from gpucomplexity_backends import Array, tree_sum
+from gpucomplexity_backends import Array
 from gpucomplexity_backends.algorithms.kth_distance import fixed_radius, kth_distances
 from gpucomplexity_backends.algorithms.neighbour_graph import NeighbourGraph
 from gpucomplexity_backends.protocol import KthDistance
@@ -86,7 +86,7 @@ def cls_coef(space: MetricBatch) -> Array:
     xp, local = space.xp, space.settings.transitivity == "local"
     closed, pairs = graph_of(space).triangles(at_every_corner=local), degrees(space) * (degrees(space) - 1) / 2
     if local:
-        return 1 - tree_sum(xp, closed / xp.where(pairs > 0, pairs, 1.0)) / space.n_rows
+        return 1 - space.backend.tree_sum(closed / xp.where(pairs > 0, pairs, 1.0)) / space.n_rows
     closed, pairs = 3 * xp.sum(closed, axis=1), xp.sum(pairs, axis=1)
     return 1 - closed / xp.where(pairs > 0, pairs, 1.0)
 
@@ -104,4 +104,4 @@ def hubs(space: MetricBatch) -> Array:
     xp, weigh = space.xp, None
     if space.settings.edge_weights == "distance":  # any multiple of it has the same eigenvector
         weigh = xp.sqrt if space.metric == "euclidean" else lambda sums: sums
-    return 1 - tree_sum(xp, graph_of(space).hub_scores(weigh, space.rows.unique_id)) / space.n_rows
+    return 1 - space.backend.tree_sum(graph_of(space).hub_scores(weigh, space.rows.unique_id)) / space.n_rows

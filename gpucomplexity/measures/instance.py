@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from gpucomplexity_backends import Array, Backend, farthest_friend, length_of, take_rows, tiles
+from gpucomplexity_backends import Array, Backend, farthest_friend, length_of, tiles
 
 from ..batching.batch import Batch
 from ..batching.class_blocks import ClassBlocks, each_class
@@ -30,7 +30,7 @@ def _floats(space: MetricBatch, counts: Array) -> Array:
 
 
 def _class_size(space: MetricBatch) -> Array:
-    return take_rows(space.backend, space.batch.class_counts(), space.labels)
+    return space.backend.take_rows(space.batch.class_counts(), space.labels)
 
 
 @per_row(neighbours.n1, "The share of its links, in the shortest network joining all rows, that lead to another class.")
@@ -168,5 +168,5 @@ def neighbour_label(space: MetricBatch) -> Array:
 def rank(space: MetricBatch) -> Array:
     xp, backend = space.xp, space.backend
     order = xp.argsort(-_n2_by_row(space), axis=1, stable=True)
-    step = xp.argsort(-take_rows(backend, neighbours.kdn(space), order), axis=1, stable=True)
-    return xp.argsort(take_rows(backend, order, step), axis=1, stable=False) + 1
+    step = xp.argsort(-backend.take_rows(neighbours.kdn(space), order), axis=1, stable=True)
+    return xp.argsort(backend.take_rows(order, step), axis=1, stable=False) + 1

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from gpucomplexity_backends import Array, length_of, take_rows, tree_sum
+from gpucomplexity_backends import Array, length_of
 
 from ..batching.batch import shared
 from ..batching.metric_batch import MetricBatch
@@ -76,8 +76,8 @@ def _befriended(space: MetricBatch) -> tuple[Array, Array, Array]:
 )
 def n2(space: MetricBatch) -> Array:
     xp, (counted, friend, enemy) = space.xp, _befriended(space)
-    friends = xp.where(xp.any(counted, axis=1), tree_sum(xp, friend), xp.inf)
-    return _unless_alone(space, friends_share(space, friends, tree_sum(xp, enemy)))
+    friends = xp.where(xp.any(counted, axis=1), space.backend.tree_sum(friend), xp.inf)
+    return _unless_alone(space, friends_share(space, friends, space.backend.tree_sum(enemy)))
 
 
 @per_class(n2)
@@ -120,7 +120,7 @@ def commonest_label(space: MetricBatch, k: int) -> tuple[Array, Array]:
     ordered, keys = xp.reshape(xp.sort(keys, axis=1, stable=False), (-1,)), xp.reshape(keys, (-1,))
     votes = xp.reshape(xp.searchsorted(ordered, keys, side="right") - xp.searchsorted(ordered, keys), ballots.shape)
     winner = xp.argmax(votes, axis=1, keepdims=True)
-    label, count = (xp.reshape(take_rows(backend, array, winner), space.labels.shape) for array in (ballots, votes))
+    label, count = (xp.reshape(backend.take_rows(array, winner), space.labels.shape) for array in (ballots, votes))
     return label, count
 
 
@@ -232,8 +232,8 @@ def r_aug(space: MetricBatch) -> Array:
     """At most one class holds most of a row's neighbours, so the sum over pairs is one over rows."""
     xp, k, counts = space.xp, space.settings.k, space.batch.class_counts()
     label, votes = commonest_label(space, k)
-    own, other = (take_rows(space.backend, counts, labels) for labels in (space.labels, label))
+    own, other = (space.backend.take_rows(counts, labels) for labels in (space.labels, label))
     invaded = (label != space.labels) & (2 * votes > neighbours_of(space, k))
     classes = xp.astype(xp.count_nonzero(counts, axis=1), xp.float64)
     pairs = xp.where(classes > 1, classes * (classes - 1) / 2, xp.nan)
-    return tree_sum(xp, xp.where(invaded, other / (own * (own + other)), 0.0)) / pairs
+    return space.backend.tree_sum(xp.where(invaded, other / (own * (own + other)), 0.0)) / pairs

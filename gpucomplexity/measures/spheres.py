@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from gpucomplexity_backends import Array, cover_by_gain, cover_by_size, exact_sum, to_host
+from gpucomplexity_backends import Array, Backend, cover_by_gain, cover_by_size, to_host
 
 from ..batching.batch import shared
 from ..batching.metric_batch import MetricBatch
@@ -47,33 +46,18 @@ def _lsc_by_class(space: MetricBatch) -> Array:
     return 1 - space.class_means(space.local_set_sizes()) / space.xp.maximum(space.batch.class_counts(), 1.0)
 
 
-def _touching_radii(space: MetricBatch) -> Array:
-    """t1's radii. Mutual enemies halve their distance, and any other ball grows until it touches its enemy's.
-
-    The tie rule orders all pairs, so every chain of nearest enemies ends in a mutual pair. The chains are
-    worked off level by level on the host, where a level costs no more than its rows.
-    """
-    enemy, to_enemy = to_host(space.nearest_enemy().index), to_host(space.enemy_radius()).ravel()
-    rows = np.arange(enemy.size)
-    enemy = np.where(enemy.ravel() < 0, rows, rows - rows % space.n_rows + enemy.ravel())
-    mutual = enemy[enemy] == rows
-    depth, above = (~mutual).astype(np.int64), np.where(mutual, rows, enemy)
-    while (more := depth[above]).any():
-        depth, above = depth + more, above[above]
-    order, radius = np.argsort(depth), to_enemy / 2
-    for first, stop in pairwise(np.cumsum(np.bincount(depth)).tolist()):
-        level = order[first:stop]
-        radius[level] = to_enemy[level] - radius[enemy[level]]
-    return space.backend.asarray(radius.reshape(space.labels.shape))
-
-
 @shared
 def _t1_centres(space: MetricBatch) -> Array:
     """Which rows a greedy set cover takes as centres. Copies share the largest of their balls."""
-    radius = space.unique().largest(_touching_radii(space))
-    fraction, exponent = np.frexp(to_host(radius))
-    rounded = np.ldexp(np.round(fraction * 2.0**TIE_BITS), exponent)
-    return cover_by_gain(space.unique(), radius, ties=space.backend.asarray(rounded))
+    radius = space.unique().largest(space.backend.touching_radii(space.nearest_enemy().index, space.enemy_radius()))
+    return cover_by_gain(space.unique(), radius, ties=_rounded(space.backend, radius))
+
+
+def _rounded(backend: Backend, values: Array) -> Array:
+    """To TIE_BITS bits. NumPy and CuPy can take a float apart, but the array API cannot."""
+    xp, values = (backend.xp, values) if hasattr(backend.xp, "frexp") else (np, to_host(values))
+    fraction, exponent = xp.frexp(values)
+    return backend.asarray(xp.ldexp(xp.round(fraction * 2.0**TIE_BITS), exponent))
 
 
 @measure(
@@ -145,7 +129,7 @@ def _onb_by_class(space: MetricBatch) -> Array:
 )
 def onb(space: MetricBatch) -> Array:
     xp, present = space.xp, space.batch.class_counts() > 0
-    total = exact_sum(space.backend, xp.where(present, _onb_by_class(space), 0.0))
+    total = space.backend.exact_sum(xp.where(present, _onb_by_class(space), 0.0))
     return total / xp.astype(xp.count_nonzero(present, axis=1), xp.float64)
 
 

@@ -1,4 +1,4 @@
-"""Every CUDA kernel compiles for a T4, with the argument types that it is launched with. No GPU is needed."""
+"""Every CUDA kernel passes its check on the stand-in, and NVRTC compiles it, with 32-bit and with 64-bit offsets."""
 
 import re
 from pathlib import Path
@@ -6,54 +6,25 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import gpucomplexity as gcx
 import gpucomplexity_backends
-from gpucomplexity_backends.cuda.selftest import check_against_host
-from support.samples import sample
-from support.simulated_gpu import LAUNCHES, Namespace, SimulatedGpu
+from gpucomplexity_backends import select_backend
+
+pytestmark = pytest.mark.slow
 
 PACKAGE = Path(gpucomplexity_backends.__file__).parent
+ROUNDED_FREELY = {"_fit", "_matvec", "_extend_basis", "_refine"}
+"""The kernels that may fuse float64 products and sums: no exact answer rests on those."""
+T4, H100 = 75, 90
 
 
-@pytest.fixture(scope="module")
-def launches():
-    x, y = sample("duplicated", 12, 3, classes=2)
-    x[:, 1] = np.arange(12) % 2
-    check_against_host(SimulatedGpu(), rows=40)
-    with pytest.MonkeyPatch.context() as patch:
-        for tree in (False, True):
-            patch.setattr(gcx.engine.runner, "select_backend", lambda *_, tree=tree, **__: SimulatedGpu(tree))
-            gcx.profile(np.tile(x, (2, 1)), np.tile(y, 2), "all", n_init=1, per_class=True)
-            gcx.mst(x, y, categorical=[1])
-        gcx.silhouette(x, y)
-    return dict(LAUNCHES)
+@pytest.fixture
+def sources(card, monkeypatch):
+    """The C++ of all kernels, and its options, from a run of all checks in the forms SQUARES and CAPPED_SIDES."""
+    from cupyx.jit import _compile
 
-
-def test_every_kernel_has_run(launches):
-    """Else a new kernel would escape the compiler. To mend this, reach it in the `launches` fixture."""
-    sources = "".join(file.read_text() for folder in ("compiled", "cuda") for file in (PACKAGE / folder).glob("*.py"))
-    launched = set(re.findall(r"\b(?:launch|run_kernel)\(\s*(_\w+)", sources))
-    assert len(launched) > 20
-    assert launched <= {kernel.__name__ for kernel, _ in launches}
-
-
-def test_every_array_function_exists_in_cupy(launches):
-    xp = pytest.importorskip("array_api_compat.cupy", exc_type=ImportError)
-    assert {name for name in Namespace.used if not hasattr(xp, name)} == set()
-
-
-def test_cupys_bincount_is_not_used(launches):
-    """Its workspace is hundreds of times the size of its result."""
-    assert "bincount" not in Namespace.used
-
-
-def test_kernels_compile_without_fused_or_narrowed_float64(launches, monkeypatch):
-    cupy = pytest.importorskip("cupy", reason="compiling needs CuPy and NVRTC, though no GPU")
-    from cuda.pathfinder import find_nvidia_header_directory, load_nvidia_dynamic_lib
-    from cupy_backends.cuda.libs import nvrtc
-    from cupyx.jit import _compile, _cuda_types
-
-    from gpucomplexity_backends.cuda.device import compiled
+    from gpucomplexity_backends.cuda import jit
+    from gpucomplexity_backends.cuda.checks import CHECKS
+    from support.strict_cupy import kernels
 
     assign = _compile._emit_assign_stmt
 
@@ -61,23 +32,54 @@ def test_kernels_compile_without_fused_or_narrowed_float64(launches, monkeypatch
         """A variable keeps its first type, so CUDA could narrow a value that Python keeps whole."""
         old, new = (getattr(side.ctype, "dtype", np.dtype(bool)) for side in (target, value))
         assert not (old == np.float32 and new == np.float64), f"{target.code} loses precision"
-        assert not (old == np.int32 and new.itemsize == 8 and "key" in value.code), f"{target.code} loses bits"
         return assign(target, value, env)
 
     monkeypatch.setattr(_compile, "_emit_assign_stmt", assign_without_loss)
+    monkeypatch.setattr(jit, "_functions", {})
+    monkeypatch.setattr(kernels, "SOURCES", {})
+    backend = select_backend("cupy")
+    for name, check in CHECKS.items():
+        for form in {0, 3, 4} & set(range(check.n_forms)):
+            assert backend.verifier.run(backend, name, form) == []
+    return kernels.SOURCES
+
+
+def compile_together(sources, capability):
+    """PTX and the compiler's report. One program spares parsing CuPy's headers again for each kernel."""
+    import cupyx
+    from cuda.pathfinder import find_nvidia_header_directory, load_nvidia_dynamic_lib
+    from cupy_backends.cuda.libs import nvrtc
+
     load_nvidia_dynamic_lib("nvrtc")
-    include = Path(cupy.__file__).parent / "_core/include"
+    include = Path(cupyx.__file__).parents[1] / "cupy/_core/include"
     folders = [include, *include.glob("cupy/_cccl/*"), find_nvidia_header_directory("cudart")]
-    for (kernel, form), signatures in launches.items():
-        for signature in signatures:
-            types = [_cuda_types.CArray(t, n, True, True) if n else _cuda_types.Scalar(t) for t, n in signature]
-            function = compiled(kernel, form)._func
-            source = _compile.transpile(function, ['extern "C"', "__global__"], "cuda", tuple(types), _cuda_types.void)
-            program = nvrtc.createProgram(source.code, "kernel.cu", [], [])
-            options = [*source.options, "-default-device", "-ftz=true", "-arch=sm_75", *(f"-I{f}" for f in folders)]
-            try:
-                nvrtc.compileProgram(program, options)
-            except nvrtc.NVRTCError:
-                pytest.fail(f"{kernel.__name__}: {nvrtc.getProgramLog(program)}")
-            assert nvrtc.getCUBIN(program)
-            assert b"fma.rn.f64" not in nvrtc.getPTX(program), kernel.__name__
+    headers = "".join(f"#include <cupy/{name}>\n" for name in ("carray.cuh", "atomics.cuh", "math_constants.h"))
+    bodies = (re.sub(r'#include.*|extern "C"', "", source) for source in sources)
+    code = headers + "".join(f"namespace k{at} {{\n{body}\n}}\n" for at, body in enumerate(bodies))
+    options = [*next(iter(sources.values())), "-default-device", "-ftz=true", f"-arch=sm_{capability}", "-Xptxas=-v"]
+    program = nvrtc.createProgram(code, "kernels.cu", [], [])
+    try:
+        nvrtc.compileProgram(program, [*options, *(f"-I{folder}" for folder in folders)])
+    except nvrtc.NVRTCError:
+        pytest.fail(nvrtc.getProgramLog(program)[-3000:])
+    assert nvrtc.getCUBIN(program)
+    return nvrtc.getPTX(program).decode(), nvrtc.getProgramLog(program)
+
+
+def test_every_kernel_is_checked_and_compiles(sources):
+    code = "".join(file.read_text() for folder in ("compiled", "cuda") for file in (PACKAGE / folder).glob("*.py"))
+    launched = set(re.findall(r"\blaunch\w*\(\s*(_\w+)", code))
+    assert len(launched) > 40
+    assert launched == {re.search(r"__global__ void (\w+)", source)[1] for source in sources}
+
+    ptx, report = compile_together(sources, T4)
+    kernels = dict(re.findall(r"\.entry _ZN\d+k\d+(_[a-z_]+)E(.*?)\n}", ptx, re.DOTALL))
+    assert set(kernels) == launched
+    assert {name for name, body in kernels.items() if "fma.rn.f64" in body} <= ROUNDED_FREELY
+    assert set(re.findall(r"(\d+) bytes spill", report)) == {"0"}
+
+
+def test_the_variants_for_arrays_past_two_gigabytes_compile(sources):
+    wide = {re.sub(r"(CArray<[^>]*), true>", r"\1, false>", source): options for source, options in sources.items()}
+    assert not set(wide) & set(sources)
+    compile_together(wide, H100)

@@ -9,9 +9,7 @@ import pytest
 
 import gpucomplexity as gcx
 from gpucomplexity_backends import cpu, select_backend, selector
-from gpucomplexity_backends.cuda.selftest import check_against_host
 from support.samples import sample
-from support.simulated_gpu import SimulatedGpu
 
 
 @pytest.fixture(autouse=True)
@@ -21,9 +19,9 @@ def fresh_process(monkeypatch):
 
 
 def install_cupy(monkeypatch, working_gpu):
-    device = types.SimpleNamespace(working_gpu=working_gpu, CupyBackend=lambda memory: SimulatedGpu())
+    cuda = types.SimpleNamespace(working_gpu=working_gpu, CupyBackend=lambda memory: types.SimpleNamespace(name="cupy"))
     monkeypatch.setattr(selector, "find_spec", lambda name: True)
-    monkeypatch.setitem(sys.modules, "gpucomplexity_backends.cuda.device", device)
+    monkeypatch.setitem(sys.modules, "gpucomplexity_backends.cuda", cuda)
 
 
 def no_driver():
@@ -77,15 +75,6 @@ def test_an_array_stays_on_its_device():
     found = gcx.profile(array_api_strict.asarray(x, device=array_api_strict.Device("device1")), y)
     assert found.info.backend == "array_api"
     assert found == gcx.profile(x, y)
-
-
-def test_the_self_test_refuses_a_gpu_that_is_wrong():
-    class Sloppy(SimulatedGpu):
-        def farthest(self, *args):
-            return super().farthest(*args) * (1 + 1e-15)
-
-    with pytest.raises(RuntimeError, match="diameter differs"):
-        check_against_host(Sloppy(), rows=20)
 
 
 def test_importing_and_a_small_profile_load_nothing_heavy():

@@ -6,6 +6,7 @@ import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import array_api_strict
 import joblib
@@ -17,8 +18,8 @@ import gpucomplexity as gcx
 import gpucomplexity_backends
 from gpucomplexity.engine import local, runner
 from gpucomplexity_backends import select_backend
+from gpucomplexity_backends.portable import PortableBackend
 from support.samples import sample
-from support.simulated_gpu import SimulatedGpu
 from support.troubles import after, count_values, fail_with, numbers_of, python, watch_batches
 
 X, Y = sample("plain", 18, 4)
@@ -89,20 +90,23 @@ def test_a_subset_far_beyond_the_machine_is_refused_before_any_work(monkeypatch)
         survey()
 
 
-class FailingGpu(SimulatedGpu):
-    """Every launch and transfer fails once `launches` kernels have run."""
+class FailingGpu(PortableBackend):
+    """Every search and transfer fails once `launches` searches have been set up."""
+
+    name = "cupy"
 
     def __init__(self, launches, error=RuntimeError):
-        super().__init__(memory=40_000)
-        self.most, self.error = launches, error
+        super().__init__(SimpleNamespace(**vars(np) | {"__name__": "gpu"}), "cpu", 40_000, threads=1)
+        self.launches, self.most, self.error = 0, launches, error
 
     def _fail_if_due(self):
         if self.launches >= self.most:
             raise self.error("cudaErrorLaunchFailure")
 
-    def run_kernel(self, *args, **options):
+    def neighbour_index(self, *args):
         self._fail_if_due()
-        super().run_kernel(*args, **options)
+        self.launches += 1
+        return super().neighbour_index(*args)
 
     def asarray(self, values, dtype=None):
         self._fail_if_due()

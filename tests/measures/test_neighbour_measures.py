@@ -12,8 +12,8 @@ import gpucomplexity as gcx
 from gpucomplexity.errors import DataWarning
 from gpucomplexity.measures import spheres
 from gpucomplexity_backends import Norm, UniqueLabelledPoints, canonical_rows, to_host
-from gpucomplexity_backends.algorithms import set_cover
 from gpucomplexity_backends.compiled.neighbour_index import TreeIndex
+from gpucomplexity_backends.portable import set_cover
 from oracles import primitives as oracle
 from oracles.neighbours import Reference
 from support.samples import KINDS, sample

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..arrays import pick, take_rows, transposed
+from ..arrays import pick, transposed
 from ..protocol import Array, Backend, Norm, Rows
 from .radius_counts import length_of
 
@@ -27,14 +27,14 @@ def diameter(backend: Backend, rows: Rows, norm: Norm) -> Array:
     may_end = rows.is_first & (radius + xp.max(radius, axis=1, keepdims=True) >= to_beat)
     count = int(xp.max(xp.count_nonzero(may_end, axis=1)))
     ends = xp.argsort(xp.astype(~may_end, xp.int8), axis=1, stable=True)[:, :count]
-    radius = take_rows(backend, xp.where(may_end, radius, -xp.inf), ends)
+    radius = backend.take_rows(xp.where(may_end, radius, -xp.inf), ends)
     order = xp.argsort(-radius, axis=1, stable=False)
-    outermost, radius = take_rows(backend, ends, order), take_rows(backend, radius, order)
+    outermost, radius = backend.take_rows(ends, order), backend.take_rows(radius, order)
     first = xp.broadcast_to(backend.arange(count), outermost.shape)
     # Both halves ascend, so a threshold's place in the merged order counts the radii that pass it.
     merged = xp.argsort(xp.concat([-radius, xp.flip(radius - to_beat, axis=1)], axis=1), axis=1, stable=True)
     stop = xp.flip(xp.argsort(merged, axis=1, stable=False)[:, count:] - first, axis=1)
-    candidates = take_rows(backend, points, outermost)
+    candidates = backend.take_rows(points, outermost)
     return xp.max(backend.farthest(candidates, first, stop, known, norm), axis=1)
 
 
@@ -42,10 +42,10 @@ def farthest_friend(backend: Backend, rows: Rows, norm: Norm) -> Array:
     """(batch, rows): each row's distance to the farthest row with its label."""
     xp = backend.xp
     by_label = xp.argsort(rows.labels, axis=1, stable=True)
-    labels = take_rows(backend, rows.labels, by_label)
+    labels = backend.take_rows(rows.labels, by_label)
     counts = backend.bincount(labels, int(xp.max(labels)) + 1)
-    stop = take_rows(backend, xp.cumulative_sum(counts, axis=1), labels)
-    first = stop - take_rows(backend, counts, labels)
+    stop = backend.take_rows(xp.cumulative_sum(counts, axis=1), labels)
+    first = stop - backend.take_rows(counts, labels)
     floor = backend.full((labels.shape[0],), 0.0)
-    reach = backend.farthest(take_rows(backend, rows.points, by_label), first, stop, floor, norm)
-    return take_rows(backend, reach, xp.argsort(by_label, axis=1, stable=False))
+    reach = backend.farthest(backend.take_rows(rows.points, by_label), first, stop, floor, norm)
+    return backend.take_rows(reach, xp.argsort(by_label, axis=1, stable=False))

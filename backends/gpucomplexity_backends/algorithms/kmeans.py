@@ -1,4 +1,4 @@
-"""k-means for all members of a batch and all restarts at once, with the same result on every backend.
+"""k-means for all subsets of a batch and all restarts at once, with the same result on every backend.
 
 The data are first rounded to a grid so fine that it hardly moves them, yet so coarse that any sum of
 rows is exact in float64. Sums then do not depend on their order, so threads may add in any, and only
@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import pick, sample_median, take_rows, to_host, transposed, tree_sum
+from ..arrays import pick, sample_median, to_host, transposed
 from ..protocol import Array, Backend, Grid, Runs
 
 SPARE_BITS = 8
@@ -23,7 +23,7 @@ TINY = 2.0**-950
 
 
 class Clustering(NamedTuple):
-    """The best run for each member of the batch, in the units of the points."""
+    """The best run for each subset of the batch, in the units of the points."""
 
     labels: Array
     centres: Array
@@ -50,7 +50,7 @@ def kmeans(
     origin, scale = grid.origin[:, None, :], grid.scale[:, None, None]
     starts = _seeds(backend, grid, k, n_init, seed) if init is None else ((init - origin) * scale)[:, None, ...]
     runs = _run_refilling(backend, grid, starts, max_iter)
-    inertia = tree_sum(xp, runs.distance)
+    inertia = backend.tree_sum(runs.distance)
     best = xp.argmin(inertia, axis=1)
     return Clustering(
         xp.astype(pick(backend, runs.labels, best), xp.int64),
@@ -88,7 +88,7 @@ def to_grid(backend: Backend, points: Array) -> Grid:
 
 
 def _seeds(backend: Backend, grid: Grid, k: int, n_init: int, seed: int) -> Array:
-    """(batch, n_init, k, features). Every member uses the same random numbers, wherever it stands."""
+    """(batch, n_init, k, features). Every subset uses the same random numbers, wherever it stands."""
     xp = backend.xp
     batch, n, _ = grid.points.shape
     uniforms = np.random.default_rng(seed).random((n_init, k)).T.copy()
@@ -98,7 +98,7 @@ def _seeds(backend: Backend, grid: Grid, k: int, n_init: int, seed: int) -> Arra
         backend.workers.check()
         drawn, nearest = backend.draw_seeds(grid, nearest, chosen[-1], backend.asarray(numbers))
         chosen.append(drawn)
-    return take_rows(backend, grid.points, xp.stack(chosen, axis=2))
+    return backend.take_rows(grid.points, xp.stack(chosen, axis=2))
 
 
 def _run_refilling(backend: Backend, grid: Grid, centres: Array, max_iter: int) -> Runs:
@@ -112,7 +112,7 @@ def _run_refilling(backend: Backend, grid: Grid, centres: Array, max_iter: int) 
         farthest = xp.argsort(-runs.distance, axis=2, stable=True)
         place = xp.cumulative_sum(xp.astype(empty, xp.int64), axis=2) - 1
         rows = xp.take_along_axis(farthest, xp.clip(place, 0, farthest.shape[2] - 1), axis=2)
-        centres = xp.where(empty[..., None], take_rows(backend, grid.points, rows), runs.centres)
+        centres = xp.where(empty[..., None], backend.take_rows(grid.points, rows), runs.centres)
         more = backend.lloyd(grid, centres, xp.where(again, max_iter - runs.n_iter, 0))
         more = more._replace(n_iter=runs.n_iter + more.n_iter)
         runs = Runs._make(xp.where(again[(..., *[None] * (new.ndim - 2))], new, old) for new, old in zip(more, runs))

@@ -6,17 +6,17 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..arrays import tiles, to_host, transposed
+from ..arrays import tiles, transposed
 from ..protocol import NO_TIE, Array, Backend, KthDistance, Norm
 
 
-def fixed_radius(backend: Backend, shape: tuple[int, int], within: Callable[[Array], Array]) -> KthDistance:
-    """The greatest (batch,) distances that `within` accepts, by bisection on their bits."""
+def fixed_radius(backend: Backend, shape: tuple[int, int], within: Callable[[np.ndarray], np.ndarray]) -> KthDistance:
+    """The greatest (batch,) distances that `within` accepts, by bisection on their bits, on the host."""
     bits = np.zeros(shape[0], np.int64)
     with np.errstate(over="ignore", invalid="ignore"):
         for place in range(62, -1, -1):
             trial = bits | 1 << place
-            bits = np.where(to_host(within(backend.asarray(trial.view(np.float64)))), trial, bits)
+            bits = np.where(within(trial.view(np.float64)), trial, bits)
     distance = backend.xp.broadcast_to(backend.asarray(bits.view(np.float64))[:, None], shape)
     return KthDistance(distance, backend.full(shape, NO_TIE, backend.xp.int32))
 

@@ -1,60 +1,61 @@
-"""The leading eigenpair of each of a stack of connected graphs, by Lanczos's iteration.
+"""The leading eigenpair of each of a stack of connected graphs, by Lanczos's iteration with full reorthogonalisation.
 
 Unlike the power method it does not swing on a bipartite graph, and it ends within as many steps as there
-are rows. Every sum is taken in an order that depends on a matrix's size alone, and each matrix stops by its
-own residual, so its result is the same in any stack.
+are rows. Each matrix stops by its own residual, so its result is the same in any stack.
 """
 
 from __future__ import annotations
 
 import numpy as np
 
-from ..arrays import tiles, to_host, tree_sum
+from ..arrays import to_host, transposed
 from ..protocol import Array, Backend
 
 TOLERANCE = 1e-13
 """The residual, over the eigenvalue. The vector's error is at most this over the relative gap to the next."""
-LONGEST_DOT = 8192
-"""OpenBLAS shares longer ones among its threads, and their number would then change the rounding."""
+NEGLIGIBLE = TOLERANCE / 100
+"""A shorter vector is only rounding error. It becomes zero, and adds nothing from then on."""
 
 
-def leading_eigenpairs(backend: Backend, matrices: Array) -> tuple[np.ndarray, np.ndarray]:
-    """On the host: the eigenvalues, and the non-negative eigenvectors with a greatest entry of 1.
+def leading_eigenpairs(backend: Backend, matrices: Array) -> tuple[np.ndarray, Array]:
+    """The eigenvalues, on the host, and the non-negative eigenvectors with a greatest entry of 1.
 
     The matrices are (count, size, size), symmetric, non-negative, and connected but for rows of zeros.
     """
     xp, (count, size, _) = backend.xp, matrices.shape
-    values, vectors, left = np.empty(count), np.empty((count, size)), np.arange(count)
-    start = _product(backend, matrices, backend.full((count, size), 1.0))
-    bound = xp.max(start, axis=1, keepdims=True)  # of every eigenvalue; in this unit no square overflows
-    basis = _normalised(backend, start / bound)[0][:, None, :]
-    diagonal: list[Array] = []
-    beside: list[Array] = []
-    next_check = min(size, 12)  # the step at which residuals are next looked at
+    values, left, vectors, finished = np.empty(count), np.arange(count), [], []
+    basis, tridiagonal = backend.full((count, 1, size), 0.0), backend.full((count, 2, 0), 0.0)
+    image = backend.matvec(matrices, backend.full((count, size), 1.0))
+    unit = xp.max(image, axis=1)  # it bounds every eigenvalue, so in this unit no square overflows
+    backend.extend_basis(basis, 0, image, unit, tridiagonal)
+    units, steps = to_host(unit), 0
     while True:
-        newest = basis[:, -1, :]
-        image = _product(backend, matrices, newest) / bound
-        diagonal.append(_dots(backend, image, newest))
-        image -= diagonal[-1][:, None] * newest
-        if beside:
-            image -= beside[-1][:, None] * basis[:, -2, :]
-        image -= _combined(backend, basis, _dots(backend, basis, image[:, None, :]))
-        image, length = _normalised(backend, image)
-        beside.append(length)
-        if len(diagonal) == next_check:
-            value, weights = _leading_of_tridiagonal(*(to_host(xp.stack(part, axis=1)) for part in (diagonal, beside)))
-            done = (to_host(length) * np.abs(weights[:, -1]) <= TOLERANCE * value) | (next_check == size)
-            vector = np.abs(to_host(_combined(backend, basis, backend.asarray(weights))))[done]
-            values[left[done]] = (value * to_host(bound)[:, 0])[done]
-            vectors[left[done]] = vector / vector.max(axis=1, keepdims=True)
+        more = min(size - steps, _steps_to_next_look(backend, steps, size))
+        basis = xp.concat([basis, backend.full((len(left), more, size), 0.0)], axis=1)
+        tridiagonal = xp.concat([tridiagonal, backend.full((len(left), 2, more), 0.0)], axis=2)
+        for step in range(steps, steps := steps + more):
+            backend.extend_basis(basis, step + 1, backend.matvec(matrices, basis[:, step, :]), unit, tridiagonal)
+        diagonal, beside = to_host(tridiagonal).transpose(1, 0, 2)
+        value, weights = _leading_of_tridiagonal(diagonal, beside)
+        done = (beside[:, -1] * np.abs(weights[:, -1]) <= TOLERANCE * value) | (steps == size)
+        if done.any():
+            ended = xp.take(basis[:, :steps, :], backend.asarray(np.flatnonzero(done)), axis=0)
+            vectors.append(xp.abs(backend.matvec(transposed(xp, ended), backend.asarray(weights[done]))))
+            finished.append(left[done])
+            values[left[done]] = value[done] * units[left[done]]
             if done.all():
-                return values, vectors
-            if done.any():
-                left, going = left[~done], backend.asarray(np.flatnonzero(~done))
-                matrices, bound, basis, image = (xp.take(a, going, axis=0) for a in (matrices, bound, basis, image))
-                diagonal, beside = ([xp.take(a, going) for a in part] for part in (diagonal, beside))
-            next_check = min(size, next_check + max(next_check // 4, 4 if size < 512 else 1))
-        basis = xp.concat([basis, image[:, None, :]], axis=1)
+                found = xp.take(xp.concat(vectors), backend.asarray(np.argsort(np.concatenate(finished))), axis=0)
+                return values, found / xp.max(found, axis=1, keepdims=True)
+            left, going = left[~done], backend.asarray(np.flatnonzero(~done))
+            state = matrices, unit, basis, tridiagonal
+            matrices, unit, basis, tridiagonal = (xp.take(array, going, axis=0) for array in state)
+
+
+def _steps_to_next_look(backend: Backend, steps: int, size: int) -> int:
+    """A look at the residuals waits for the device, which costs a GPU more than some needless steps."""
+    if backend.xp is not np:
+        return max(steps // 2, 32)
+    return max(steps // 4, 4 if size < 512 else 1) if steps else 12
 
 
 def _leading_of_tridiagonal(diagonal: np.ndarray, beside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -63,33 +64,3 @@ def _leading_of_tridiagonal(diagonal: np.ndarray, beside: np.ndarray) -> tuple[n
     lower[:, at, at], lower[:, at[1:], at[:-1]] = diagonal, beside[:, :-1]
     values, vectors = np.linalg.eigh(lower)
     return values[:, -1], np.ascontiguousarray(vectors[:, :, -1])
-
-
-def _normalised(backend: Backend, vectors: Array) -> tuple[Array, Array]:
-    """Unit vectors and their lengths. What is only rounding error becomes zero, and adds nothing from then on."""
-    xp = backend.xp
-    length = xp.sqrt(_dots(backend, vectors, vectors))
-    real = length > TOLERANCE / 100
-    return vectors / xp.where(real, length, xp.inf)[:, None], xp.where(real, length, 0.0)
-
-
-def _product(backend: Backend, matrices: Array, vectors: Array) -> Array:
-    count, size = vectors.shape
-    bytes_each = count * size * (1 if backend.xp is np else 8)  # NumPy needs no temporary
-    strips = list(tiles(backend, size, bytes_each))
-    parts = backend.workers.map(lambda tile: _dots(backend, matrices[:, tile, :], vectors[:, None, :]), strips)
-    return backend.xp.concat(parts, axis=1)
-
-
-def _combined(backend: Backend, basis: Array, weights: Array) -> Array:
-    if backend.xp is np:
-        return np.einsum("bjm,bj->bm", basis, weights)
-    return _dots(backend, backend.xp.matrix_transpose(basis), weights[:, None, :])
-
-
-def _dots(backend: Backend, left: Array, right: Array) -> Array:
-    """Along the last axis. A matrix product would pick its order of summing by the size of the stack."""
-    if backend.xp is not np:
-        return tree_sum(backend.xp, left * right)
-    pieces = (slice(first, first + LONGEST_DOT) for first in range(0, left.shape[-1], LONGEST_DOT))
-    return sum(np.vecdot(left[..., piece], right[..., piece]) for piece in pieces)

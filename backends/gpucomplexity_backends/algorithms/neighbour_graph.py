@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import take_rows, tiles, to_host, transposed
+from ..arrays import tiles, to_host, transposed
 from ..protocol import NO_TIE, Array, Backend, KthDistance, Norm
 from .lanczos import leading_eigenpairs
 
@@ -30,7 +30,7 @@ class NeighbourGraph:
 
     def __init__(self, backend: Backend, points: Array, labels: Array, norm: Norm, reach: KthDistance) -> None:
         self.backend, self.xp, self.points, self.norm, self.reach = backend, backend.xp, points, norm, reach
-        self.shape = labels.shape
+        self.shape, self.has_ties = labels.shape, bool(self.xp.any(reach.key < NO_TIE))
         self.stacks = _stacks(backend, to_host(labels))
         self.adjacency = backend.workers.map(
             lambda stack: self._matrices(stack, lambda joined, _: joined, self.xp.bool), self.stacks
@@ -51,8 +51,7 @@ class NeighbourGraph:
         all edges weigh 1. Of components with the same eigenvalue, the one that has the lowest row wins.
         """
         xp, backend = self.xp, self.backend
-        has_copies = bool(xp.any(xp.max(unique_id, axis=1) + 1 < self.shape[1]))
-        roots = self._roots(unique_id if weigh and has_copies else None)
+        roots = self._roots(unique_id if weigh else None)
         stacks = _stacks(backend, roots)
 
         def weights(joined: Array, distance: Array) -> Array:
@@ -61,38 +60,42 @@ class NeighbourGraph:
         pairs = backend.workers.map(
             lambda stack: leading_eigenpairs(backend, self._matrices(stack, weights, xp.float64)), stacks
         )
-        values = self._spread(stacks, [value[:, None] for value, _ in pairs])
-        vectors = self._spread(stacks, [vector for _, vector in pairs])
-        leading = values >= values.max(axis=1, keepdims=True) * (1 - SAME_EIGENVALUE)
-        winner = np.argmax(leading, axis=1, keepdims=True)
-        return backend.asarray(np.where(roots == winner, vectors, 0.0))
+        values = np.zeros(self.shape)
+        for stack, (value, _) in zip(stacks, pairs):
+            values.put(stack[:, 0], value)
+        winner = np.argmax(values >= values.max(axis=1, keepdims=True) * (1 - SAME_EIGENVALUE), axis=1, keepdims=True)
+        return xp.where(backend.asarray(roots == winner), self._spread(stacks, [vector for _, vector in pairs]), 0.0)
 
     def _roots(self, unique_id: Array | None) -> np.ndarray:
         """The lowest row of each row's component, without the edges between rows of equal `unique_id`."""
+        xp, backend, n = self.xp, self.backend, self.shape[1]
+        has_copies = unique_id is not None and bool(xp.any(xp.max(unique_id, axis=1) + 1 < n))
 
-        def of_stack(stack: np.ndarray, joined: Array) -> np.ndarray:
-            if unique_id is not None:
-                kind = self.xp.astype(self._take(unique_id, stack), self.xp.int16)
+        def distance_to_root(stack: np.ndarray, joined: Array) -> Array:
+            if has_copies:
+                kind = xp.astype(self._take(unique_id, stack), xp.int16)
                 joined = joined & (kind[:, :, None] != kind[:, None, :])
-            return np.take_along_axis(stack, to_host(_components(self.backend, joined)), axis=1) % self.shape[1]
+            rows = backend.asarray(stack)
+            return rows - backend.take_rows(rows, backend.graph_components(joined))
 
-        roots = self.backend.workers.map(lambda pair: of_stack(*pair), list(zip(self.stacks, self.adjacency)))
-        return self._spread(self.stacks, roots, fill=np.arange(self.shape[1]))
+        found = backend.workers.map(lambda pair: distance_to_root(*pair), list(zip(self.stacks, self.adjacency)))
+        return np.arange(n) - to_host(self._spread(self.stacks, found)).astype(np.int64)
 
     def _per_row(self, function: Callable[[Array], Array]) -> Array:
-        found = self.backend.workers.map(lambda joined: to_host(function(joined)), self.adjacency)
-        return self.backend.asarray(self._spread(self.stacks, found))
+        return self._spread(self.stacks, self.backend.workers.map(function, self.adjacency))
 
-    def _spread(self, stacks: list[np.ndarray], found: list[np.ndarray], fill: Any = 0.0) -> np.ndarray:
-        """From (blocks, size) values of each stack to (batch, rows). Rows in no block get `fill`."""
-        out = np.full(self.shape, fill)
-        for stack, values in zip(stacks, found):
-            out.put(stack[stack >= 0], np.broadcast_to(values, stack.shape)[stack >= 0])
-        return out
+    def _spread(self, stacks: list[np.ndarray], found: list[Array]) -> Array:
+        """From (blocks, size) values of each stack to (batch, rows) float64. Rows in no block get 0."""
+        xp, rows = self.xp, np.concatenate([[-1], *(stack.ravel() for stack in stacks)])
+        index = np.zeros(self.shape, np.int64)
+        index.put(rows[rows >= 0], np.flatnonzero(rows >= 0))
+        parts = (xp.astype(xp.reshape(values, (-1,)), xp.float64, copy=False) for values in found)
+        values = xp.concat([self.backend.full((1,), 0.0), *parts])
+        return xp.reshape(xp.take(values, self.backend.asarray(index.ravel())), self.shape)
 
     def _take(self, array: Array, stack: np.ndarray) -> Array:
         flat = self.xp.reshape(array, (1, -1, *array.shape[2:]))
-        return take_rows(self.backend, flat, self.backend.asarray(np.maximum(stack, 0)[None]))[0, ...]
+        return self.backend.take_rows(flat, self.backend.asarray(np.maximum(stack, 0)[None]))[0, ...]
 
     def _matrices(self, stack: np.ndarray, entries: Callable[[Array, Array], Array], dtype: Any) -> Array:
         """(blocks, size, size): `entries(joined, distance)`, filled in tile by tile."""
@@ -104,14 +107,13 @@ class NeighbourGraph:
         # Padding reaches NaN, which spreads through `maximum` and fails every comparison.
         far = xp.where(backend.asarray(stack >= 0), self._take(self.reach.distance, stack), xp.nan)
         ids = backend.asarray((stack % n).astype(np.int32))
-        has_ties = bool(xp.any(key < NO_TIE))
         out = xp.zeros((count, size, size), dtype=dtype, device=backend.device)
 
         def fill(tile: slice) -> None:
             distance = backend.distances(points[:, tile, :], columns, norm)
             mine, theirs = far[:, tile, None], far[:, None, :]
             joined = (distance <= xp.maximum(mine, theirs)) & (place[tile, None] != place)
-            if has_ties:
+            if self.has_ties:
                 keys = ids[:, tile, None] ^ ids[:, None, :]
                 reaches = (distance < mine) | ((distance == mine) & (keys <= key[:, tile, None]))
                 joined &= reaches | (distance < theirs) | ((distance == theirs) & (keys <= key[:, None, :]))
@@ -128,33 +130,13 @@ def _stacks(backend: Backend, groups: np.ndarray) -> list[np.ndarray]:
     order = np.argsort(flat, kind="stable")
     starts = np.flatnonzero(np.diff(flat[order], prepend=-1))
     counts = np.diff(starts, append=batch * n)
-    step = 1 << np.clip(np.frexp(counts)[1] - 4, 2, 5)  # about an eighth of the size, from 4 to 32
-    sizes = np.where(counts > 1, -(-counts // step) * step, 0)
+    sizes = np.where(counts > 1, backend.padded(counts, 4, 32), 0)
     stacks = []
     for size in np.unique(sizes[sizes > 0])[::-1].tolist():
         place, alike = np.arange(size), sizes == size
         rows = np.where(place < counts[alike, None], order.take(starts[alike, None] + place, mode="clip"), -1)
         stacks += [rows[tile] for tile in tiles(backend, len(rows), 8 * size * size // TILES_PER_STACK)]
     return stacks
-
-
-def _components(backend: Backend, joined: Array) -> Array:
-    """The lowest row of each row's component. Rows pass on the lowest they know of, and follow those leads."""
-    xp, (count, size, _) = backend.xp, joined.shape
-    root = xp.broadcast_to(backend.arange(size), (count, size))
-    strips = list(tiles(backend, size, 2 * count * size))
-
-    def least_of_neighbours(known: Array) -> Array:
-        rank = xp.astype(size - known, xp.int16)[:, None, :]
-        best = backend.workers.map(lambda tile: xp.max(xp.astype(joined[:, tile, :], xp.int16) * rank, axis=2), strips)
-        return size - xp.astype(xp.concat(best, axis=1), xp.int64)
-
-    while True:
-        backend.workers.check()
-        lower = xp.minimum(root, least_of_neighbours(root))
-        if bool(xp.all(lower == root)):
-            return root
-        root = take_rows(backend, lower, lower)
 
 
 def _triangles(backend: Backend, joined: Array, at_every_corner: bool) -> Array:

@@ -11,7 +11,6 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..arrays import take_rows
 from ..protocol import PADDING_LABEL, Array, Backend, Rows
 
 
@@ -37,14 +36,14 @@ def canonical_rows(backend: Backend, points: Array, labels: Array, sort: tuple[A
     backend.workers.check()
     shuffle = backend.asarray(fixed_shuffle(points.shape[1]))
     order, unique_id, is_first = (xp.take(array, shuffle, axis=1) for array in (order, unique_id, is_first))
-    return Rows(take_rows(backend, points, order), take_rows(backend, labels, order), order, unique_id, is_first)
+    return Rows(backend.take_rows(points, order), backend.take_rows(labels, order), order, unique_id, is_first)
 
 
 def relabelled(backend: Backend, rows: Rows, labels: Array) -> Rows:
     """What `canonical_rows` gives for the same points under other `labels`, without reading the points."""
     xp, order = backend.xp, rows.order
     if not bool(xp.all(rows.is_first)):
-        unique_id = take_rows(backend, rows.unique_id, xp.argsort(order, axis=1, stable=False))
+        unique_id = backend.take_rows(rows.unique_id, xp.argsort(order, axis=1, stable=False))
         order = xp.argsort(unique_id * PADDING_LABEL + labels, axis=1, stable=True)
         order = xp.take(order, backend.asarray(fixed_shuffle(order.shape[1])), axis=1)
-    return rows._replace(labels=take_rows(backend, labels, order), order=order)
+    return rows._replace(labels=backend.take_rows(labels, order), order=order)

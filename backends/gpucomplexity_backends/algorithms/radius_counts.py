@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..arrays import take_rows
 from ..protocol import PADDING_LABEL, Array, Backend, Balls, NeighbourIndex, Norm
 
 
@@ -32,7 +31,7 @@ def chosen(backend: Backend, wanted: Array, balls: Balls, *more: Array) -> tuple
     counts = xp.count_nonzero(wanted, axis=1)
     width = max(1, int(xp.max(counts)))
     index = xp.argsort(xp.astype(~wanted, xp.int8), axis=1, stable=True)[:, :width]
-    rows, labels, radius, *rest = (take_rows(backend, array, index) for array in (*balls, *more))
+    rows, labels, radius, *rest = (backend.take_rows(array, index) for array in (*balls, *more))
     return Balls(rows, xp.where(backend.arange(width) < counts[:, None], labels, PADDING_LABEL), radius), *rest
 
 
@@ -50,10 +49,10 @@ class UniqueLabelledPoints:
         self.backend, self.xp, self.neighbour_index = backend, backend.xp, neighbour_index
         xp, keys = self.xp, labels * PADDING_LABEL + neighbour_index.places()
         order = xp.argsort(keys, axis=1, stable=True)
-        keys = take_rows(backend, keys, order)
+        keys = backend.take_rows(keys, order)
         steps = keys[:, 1:] != keys[:, :-1]
         numbers = xp.cumulative_sum(xp.astype(steps, xp.int64), axis=1, include_initial=True)
-        self.of_row = take_rows(backend, numbers, xp.argsort(order, axis=1, stable=False))
+        self.of_row = backend.take_rows(numbers, xp.argsort(order, axis=1, stable=False))
         is_first = xp.concat([backend.full((labels.shape[0], 1), True, xp.bool), steps], axis=1)
         rows = Balls(order, keys // PADDING_LABEL, backend.full(labels.shape, 0.0))
         self.points: Balls = chosen(backend, is_first, rows)[0]
@@ -62,10 +61,10 @@ class UniqueLabelledPoints:
         self.weights = xp.astype(self.copies, xp.float64)
 
     def at_unique(self, values: Array) -> Array:
-        return take_rows(self.backend, values, self.points.rows)
+        return self.backend.take_rows(values, self.points.rows)
 
     def at_rows(self, values: Array) -> Array:
-        return take_rows(self.backend, values, self.of_row)
+        return self.backend.take_rows(values, self.of_row)
 
     def balls(self, radius: Array) -> Balls:
         return self.points._replace(radius=self.at_unique(radius))
@@ -74,9 +73,9 @@ class UniqueLabelledPoints:
         """For each row, the greatest value among its copies."""
         xp, backend = self.xp, self.backend
         order = xp.argsort(values, axis=1, stable=False)
-        order = take_rows(backend, order, xp.argsort(take_rows(backend, self.of_row, order), axis=1, stable=True))
+        order = backend.take_rows(order, xp.argsort(backend.take_rows(self.of_row, order), axis=1, stable=True))
         last = self.at_rows(xp.cumulative_sum(self.copies, axis=1)) - 1
-        return take_rows(backend, values, take_rows(backend, order, last))
+        return backend.take_rows(values, backend.take_rows(order, last))
 
     def count_within(self, radius: Array) -> Array:
         """How many rows each row's open ball holds."""

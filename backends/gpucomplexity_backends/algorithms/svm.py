@@ -7,7 +7,6 @@ as soon as it has converged, so the others have no effect on it.
 
 from __future__ import annotations
 
-from ..arrays import take_rows
 from ..protocol import Array, Backend
 
 GAP = 1e-16
@@ -42,7 +41,15 @@ def linear_svm(backend: Backend, columns: Array, signs: Array) -> tuple[Array, A
     # The loss falls with b until it has passed as many of these bends as there are positive rows.
     bends = xp.sort(xp.where(signs == 0, xp.inf, signs - (weights @ columns)[:, 0, :]), axis=1, stable=False)
     positive = xp.astype(xp.count_nonzero(signs > 0, axis=1, keepdims=True), xp.int64)
-    return weights, (take_rows(backend, bends, positive - 1) + take_rows(backend, bends, positive)) / 2
+    return weights, (backend.take_rows(bends, positive - 1) + backend.take_rows(bends, positive)) / 2
+
+
+def slack_changes(of_alpha: Array, of_room: Array, beyond: Array, within: Array, low: Array, high: Array) -> Array:
+    """A Newton step's changes in a row's two slacks, towards `low` and `high`. It takes arrays, vectors or numbers.
+
+    `of_alpha` and `of_room` are the multiplier's change, over the multiplier and over its room below 1.
+    """
+    return low - beyond - beyond * of_alpha, high - within + within * of_room
 
 
 def _solve(backend: Backend, design: Array) -> Array:

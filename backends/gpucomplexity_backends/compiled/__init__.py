@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 from ..portable import PortableBackend
@@ -16,7 +17,20 @@ from .unique_points import UniquePoints
 
 
 class CompiledBackend(PortableBackend, ABC):
-    """Its namespace is NumPy or CuPy, so the code here may go beyond the array API."""
+    """A backend with kernels. Its namespace is NumPy or CuPy, so its code may go beyond the array API."""
+
+    splits_leaves = False
+    """Whether a search gains from rows that are ordered within the tree's leaves too."""
+
+    def infinities(self, batch: int, features: int) -> Array:
+        """The caps of a norm that has none, which are never written to."""
+        if (batch, features) not in self._infinities:
+            self._infinities[batch, features] = self.full((batch, features), self.xp.inf)
+        return self._infinities[batch, features]
+
+    @cached_property
+    def _infinities(self) -> dict[tuple[int, int], Array]:
+        return {}
 
     @abstractmethod
     def launch(self, kernel: Callable, count: int, *args: Any, cost: float = 0) -> None:
@@ -29,7 +43,7 @@ class CompiledBackend(PortableBackend, ABC):
     def split_nodes(self, points: Array, sizes: Array, scaling: Float32Scaling, axes: Array, keys: Array) -> None:
         """Rearrange each node's `keys`, so that its first half lies below its second along its axis.
 
-        Rows from a member's size onwards stay at the end.
+        Rows from a subset's size onwards stay at the end.
         """
 
     @abstractmethod
@@ -37,7 +51,7 @@ class CompiledBackend(PortableBackend, ABC):
         """Whether a search of this shape should test bounding boxes rather than every pair."""
 
     def orders(self, rows: int, features: int) -> bool:
-        """Whether sites of this shape should stand in the order of a tree's leaves."""
+        """Whether points of this shape should stand in the order of a tree's leaves."""
         return self.prefers_tree(rows, features)
 
     def groups_classes(self, rows: int, features: int) -> bool:
@@ -50,7 +64,7 @@ class CompiledBackend(PortableBackend, ABC):
 
     @abstractmethod
     def search(self, unique: UniquePoints, search: Search) -> None:
-        """Fill the lists of the queries in `search.todo`, with `searching.offer` and `searching.settle`."""
+        """Fill the lists of the queries in `search.todo`."""
 
     @abstractmethod
     def scan_balls(self, query: RadiusQuery) -> Array:

@@ -1,10 +1,8 @@
-"""The spanning tree of sites, by Boruvka's rounds, and the trees within sites.
+"""The minimum spanning tree of unique points by Boruvka's algorithm, and the trees among each point's copies.
 
-In a round, every component takes its least edge to another. Each site keeps a list of its nearest sites
+In a round, every component takes its least edge to another. Each point keeps a list of its nearest points
 outside its component, and is searched again only when the list is used up and what lies beyond it could
-still be that edge. A round waits for the device once.
-
-Non-negative floats order as their bits, on which the minima here are taken.
+still be that edge. A round waits for the device once. Minima are taken on the bits of distances.
 """
 
 from __future__ import annotations
@@ -13,10 +11,11 @@ from typing import TYPE_CHECKING
 
 from ..arrays import to_host
 from ..protocol import Array, Edges
-from .dialect import FAR, atomic_add, atomic_cas, atomic_max, i32, i64, lower, thread, threads, u64
+from .dialect import FAR, atomic_add, i32, i64, lift, lower, thread, threads, u64
 from .float32_filter import distance
 from .search import Search, new_lists, point_key
 from .ties import NO_KEY, least_pair, lower_bound, top_bit
+from .union_find import find_root, roots_of, unite
 from .unique_points import FIRST, STOP, SUBSET, UniquePoints
 
 if TYPE_CHECKING:
@@ -29,13 +28,11 @@ MAX_ROUNDS = 64
 def spanning_tree(backend: CompiledBackend, unique: UniquePoints) -> Edges:
     xp, launch, packed = backend.xp, backend.launch, unique.packed
     (batch, n), count, spans = unique.inverse.shape, unique.count, unique.spans
-    comp, parent = xp.arange(count, dtype=i32), xp.arange(count, dtype=i32)
+    comp, parent, target, size = xp.empty((4, count), dtype=i32)
+    (length, step, bound), key = xp.empty((3, count)), xp.empty(count, dtype=u64)
     near, dist, floor = new_lists(backend, count, backend.neighbours_kept(unique))
-    target, length, step = xp.empty(count, dtype=i32), xp.empty(count), xp.empty(count)
-    size, bound = xp.ones(count, dtype=i32), backend.full((count,), FAR)
-    key, largest = backend.full((count,), NO_KEY, u64), xp.zeros(batch, dtype=u64)
-    todo, point_of = comp.reshape(batch, -1).copy(), unique.of_rows(backend)
-    edge_key, edge_dist = backend.full((batch * n,), -1, i64), xp.zeros(batch * n)
+    todo, point_of = xp.empty((batch, unique.width), dtype=i32), unique.of_rows(backend)
+    largest, edge_key, edge_dist = xp.zeros(batch, dtype=u64), xp.empty(batch * n, dtype=i64), xp.zeros(batch * n)
     bound_bits, offers = bound.view(u64), (comp, target, length.view(u64))
     lists = near, dist.view(u64), floor.view(u64)
 
@@ -43,10 +40,10 @@ def spanning_tree(backend: CompiledBackend, unique: UniquePoints) -> Edges:
         backend.search(unique, Search(todo, counts, most, comp, 0, bound, 0, near, dist, floor))
         launch(_take_up, batch * most, todo, counts, most, *offers, *lists, bound_bits)
 
+    launch(_singletons, count, comp, parent, todo.ravel(), target, size, length, bound, key, cost=3)
     launch(_step_lengths, count, spans, packed.x, packed.scaling.caps, packed.scaling.power, step, cost=20)
     if unique.duplicates:
         launch(_join_copies, batch * n, unique.inverse.ravel(), spans, unique.members, edge_key, cost=100)
-    target[:], length[:] = -1, FAR
     search(unique.sizes, unique.width, bound[:0])
     for _ in range(MAX_ROUNDS):
         launch(_choose, count, *offers, bound_bits, spans, unique.members, largest, key)
@@ -63,14 +60,36 @@ def spanning_tree(backend: CompiledBackend, unique: UniquePoints) -> Edges:
     else:
         raise RuntimeError("the spanning tree did not come together; please report this")
 
-    real = xp.flatnonzero(edge_key >= 0).reshape(batch, n - 1)
-    keys = edge_key[real]
-    u = keys & 0x7FFFFFFF
-    return Edges(u, u ^ (keys >> 31), edge_dist[real])
+    tree = Edges(xp.empty((batch, n - 1), dtype=i64), xp.empty((batch, n - 1), dtype=i64), xp.empty((batch, n - 1)))
+    launch(_collect_edges, tree.u.size, comp, spans, unique.width, edge_key, edge_dist, *tree, cost=3)
+    return tree
+
+
+def _collect_edges(
+    first: int, stop: int, comp: Array, spans: Array, width: int, edge_key: Array, edge_dist: Array,
+    u: Array, v: Array, length: Array,
+) -> None:  # fmt: skip
+    """Every place in `edge_key` has an edge, but the last place of each subset's root."""
+    m = i32(u.shape[1])
+    for item in range(first + thread(), stop, threads()):
+        b = item // m
+        at = item + b + (1 if item + b >= spans[comp[b * width], STOP] - 1 else 0)
+        low = edge_key[at] & 0x7FFFFFFF
+        u[b, item - b * m], v[b, item - b * m], length[b, item - b * m] = low, low ^ (edge_key[at] >> 31), edge_dist[at]
+
+
+def _singletons(
+    first: int, stop: int, comp: Array, parent: Array, todo: Array, target: Array, size: Array,
+    length: Array, bound: Array, key: Array,
+) -> None:  # fmt: skip
+    """Every point is a component that knows of no edge."""
+    for point in range(first + thread(), stop, threads()):
+        comp[point], parent[point], todo[point], target[point], size[point] = point, point, point, -1, 1
+        length[point], bound[point], key[point] = FAR, FAR, u64(NO_KEY)
 
 
 def _step_lengths(first: int, stop: int, spans: Array, x: Array, caps: Array, power: int, step: Array) -> None:
-    """From each site to the next, which bounds a component that has no other edge yet."""
+    """The distance from each point to the next, which bounds a component that has no other edge yet."""
     for point in range(first + thread(), stop, threads()):
         step[point] = FAR
         if point + 1 < step.shape[0] and spans[point + 1, SUBSET] == spans[point, SUBSET]:  # noqa: SIM102
@@ -81,7 +100,7 @@ def _step_lengths(first: int, stop: int, spans: Array, x: Array, caps: Array, po
 def _join_copies(first: int, stop: int, inverse: Array, spans: Array, members: Array, edge_key: Array) -> None:
     """Copies join by least xor: one edge at each branch of their trie, that is between two neighbours.
 
-    It takes the earlier one's place in `edge_key`. The last place of a site is for the site's own edge.
+    It takes the earlier one's place in `edge_key`. The last place of a point is for the point's own edge.
     """
     for at in range(first + thread(), stop, threads()):
         point = inverse[at]
@@ -94,7 +113,7 @@ def _join_copies(first: int, stop: int, inverse: Array, spans: Array, members: A
 
 
 def _advance(point: int, comp: Array, target: Array, length: Array, near: Array, dist: Array, floor: Array) -> None:
-    """Aim a site at its first listed neighbour in another component; or at -1, with the floor for a length."""
+    """Aim a point at its first listed neighbour in another component; or at -1, with the floor for a length."""
     found, bits = i32(-1), floor[point]
     for at in range(near.shape[1] - 1, -1, -1):
         other = near[point, at]
@@ -121,7 +140,7 @@ def _propose(
     first: int, stop: int, comp: Array, target: Array, length: Array, near: Array, dist: Array, floor: Array,
     step: Array, bound: Array,
 ) -> None:  # fmt: skip
-    """Bound the components at both ends of each site's best known edge."""
+    """Bound the components at both ends of each point's best known edge."""
     for point in range(first + thread(), stop, threads()):
         own = comp[point]
         if target[point] >= 0:
@@ -143,7 +162,7 @@ def _find_stale(
     first: int, stop: int, comp: Array, target: Array, length: Array, bound: Array,
     largest: Array, sizes: Array, spans: Array, todo: Array, counts: Array,
 ) -> None:  # fmt: skip
-    """List the sites to search again. The last of `counts` says whether any tree is unfinished."""
+    """List the points to search again. The last of `counts` says whether any tree is unfinished."""
     for point in range(first + thread(), stop, threads()):
         own = comp[point]
         stale = (target[point] < 0) & (length[point] <= bound[own])
@@ -181,55 +200,32 @@ def _hook(
                 edge_key[spans[own, STOP] - 1], edge_dist[spans[own, STOP] - 1] = chosen, bound[own]
 
 
-def _root(parent: Array, at: int) -> int:
-    """Shortens the path on its way. Only an ancestor is ever written, so other threads may do the same."""
-    above = parent[at]
-    while above != at:
-        higher = parent[above]
-        if higher != above:
-            parent[at] = higher
-        at, above = above, higher
-    return i32(at)
-
-
 def _merge(
     first: int, stop: int, comp: Array, parent: Array, size: Array, bound: Array, key: Array,
     spans: Array, largest: Array,
 ) -> None:  # fmt: skip
     for point in range(first + thread(), stop, threads()):
         own = comp[point]
-        root = _root(parent, own)
+        root = find_root(parent, own)
         comp[point] = root
         if own == point:
             bound[point], key[point] = FAR, u64(NO_KEY)
             if root != point:
-                rank = u64((i64(atomic_add(size, root, size[point]) + size[point]) << 32) | (root + 1))
-                if rank > largest[spans[point, SUBSET]]:
-                    atomic_max(largest, spans[point, SUBSET], rank)
+                total = i64(atomic_add(size, root, size[point]) + size[point])
+                lift(largest, spans[point, SUBSET], u64((total << 32) | (root + 1)))
 
 
 def components(backend: CompiledBackend, tree: Edges, keep: Array) -> Array:
-    xp = backend.xp
-    batch, n = keep.shape[0], keep.shape[1] + 1
-    start = backend.arange(batch)[:, None] * n
-    ends = xp.stack([tree.u + start, xp.where(keep, tree.v, tree.u) + start]).astype(i32).reshape(2, -1)
-    parent, roots = xp.arange(batch * n, dtype=i32), xp.empty(batch * n, dtype=i32)
-    backend.launch(_unite, keep.size, ends, parent)
-    backend.launch(_roots, batch * n, parent, roots)
-    return roots.reshape(batch, n) - start
+    """`NeighbourIndex.components`, by union-find."""
+    xp, (batch, m) = backend.xp, keep.shape
+    parent = xp.arange(batch * (m + 1), dtype=i32)
+    backend.launch(_unite_ends, keep.size, *map(xp.ascontiguousarray, (tree.u, tree.v, keep)), parent)
+    return roots_of(backend, parent, batch)
 
 
-def _unite(first: int, stop: int, ends: Array, parent: Array) -> None:
+def _unite_ends(first: int, stop: int, u: Array, v: Array, keep: Array, parent: Array) -> None:
+    m = i32(u.shape[1])
     for edge in range(first + thread(), stop, threads()):
-        a, b = _root(parent, ends[0, edge]), _root(parent, ends[1, edge])
-        while a != b:
-            low, high = min(a, b), max(a, b)
-            seen = atomic_cas(parent, high, high, low)
-            if seen == high:
-                break
-            a, b = _root(parent, seen), low  # another thread hung it first; `seen` is lower, so this ends
-
-
-def _roots(first: int, stop: int, parent: Array, roots: Array) -> None:
-    for at in range(first + thread(), stop, threads()):
-        roots[at] = _root(parent, at)
+        b = edge // m
+        if keep[b, edge - b * m]:
+            unite(parent, i32(b * (m + 1) + u[b, edge - b * m]), i32(b * (m + 1) + v[b, edge - b * m]))

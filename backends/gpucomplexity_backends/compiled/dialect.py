@@ -1,11 +1,12 @@
-"""The Python that both Numba and cupyx.jit compile.
+"""The subset of Python that both Numba and cupyx.jit compile.
 
 A *kernel* starts with ``for item in range(first + thread(), stop, threads())``. It may call any other
 function of this package by its bare name, and the placeholders below, which each compiler replaces.
 
-cupyx.jit sets the limits: no local arrays, tuple arguments, chained comparisons or C++ keywords as names.
-A variable keeps the type of its first value, and a bare literal is an int32 or a float32 there but 64 bits
-wide in Numba, so give literals a type wherever it matters.
+cupyx.jit sets the limits: no tuple arguments, chained comparisons, C++ keywords as names or conditional
+expressions on a constant. It compares uint64 as int64, so keep those below 2 ** 63. A variable keeps the type of
+its first value, and a bare literal is an int32 or a float32 there but 64 bits wide in Numba, so give literals a
+type wherever it matters.
 """
 
 from __future__ import annotations
@@ -22,6 +23,7 @@ f32: Any = np.float32
 f64: Any = np.float64
 i32: Any = np.int32
 i64: Any = np.int64
+u32: Any = np.uint32
 u64: Any = np.uint64
 
 FAR = f64(1e305)
@@ -32,21 +34,30 @@ threads: Any = object()
 sqrt: Any = object()
 fabs: Any = object()
 unfused: Any = object()
-"""A non-negative product, kept from being fused with the addition that follows."""
+"""``unfused(a, b)`` is the float64 product, rounded before any addition that follows."""
+bits_of: Any = object()
+"""A float64's bits as a uint64. Non-negative floats order as their bits do, so integer atomics serve them."""
 atomic_add: Any = object()
 atomic_cas: Any = object()
 atomic_max: Any = object()
 atomic_min: Any = object()
 """On the CPU the four are plain operations, so a kernel that relies on them runs on one thread."""
-jit: Any = object()
-"""cupyx.jit itself, for kernels that run on CUDA alone."""
 FORM: Any = object()
-"""The norm's form as a constant, for CUDA kernels that are compiled once for each."""
+"""The form of the distance as a constant, for CUDA kernels that are compiled once for each."""
+CAPABILITY: Any = object()
+"""The GPU's compute capability as a constant, such as 75."""
 
 
-def lower(array: Array, at: int, value: Any) -> None:
-    if value < array[at]:  # most offers lose, and reading is cheaper than an atomic
+def lower(array: Array, at: Any, value: Any) -> None:
+    """An atomic minimum. Most values lose, and reading is cheaper than an atomic."""
+    if value < array[at]:
         atomic_min(array, at, value)
+
+
+def lift(array: Array, at: Any, value: Any) -> None:
+    """An atomic maximum, likewise."""
+    if value > array[at]:
+        atomic_max(array, at, value)
 
 
 def callees(function: Callable) -> Iterator[tuple[str, Callable]]:

@@ -1,9 +1,9 @@
-"""The float32 copy that does the bulk of the arithmetic, and how far it can be trusted.
+"""The float32 filter: a copy of the points that does the bulk of the arithmetic, and its error bound.
 
 Points are centred, scaled and rounded to float32, which moves each coordinate z by at most u|z|, where
-u = 2**-24. A *rough* distance s from a point of norm |z| is then within (d + 4)us + 4u|z|sqrt(s) + (2u|z|)**2
-of the exact one, or within (d + 4)us + 2u|z| for power 1, fused or not. Comparing two doubles that, and
-`error_bound` doubles it again. Whatever lies within the doubt is settled by `distance`.
+u = 2**-24. An *approximate* distance s from a point of norm |z| is then within
+(d + 4)us + 4u|z|sqrt(s) + (2u|z|)**2 of the exact one, or within (d + 4)us + 2u|z| for power 1, fused or not.
+Comparing two doubles that, and `error_bound` doubles it again. The exact `distance` settles all that is closer.
 """
 
 from __future__ import annotations
@@ -13,26 +13,29 @@ from typing import TYPE_CHECKING, Any
 
 from ..arrays import sample_median
 from ..protocol import Array, Norm
-from .dialect import f32, f64, fabs, sqrt, thread, threads, unfused
+from .dialect import bits_of, f32, f64, fabs, i32, lift, sqrt, thread, threads, u64, unfused
 
 if TYPE_CHECKING:
     from . import CompiledBackend
 
 LEAF = 32
 """Rows in a block of the float32 copy, and in a leaf of the tree."""
-MAX_COORDINATE = 2.0**45
+MAX_COORDINATE = f64(2.0**45)
 """The largest scaled coordinate. Its squares cannot overflow float32, and leave room for far outliers."""
+MIN_RADIUS = f64(1e-290)
+"""Points that lie closer to their centre are not scaled, since the factor would overflow."""
 APPROX_FAR = f32(1e36)
 EPS = f32(2.0**-24)
 MIN_ABS_ERROR = f64(2.0**-50)
 """Covers coordinates and squares that underflow."""
 
 SQUARES, SIDES, CAPPED_SQUARES, CAPPED_SIDES = range(4)
+"""The forms of a distance: power 2 or 1, without categories or with them."""
 
 
 @dataclass(frozen=True)
 class Float32Scaling:
-    """How each member's points map to float32, and their norm."""
+    """How each subset's points map to float32, as ``(x - centre) * scale``, and their norm."""
 
     centre: Array
     scale: Array
@@ -40,12 +43,11 @@ class Float32Scaling:
     approx_caps: Array
     power: int
     form: int
-    """Which inner loop serves this norm: SQUARES, SIDES, CAPPED_SQUARES or CAPPED_SIDES."""
 
 
 @dataclass(frozen=True)
 class Packed:
-    """Points in both precisions. Row i of member b is row ``b * width + i``."""
+    """Points in both precisions. Row i of subset b is row ``b * width + i``."""
 
     scaling: Float32Scaling
     width: int
@@ -53,104 +55,118 @@ class Packed:
     """(rows, features) float64."""
     blocks: Array
     """(rows / LEAF, features, LEAF) float32."""
+    norms: Array
+    """(rows,) float32: |z|."""
     abs_error: Array
     """(rows,) float32: 16u|z|."""
 
     def joined(self, xp: Any, more: Packed) -> Packed:
-        arrays = {name: xp.concat([getattr(self, name), getattr(more, name)]) for name in ("x", "blocks", "abs_error")}
-        return replace(self, **arrays)
+        names = "x", "blocks", "norms", "abs_error"
+        return replace(self, **{name: xp.concat([getattr(self, name), getattr(more, name)]) for name in names})
 
 
 def caps_of(backend: CompiledBackend, points: Array, norm: Norm) -> Array:
+    """`Norm.caps` as a kernel takes them. The result must not be written to."""
     if norm.caps is None:
-        return backend.full((len(points), points.shape[2]), backend.xp.inf)
+        return backend.infinities(len(points), points.shape[2])
     return backend.xp.ascontiguousarray(norm.caps)
 
 
 def fit_scaling(backend: CompiledBackend, points: Array, norm: Norm) -> Float32Scaling:
-    xp = backend.xp
+    xp, caps = backend.xp, caps_of(backend, points, norm)
     centre = xp.ascontiguousarray(sample_median(xp, points))
-    radius = _radius(xp, points, centre)
-    scale = MAX_COORDINATE / xp.where(radius > 1e-290, radius, MAX_COORDINATE)
-    caps = caps_of(backend, points, norm)
-    approx_caps = xp.minimum(caps * scale[:, None], APPROX_FAR).astype(f32)
+    scale, approx_caps = xp.empty(len(points)), xp.empty(caps.shape, dtype=f32)
+    backend.launch(_scales, len(points), _radius(backend, points, centre), caps, scale, approx_caps)
     return Float32Scaling(centre, scale, caps, approx_caps, norm.power, (norm.power == 1) + 2 * (norm.caps is not None))
 
 
+def _scales(first: int, stop: int, radius: Array, caps: Array, scale: Array, approx_caps: Array) -> None:
+    for b in range(first + thread(), stop, threads()):
+        scale[b] = MAX_COORDINATE / radius[b] if radius[b] > MIN_RADIUS else f64(1)
+        for f in range(caps.shape[1]):
+            approx_caps[b, f] = f32(min(caps[b, f] * scale[b], f64(APPROX_FAR)))
+
+
 def fits(backend: CompiledBackend, points: Array, scaling: Float32Scaling) -> bool:
-    """Whether other points than the frame was made for are still safe from overflow in it."""
-    return bool((_radius(backend.xp, points, scaling.centre) <= 2 * MAX_COORDINATE / scaling.scale).all())
+    """Whether other points than the scaling was fitted to are safe from overflow under it."""
+    return bool((_radius(backend, points, scaling.centre) <= 2 * MAX_COORDINATE / scaling.scale).all())
 
 
-def _radius(xp: Any, points: Array, centre: Array) -> Array:
-    offsets = (points - centre[:, None, :]).reshape(len(points), -1)
-    return xp.maximum(offsets.max(axis=1), -offsets.min(axis=1))
+def _radius(backend: CompiledBackend, points: Array, centre: Array) -> Array:
+    """(batch,): the largest offset of a coordinate from the centre's."""
+    radius = backend.xp.zeros(len(points), dtype=u64)
+    backend.launch(_largest_offset, len(points) * points.shape[1], backend.xp.ascontiguousarray(points), centre, radius)
+    return radius.view(f64)
+
+
+def _largest_offset(first: int, stop: int, points: Array, centre: Array, radius: Array) -> None:
+    n = i32(points.shape[1])
+    for row in range(first + thread(), stop, threads()):
+        b, most = row // n, u64(0)
+        for f in range(points.shape[2]):
+            most = max(most, bits_of(fabs(points[b, row - b * n, f] - centre[b, f])))
+        lift(radius, b, most)
 
 
 def pack(backend: CompiledBackend, points: Array, scaling: Float32Scaling) -> Packed:
-    """Each member is padded to whole blocks with copies of its last row."""
+    """The points in both precisions. Each subset is padded to whole blocks with copies of its last row."""
     xp = backend.xp
     batch, n, d = points.shape
     if spare := -n % LEAF:
         points = xp.concat([points, xp.broadcast_to(points[:, -1:], (batch, spare, d))], axis=1)
     x = xp.ascontiguousarray(points).reshape(-1, d)
-    blocks, abs_error = xp.empty((len(x) // LEAF, d, LEAF), dtype=f32), xp.empty(len(x), dtype=f32)
-    shape = scaling.centre, scaling.scale, scaling.power, n + spare
-    backend.launch(_pack, len(x), x, *shape, blocks, abs_error, cost=2 * d)
-    return Packed(scaling, n + spare, x, blocks, abs_error)
+    rounded = xp.empty((len(x) // LEAF, d, LEAF), dtype=f32), xp.empty(len(x), dtype=f32), xp.empty(len(x), dtype=f32)
+    backend.launch(_pack, len(x), x, scaling.centre, scaling.scale, scaling.power, n + spare, *rounded, cost=2 * d)
+    return Packed(scaling, n + spare, x, *rounded)
 
 
 def _pack(
-    first: int,
-    stop: int,
-    x: Array,
-    centre: Array,
-    scale: Array,
-    power: int,
-    width: int,
-    blocks: Array,
-    abs_error: Array,
-) -> None:
+    first: int, stop: int, x: Array, centre: Array, scale: Array, power: int, width: int,
+    blocks: Array, norms: Array, abs_error: Array,
+) -> None:  # fmt: skip
     for row in range(first + thread(), stop, threads()):
         b = row // width
-        norm = f64(0)
+        total = f64(0)
         for f in range(x.shape[1]):
             z = (x[row, f] - centre[b, f]) * scale[b]
             blocks[row >> 5, f, row & 31] = f32(z)
-            norm += unfused(z * z) if power == 2 else fabs(z)
-        abs_error[row] = f32(unfused((sqrt(norm) if power == 2 else norm) * (16 * EPS)) + MIN_ABS_ERROR)
+            total += unfused(z, z) if power == 2 else fabs(z)
+        norm = sqrt(total) if power == 2 else total
+        norms[row], abs_error[row] = f32(norm), f32(unfused(norm, f64(16 * EPS)) + MIN_ABS_ERROR)
 
 
 def error_bound(approx: float, abs_error: float, d: int, power: int) -> float:
-    """Rough distances from one point that differ by more than this are in the order of the exact ones."""
+    """The gap beyond which two approximate distances from one point are in the order of the exact ones."""
     relative = f32(4 * d + 16) * EPS * approx
     return relative + (abs_error * (sqrt(approx) + abs_error) if power == 2 else abs_error)
 
 
 def to_approx(exact: float, scale: float, power: int) -> float:
-    """An exact distance in the units of rough ones."""
+    """An exact distance in the units of approximate ones."""
     return f32(min(exact * scale * scale if power == 2 else exact * scale, f64(APPROX_FAR)))
 
 
 def least_rival(exact: float, scale: float, abs_error: float, d: int, power: int) -> float:
-    """The rough distance below which a pair is surely nearer than `exact`."""
+    """The approximate distance below which a pair is surely nearer than `exact`."""
     value = to_approx(exact, scale, power)
     return f32(value - error_bound(value, abs_error, d, power))
 
 
 def approx_term(side: float, cap: float, form: int) -> float:
+    """One feature's part of an approximate distance."""
     if form >= CAPPED_SQUARES and fabs(side) > cap:
         side = cap
     return fabs(side) if form & 1 else side * side
 
 
 def term(side: float, cap: float, power: int) -> float:
+    """One feature's part of an exact distance."""
     side = fabs(side) if fabs(side) < cap else cap
-    return unfused(side * side) if power == 2 else side
+    return unfused(side, side) if power == 2 else side
 
 
 def distance(x: Array, i: int, j: int, caps: Array, b: int, power: int) -> float:
-    """The exact distance between two rows of member b."""
+    """The exact distance between two rows of subset b."""
     total = f64(0)
     for f in range(x.shape[1]):
         total += term(x[i, f] - x[j, f], caps[b, f], power)

@@ -1,7 +1,7 @@
-"""A k-d tree for each member of a batch, built level by level for all at once.
+"""A k-d tree for each subset of a batch, built level by level for all at once.
 
 The tree is complete: the root is node 1, the children of node m are 2m and 2m + 1, and leaf l holds rows
-l * LEAF onwards. Nodes past a member's last row are empty.
+l * LEAF onwards. Nodes past a subset's last row are empty.
 """
 
 from __future__ import annotations
@@ -23,17 +23,17 @@ def levels_for(rows: int) -> int:
     return ((rows - 1) // LEAF).bit_length()
 
 
-def tree_order(backend: CompiledBackend, points: Array, sizes: Array, scaling: Float32Scaling) -> Array:
-    """(batch, rows): the first `sizes` rows of each member in the order of the leaves, then any rows."""
+def tree_order(backend: CompiledBackend, points: Array, sizes: Array, scaling: Float32Scaling, width: int = 0) -> Array:
+    """(batch, `width` or rows): the first `sizes` rows of each subset in the order of the leaves, then any rows."""
     xp = backend.xp
     batch, n, d = points.shape
     points, span = xp.ascontiguousarray(points), LEAF << levels_for(n)
     keys = xp.tile(backend.arange(span), (batch, 1))
-    for level in range(levels_for(n) + 1):
+    for level in range(levels_for(n) + backend.splits_leaves):
         axes = xp.empty((batch, 1 << level), dtype=i32)
         backend.launch(_choose_axes, axes.size, points, sizes, rows_of(keys), span >> level, axes, cost=2 * SAMPLE * d)
         backend.split_nodes(points, sizes, scaling, axes, keys)
-    return xp.minimum(rows_of(keys)[:, :n, 0], n - 1).astype(xp.int64)
+    return xp.minimum(rows_of(keys)[:, : width or n, 0], n - 1).astype(xp.int64)
 
 
 def rows_of(keys: Array) -> Array:
@@ -53,8 +53,8 @@ def _choose_axes(first: int, stop: int, points: Array, sizes: Array, rows: Array
                 row = min(rows[b, node * size + sample * (size // SAMPLE), 0], sizes[b] - 1)
                 side = points[b, row, f] - origin
                 total += side
-                squares += unfused(side * side)
-            spread = squares - unfused(total * total / SAMPLE)
+                squares += unfused(side, side)
+            spread = squares - unfused(total, total / SAMPLE)
             if spread > widest:
                 widest, axis = spread, f
         axes[b, node] = axis
@@ -94,18 +94,3 @@ def _parent_boxes(first: int, stop: int, nodes: int, boxes: Array, axes: Array) 
             gap = boxes[b, 2 * node + 1, f, 0] - boxes[b, 2 * node, f, 1]
             if gap > clearest and boxes[b, node, f, 0] < boxes[b, node, f, 1]:
                 clearest, axes[b, node] = gap, f
-
-
-def near_child(boxes: Array, b: int, node: int, axis: int, coordinate: float) -> int:
-    return 2 * node + (1 if coordinate >= boxes[b, 2 * node + 1, axis, 0] else 0)
-
-
-def next_node(node: int, trail: int, height: int) -> tuple[int, int, int]:
-    """Leave a node for the nearest sibling not yet seen; node 0 ends the walk.
-
-    A walk starts at node 1 with trail 1, and doubles the trail as it descends. A set bit marks a level
-    whose second child is being visited, so no stack is needed.
-    """
-    while trail & 1:
-        node, trail, height = node >> 1, trail >> 1, height + 1
-    return (node ^ 1 if node > 0 else node), trail + 1, height

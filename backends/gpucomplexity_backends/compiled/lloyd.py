@@ -1,8 +1,8 @@
-"""The exact steps of Lloyd's iteration, one row or centre at a time.
+"""The exact steps of Lloyd's k-means iteration, one row or centre at a time.
 
-Arrays of centres are (runs, k, features), where run r belongs to member ``r // restarts``. A backend
-assigns rows in float32 and comes here for close calls. It may skip a row until the centres have *drifted*
-by more than the row's lead: the gap between its two nearest centres, in rough units with the root taken.
+Arrays of centres are (runs, k, features), where run r belongs to subset ``r // restarts``. A backend assigns
+rows in float32 and comes here for close calls. It skips rows by Hamerly's bounds (2010), kept as one number:
+a row stays where it is until the centres' total shift has grown by the gap between its two nearest centres.
 """
 
 from __future__ import annotations
@@ -34,14 +34,14 @@ class State:
     sums: Array
     """(runs, k, limbs * features + 1): the last is the cluster's size."""
     n_iter: Array
-    """(runs, 2): turns taken, and turns allowed, which is lowered to end a run."""
+    """(runs, 2): iterations done, and iterations allowed, which is lowered to end a run."""
     shift: Array
-    """(runs, k): how far each centre went in the last turn."""
+    """(runs, k): how far each centre went in the last iteration."""
     total_shift: Array
 
 
 def grid_scaling(backend: CompiledBackend, grid: Grid) -> Float32Scaling:
-    """The grid is centred and small enough to need no other."""
+    """The identity: the grid is centred and small enough for float32 already."""
     caps = caps_of(backend, grid.points, Norm())
     return Float32Scaling(backend.xp.zeros(caps.shape), backend.xp.ones(len(caps)), caps, caps.astype(f32), 2, SQUARES)
 
@@ -53,7 +53,8 @@ def start(backend: CompiledBackend, grid: Grid, centres: Array, n_iter: Array) -
     centres = centres.reshape(-1, k, d).copy()
     labels = backend.full((batch * restarts, packed.width), -1, i32)
     sums = xp.zeros((batch * restarts, k, grid.limbs.shape[2] + 1))
-    counters = xp.stack([xp.zeros_like(n_iter), n_iter], axis=2).reshape(-1, 2).astype(i32)
+    counters = xp.zeros((batch * restarts, 2), dtype=i32)
+    counters[:, 1] = n_iter.ravel()
     motion = xp.zeros(centres.shape[:2]), xp.zeros(len(centres))
     return State(packed, restarts, labels, centres, centres.astype(f32), sums, counters, *motion)
 
@@ -71,7 +72,7 @@ def to_centre(x: Array, row: int, centres: Array, run: int, c: int) -> float:
     total = f64(0)
     for f in range(x.shape[1]):
         side = x[row, f] - centres[run, c, f]
-        total += unfused(side * side)
+        total += unfused(side, side)
     return total
 
 
@@ -89,22 +90,22 @@ def bound_gap(best: float, second: float, abs_error: float, d: int) -> float:
     return sqrt(second) * (f32(1) - f32(2 * d + 16) * EPS) - sqrt(best) - abs_error
 
 
-def recentre(sums: Array, centres: Array, approx: Array, run: int, c: int) -> float:
-    """Move a centre to the mean of its rows. Returns no less than how far it went."""
+def move_centre(sums: Array, centres: Array, approx: Array, run: int, c: int, first: int, step: int) -> float:
+    """Move every `step`-th coordinate of a centre to the mean of its rows. Returns their squared shift."""
     d, width = i32(centres.shape[2]), i32(sums.shape[2] - 1)
     shift = f64(0)
-    for f in range(d if sums[run, c, width] > 0 else 0):
+    for f in range(first, d if sums[run, c, width] > 0 else 0, step):
         total = sums[run, c, f]
         for at in range(f + d, width, d):
             total += sums[run, c, at]
         mean = total / sums[run, c, width]
-        shift += unfused((mean - centres[run, c, f]) * (mean - centres[run, c, f]))
+        shift += unfused(mean - centres[run, c, f], mean - centres[run, c, f])
         centres[run, c, f], approx[run, c, f] = mean, f32(mean)
-    return sqrt(shift) * GENEROUS
+    return shift
 
 
 def end_iteration(n_iter: Array, shift: Array, total_shift: Array, run: int, changed: bool) -> None:
-    """No lead can have shrunk by more than the two longest moves."""
+    """Count the iteration, and add the two longest shifts: no gap can have shrunk by more."""
     n_iter[run, 0] += 1
     if not changed:
         n_iter[run, 1] = n_iter[run, 0]

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ..algorithms.radius_counts import label_ranges
-from ..arrays import take_rows
 from ..protocol import PADDING_LABEL, Array, Balls, Edges, Neighbours, Norm, Rows
 from . import boruvka
 from .dialect import FAR, i32, thread, threads
@@ -45,9 +44,9 @@ class TreeIndex:
         xp, rows = self.xp, self.rows
         keys = rows.unique_id * PADDING_LABEL + labels
         order = xp.argsort(keys, axis=1, stable=False)
-        keys = take_rows(self.backend, keys, order)
+        keys = self.backend.take_rows(keys, order)
         rank = xp.cumulative_sum((keys[:, 1:] != keys[:, :-1]).astype(xp.int64), axis=1, include_initial=True)
-        unique_id = take_rows(self.backend, rank, xp.argsort(order, axis=1, stable=False))
+        unique_id = self.backend.take_rows(rank, xp.argsort(order, axis=1, stable=False))
         return find_unique_points(self.backend, rows.points, unique_id, self.unique.packed.scaling)
 
     def _unique_by_class(self, labels: Array) -> UniquePoints:
@@ -86,15 +85,16 @@ class TreeIndex:
         return self.unique.of_rows(self.backend).astype(self.xp.int64)
 
     def radius_reduce(self, ours: Balls, theirs: Balls, values: Array, greatest: bool = False) -> Array:
+        return self.backend.scan_balls(self.radius_query(ours, theirs, values, greatest))
+
+    def radius_query(self, ours: Balls, theirs: Balls, values: Array, greatest: bool) -> RadiusQuery:
         backend, xp, scaling = self.backend, self.xp, self.unique.packed.scaling
         points = xp.ascontiguousarray(self.rows.points)
         ranges = xp.stack(label_ranges(backend, ours, theirs)).astype(i32)
         sides = side_of(backend, points, scaling, ours), side_of(backend, points, scaling, theirs)
         weights = backend.full(sides[1].radius.shape, 0.0)
         weights[:, : values.shape[1]] = values
-        return backend.scan_balls(
-            RadiusQuery(*sides, ranges, weights, int(greatest), points.reshape(-1, points.shape[2]))
-        )
+        return RadiusQuery(*sides, ranges, weights, int(greatest), points.reshape(-1, points.shape[2]))
 
     def _no_groups(self, unique: UniquePoints) -> Array:
         group = self.xp.zeros(len(unique.spans), dtype=i32)

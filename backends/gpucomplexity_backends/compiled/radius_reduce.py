@@ -11,7 +11,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from ..arrays import take_rows
 from ..protocol import Array, Balls
 from .dialect import f32, i32, sqrt
 from .float32_filter import EPS, Float32Scaling, Packed, distance, pack
@@ -51,7 +50,7 @@ class RadiusQuery:
 
 def side_of(backend: CompiledBackend, points: Array, scaling: Float32Scaling, balls: Balls) -> Side:
     xp, (batch, n, d), m = backend.xp, points.shape, balls.rows.shape[1]
-    packed = pack(backend, take_rows(backend, points, balls.rows), scaling)
+    packed = pack(backend, backend.take_rows(points, balls.rows), scaling)
     rows, radius = xp.zeros((batch, packed.width), dtype=i32), xp.zeros((batch, packed.width))
     rows[:, :m], radius[:, :m] = balls.rows + backend.arange(batch)[:, None] * n, balls.radius
     approx = xp.minimum(radius * scaling.scale[:, None], WIDEST[scaling.power])

@@ -1,15 +1,15 @@
-"""The distinct points of a batch, ready to be searched.
+"""The unique points of a batch, ready to be searched.
 
-Duplicates would make every search quadratic, so all copies of a point form one *site*. It keeps their row
+Duplicates would make every search quadratic, so all copies of a row form one *point*. It keeps their row
 numbers, by which the tie rule orders it.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
-from ..arrays import take_rows, to_host
+from ..arrays import to_host
 from ..protocol import Array
 from .dialect import f32, i32, thread, threads
 from .float32_filter import LEAF, Float32Scaling, Packed, pack
@@ -23,118 +23,120 @@ PLACE, FIRST, STOP, SUBSET = range(4)
 
 @dataclass(frozen=True)
 class UniquePoints:
-    """Site p of member b has the number ``b * width + p``. Other queries are numbered after the sites."""
+    """The unique points of each subset. Point p of subset b has the number ``b * width + p``.
+
+    Other queries are numbered after the points.
+    """
 
     packed: Packed
     sizes: Array
-    """(batch,): the sites of each member. The rest of its width is padding."""
+    """(batch,): the points of each subset. The rest of its width is padding."""
     spans: Array
-    """For each number: its PLACE in `packed`, its run FIRST to STOP in `members`, and its MEMBER."""
+    """For each number: its PLACE in `packed`, its run FIRST to STOP in `members`, and its SUBSET."""
     members: Array
-    """Row numbers: n for each member, grouped by site; then 0 .. n - 1, for queries that are single rows."""
+    """Row numbers: n for each subset, grouped by point; then 0 .. n - 1, for queries that are single rows."""
     duplicates: bool
     inverse: Array
-    """(batch, n): the site that each entry of `members` belongs to."""
+    """(batch, n): the point that each entry of `members` belongs to."""
     boxes: Array
     axes: Array
-    """No boxes and no axes mean a search by brute force."""
+    """The k-d tree. No boxes and no axes mean a search by brute force."""
+    derived: dict[str, Any] = field(default_factory=dict, init=False)
+    """What a backend's search has made of these points, for its next call."""
 
     @property
     def width(self) -> int:
         return self.packed.width
 
-    def of_rows(self, backend: CompiledBackend) -> Array:
-        """(batch, n): each row's site."""
-        unique = backend.xp.empty_like(self.inverse)
-        rows = self.members[: unique.size].reshape(unique.shape)
-        unique[backend.arange(len(unique))[:, None], rows] = self.inverse
-        return unique
-
     @property
     def count(self) -> int:
         return len(self.sizes) * self.width
+
+    def of_rows(self, backend: CompiledBackend) -> Array:
+        """(batch, n): each row's point."""
+        if not self.duplicates:
+            return self.inverse
+        points = backend.xp.empty_like(self.inverse)
+        rows = self.members[: points.size].reshape(points.shape)
+        points[backend.arange(len(points))[:, None], rows] = self.inverse
+        return points
 
 
 def find_unique_points(
     backend: CompiledBackend, points: Array, unique_id: Array, scaling: Float32Scaling
 ) -> UniquePoints:
-    """One site for each value of (batch, n) `unique_id`."""
+    """One point for each value of (batch, n) `unique_id`."""
     xp = backend.xp
     batch, n, d = points.shape
-    rows = xp.arange(n, dtype=xp.int64)
-    members, starts, sizes, duplicates = _runs(backend, unique_id)
-    most = starts.shape[1] - 1
+    sizes = (unique_id.max(axis=1) + 1).astype(i32)
+    counts = to_host(sizes)
+    most, duplicates = int(counts.max()), bool(counts.min() < n)
+    members = xp.empty((batch + 1, n), dtype=i32)
+    members[:] = backend.arange(n)
     if duplicates:
-        points = take_rows(backend, points, take_rows(backend, members, xp.minimum(starts[:, :-1], n - 1)))
+        bits = n.bit_length()
+        keys = xp.sort((unique_id << bits) | backend.arange(n), axis=1, stable=False)
+        members[:batch] = keys & ((1 << bits) - 1)
+        starts = xp.cumulative_sum(backend.bincount(unique_id, most), axis=1, include_initial=True)
+        points = backend.take_rows(points, backend.take_rows(members[:batch], xp.minimum(starts[:, :-1], n - 1)))
+    else:
+        starts = xp.empty((batch, 0), dtype=xp.int64)
 
-    width = most + -most % LEAF
-    order = backend.full((batch, width), 0, xp.int64)
-    order[:, :most] = tree_order(backend, points, sizes, scaling) if backend.orders(most, d) else rows[:most]
-    packed = pack(backend, take_rows(backend, points, order), scaling)
-
-    subset = backend.arange(batch)[:, None]
-    real = backend.arange(width) < sizes[:, None]
-    first = take_rows(backend, starts, order) + subset * n
-    stop = xp.where(real, take_rows(backend, starts, order + 1) + subset * n, first)
-    spans = _spans(backend, backend.arange(batch * width).reshape(batch, width), first, stop)
-    inverse = xp.empty(batch * n, dtype=i32)
-    backend.launch(_find_inverse, len(spans), spans, inverse)
+    if backend.orders(most, d):
+        order = tree_order(backend, points, sizes, scaling, width=most + -most % LEAF)
+        points = backend.take_rows(points, order)
+    else:
+        order = xp.empty((batch, 0), dtype=xp.int64)
+    packed = pack(backend, points, scaling)
+    spans, numbers = xp.empty((batch * packed.width, 4), dtype=i32), xp.empty((batch, most), dtype=i32)
+    backend.launch(_point_spans, len(spans), order, starts, sizes, n, packed.width, spans, numbers, cost=3)
+    inverse = backend.take_rows(numbers, keys >> bits) if duplicates else numbers
     no_tree = xp.empty((batch, 0, d, 2), dtype=f32), xp.empty((batch, 0), dtype=i32)
     tree = bounding_boxes(backend, packed, sizes) if backend.prefers_tree(most, d) else no_tree
-    members = xp.concat([members.ravel(), rows]).astype(i32)
-    return UniquePoints(packed, sizes, spans, members, duplicates, inverse.reshape(batch, n), *tree)
+    return UniquePoints(packed, sizes, spans, members.ravel(), duplicates, inverse, *tree)
 
 
-def _runs(backend: CompiledBackend, unique_id: Array) -> tuple[Array, Array, Array, bool]:
-    """Row numbers grouped by content, where each group starts (then n), how many, and if any is shared."""
-    xp = backend.xp
-    batch, n = unique_id.shape
-    rows = xp.arange(n + 1, dtype=xp.int64)
-    sizes = (unique_id.max(axis=1) + 1).astype(i32)
-    least, most = to_host(xp.stack([sizes.min(), sizes.max()])).tolist()
-    if least == n:
-        return xp.tile(rows[:n], (batch, 1)), xp.tile(rows, (batch, 1)), sizes, False
-    bits = n.bit_length()
-    members = xp.sort((unique_id << bits) | rows[:n], axis=1, stable=False) & ((1 << bits) - 1)
-    starts = xp.cumulative_sum(backend.bincount(unique_id, most), axis=1, include_initial=True)
-    return members, starts, sizes, True
+def _point_spans(
+    first: int, stop: int, order: Array, starts: Array, sizes: Array, n: int, width: int, spans: Array, numbers: Array
+) -> None:
+    """Fill `spans`, and `numbers` with the point of each unique id. An empty `order` or `starts` is the identity."""
+    for point in range(first + thread(), stop, threads()):
+        b = point // width
+        at, low, high = point - b * width, b * n, b * n
+        if at < sizes[b]:
+            if order.size:
+                at = i32(order[b, at])
+            low += i32(starts[b, at]) if starts.size else i32(at)
+            high += i32(starts[b, at + 1]) if starts.size else i32(at + 1)
+            numbers[b, at] = point
+        spans[point, PLACE], spans[point, FIRST], spans[point, STOP], spans[point, SUBSET] = point, low, high, b
 
 
 def with_rows(backend: CompiledBackend, unique: UniquePoints) -> tuple[UniquePoints, Array]:
     """Add a query for each row. Also returns (batch, n): which row each stands for."""
-    xp = backend.xp
     batch, n = unique.inverse.shape
-    order = xp.argsort(unique.inverse, axis=1, stable=False)  # neighbouring queries walk the tree alike
-    rows = take_rows(backend, unique.members[: batch * n].reshape(batch, n), order)
-    return _with_queries(backend, unique, take_rows(backend, unique.inverse, order), rows), rows
+    order = backend.xp.argsort(unique.inverse, axis=1, stable=False)  # neighbouring queries walk the tree alike
+    rows = backend.take_rows(unique.members[: batch * n].reshape(batch, n), order)
+    return _with_queries(backend, unique, backend.take_rows(unique.inverse, order), rows), rows
 
 
 def with_new_points(
     backend: CompiledBackend, unique: UniquePoints, queries: Array, tie_ids: Array
 ) -> tuple[UniquePoints, Array]:
     """Add a query for each of (batch, m, features) points. Also returns which point each stands for."""
-    batch, m, _ = queries.shape
-    scaling = unique.packed.scaling
-    order = tree_order(backend, queries, backend.full((batch,), m, i32), scaling)
-    more = pack(backend, take_rows(backend, queries, order), scaling)
+    batch, m, d = queries.shape
+    scaling, order = unique.packed.scaling, backend.xp.broadcast_to(backend.arange(m), (batch, m))
+    if backend.orders(unique.width, d):
+        order = tree_order(backend, queries, backend.full((batch,), m, i32), scaling)
+        queries, tie_ids = backend.take_rows(queries, order), backend.take_rows(tie_ids, order)
+    more = pack(backend, queries, scaling)
     places = unique.count + backend.arange(batch)[:, None] * more.width + backend.arange(m)
     unique = replace(unique, packed=unique.packed.joined(backend.xp, more))
-    return _with_queries(backend, unique, places, take_rows(backend, tie_ids, order)), order
+    return _with_queries(backend, unique, places, tie_ids), order
 
 
 def _with_queries(backend: CompiledBackend, unique: UniquePoints, places: Array, rows: Array) -> UniquePoints:
-    first = rows + unique.inverse.size
-    return replace(unique, spans=backend.xp.concat([unique.spans, _spans(backend, places, first, first + 1)]))
-
-
-def _spans(backend: CompiledBackend, place: Array, first: Array, stop: Array) -> Array:
-    spans = backend.xp.empty((*place.shape, 4), dtype=i32)
-    for column, values in enumerate((place, first, stop, backend.arange(len(place))[:, None])):
+    spans, first = backend.xp.empty((*places.shape, 4), dtype=i32), rows + unique.inverse.size
+    for column, values in enumerate((places, first, first + 1, backend.arange(len(places))[:, None])):
         spans[:, :, column] = values
-    return spans.reshape(-1, 4)
-
-
-def _find_inverse(first: int, stop: int, spans: Array, inverse: Array) -> None:
-    for point in range(first + thread(), stop, threads()):
-        for at in range(spans[point, FIRST], spans[point, STOP]):
-            inverse[at] = point
+    return replace(unique, spans=backend.xp.concat([unique.spans, spans.reshape(-1, 4)]))

@@ -39,6 +39,7 @@ def kernels_on_disk() -> bool:
 
 class NumbaBackend(CompiledBackend):
     name = "numpy"
+    splits_leaves = True
 
     def batch_size(self, rows: int, features: int) -> int:
         return max(1, min((1 << 15) // rows, (1 << 18) // (rows * features)))

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..algorithms.kmeans import TINY
-from ..arrays import take_rows
 from ..compiled.dialect import f64
 from ..protocol import Array, Grid
 from .simd import ceiling, greater, greatest_lane, lane_sum, lesser, load, load_one, splat, store
@@ -24,7 +23,7 @@ def draw_seeds(
     batch, d, n = grid.columns.shape
     strips = -(-n // STRIP)
     drawn, greatest = np.empty(newest.shape, np.int64), np.empty((*newest.shape, strips))
-    seeds = take_rows(backend, grid.points, newest)
+    seeds = backend.take_rows(grid.points, newest)
     cost = len(uniforms) * min(n, STRIP) * (1 + d) / 16
     backend.launch(_lower_distances, batch * strips, grid.columns, seeds, nearest, greatest, cost=cost)
     scales = 2.0**grid.bits / np.maximum(greatest.max(axis=2), TINY)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import math
 from collections.abc import Callable
 from functools import cache
@@ -10,7 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 
+from ..cache import source_digest
 from ..compiled.dialect import rebound
 
 # Kernels allocate nothing, so they can do without reference counts, which would cost more than their work.
@@ -25,8 +26,12 @@ def _threads() -> int:
     return 1
 
 
-def _unfused(product: float) -> float:
-    return product  # Numba fuses nothing unless asked to
+def _unfused(a: float, b: float) -> float:
+    return a * b  # Numba fuses nothing unless asked to
+
+
+def _bits_of(value: float) -> Any:
+    return np.float64(value).view(np.uint64)
 
 
 def _atomic_add(array: Any, at: Any, value: Any) -> Any:
@@ -53,7 +58,7 @@ def _atomic_max(array: Any, at: Any, value: Any) -> None:
 _inlined = numba.njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)
 DIALECT = {"sqrt": math.sqrt, "fabs": abs} | {
     function.__name__[1:]: _inlined(function)
-    for function in (_thread, _threads, _unfused, _atomic_add, _atomic_cas, _atomic_min, _atomic_max)
+    for function in (_thread, _threads, _unfused, _bits_of, _atomic_add, _atomic_cas, _atomic_min, _atomic_max)
 }
 
 
@@ -67,7 +72,7 @@ def compiled(kernel: Callable) -> Any:
     """`kernel` as a serial function that releases the GIL."""
     function = rebound(kernel, DIALECT, _routine)
     # Numba's cache notices edits to the kernel's own file only. It files by name, so the name covers the rest.
-    function.__qualname__ = f"{kernel.__name__}_{_digest()}"
+    function.__qualname__ = f"{kernel.__name__}_{source_digest('compiled', 'cpu')}"
     try:
         return numba.njit(cache=True, **OPTIONS)(function)
     except RuntimeError:  # no folder is writable
@@ -78,9 +83,3 @@ def is_on_disk(kernel: Callable) -> bool:
     function = compiled(kernel)
     folder = function.stats.cache_path
     return folder is not None and any(Path(folder).glob(f"*{function.__qualname__}*.nbi"))
-
-
-@cache
-def _digest() -> str:
-    files = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:10]

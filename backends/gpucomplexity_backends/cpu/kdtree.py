@@ -1,4 +1,4 @@
-"""Splitting a level of the k-d tree on the CPU, by a quickselect without branches."""
+"""The k-d tree on the CPU: splitting a level by branch-free quickselect, and walking it without a stack."""
 
 from __future__ import annotations
 
@@ -49,3 +49,18 @@ def _select(keys: Array, rank: int) -> None:
             keys[at], keys[np.uint64(split)] = keys[np.uint64(split)], key
             split += key < pivot
         low, high = (split, high) if split < rank else (low, split)
+
+
+def near_child(boxes: Array, b: int, node: int, axis: int, coordinate: float) -> int:
+    return 2 * node + (1 if coordinate >= boxes[b, 2 * node + 1, axis, 0] else 0)
+
+
+def next_node(node: int, trail: int, height: int) -> tuple[int, int, int]:
+    """Leave a node for the nearest sibling not yet seen; node 0 ends the walk.
+
+    A walk starts at node 1 with trail 1, and doubles the trail as it descends. A set bit marks a level
+    whose second child is being visited, so no stack is needed.
+    """
+    while trail & 1:
+        node, trail, height = node >> 1, trail >> 1, height + 1
+    return (node ^ 1 if node > 0 else node), trail + 1, height

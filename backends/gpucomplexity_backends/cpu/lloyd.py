@@ -12,12 +12,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..arrays import take_rows
 from ..compiled import lloyd as common
 from ..compiled.dialect import f32, i32
 from ..compiled.float32_filter import APPROX_FAR, EPS, LEAF, SQUARES
 from ..compiled.kdtree import tree_order
-from ..compiled.lloyd import GENEROUS, end_iteration, nearest_centre, recentre
+from ..compiled.lloyd import GENEROUS, end_iteration, move_centre, nearest_centre
 from ..protocol import Array, Grid, Runs
 from .jit import compiled
 from .simd import (
@@ -55,8 +54,8 @@ def lloyd(backend: NumbaBackend, grid: Grid, centres: Array, n_iter: Array) -> R
         return _run(backend, grid, centres, n_iter)
     # With few features, rows that lie together fall due together, so a tree's order spares whole blocks.
     order = tree_order(backend, grid.points, np.full(batch, n, i32), common.grid_scaling(backend, grid))
-    points = take_rows(backend, grid.points, order)
-    limbs = points if grid.limbs is grid.points else take_rows(backend, grid.limbs, order)
+    points = backend.take_rows(grid.points, order)
+    limbs = points if grid.limbs is grid.points else backend.take_rows(grid.limbs, order)
     runs, place = _run(backend, replace(grid, points=points, limbs=limbs), centres, n_iter), np.empty_like(order)
     np.put_along_axis(place, order, np.arange(n), axis=1)
     labels, distance = (np.stack([part.take(at, axis=1) for part, at in zip(field, place)]) for field in runs[:2])
@@ -96,7 +95,7 @@ def iterate(
             blocks, rows = list_unsettled(run, data, held, lists, crowded)
             changed = assign(run, data, held, lists, scratch, blocks, rows)
             for c in range(centres.shape[1]):
-                shift[run, c] = recentre(sums, centres, approx, run, c)
+                shift[run, c] = np.sqrt(move_centre(sums, centres, approx, run, c, 0, 1)) * GENEROUS
             end_iteration(n_iter, shift, total_shift, run, changed)
         unfinished |= n_iter[run, 0] < n_iter[run, 1]
     return unfinished

@@ -11,10 +11,11 @@ import numpy as np
 
 from ..compiled.dialect import f32
 from ..compiled.float32_filter import LEAF
-from ..compiled.kdtree import bounding_boxes, levels_for, next_node
+from ..compiled.kdtree import bounding_boxes, levels_for
 from ..compiled.radius_reduce import RadiusQuery, balls_intersect
 from ..protocol import Array
 from .jit import compiled
+from .kdtree import next_node
 from .search import box_gaps
 from .simd import LANES, absolute, at_most, blend, first_lane, greater, greatest_lane, lane_sum, load, load_one, splat
 from .tile import add_term, lanes_below, tile

@@ -12,11 +12,13 @@ import numpy as np
 
 from ..compiled.dialect import FAR, f32, i32
 from ..compiled.float32_filter import APPROX_FAR, LEAF
-from ..compiled.kdtree import levels_for, near_child, next_node
-from ..compiled.search import Search, begin, first_reach, geometry, group_runs, offer, settle, sole_group
+from ..compiled.kdtree import levels_for
+from ..compiled.search import Search, first_threshold, geometry, group_runs, sole_group
 from ..compiled.unique_points import PLACE, UniquePoints
 from ..protocol import Array
 from .jit import compiled
+from .kdtree import near_child, next_node
+from .neighbour_lists import begin, offer, settle
 from .simd import LANES, at_most, blend, equal, first_lane, greater, least_lane, lesser, load, load_one, splat, store
 from .tile import add_term, lanes_below, tile
 
@@ -70,7 +72,7 @@ def walk(
                 packet[f, lane] = blocks[place >> 5, f, place & 31]
             own[lane], limit[lane] = group[q], bound[group[q]] if len(bound) else FAR
             state[ABS_ERROR, lane] = abs_error[place]
-            state[THRESHOLD, lane] = first_reach(limit[lane], scale[b], abs_error[place], d, power)
+            state[THRESHOLD, lane] = first_threshold(limit[lane], scale[b], abs_error[place], d, power)
             begin(q - base, near, approx)
 
         own_leaf = (spans[todo[b, start], PLACE] - b * width) >> 5

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..algorithms.svm import DAMPING, GAP, MAX_STEPS, ROW_MULTIPLE, TO_BOUNDARY
+from ..algorithms.svm import DAMPING, GAP, MAX_STEPS, ROW_MULTIPLE, TO_BOUNDARY, slack_changes
 from ..portable import svm as portable
 from ..protocol import Array
 from .jit import compiled
@@ -170,12 +170,13 @@ def _direction(a: Array, lines: Array, system: Array, beta: Array, move: Array) 
         alpha, room, beyond, within = _four(lines, ALPHA, i)
         weight, margin, low, high = _four(lines, WEIGHT, i)
         change = weight * (splat(1.0) - margin + (low - high) - load(lines, SPARE * n + i))
-        of_alpha, of_room = over(change, alpha), over(splat(0.0) - change, room)
-        d_beyond, d_within = low - beyond - beyond * of_alpha, high - within - within * of_room
+        of_alpha, of_room = over(change, alpha), over(change, room)
+        d_beyond, d_within = slack_changes(of_alpha, of_room, beyond, within, low, high)
         store(lines, CHANGE * n + i, change)
         store(lines, D_BEYOND * n + i, d_beyond)
         store(lines, D_WITHIN * n + i, d_within)
-        least = lesser(lesser(least, lesser(of_alpha, of_room)), lesser(over(d_beyond, beyond), over(d_within, within)))
+        least = lesser(least, lesser(of_alpha, splat(0.0) - of_room))
+        least = lesser(least, lesser(over(d_beyond, beyond), over(d_within, within)))
     return -least_lane(least)
 
 

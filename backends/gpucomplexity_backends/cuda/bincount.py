@@ -12,13 +12,13 @@ from ..compiled.dialect import atomic_add, i32, thread, threads
 from ..protocol import Array
 
 if TYPE_CHECKING:
-    from . import CudaBackend
+    from . import CupyBackend
 
 STRIP = 8
 """Ids for each thread. It adds a run of equal ones at once."""
 
 
-def bincount(backend: CudaBackend, ids: Array, size: int) -> Array:
+def bincount(backend: CupyBackend, ids: Array, size: int) -> Array:
     xp, (batch, m) = backend.xp, ids.shape
     counts, strips = xp.zeros((batch, size), dtype=i32), -(-m // STRIP)
     backend.launch(_bincount, batch * strips, xp.ascontiguousarray(ids, xp.int64), strips, counts)

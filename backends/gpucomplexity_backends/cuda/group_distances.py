@@ -14,30 +14,27 @@ from ..compiled.group_distances import both_means, cells_of, put_all_means
 from ..protocol import Array
 
 if TYPE_CHECKING:
-    from . import CudaBackend
+    from . import CupyBackend
 
 BUSY = 1 << 18
 """Threads that fill the largest cards."""
 SHORTEST_PART = 32
-LAUNCH_WORK = 1 << 36
-"""Products of pairs and features in one launch, after which Ctrl-C is heard."""
+FLOAT64_COST = 16
+"""The work of a float64 term: a T4 does them 32 times more slowly than float32 ones."""
 
 
-def group_distances(backend: CudaBackend, points: Array, groupings: Array) -> tuple[Array, Array]:
+def group_distances(backend: CupyBackend, points: Array, groupings: Array) -> tuple[Array, Array]:
     xp, (n, d), cells = backend.xp, points.shape, cells_of(backend, points, groupings)
     count = len(cells.sizes)
-    most_rows = max(32, LAUNCH_WORK // (n * (d + 8)))
-    parts = max(1, min(BUSY // min(n, most_rows), n // max(SHORTEST_PART, count)))
-    step = max(1, min(most_rows, backend.tile_bytes // (8 * count * parts)))
+    work = FLOAT64_COST * n * (d + 8)
+    parts = max(1, min(BUSY // min(n, max(32, backend.launch_work // work)), n // max(SHORTEST_PART, count)))
     columns = xp.zeros((d, n + 8))
     columns[:, :n] = cells.points.T
     out = xp.empty((2, *groupings.shape))
-    for low in range(0, n, step):
-        backend.workers.check()
-        sums = xp.zeros((parts, count, min(step, n - low)))
+    for low, high in backend.strips(n, work, 8 * count * parts, multiple=32):
+        sums = xp.zeros((parts, count, high - low))
         backend.launch(_sum_parts, parts * sums.shape[2], columns, cells.groups, cells.ends, low, -(-n // parts), sums)
         put_all_means(backend, cells, sums.sum(axis=0), low, out)
-        float(out[0, 0, 0])  # waits, so that launches do not queue up
     return both_means(backend, out)
 
 
@@ -66,4 +63,4 @@ def _sum_parts(
 
 def _add_squares(s0: float, s1: float, s2: float, s3: float, z: float, columns: Array, f: int, j: int) -> tuple:
     t0, t1, t2, t3 = z - columns[f, j], z - columns[f, j + 1], z - columns[f, j + 2], z - columns[f, j + 3]
-    return s0 + unfused(t0 * t0), s1 + unfused(t1 * t1), s2 + unfused(t2 * t2), s3 + unfused(t3 * t3)
+    return s0 + unfused(t0, t0), s1 + unfused(t1, t1), s2 + unfused(t2, t2), s3 + unfused(t3, t3)

@@ -1,134 +1,146 @@
-"""k-means on the GPU: all runs take a turn together, each spread over as many blocks as its rows need."""
+"""Lloyd's k-means iteration on the GPU.
+
+A run of few rows belongs to one block, which iterates without returning to the host. A longer one is spread over
+several blocks, and each iteration takes two launches.
+"""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from cupyx import jit
+
 from ..compiled import lloyd as common
-from ..compiled.dialect import atomic_add, f32, f64, i32, jit, thread, threads
+from ..compiled.dialect import atomic_add, f32, f64, i32, sqrt, u32
 from ..compiled.float32_filter import APPROX_FAR
-from ..compiled.lloyd import GENEROUS, bound_gap, end_iteration, nearest_centre, recentre
+from ..compiled.lloyd import GENEROUS, bound_gap, end_iteration, move_centre, nearest_centre
 from ..protocol import Array, Grid, Runs
+from .collectives import threads_for, warp_sum
+from .intrinsics import (
+    ballot,
+    block,
+    block_thread,
+    first_lane,
+    fmax,
+    fmin,
+    from_lane,
+    lane,
+    local_array,
+    warp,
+    warps,
+)  # fmt: skip
 
 if TYPE_CHECKING:
-    from . import CudaBackend
+    from . import CupyBackend
 
-THREADS, ROWS = 256, 2048
-"""Of a block."""
-STAGED = 2048
-"""Sums that a block gathers in shared memory. More clusters than fit there seldom meet in one atomic."""
-ITERATIONS_UNWATCHED = 8
+GROUP = 8
+"""Rows whose bounds a lane checks at a time. It then ranks only those that failed, so few lanes stand idle."""
+ITERATIONS_UNWATCHED = 32
 """Between waits for the device. The blocks of a finished run return at once."""
 
 
-def lloyd(backend: CudaBackend, grid: Grid, centres: Array, n_iter: Array) -> Runs:
+def lloyd(backend: CupyBackend, grid: Grid, centres: Array, n_iter: Array) -> Runs:
     xp, state = backend.xp, common.start(backend, grid, centres, n_iter)
-    packed, (runs, k, _) = state.packed, state.centres.shape
-    strips = -(-packed.width // ROWS)
+    packed, (runs, k, d), n = state.packed, state.centres.shape, grid.points.shape[1]
+    work = n * (k * d + 32)
+    strips = min(-(-work // backend.block_work), -(-n // (32 * GROUP)))
+    rows = -(-n // (strips * 32)) * 32
+    strips, threads = -(-n // rows), threads_for(rows // 2)
     expiry, changed = xp.zeros(state.labels.shape, dtype=f32), xp.zeros(runs, dtype=i32)
-    shift, total_shift = state.shift, state.total_shift
-    data = packed.blocks, packed.abs_error, packed.x, xp.ascontiguousarray(grid.limbs), state.restarts, strips
-    held = state.centres, state.approx, state.sums, state.n_iter
-    while bool((state.n_iter[:, 0] < state.n_iter[:, 1]).any()):
-        for _ in range(ITERATIONS_UNWATCHED):
-            backend.run_kernel(
-                _assign, (runs * strips,), THREADS, *data, *held, state.labels, expiry, total_shift, changed
-            )
-            backend.launch(_move_centres, runs * k, *held, shift)
-            backend.launch(_end_iteration, runs, state.n_iter, shift, total_shift, changed)
-    return common.finish(backend, grid, state)
-
-
-def _consider(best: float, second: float, label: int, found: float, c: int) -> tuple[float, float, int]:
-    if found < best:
-        return found, best, c
-    return best, found if found < second else second, label
+    data = packed.blocks, packed.abs_error, packed.x, xp.ascontiguousarray(grid.limbs), state.restarts, strips, rows
+    held = state.centres, state.approx, state.sums, state.n_iter, state.shift, state.total_shift, changed
+    steps = max(1, backend.launch_work // (4 * max(runs, 128) * work)) if strips == 1 else 1
+    while True:
+        for _ in range(1 if strips == 1 else ITERATIONS_UNWATCHED):
+            backend.launch_blocks(_iterate, runs * strips, threads, steps, *data, *held, state.labels, expiry)
+            if strips > 1:
+                backend.launch_blocks(_move_centres, runs, threads_for(128 * k), *held)
+                backend.pace(runs * work)
+        done = state.n_iter.get()
+        if (done[:, 0] >= done[:, 1]).all():
+            return common.finish(backend, grid, state)
 
 
 def _rank_centres(blocks: Array, row: int, approx: Array, run: int) -> tuple[float, float, int]:
-    """The rough distances of the two nearest centres, and the nearest. A coordinate is read once for four."""
-    last = i32(approx.shape[1]) - 1
-    best, second, label = APPROX_FAR, APPROX_FAR, i32(0)
-    for c in range(0, last + 1, 4):
-        c1, c2, c3 = min(c + 1, last), min(c + 2, last), min(c + 3, last)
-        s0, s1, s2, s3 = f32(0), f32(0), f32(0), f32(0)
+    """The approximate distances of the two nearest centres, and the nearest. A coordinate is read once for four."""
+    sums, k = local_array(f32, 4), i32(approx.shape[1])
+    best, second, label = APPROX_FAR, APPROX_FAR, 0
+    for first in range(0, k, 4):
+        for j in jit.range(4, unroll=True):
+            sums[j] = f32(0) if first + j < k else APPROX_FAR
         for f in range(i32(approx.shape[2])):
             z = blocks[row >> 5, f, row & 31]
-            t0, t1, t2, t3 = (
-                z - approx[run, c, f],
-                z - approx[run, c1, f],
-                z - approx[run, c2, f],
-                z - approx[run, c3, f],
-            )
-            s0, s1, s2, s3 = s0 + t0 * t0, s1 + t1 * t1, s2 + t2 * t2, s3 + t3 * t3
-        best, second, label = _consider(best, second, label, s0, c)
-        best, second, label = _consider(best, second, label, s1 if c1 > c else APPROX_FAR, c1)
-        best, second, label = _consider(best, second, label, s2 if c2 > c1 else APPROX_FAR, c2)
-        best, second, label = _consider(best, second, label, s3 if c3 > c2 else APPROX_FAR, c3)
+            for j in jit.range(4, unroll=True):
+                side = z - approx[run, min(first + j, k - 1), f]
+                sums[j] += side * side
+        for j in jit.range(4, unroll=True):
+            label = first + j if sums[j] < best else label
+            best, second = fmin(best, sums[j]), fmin(second, fmax(best, sums[j]))
     return best, second, label
 
 
-def _add_row(sums: Array, staged: Array, run: int, c: int, limbs: Array, b: int, i: int, sign: float) -> None:
-    width = i32(sums.shape[2])
-    f = i32(jit.threadIdx.x) % width  # staggered, so that a warp's atomics meet less often
-    for _ in range(width):
-        value = sign * limbs[b, i, f] if f + 1 < width else sign
-        if sums.shape[1] * width <= STAGED:
-            atomic_add(staged, c * width + f, value)
-        else:
-            atomic_add(sums, (run, c, f), value)
-        f = f + 1 if f + 1 < width else 0
+def _move_row(sums: Array, run: int, limbs: Array, b: int, i: int, old: int, label: int) -> None:
+    """Take a row from one cluster's sums and add it to another's, with a lane for each feature."""
+    width = i32(limbs.shape[2])
+    for f in range(lane(), width + 1, 32):
+        value = limbs[b, i, f] if f < width else f64(1)
+        atomic_add(sums, (run, label, f), value)
+        if old >= 0:
+            atomic_add(sums, (run, old, f), -value)
 
 
-def _assign(
-    blocks: Array, abs_error: Array, x: Array, limbs: Array, restarts: int, strips: int,
-    centres: Array, approx: Array, sums: Array, n_iter: Array, labels: Array, expiry: Array,
-    total_shift: Array, changed: Array,
+def _iterate(
+    steps: int, blocks: Array, abs_error: Array, x: Array, limbs: Array, restarts: int, strips: int, rows: int,
+    centres: Array, approx: Array, sums: Array, n_iter: Array, shift: Array, total_shift: Array, changed: Array,
+    labels: Array, expiry: Array,
 ) -> None:  # fmt: skip
     """The restarts of one strip of rows are neighbouring blocks, so that they share it in the cache."""
-    staged = jit.shared_memory(f64, STAGED)
-    t, place = i32(jit.threadIdx.x), i32(jit.blockIdx.x) // restarts
-    b, low = place // strips, place % strips * ROWS
-    run = b * restarts + i32(jit.blockIdx.x) % restarts
-    if n_iter[run, 0] >= n_iter[run, 1]:
-        return
-    width = i32(sums.shape[2])
-    size = i32(sums.shape[1] * width if sums.shape[1] * width <= STAGED else 0)
-    for at in range(t, size, THREADS):
-        staged[at] = 0
+    place = block() // restarts
+    b, low = place // strips, place % strips * rows
+    run, high, start = b * restarts + block() % restarts, min(low + rows, i32(limbs.shape[1])), b * i32(labels.shape[1])
+    for _ in range(steps):
+        if n_iter[run, 0] >= n_iter[run, 1]:
+            return
+        at_least, at_most = f32(total_shift[run] / GENEROUS), f32(total_shift[run] * GENEROUS)
+        for first in range(low + warp() * 32 * GROUP, high, warps() * 32 * GROUP):
+            failed = u32(0)
+            for j in jit.range(GROUP, unroll=True):
+                i = first + 32 * j + lane()
+                failed |= u32((expiry[run, min(i, high - 1)] <= at_most) & (i < high)) << u32(j)
+            while ballot(failed != 0):
+                i, old, label = first + 32 * first_lane(failed) + lane(), 0, 0
+                if failed:
+                    best, second, label = _rank_centres(blocks, start + i, approx, run)
+                    gap, old = bound_gap(best, second, abs_error[start + i], i32(x.shape[1])), labels[run, i]
+                    expiry[run, i], failed = at_least + gap, failed & (failed - u32(1))
+                    if gap <= 0:
+                        label = nearest_centre(x, start + i, centres, run)
+                    if label != old:
+                        labels[run, i], changed[run] = label, 1
+                movers = ballot(label != old)
+                while movers:
+                    mover, movers = first_lane(movers), movers & (movers - u32(1))
+                    _move_row(sums, run, limbs, b, from_lane(i, mover), from_lane(old, mover), from_lane(label, mover))
+        if strips == 1:
+            jit.syncthreads()
+            _end_iteration(run, centres, approx, sums, n_iter, shift, total_shift, changed)
+            jit.syncthreads()
+
+
+def _end_iteration(
+    run: int, centres: Array, approx: Array, sums: Array, n_iter: Array, shift: Array, total_shift: Array,
+    changed: Array,
+) -> None:  # fmt: skip
+    for c in range(warp(), i32(centres.shape[1]), warps()):
+        shift[run, c] = sqrt(warp_sum(move_centre(sums, centres, approx, run, c, lane(), 32))) * GENEROUS
     jit.syncthreads()
-    at_least, at_most = f32(total_shift[run] / GENEROUS), f32(total_shift[run] * GENEROUS)
-    for i in range(low + t, min(low + ROWS, i32(limbs.shape[1])), THREADS):
-        if expiry[run, i] <= at_most:
-            row = b * i32(labels.shape[1]) + i
-            best, second, label = _rank_centres(blocks, row, approx, run)
-            ahead, old = bound_gap(best, second, abs_error[row], x.shape[1]), labels[run, i]
-            expiry[run, i] = at_least + ahead
-            if ahead <= 0:
-                label = nearest_centre(x, row, centres, run)
-            if label != old:
-                labels[run, i], changed[run] = label, 1
-                _add_row(sums, staged, run, label, limbs, b, i, f64(1))
-                if old >= 0:
-                    _add_row(sums, staged, run, old, limbs, b, i, f64(-1))
-    jit.syncthreads()
-    for at in range(t, size, THREADS):
-        if staged[at] != 0:
-            atomic_add(sums, (run, at // width, at % width), staged[at])
+    if block_thread() == 0:
+        end_iteration(n_iter, shift, total_shift, run, changed[run] != 0)
+        changed[run] = 0
 
 
 def _move_centres(
-    first: int, stop: int, centres: Array, approx: Array, sums: Array, n_iter: Array, shift: Array
+    centres: Array, approx: Array, sums: Array, n_iter: Array, shift: Array, total_shift: Array, changed: Array
 ) -> None:
-    k = i32(shift.shape[1])
-    for item in range(first + thread(), stop, threads()):
-        run = item // k
-        if n_iter[run, 0] < n_iter[run, 1]:
-            shift[run, item - run * k] = recentre(sums, centres, approx, run, item - run * k)
-
-
-def _end_iteration(first: int, stop: int, n_iter: Array, shift: Array, total_shift: Array, changed: Array) -> None:
-    for run in range(first + thread(), stop, threads()):
-        if n_iter[run, 0] < n_iter[run, 1]:
-            end_iteration(n_iter, shift, total_shift, run, changed[run] != 0)
-            changed[run] = 0
+    if n_iter[block(), 0] < n_iter[block(), 1]:
+        _end_iteration(block(), centres, approx, sums, n_iter, shift, total_shift, changed)

@@ -14,13 +14,19 @@ from . import (
     bincount,
     distances,
     draw_seeds,
+    graph_components,
     group_distances,
     kth_distance,
+    lanczos,
     lloyd,
     overlap_counts,
     residual_overlap,
+    set_cover,
     sort_rows,
+    sums,
     svm,
+    take_rows,
+    touching_radii,
 )
 from .neighbour_index import BruteForceIndex
 
@@ -45,6 +51,10 @@ class PortableBackend:
     def batch_size(self, rows: int, features: int) -> int:
         return max(1, (1 << 13 if self.xp is np else 1 << 22) // rows)
 
+    def padded(self, sizes: np.ndarray, multiple: int, coarsest: int) -> np.ndarray:
+        step = np.clip((1 << np.frexp(sizes)[1].astype(np.int64)) >> 4, multiple, coarsest)  # about an eighth
+        return -(-sizes // step) * step
+
     def asarray(self, values: Any, dtype: Any = None) -> Array:
         if self.xp is np or (is_cupy_array(values) and "cupy" not in self.xp.__name__):
             values = to_host(values)
@@ -59,6 +69,15 @@ class PortableBackend:
     def neighbour_index(self, rows: Rows, norm: Norm) -> NeighbourIndex:
         return BruteForceIndex(self, rows, norm)
 
+    take_rows = take_rows.take_rows
+    tree_sum = sums.tree_sum
+    exact_sum = sums.exact_sum
+    weighted_bincount = sums.weighted_bincount
+    greedy_cover = set_cover.greedy_cover
+    touching_radii = touching_radii.touching_radii
+    graph_components = graph_components.graph_components
+    matvec = lanczos.matvec
+    extend_basis = lanczos.extend_basis
     group_distances = group_distances.group_distances
     bincount = bincount.bincount
     sort_rows = sort_rows.sort_rows

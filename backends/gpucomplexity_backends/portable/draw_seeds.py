@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from ..algorithms.kmeans import TINY
-from ..arrays import take_rows
 from ..protocol import Array, Backend, Grid, Norm
 
 
@@ -14,7 +13,7 @@ def draw_seeds(backend: Backend, grid: Grid, nearest: Array, newest: Array, unif
     have none. If no row has any, row 0 is drawn. Returns the rows and `nearest`, which may be reused.
     """
     xp = backend.xp
-    nearest = xp.minimum(nearest, backend.distances(take_rows(backend, grid.points, newest), grid.columns, Norm()))
+    nearest = xp.minimum(nearest, backend.distances(backend.take_rows(grid.points, newest), grid.columns, Norm()))
     most = xp.max(nearest, axis=2, keepdims=True)
     running = xp.cumulative_sum(xp.ceil(nearest * (2.0**grid.bits / xp.maximum(most, TINY))), axis=2)
     target = xp.floor(running[:, :, -1:] * uniforms[:, None])

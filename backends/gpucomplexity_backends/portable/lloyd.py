@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..arrays import take_rows, tiles
+from ..arrays import tiles
 from ..protocol import Array, Backend, Grid, Norm, Runs
 
 
@@ -34,7 +34,7 @@ def _iterate(backend: Backend, grid: Grid, ids: Array, subset: Array, centres: A
         labels, sizes, centres = _iteration(backend, columns, limbs, centres)
         done = xp.all(labels == before, axis=1) | (n_iter <= turn)
         if bool(xp.any(done)):
-            own = take_rows(backend, centres[done], labels[done])
+            own = backend.take_rows(centres[done], labels[done])
             distance = _distances_to_own(columns[done], own)
             ended.append((ids[done], labels[done], distance, centres[done], sizes[done], n_iter[done] * 0 + turn))
             ids, n_iter, labels, centres, columns, limbs = (

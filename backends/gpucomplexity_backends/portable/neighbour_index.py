@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from ..algorithms.radius_counts import label_ranges, length_of
-from ..arrays import pick, take_rows, tiles, transposed
+from ..arrays import pick, tiles, transposed
 from ..protocol import Array, Backend, Balls, Edges, Neighbours, Norm, Rows
 
 LAST = 1 << 62
@@ -44,7 +44,7 @@ class BruteForceIndex:
         """Distances from one row of each member. A small matrix is quicker to compute whole."""
         backend = self.backend
         if 16 * self.batch * self.n**2 * backend.workers.threads > backend.memory // 4:
-            return lambda row: self._distances(take_rows(backend, self.points, row))[:, 0, :]
+            return lambda row: self._distances(backend.take_rows(self.points, row))[:, 0, :]
         matrix = self.xp.concat([self._distances(self.points[:, tile, :]) for tile in self._tiles()], axis=1)
         return lambda row: pick(backend, matrix, row[:, 0])
 
@@ -52,7 +52,7 @@ class BruteForceIndex:
         xp = self.xp
         root = xp.concat([xp.zeros_like(self.unique_id[:, :1]), xp.where(keep, tree.v, tree.u)], axis=1)
         for _ in range(self.n.bit_length()):
-            root = take_rows(self.backend, root, root)
+            root = self.backend.take_rows(root, root)
         return root
 
     def nearest(self, k: int) -> Neighbours:
@@ -74,11 +74,11 @@ class BruteForceIndex:
     def radius_reduce(self, ours: Balls, theirs: Balls, values: Array, greatest: bool = False) -> Array:
         xp, backend, m, parts = self.xp, self.backend, theirs.rows.shape[1], []
         first, stop = label_ranges(backend, ours, theirs)
-        columns = transposed(xp, take_rows(backend, self.points, theirs.rows))
+        columns = transposed(xp, backend.take_rows(self.points, theirs.rows))
         for tile in tiles(backend, ours.rows.shape[1], 8 * self.batch * m):
             start = min(int(xp.min(first[:, tile])), m - 1)
             span = slice(start, max(int(xp.max(stop[:, tile])), start + 1))
-            queries = take_rows(backend, self.points, ours.rows[:, tile])
+            queries = backend.take_rows(self.points, ours.rows[:, tile])
             lengths = length_of(xp, backend.distances(queries, columns[:, :, span], self.norm), self.norm)
             near = lengths < ours.radius[:, tile, None] + theirs.radius[:, None, span]
             met = near & (ours.labels[:, tile, None] == theirs.labels[:, None, span])

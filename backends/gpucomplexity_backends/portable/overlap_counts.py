@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from ..arrays import take_rows
 from ..protocol import Array, Backend
 
 
@@ -11,13 +10,13 @@ def overlap_counts(backend: Backend, columns: Array, labels: Array, n_classes: i
     batch, width, n = columns.shape
     lines = xp.reshape(columns, (batch * width, n))
     order = xp.argsort(lines, axis=1, stable=False)
-    values = take_rows(backend, lines, order)
+    values = backend.take_rows(lines, order)
     steps = xp.astype(values[:, 1:] != values[:, :-1], xp.int64)
     rank = xp.cumulative_sum(steps, axis=1, include_initial=True)
 
     # One ascending key for everything: by line, then class, then rank.
     starts = xp.reshape(backend.arange(batch * width * n_classes) * n, (batch, width, n_classes))
-    own = take_rows(backend, labels, xp.reshape(order, columns.shape))
+    own = backend.take_rows(labels, xp.reshape(order, columns.shape))
     keys = starts[:, :, :1] + own * n + xp.reshape(rank, columns.shape)
     keys = xp.sort(xp.reshape(keys, (-1,)), stable=False)
 
@@ -25,7 +24,7 @@ def overlap_counts(backend: Backend, columns: Array, labels: Array, n_classes: i
         return xp.reshape(xp.searchsorted(keys, xp.reshape(limits, (-1,))), limits.shape)
 
     def rank_at(places: Array) -> Array:
-        return take_rows(backend, keys[None, :], xp.clip(places, 0, keys.shape[0] - 1)[None, ...])[0, ...] % n
+        return backend.take_rows(keys[None, :], xp.clip(places, 0, keys.shape[0] - 1)[None, ...])[0, ...] % n
 
     first, stop = below(starts), below(starts + n)
     low, high = rank_at(first)[:, :, None, :], rank_at(stop - 1)[:, :, None, :]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from ..arrays import take_rows
 from ..protocol import Array, Backend
 
 
@@ -13,17 +12,17 @@ def sort_rows(backend: Backend, points: Array, labels: Array) -> tuple[Array, Ar
     run = xp.zeros_like(order)
     for feature in range(points.shape[2]):
         backend.workers.check()
-        column = take_rows(backend, points[:, :, feature], order)
+        column = backend.take_rows(points[:, :, feature], order)
         step = xp.argsort(column, axis=1, stable=True)
         if feature:
-            step = take_rows(backend, step, xp.argsort(take_rows(backend, run, step), axis=1, stable=True))
-        order, column = take_rows(backend, order, step), take_rows(backend, column, step)
+            step = backend.take_rows(step, xp.argsort(backend.take_rows(run, step), axis=1, stable=True))
+        order, column = backend.take_rows(order, step), backend.take_rows(column, step)
         apart = (run[:, 1:] != run[:, :-1]) | (column[:, 1:] != column[:, :-1])
         run = xp.cumulative_sum(xp.astype(apart, xp.int64), axis=1, include_initial=True)
         if bool(xp.all(apart)):
             break
         if feature & (feature + 1) == 0:  # reading whole rows is dear, so only after 1, 2, 4, ... features
-            rows = take_rows(backend, points, order)
+            rows = backend.take_rows(points, order)
             if bool(xp.all(apart | xp.all(rows[:, 1:, :] == rows[:, :-1, :], axis=2))):
                 break
     return order, xp.concat([backend.full((order.shape[0], 1), True, xp.bool), apart], axis=1)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..algorithms.svm import DAMPING, GAP, MAX_STEPS, TO_BOUNDARY
+from ..algorithms.svm import DAMPING, GAP, MAX_STEPS, TO_BOUNDARY, slack_changes
 from ..protocol import Array, Backend
 
 
@@ -42,8 +42,7 @@ def _step(
 ) -> tuple[Array, list[Array]]:
     """One prediction and its correction."""
     xp, (alpha, room, beyond, within), rows = backend.xp, state, backend.xp.matrix_transpose(design)
-    lower, upper = beyond / alpha, within / room
-    weight = 1 / (lower + upper + damping)
+    weight = 1 / (beyond / alpha + within / room + damping)
     system = (design * weight) @ rows + xp.eye(design.shape[1], device=backend.device) * (penalty + DAMPING)
     shortfall = 1 - beta @ design
 
@@ -53,7 +52,7 @@ def _step(
         pull = (alpha + weight * wanted) @ rows - penalty * beta
         move = xp.matrix_transpose(xp.linalg.solve(system, xp.matrix_transpose(pull)))
         change = weight * (wanted - move @ design)
-        changes = [change, -change, low - beyond - lower * change, high - within + upper * change]
+        changes = [change, -change, *slack_changes(change / alpha, change / room, beyond, within, low, high)]
         a, b, c, d = (delta / value for delta, value in zip(changes, state))
         return move, changes, -xp.min(xp.minimum(xp.minimum(a, b), xp.minimum(c, d)), axis=2, keepdims=True)
 

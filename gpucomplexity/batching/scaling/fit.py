@@ -8,7 +8,7 @@ from itertools import compress
 
 import numpy as np
 
-from gpucomplexity_backends import Array, Backend, tiles, to_host, tree_sum
+from gpucomplexity_backends import Array, Backend, tiles, to_host
 
 from ...data.validation.names import counted, listed
 from .common_unit import have_common_unit
@@ -115,7 +115,7 @@ def _moments(backend: Backend, columns: Array, low: np.ndarray, spread: np.ndarr
     ends, moments = backend.asarray(np.stack([low, spread], axis=1)), []
     for tile in tiles(backend, width, 8 * n):
         z = xp.sort((columns[tile, :] - ends[tile, :1]) / ends[tile, 1:], axis=1, stable=False)
-        mean = tree_sum(xp, z)[:, None] / n
-        moments.append(xp.concat([mean, tree_sum(xp, (z - mean) * (z - mean))[:, None] / n], axis=1))
+        mean = backend.tree_sum(z)[:, None] / n
+        moments.append(xp.concat([mean, backend.tree_sum((z - mean) * (z - mean))[:, None] / n], axis=1))
     mean, variance = to_host(xp.concat(moments)).T
     return mean, np.sqrt(variance)

@@ -1,0 +1,33 @@
+"""A batched gather in one launch."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ..compiled.dialect import i32, thread, threads
+from ..protocol import Array
+
+if TYPE_CHECKING:
+    from . import CupyBackend
+
+
+def take_rows(backend: CupyBackend, array: Array, index: Array) -> Array:
+    xp, (batch, n, *rest) = backend.xp, array.shape
+    out = xp.empty((*index.shape, *rest), dtype=array.dtype)
+    if out.size:
+        width = out.size // index.size
+        parts = max(1, min(width, 32, backend.max_items // index.size))
+        arrays = array.reshape(batch, n, width), index.reshape(batch, -1), out.reshape(-1, width)
+        backend.launch(_take_rows, index.size * parts, parts, *arrays)
+    return out
+
+
+def _take_rows(first: int, stop: int, parts: int, array: Array, index: Array, out: Array) -> None:
+    """Neighbouring threads share a row, in `parts`. The index -1, which means "no row", reads row 0."""
+    m = i32(index.shape[1])
+    for item in range(first + thread(), stop, threads()):
+        row = item // parts
+        b = row // m
+        source = max(i32(index[b, row - b * m]), 0)
+        for f in range(item - row * parts, i32(out.shape[1]), parts):
+            out[row, f] = array[b, source, f]

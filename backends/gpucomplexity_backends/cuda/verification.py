@@ -1,0 +1,92 @@
+"""The gate before every CUDA launch: a kernel must first have given the CPU's answers on this machine."""
+
+from __future__ import annotations
+
+import copy
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import cupy
+
+from ..cache import gpu_record
+from ..protocol import BackendError
+from .checks import CHECKS, check_of, differences
+
+if TYPE_CHECKING:
+    from . import CupyBackend
+
+CHECK_MEMORY = 1 << 26
+
+
+class Verifier:
+    """The kernels that have passed on one GPU. They are noted on disk, so that a later process need not check them.
+
+    A note holds for one model of GPU, driver and release of CuPy, and for one version of the kernels' source.
+    """
+
+    def __init__(self, device_id: int) -> None:
+        runtime = cupy.cuda.runtime
+        self.gpu: str = runtime.getDeviceProperties(device_id)["name"].decode()
+        self.machine = f"{self.gpu}, driver {runtime.driverGetVersion()}, CuPy {cupy.__version__}"
+        self._lock, self._admitted = threading.RLock(), set[tuple[Callable, int]]()
+        self._passed = set[str]()
+        with suppress(OSError):
+            self._passed.update(gpu_record().read_text(errors="replace").splitlines())
+
+    def admit(self, backend: CupyBackend, kernel: Callable, form: int) -> None:
+        """Return once the kernel has passed its check. Raises `BackendError` if it fails."""
+        if (kernel, form) not in self._admitted:
+            self._require(backend, _name(kernel, form), check_of(kernel), form)
+            self._admitted.add((kernel, form))
+
+    def admit_libraries(self, backend: CupyBackend) -> None:
+        """Likewise for cuBLAS and cuSOLVER, whose calls pass no gate. It runs an array operation each time."""
+        if int(backend.xp.arange(3, dtype=backend.xp.int64)[2]) != 2:
+            raise BackendError("it cannot count")
+        self._require(backend, "libraries", "libraries", 0)
+
+    def _require(self, backend: CupyBackend, name: str, check: str, form: int) -> None:
+        with self._lock:
+            if f"{self.machine}: {name}" not in self._passed:
+                backend.workers.announce("compiling GPU kernels, once for this machine")
+                if wrong := self.run(backend, check, form):
+                    raise BackendError(
+                        f"the GPU's {wrong[0]} differs from the CPU's on a test table; use backend='numpy', and "
+                        "report the output of `gpucomplexity info --check`"
+                    )
+                if f"{self.machine}: {name}" not in self._passed:
+                    raise BackendError(f"the check {check!r} does not reach {name}; please report this")
+
+    def run(self, backend: CupyBackend, check: str, form: int) -> list[str]:
+        """Run a check, and return the answers that differ. If none does, all kernels that it launched have passed."""
+        trial: Any = copy.copy(backend)
+        trial.memory, trial.verifier = CHECK_MEMORY, _Witness()
+        with self._lock:
+            wrong = differences(trial, CHECKS[check].run, form)
+            names = set() if wrong else {f"{self.machine}: {name}" for name in {check, *trial.verifier.launched}}
+            with suppress(OSError), gpu_record().open("a") as record:
+                record.write("".join(f"{name}\n" for name in sorted(names - self._passed)))
+            self._passed |= names
+        return wrong
+
+
+class _Witness:
+    """Stands in for the verifier during a check."""
+
+    def __init__(self) -> None:
+        self.launched: set[str] = set()
+
+    def admit(self, backend: CupyBackend, kernel: Callable, form: int) -> None:
+        self.launched.add(_name(kernel, form))
+
+
+def _name(kernel: Callable, form: int) -> str:
+    return f"{kernel.__module__.partition('.')[2]}.{kernel.__name__}/{form}"
+
+
+@cache
+def verifier_for(device_id: int) -> Verifier:
+    return Verifier(device_id)
