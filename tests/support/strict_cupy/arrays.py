@@ -52,9 +52,9 @@ def ufunc(name):
                 raise TypeError(f"Unsupported type {type(arg)}")
         card.operations[name] += 1
         with np.errstate(all="ignore"):
-            found = np.asarray(getattr(np, name)(*bare(args), **{key: bare(value) for key, value in options.items()}))
+            found = getattr(np, name)(*bare(args), **{key: bare(value) for key, value in options.items()})
         if not options and isinstance(theirs, real.ufunc):
-            _check_loop(name, theirs, args, found.dtype)
+            _check_loop(name, theirs, args, (found[0] if type(found) is tuple else found).dtype)
         return options["out"] if "out" in options else wrap(found, "C")
 
     return call
