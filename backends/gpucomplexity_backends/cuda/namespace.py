@@ -26,4 +26,10 @@ def _reserving(sort: Callable) -> Callable:
     return reserved
 
 
-xp = SimpleNamespace(**vars(compat) | {"sort": _reserving(compat.sort), "argsort": _reserving(compat.argsort)})
+def _clip(array: Array, /, min: Any = None, max: Any = None) -> Array:
+    """In one launch. array-api-compat's assigns through masks, and so waits for the device."""
+    return cupy.clip(array, min, max)
+
+
+xp = SimpleNamespace(**vars(compat))
+xp.sort, xp.argsort, xp.clip = _reserving(compat.sort), _reserving(compat.argsort), _clip
