@@ -11,10 +11,10 @@ from gpucomplexity_backends import BackendError, backend_info
 
 from ._lazy import lazy_getattr
 from ._version import __version__
-from .api import adh, clc, compare, hardness, mfe, mst, profile, survey
+from .api import adh, clc, compare, hardness, mfe, mst, nearest, profile, survey
 from .data.subsets import Bootstrap, DataSplit, RandomSubspace, Subsets
 from .errors import DataWarning, InputError
-from .results import Comparison, Profile, Survey, load
+from .results import Comparison, Nearest, Profile, Survey, load
 
 if TYPE_CHECKING:
     from .api.ensemble import ComplexitySubspaceClassifier
@@ -41,6 +41,7 @@ __all__ = [
     "DataSplit",
     "DataWarning",
     "InputError",
+    "Nearest",
     "Profile",
     "RandomSubspace",
     "ReductionStudy",
@@ -56,6 +57,7 @@ __all__ = [
     "load",
     "mfe",
     "mst",
+    "nearest",
     "profile",
     "rand_index",
     "read_table",

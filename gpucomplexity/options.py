@@ -172,7 +172,11 @@ class _Metric(TypedDict, total=False):
     metric: str | None
 
 
-class HardnessKeywords(TableKeywords, _Metric, total=False):
+class NearestKeywords(TableKeywords, _Metric):
+    pass
+
+
+class HardnessKeywords(NearestKeywords, total=False):
     k: int
 
 

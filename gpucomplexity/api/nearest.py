@@ -1,0 +1,66 @@
+"""The exact nearest neighbours of rows."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, Unpack
+
+import numpy as np
+
+from ..batching.nearest import nearest_rows
+from ..data.validation import check_dataset
+from ..data.validation.names import counted
+from ..engine import Runner
+from ..engine.job import MAX_BATCH_ROWS
+from ..errors import InputError
+from ..measures.registry import Shape, all_pairs
+from ..options import NearestKeywords, sort_keywords, whole_number
+from ..results import Nearest
+
+
+def nearest(X: Any, k: int = 10, queries: Any = None, **options: Unpack[NearestKeywords]) -> Nearest:
+    """The exact k nearest rows of X to each of its rows, or to each query.
+
+    Parameters
+    ----------
+    X : array-like of shape (rows, features)
+        As for `profile`.
+    k : int
+        Without `queries`, a row is not its own neighbour, but its copies are.
+    queries : array-like of shape (queries, features), optional
+        Other rows. They are cleaned and scaled as X was, and nothing is learned from them.
+    **options
+        `metric` ("euclidean"), `scale`; `categorical`, `missing`, `keep`, `drop`; `backend`, `n_jobs`,
+        `memory_limit`, `progress`. Distances are between scaled rows; ``scale="none"`` gives the plain ones.
+
+    Returns
+    -------
+    Nearest
+        `indices`, which are positions in X, and `distances`; both are (queries, k), nearest first. `graph()` gives
+        them as a CSR matrix. See docs/nearest.md.
+
+    Examples
+    --------
+    >>> indices, distances = nearest([[0], [1], [3], [7]], k=2, scale="none")
+    >>> indices[3].tolist(), distances[3].tolist()
+    ([2, 1], [4.0, 6.0])
+    >>> nearest([[0], [1], [3], [7]], k=1, queries=[[6]]).indices.tolist()
+    [[3]]
+    """
+    k = whole_number("k", k)
+    cleaning, settings, resources = sort_keywords(options, NearestKeywords)
+    settings = replace(settings, metric=settings.metric or "euclidean", k=k)
+    dataset = check_dataset(X, None, need_target=False, **vars(cleaning))
+    others = None if queries is None else dataset.cleaning.transform(queries)
+    n, asked = len(dataset.rows), others or dataset
+    if k > (most := n - (others is None)):
+        have = f"X has only {counted(n, 'row')}" if others else f"each row of X has only {counted(most, 'other')}"
+        raise InputError(f"k is {k:,}, but {have}; ask for fewer neighbours", argument="k")
+    if n > MAX_BATCH_ROWS:
+        raise InputError(f"X has {n:,} rows, and the limit is {MAX_BATCH_ROWS:,}; search parts of it")
+    seconds = all_pairs(Shape(n, len(dataset.columns), 1, settings)) * len(asked.rows) / n
+    with Runner(resources, 1) as runner:
+        found = runner.on_table(dataset, lambda table: nearest_rows(table, settings, others), seconds)
+    indices, distances = np.full((asked.input_shape[0], k), -1), np.full((asked.input_shape[0], k), np.nan)
+    indices[asked.rows], distances[asked.rows] = dataset.rows[found.index], found.distance
+    return Nearest(indices, distances, dataset.input_shape[0], others is not None)

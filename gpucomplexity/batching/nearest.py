@@ -1,0 +1,53 @@
+"""The nearest rows of a whole table, to its own rows or to others."""
+
+from __future__ import annotations
+
+from gpucomplexity_backends import Array, Neighbours, to_host, transposed
+
+from ..data.dataset import Dataset
+from ..errors import InputError
+from ..options import Settings
+from .batch import VANISHING, Batch, _unit_rows
+from .device_table import DeviceTable
+from .metric_batch import MetricBatch, scale_under
+
+FARTHEST = 2.0**500
+"""In the unit of the table's points. Beyond it, a sum of squares could overflow."""
+
+
+def nearest_rows(table: DeviceTable, settings: Settings, queries: Dataset | None = None) -> Neighbours:
+    """The `settings.k` nearest rows and the metric's distances to them, (queries, k) on the host.
+
+    Rows are counted as in the table's `Dataset`. Queries come from `Dataset.cleaning.transform`.
+    """
+    backend, space = table.backend, MetricBatch(Batch(table, settings), settings.metric or "euclidean")
+    if queries is None:
+        found = Neighbours._make(map(space.in_drawn_order, space.nearest(settings.k)))
+    else:
+        found = _query(space, _points_of(space, Batch(table.with_rows(queries), settings)))
+    index = backend.take_rows(space.rows.order, found.index)
+    return Neighbours(to_host(index)[0], to_host(space.length(found.distance))[0])
+
+
+def _points_of(space: MetricBatch, queries: Batch) -> Array:
+    """(1, queries, width): other rows, placed as the space's own were."""
+    xp, scale = space.xp, scale_under(space.metric, space.settings.scale)
+    columns = _unit_rows(queries, queries.columns("none", True)) if scale == "unit" else queries.columns(scale, False)
+    if not bool(xp.max(xp.abs(columns)) / FARTHEST <= space.unit[0]):
+        raise InputError("a query lies too far from the rows of X for its distances to be computed; check its units")
+    columns = columns / space.unit[0]
+    return transposed(xp, xp.where(xp.abs(columns) < VANISHING, 0.0, columns))
+
+
+def _query(space: MetricBatch, points: Array) -> Neighbours:
+    """Every query settles ties as row 0 does, so none depends on its place among the others."""
+    xp, backend, rows = space.xp, space.backend, space.rows
+
+    def widened(narrow: Array, width: int) -> Array:
+        """Under the cosine, only a side that has a row of zeros has that row's direction."""
+        spare = width - narrow.shape[2]
+        return xp.concat([narrow, backend.full((1, narrow.shape[1], spare), 0.0)], axis=2) if spare > 0 else narrow
+
+    rows, points = rows._replace(points=widened(rows.points, points.shape[2])), widened(points, rows.points.shape[2])
+    tie_ids = backend.full(points.shape[:2], 0, xp.int64)
+    return backend.neighbour_index(rows, space.norm).query(points, space.settings.k, tie_ids)
