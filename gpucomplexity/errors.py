@@ -1,5 +1,8 @@
 """The library's exception and warning."""
 
+import sys
+import warnings
+
 
 class InputError(ValueError):
     """Data, a file or an argument cannot be used. The message names the cause and the remedy.
@@ -15,3 +18,13 @@ class InputError(ValueError):
 
 class DataWarning(UserWarning):
     """The data were usable only after something was filled in, left out or found undefined."""
+
+
+def warn(message: str, category: type[Warning] = DataWarning) -> None:
+    """Warn at the first caller outside the library."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(
+        ("gpucomplexity.", "gpucomplexity_backends.")
+    ):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

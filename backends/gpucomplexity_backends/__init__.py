@@ -9,8 +9,9 @@ from .algorithms.ordering import canonical_rows
 from .algorithms.radius_counts import UniqueLabelledPoints, length_of
 from .algorithms.set_cover import cover_by_gain, cover_by_size
 from .arrays import pick, tiles, to_host, transposed
+from .devices import on_device
 from .protocol import Array, Backend, Edges, NeighbourIndex, Neighbours, Norm, Rows
-from .selector import BACKENDS, BackendError, BackendInfo, backend_info, select_backend
+from .selector import BACKENDS, BackendError, BackendInfo, Cost, backend_info, select_backend
 
 __all__ = [
     "BACKENDS",
@@ -19,6 +20,7 @@ __all__ = [
     "BackendError",
     "BackendInfo",
     "Clustering",
+    "Cost",
     "Edges",
     "NeighbourIndex",
     "Neighbours",
@@ -33,6 +35,7 @@ __all__ = [
     "farthest_friend",
     "kmeans",
     "length_of",
+    "on_device",
     "pick",
     "select_backend",
     "tiles",

@@ -7,6 +7,7 @@ no root taken. Pairs of rows compare by (distance, i xor j, min(i, j)).
 
 from __future__ import annotations
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
@@ -158,6 +159,8 @@ class Backend(Protocol):
     memory: int
     """Bytes for all batches and tiles together."""
     workers: Workers
+    exclusive: AbstractContextManager
+    """What a job holds while its batches run. Jobs take turns on a GPU, so that each can have the whole budget."""
 
     @property
     def tile_bytes(self) -> int:

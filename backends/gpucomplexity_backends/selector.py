@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import math
 import os
+import threading
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from array_api_compat import array_namespace, device, is_cupy_array
 
+from .cache import gpu_record
+from .devices import refuse_if_unsafe
 from .portable import PortableBackend
 from .protocol import Backend, BackendError
 from .workers import usable_cores
@@ -19,16 +23,32 @@ OVERRIDE = "GPUCOMPLEXITY_BACKEND"
 INSTALL = "pip install 'cupy-cuda12x[ctk]' (or 'cupy-cuda13x[ctk]' with a CUDA 13 driver; never both)"
 HOST_MEMORY = 512 << 20
 
-# Jobs are sized in seconds that the portable backend would take. It runs them until their sum passes the
-# time it takes to start the tuned one, so a process never loses more than about that time.
+# A slower backend runs jobs until the time that they have lost passes the time it takes to start a faster one.
+# So a process never loses more than about that time.
 LOAD_SECONDS = 1.0
 """To import Numba and load the kernels from disk: about 0.5 s, in which two cores do twice that."""
 COMPILE_SECONDS = 15.0
 """To compile them, once per machine."""
-GPU_START_SECONDS = 150.0
-"""Importing CuPy and opening the device takes seconds, in which the tuned CPU code does this much."""
-GPU_LAUNCH_SECONDS = 1.5
-"""What the tuned CPU code does in the tens of milliseconds that a GPU job spends on launches."""
+GPU_LAUNCH_SECONDS = 0.02
+"""What any GPU job spends on launches."""
+GPU_LOAD_SECONDS = 3.0
+"""To import CuPy, open the device and load the kernels from disk."""
+GPU_COMPILE_SECONDS = 40.0
+"""To compile and check those of the default measures, once per machine, and in Colab once per runtime."""
+TUNED_GAIN = 200
+"""About how many times faster the tuned CPU code is on two cores than the portable one, on long jobs."""
+
+
+class Cost(NamedTuple):
+    """A job's estimated seconds on the portable backend, and on the tuned CPU code with two cores."""
+
+    portable: float
+    tuned: float
+
+    @classmethod
+    def of(cls, seconds: float | Cost) -> Cost:
+        """The cost of work that takes the portable backend so many `seconds`, and has no shortcut."""
+        return seconds if isinstance(seconds, Cost) else cls(seconds, seconds / TUNED_GAIN)
 
 
 @dataclass(frozen=True)
@@ -50,12 +70,15 @@ class _Process:
     """What this process has already paid for."""
 
     portable_seconds: float = 0.0
+    cpu_seconds: float = 0.0
+    """Of jobs that a GPU would have done faster, had it been started."""
     cpu_started: bool = False
     gpu: tuple[int, str | None, str] | None = None
     """The process that probed the GPU, which a forked child cannot use; its name; the reason."""
 
 
 _process = _Process()
+_probing = threading.Lock()
 
 
 def backend_info() -> BackendInfo:
@@ -76,14 +99,14 @@ def select_backend(
     name: str = "auto",
     *,
     data: Any = None,
-    seconds: float = float("inf"),
+    seconds: float | Cost = float("inf"),
     threads: int | None = None,
     memory: int | None = None,
 ) -> Backend:
     """The backend for a job on `data` that would take the portable backend about `seconds`."""
     name = _requested(name)
     if name == "auto":
-        name = _choose(data, seconds)
+        name = _choose(data, Cost.of(seconds), threads or usable_cores())
     if name == "cupy" or (name == "array_api" and is_cupy_array(data)):
         gpu, reason = _probe_gpu()
         if not gpu:
@@ -91,6 +114,7 @@ def select_backend(
         from .cuda import CupyBackend
 
         tuned = CupyBackend(memory)
+        refuse_if_unsafe(math.prod(getattr(data, "shape", ())))
         return tuned if name == "cupy" else PortableBackend(tuned.xp, tuned.device, tuned.memory, 1)
     threads, memory = threads or usable_cores(), memory or HOST_MEMORY
     if name == "numpy":
@@ -100,7 +124,16 @@ def select_backend(
         return NumbaBackend(np, "cpu", memory, threads)
     if _on_host(data):
         return PortableBackend(np, "cpu", memory, threads)
-    return PortableBackend(array_namespace(data), device(data), memory, 1)
+    return PortableBackend(namespace(data), device(data), memory, 1)
+
+
+def namespace(array: Any) -> Any:
+    """The array API namespace of an array. CuPy's is the one whose sorts are safe."""
+    if is_cupy_array(array):
+        from .cuda.namespace import xp
+
+        return xp
+    return np if isinstance(array, np.ndarray) else array_namespace(array)
 
 
 def _requested(name: str) -> str:
@@ -116,11 +149,33 @@ def _on_host(data: Any) -> bool:
     return data is None or isinstance(data, np.ndarray)
 
 
-def _choose(data: Any, seconds: float) -> str:
+def takes_gpu(name: str, seconds: float | Cost, threads: int) -> bool:
+    """Whether a job on a host table would get the GPU, in place of so many `threads`."""
+    name, cpu_seconds = _requested(name), Cost.of(seconds).tuned * 2 / threads
+    if name != "auto" or cpu_seconds <= GPU_LAUNCH_SECONDS:
+        return name == "cupy"
+    # A probe alone has loaded CuPy, but compiled hardly anything.
+    start = GPU_COMPILE_SECONDS if not _gpu_kernels_on_disk() else 0.0 if _process.gpu else GPU_LOAD_SECONDS
+    if _process.cpu_seconds + cpu_seconds > start and _probe_gpu()[0]:
+        return True
+    _process.cpu_seconds += cpu_seconds
+    return False
+
+
+def _gpu_kernels_on_disk() -> bool:
+    """Whether a search, which most of the compiling is for, has run on a GPU of this machine."""
+    try:
+        return find_spec("cupy") is not None and "boruvka" in gpu_record().read_text(errors="replace")
+    except OSError:
+        return False
+
+
+def _choose(data: Any, cost: Cost, threads: int) -> str:
     if not _on_host(data):
         return "cupy" if is_cupy_array(data) and _probe_gpu()[0] else "array_api"
-    if seconds > (GPU_LAUNCH_SECONDS if _process.gpu else GPU_START_SECONDS) and _probe_gpu()[0]:
+    if takes_gpu("auto", cost, threads):
         return "cupy"
+    seconds = cost.portable
     spent = _process.portable_seconds + seconds
     if _process.cpu_started or spent > COMPILE_SECONDS:
         return "numpy"
@@ -136,15 +191,28 @@ def _choose(data: Any, seconds: float) -> str:
 def _probe_gpu() -> tuple[str | None, str]:
     """The GPU's name if it gets a tiny job right, and a sentence on how that went."""
     if _process.gpu is None or _process.gpu[0] != os.getpid():
-        if find_spec("cupy") is None:
-            outcome: tuple[str | None, str] = None, f"CuPy is not installed; for an NVIDIA GPU, run {INSTALL}"
-        else:
-            try:
-                from .cuda import working_gpu
-
-                outcome = working_gpu(), "the GPU passed its self-test"
-            except Exception as error:  # drivers, libraries and compilers each fail in their own way
-                cause = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
-                outcome = None, f"CuPy cannot use a GPU ({cause}); check the NVIDIA driver, and {INSTALL}"
-        _process.gpu = (os.getpid(), *outcome)
+        with _probing:
+            if _process.gpu is None or _process.gpu[0] != os.getpid():
+                _process.gpu = (os.getpid(), *_try_gpu())
     return _process.gpu[1:]
+
+
+def _try_gpu() -> tuple[str | None, str]:
+    if find_spec("cupy") is None:
+        return None, f"CuPy is not installed; for an NVIDIA GPU, run {INSTALL}"
+    try:
+        from .cuda import CupyBackend
+
+        return CupyBackend().verifier.gpu, "the GPU passed its self-test"
+    except Exception as error:  # drivers, libraries and compilers each fail in their own way
+        cause = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
+        return None, f"CuPy cannot use a GPU ({cause}); check the NVIDIA driver, and {INSTALL}"
+
+
+def _unlock_after_fork() -> None:
+    global _probing
+    _probing = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_unlock_after_fork)

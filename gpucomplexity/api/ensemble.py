@@ -17,11 +17,12 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import assert_all_finite, column_or_1d
 
-from gpucomplexity_backends import to_host
+from gpucomplexity_backends import on_device, to_host
+from gpucomplexity_backends.selector import namespace
 
 from ..data.dataset import Dataset
 from ..data.subsets import DataSplit, RandomSubspace, Subsets
-from ..data.validation.arrays import as_array, namespace
+from ..data.validation.arrays import as_array
 from ..data.validation.estimators import CleansInput, keeping_rows
 from ..errors import InputError
 from ..options import whole_number
@@ -112,6 +113,7 @@ class ComplexitySubspaceClassifier(CleansInput, ClassifierMixin, MetaEstimatorMi
         self.n_jobs = n_jobs
         self.random_state = random_state
 
+    @on_device
     def fit(self, X: Any, y: Any) -> Self:
         """Select subspaces of the table `X`, and fit a member on each. `X` is as for `gpucomplexity.profile`."""
         pool = self._checked_pool()
@@ -147,6 +149,7 @@ class ComplexitySubspaceClassifier(CleansInput, ClassifierMixin, MetaEstimatorMi
         self.classes_, self.validation_scores_, self.cleaning_ = classes, scores, call.dataset.cleaning
         return self
 
+    @on_device
     def predict_proba(self, X: Any) -> np.ndarray:
         """The members' mean probability of each of `classes_`."""
         dataset = self._cleaned(X)
@@ -154,6 +157,7 @@ class ComplexitySubspaceClassifier(CleansInput, ClassifierMixin, MetaEstimatorMi
         votes = self._map(_vote, self.estimators_, subspaces, X=to_host(dataset.values), classes=self.classes_)
         return np.asarray(sum(votes)) / len(self.estimators_)
 
+    @on_device
     def predict(self, X: Any) -> np.ndarray:
         """The most probable class of each row."""
         best = self.predict_proba(X).argmax(axis=1)

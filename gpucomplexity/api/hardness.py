@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
+from gpucomplexity_backends import on_device
+
 from ..data.dataset import Dataset
 from ..data.validation import check_dataset
 from ..errors import InputError
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 COLUMNS = "kdn n1 n2 lsc lsr usefulness harmfulness f1 type neighbour_label rank"
 
 
+@on_device
 def hardness(
     X: Any, y: Any, *, columns: str | Iterable[str] | None = None, **options: Unpack[HardnessKeywords]
 ) -> pd.DataFrame:

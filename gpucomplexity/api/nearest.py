@@ -7,6 +7,8 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from gpucomplexity_backends import on_device
+
 from ..batching.nearest import nearest_rows
 from ..data.validation import check_dataset
 from ..data.validation.names import counted
@@ -18,6 +20,7 @@ from ..options import NearestKeywords, sort_keywords, whole_number
 from ..results import Nearest
 
 
+@on_device
 def nearest(X: Any, k: int = 10, queries: Any = None, **options: Unpack[NearestKeywords]) -> Nearest:
     """The exact k nearest rows of X to each of its rows, or to each query.
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -19,7 +18,7 @@ from ..data.validation.names import shown
 from ..engine import Job, Runner
 from ..engine.job import MAX_BATCH_ROWS, Values
 from ..engine.ledger import Ledger
-from ..errors import DataWarning, InputError
+from ..errors import InputError, warn
 from ..measures import GROUPS, MEASURES, resolve, words
 from ..options import Keywords, Resources, Settings, sort_keywords
 from ..results import Info, Survey
@@ -82,7 +81,7 @@ class Request:
     def warn_of_gaps(self, surveys: Iterable[Survey]) -> None:
         """One warning for the measures that were left out, and one for all other values that are undefined."""
         for note in _limit_notes(self.left_out):
-            warnings.warn(note, DataWarning, stacklevel=3)
+            warn(note)
         names: dict[str, None] = {}
         count = 0
         for survey in surveys:
@@ -91,7 +90,7 @@ class Request:
             count += int(np.any(list(gaps.values()), axis=0).sum())
         if names:
             message = f"subsets with a single class or too few rows ({count}) have no {', '.join(names)}"
-            warnings.warn(f"{message}; those values are NaN, and summaries leave them out", DataWarning, stacklevel=3)
+            warn(f"{message}; those values are NaN, and summaries leave them out")
 
 
 def _limit_notes(reasons: Mapping[str, str]) -> list[str]:

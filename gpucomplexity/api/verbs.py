@@ -7,6 +7,8 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import Any, Unpack
 
+from gpucomplexity_backends import Cost, on_device
+
 from ..data.class_splits import class_splits
 from ..data.dataset import Dataset
 from ..data.subsets import Bootstrap, DataSplit, RandomSubspace, SubsetMethod
@@ -19,6 +21,7 @@ from .request import Request, checked_method, describe, run_survey
 Measures = str | Iterable[str]
 
 
+@on_device
 def profile(
     X: Any, y: Any, measures: Measures = "paper", *, baseline: bool = False, **options: Unpack[Keywords]
 ) -> Profile:
@@ -69,6 +72,7 @@ def _as_profile(whole: Survey) -> Profile:
     return Profile(numbers(whole), whole.info, per_class, _as_profile(whole.baseline) if whole.baseline else None)
 
 
+@on_device
 def survey(
     X: Any,
     y: Any,
@@ -108,6 +112,7 @@ def survey(
     return result
 
 
+@on_device
 def compare(
     X: Any,
     y: Any,
@@ -164,7 +169,9 @@ def compare(
     # A first pass refuses what cannot be done before any work starts, and sizes the whole.
     counts, seconds = zip(*((job.selection.count, job.seconds()) for _, _, job in jobs(lambda on: splits[on]())))
     with request.runner(sum(counts), baseline) as runner:
-        info = runner.on_table(request.dataset, partial(describe, settings=vars(request.settings)), sum(seconds))
+        info = runner.on_table(
+            request.dataset, partial(describe, settings=vars(request.settings)), Cost(*map(sum, zip(*seconds)))
+        )
         runner.stays = info.backend == "array_api"
         work = jobs(lambda on: runner.attempt(request.dataset, lambda whole, _: splits_of(whole)[on]()))
         found = {(name, on): run_survey(runner, job, repr(methods[name]), baseline) for name, on, job in work}
@@ -179,6 +186,7 @@ def _value(name: str, X: Any, y: Any, options: Mapping[str, Any], taken: Any) ->
     return float(request.values(request.job(None))[name][0, 0])
 
 
+@on_device
 def mst(X: Any, y: Any, **options: Unpack[DistanceKeywords]) -> float:
     """The edges of the minimum spanning tree that join different classes, over the number of rows.
 
@@ -190,6 +198,7 @@ def mst(X: Any, y: Any, **options: Unpack[DistanceKeywords]) -> float:
     return _value("mst", X, y, options, DistanceKeywords)
 
 
+@on_device
 def adh(X: Any, y: Any, **options: Unpack[AdhKeywords]) -> float:
     """The adherence subsets that cover the rows, over their number. It is near 1 on most real data.
 
@@ -201,6 +210,7 @@ def adh(X: Any, y: Any, **options: Unpack[AdhKeywords]) -> float:
     return _value("adh", X, y, options, AdhKeywords)
 
 
+@on_device
 def mfe(X: Any, y: Any, **options: Unpack[MeasureKeywords]) -> float:
     """The share of rows where two classes overlap on the best single feature; the mean over pairs of classes.
 
@@ -212,6 +222,7 @@ def mfe(X: Any, y: Any, **options: Unpack[MeasureKeywords]) -> float:
     return _value("mfe", X, y, options, MeasureKeywords)
 
 
+@on_device
 def clc(X: Any, y: Any, **options: Unpack[ClcKeywords]) -> float:
     """One minus the mean share of the majority class in the clusters that k-means finds.
 

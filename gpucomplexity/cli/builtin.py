@@ -3,18 +3,12 @@
 from __future__ import annotations
 
 import io
-import platform
 import re
-import textwrap
-from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from gpucomplexity_backends import backend_info
-
-from .._version import __version__
 from ..errors import InputError
 from ..measures import GROUPS, MEASURES, resolve
 from ..options import Resources, Settings
@@ -131,20 +125,4 @@ def measures(names: tuple[str, ...], output: str | None, format: str | None) -> 
     destination.deliver(Answer.of_frame(frame, "measures", text))
 
 
-@command(*OUTPUT)
-def info(output: str | None, format: str | None) -> None:
-    """The version, and which backend large jobs get and why."""
-    destination = Destination.checked(output, format)
-    import pandas as pd
-
-    facts = {"version": __version__, "python": platform.python_version(), **asdict(backend_info())}
-    answer = Answer.of_frame(pd.DataFrame([facts]), "info", _listing(facts))
-    destination.deliver(replace(answer, document=lambda: as_json("info", **facts)))
-
-
-def _listing(facts: dict[str, Any]) -> str:
-    wrapper = textwrap.TextWrapper(100, subsequent_indent=" " * 11, break_on_hyphens=False)
-    return "\n".join(wrapper.fill(f"{name:<11}{value or 'none'}") for name, value in facts.items())
-
-
-COMMANDS = [paper, measures, info]
+COMMANDS = [paper, measures]

@@ -13,7 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from gpucomplexity_backends import Backend, BackendError, to_host
+from gpucomplexity_backends import Backend, BackendError, Cost, on_device, to_host
+from gpucomplexity_backends.selector import TUNED_GAIN, takes_gpu
 
 from .._version import __version__
 from ..batching.device_table import DeviceTable
@@ -21,7 +22,7 @@ from ..data.dataset import Dataset
 from ..errors import InputError
 from ..measures import words
 from ..options import Resources
-from .job import TUNED_GAIN, Job
+from .job import Job
 from .ledger import Ledger, unfinished
 from .local import LocalExecutor
 from .runner import backend_for
@@ -30,6 +31,8 @@ SHORTEST_TASK, LONGEST_TASK = 0.05, 5.0
 """In estimated seconds of one core. Dask spends milliseconds on a task; a lost worker costs its whole task."""
 TASKS_PER_THREAD = 32
 """With so many, the threads end within a few per cent of each other."""
+GPU_GAIN = 50
+"""About how many cores a GPU stands for."""
 MAX_TASKS = 20_000
 MAX_SETBACKS = 3
 """Rounds in a row that may be lost whole."""
@@ -88,13 +91,13 @@ class DaskExecutor:
         """Submit all that is unfinished, in `finer` times as many tasks as usual, and collect it."""
         client, futures = self._client, []
         try:
+            # A task waits for the first worker, and makes an adaptive cluster start one. Scattering does neither.
+            futures.append(client.submit(_has_gpu, __version__, self._resources.backend, job.seconds(), pure=False))
+            on_gpus = futures[-1].result()
             if self._table is None:
-                # A task waits for the first worker, and makes an adaptive cluster start one. Scattering does neither.
-                futures.append(client.submit(_check_release, __version__, pure=False))
-                futures[-1].result()
                 self._table = self._send(self._values)
             futures.append(parcel := self._send(Parcel(job, self._resources)))
-            running = self._submit(job, ledgers, parcel, finer)
+            running = self._submit(job, ledgers, parcel, finer, on_gpus)
             futures += running
             for future in self._dask.as_completed(running, loop=client.loop):
                 entries, failure = future.result()
@@ -114,10 +117,10 @@ class DaskExecutor:
         except (OSError, KeyError) as error:  # that worker has died
             raise CancelledError from error
 
-    def _submit(self, job: Job, ledgers: Sequence[Ledger], parcel: Any, finer: int) -> list[Any]:
-        workers = self._client.nthreads()
+    def _submit(self, job: Job, ledgers: Sequence[Ledger], parcel: Any, finer: int, on_gpus: bool) -> list[Any]:
+        workers = {name: 1 if on_gpus else threads for name, threads in self._client.nthreads().items()}
         places = [address for _, address in sorted((at, name) for name in workers for at in range(workers[name]))]
-        tasks = _divide(job, unfinished(ledgers), max(1, len(places)), finer)
+        tasks = _divide(job, unfinished(ledgers), max(1, len(places)), finer, on_gpus)
         work = [(ids, ",".join(" ".join(ledger.lacking(ids)) for ledger in ledgers)) for ids in tasks]
         shared = {"table": self._table, "parcel": parcel, "tasks": len(tasks), "release": __version__}
         group = f"gpucomplexity-{uuid.uuid4().hex}"
@@ -131,11 +134,16 @@ class DaskExecutor:
         ]
 
 
-def _divide(job: Job, wanted: np.ndarray, threads: int, finer: int) -> list[np.ndarray]:
-    """The subsets of each task: about equal in cost, the largest subsets first."""
+def _divide(job: Job, wanted: np.ndarray, threads: int, finer: int, on_gpus: bool) -> list[np.ndarray]:
+    """The subsets of each task: about equal in cost, the largest subsets first.
+
+    A GPU is quickest on one large batch, so each gets a single task, unless that would be long.
+    """
     groups = [(job.seconds_for(shape), ids[wanted[ids]]) for shape, ids in job.groups]
     ends = np.cumsum(np.concatenate([np.full(len(ids), max(cost, 1e-9) / TUNED_GAIN) for cost, ids in groups]))
     count = max(np.clip(ends[-1] / SHORTEST_TASK, 3 * threads, TASKS_PER_THREAD * threads), ends[-1] / LONGEST_TASK)
+    if on_gpus:
+        count = threads * np.ceil(ends[-1] / (GPU_GAIN * LONGEST_TASK * threads))
     task = np.ceil(ends / ends[-1] * int(min(count * finer, MAX_TASKS)))
     return np.split(np.concatenate([ids for _, ids in groups]), np.flatnonzero(np.diff(task)) + 1)
 
@@ -170,6 +178,15 @@ def _check_release(release: str) -> None:
         raise BackendError(f"a worker has gpucomplexity {__version__} and the client {release}; install one on all")
 
 
+def _has_gpu(release: str, backend: str, cost: Cost) -> bool:
+    """Whether the worker that runs this would take a GPU for a job."""
+    from distributed import get_worker
+
+    _check_release(release)
+    return takes_gpu(backend, cost, get_worker().state.nthreads)
+
+
+@on_device
 def _work(
     ids: np.ndarray, measures: str, *, table: np.ndarray, parcel: Parcel, tasks: int, release: str
 ) -> tuple[list[Any], str]:

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gpucomplexity_backends import Backend, to_host
+from gpucomplexity_backends import Backend, Cost, to_host
+from gpucomplexity_backends.selector import TUNED_GAIN
 
 from ..batching.batch import Batch
 from ..batching.device_table import DeviceTable
@@ -26,8 +27,8 @@ if TYPE_CHECKING:
 Values = dict[str, np.ndarray]
 """By measure, (n_subsets, width): each subset's outputs, side by side."""
 
-TUNED_GAIN = 200
-"""About how many times faster the tuned CPU code is than the portable one, on long jobs."""
+POINTS_MET = 128
+"""Times 2 ** features: about how many rows a search of the k-d tree compares a row with."""
 WORTH_THREADS = 0.5
 """Portable seconds. In a shorter job, tuned threads mostly wait for the GIL."""
 MAX_BATCH = 65_535
@@ -101,11 +102,16 @@ class Job:
     def _feasible(self, shape: Shape) -> list[Measure]:
         return [m for m in map(DECLARED.__getitem__, self.measures) if not (m.refusal and m.refusal(shape))]
 
-    def seconds(self) -> float:
-        """Roughly what the portable backend would take. Each shape costs it a loop over rows or features."""
-        return sum(
-            len(ids) * self.seconds_for(shape) + 5e-5 * (shape.rows + shape.features) for shape, ids in self.groups
-        )
+    def seconds(self) -> Cost:
+        """Roughly what the job takes. Each shape costs the portable backend a loop over rows or features."""
+        portable = tuned = 0.0
+        for shape, ids in self.groups:
+            searched = min(1.0, (POINTS_MET << min(shape.features, 30)) / shape.rows)
+            portable += 5e-5 * (shape.rows + shape.features)
+            for measure in self._feasible(shape):
+                seconds = len(ids) * measure.estimate(shape)
+                portable, tuned = portable + seconds, tuned + seconds * (searched if measure.metric else 1.0)
+        return Cost(portable, tuned / TUNED_GAIN)
 
     def seconds_for(self, shape: Shape) -> float:
         return sum(measure.estimate(shape) for measure in self._feasible(shape))

@@ -14,7 +14,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from gpucomplexity_backends import Backend, BackendError, to_host
+from gpucomplexity_backends import Backend, BackendError, Cost, to_host
 from gpucomplexity_backends.selector import OVERRIDE
 
 from ..batching.device_table import DeviceTable
@@ -42,7 +42,7 @@ class LocalExecutor:
     def __init__(
         self,
         resources: Resources,
-        pick: Callable[[Dataset, Resources, float], Backend],
+        pick: Callable[[Dataset, Resources, float | Cost], Backend],
         on_failure: Callable[[str], None],
         gpu_failed: bool = False,
         device_tables: dict[str, DeviceTable] | None = None,
@@ -54,7 +54,9 @@ class LocalExecutor:
         self._room = math.inf
         """The bytes that a batch may have, once one has run out."""
 
-    def attempt(self, dataset: Dataset, work: Callable[[Dataset, Backend], Outcome], seconds: float | None) -> Outcome:
+    def attempt(
+        self, dataset: Dataset, work: Callable[[Dataset, Backend], Outcome], seconds: float | Cost | None
+    ) -> Outcome:
         """`work(dataset, backend)`, and again on the CPU if a GPU that "auto" chose fails."""
         if self._gpu_failed:
             return work(self._on_host(dataset), self._cpu(dataset))
@@ -142,5 +144,6 @@ class LocalExecutor:
         if batches:
             table = self.device_table(job.dataset, backend)
             table.reuse = job.reuse()
-            backend.workers.map(evaluate, batches, most=lanes)
+            with backend.exclusive:
+                backend.workers.map(evaluate, batches, most=lanes)
         return failed

@@ -18,7 +18,15 @@ class Progress:
         self._total, self._done, self._bar = total, 0, None
         watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
         self._due = time.monotonic() + (0 if show else PATIENCE if show is None and watched else float("inf"))
-        self._lock = threading.Lock()
+        self._lock, self._said = threading.Lock(), set[str]()
+
+    def announce(self, activity: str) -> None:
+        """Say once why the work is held up, wherever a bar could appear."""
+        if activity not in self._said and self._due < float("inf"):
+            from tqdm import tqdm
+
+            self._said.add(activity)
+            tqdm.write(f"gpucomplexity: {activity}", file=sys.stderr)
 
     def advance(self, count: int, expected_seconds: float = 0) -> None:
         with self._lock:

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
-from gpucomplexity_backends import Backend, select_backend
+from gpucomplexity_backends import Backend, Cost, select_backend
 
 from ..batching.device_table import DeviceTable
 from ..data.dataset import Dataset
+from ..errors import warn
 from ..options import Resources
-from .job import TUNED_GAIN, Job
+from .job import Job
 from .ledger import Ledger
 from .local import LocalExecutor
 from .progress import Progress
@@ -23,12 +23,12 @@ TINY_SECONDS = 0.1
 """The products of a shorter job are too small for BLAS to share among threads."""
 
 
-def backend_for(dataset: Dataset, resources: Resources, seconds: float) -> Backend:
+def backend_for(dataset: Dataset, resources: Resources, seconds: float | Cost) -> Backend:
     """The backend for work that would take the portable one about `seconds`."""
     backend = select_backend(
         resources.backend, data=dataset.values, seconds=seconds, threads=resources.n_jobs, memory=resources.memory_limit
     )
-    backend.workers.limits_blas = seconds > TINY_SECONDS
+    backend.workers.limits_blas = Cost.of(seconds).portable > TINY_SECONDS
     return backend
 
 
@@ -51,7 +51,7 @@ class Runner:
             from .checkpoint import Checkpoint
 
             self._checkpoint = Checkpoint(resources.checkpoint, total, lambda text: self._warn("checkpoint", text))
-        self._local = LocalExecutor(resources, backend_for, self._warn_of_gpu)
+        self._local = LocalExecutor(resources, self._backend_for, self._warn_of_gpu)
 
     def __enter__(self) -> Runner:
         return self
@@ -64,7 +64,7 @@ class Runner:
     def start(self, job: Job) -> None:
         """Choose the backend for a job, which the next calls of `on_table` and `run` then use."""
         seconds = job.seconds()
-        self.progress.advance(0, seconds / TUNED_GAIN)
+        self.progress.advance(0, seconds.tuned)
         backend = self.attempt(job.dataset, lambda _, backend: backend, None if self.stays else seconds)
         if not self._dask and not self._checkpoint:  # the work is surely ours, so refuse it before copying the table
             self._local.lanes(job, backend)
@@ -90,13 +90,13 @@ class Runner:
         return ledgers
 
     def on_table(
-        self, dataset: Dataset, work: Callable[[DeviceTable], Outcome], seconds: float | None = None
+        self, dataset: Dataset, work: Callable[[DeviceTable], Outcome], seconds: float | Cost | None = None
     ) -> Outcome:
         """Like `attempt`, for work on the device's copy of the table, which the jobs on that table share."""
         return self.attempt(dataset, lambda *where: work(self._local.device_table(*where)), seconds)
 
     def attempt(
-        self, dataset: Dataset, work: Callable[[Dataset, Backend], Outcome], seconds: float | None = None
+        self, dataset: Dataset, work: Callable[[Dataset, Backend], Outcome], seconds: float | Cost | None = None
     ) -> Outcome:
         """`work(dataset, backend)` in this process, and again on the CPU if a GPU that "auto" chose fails.
 
@@ -106,10 +106,15 @@ class Runner:
             seconds = 1e-7 * len(dataset.rows) * len(dataset.columns)
         return self._local.attempt(dataset, work, seconds)
 
+    def _backend_for(self, dataset: Dataset, resources: Resources, seconds: float | Cost) -> Backend:
+        backend = backend_for(dataset, resources, seconds)
+        backend.workers.announce = self.progress.announce
+        return backend
+
     def _warn_of_gpu(self, cause: str) -> None:
         self._warn("gpu", f"the GPU failed ({cause}); the CPU does the rest, and no finished value is lost")
 
     def _warn(self, topic: str, message: str) -> None:
         if topic not in self._warned:
             self._warned.add(topic)
-            warnings.warn(message, RuntimeWarning, stacklevel=2)
+            warn(message, RuntimeWarning)

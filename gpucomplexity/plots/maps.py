@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, Normalize, to_rgba_array
 from matplotlib.ticker import MaxNLocator
 
-from gpucomplexity_backends import select_backend, to_host
+from gpucomplexity_backends import on_device, select_backend, to_host
 
 from ..batching.batch import NUMBER, Batch
 from ..batching.device_table import DeviceTable
@@ -35,6 +35,7 @@ SAMPLE = 5000
 HEAT = LinearSegmentedColormap.from_list("hardness", ["#ccd6e0", "#f2c14e", "#e2702b", "#b3202c", "#40091f"])
 
 
+@on_device
 def plot_hardness(hardness: pd.DataFrame, X: Any, figure: Any = None, *, column: str | None = None) -> Any:
     """Two maps of the rows, on the first two principal components: one by class, and one by hardness.
 

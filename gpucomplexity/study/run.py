@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpucomplexity_backends import Array, Backend, to_host
+from gpucomplexity_backends import Array, Backend, on_device, to_host
 from gpucomplexity_backends.workers import usable_cores
 
 from ..api import profile
@@ -39,6 +39,7 @@ STEPS = {"reduction": 0, "clustering": len(VIEWS), "network": 2 * len(VIEWS) + 2
 """How many steps of the progress bar each stage takes."""
 
 
+@on_device
 def reduction_study(
     X: Any,
     y: Any = None,

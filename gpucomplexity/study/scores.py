@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gpucomplexity_backends import Array, Backend, tiles, to_host, transposed
+from gpucomplexity_backends import Array, Backend, on_device, tiles, to_host, transposed
 
 from ..batching.batch import TOP_EXPONENT, Batch
 from ..batching.device_table import DeviceTable
@@ -26,6 +26,7 @@ from .table import points_of, width_of
 KEYWORDS = (*vars(Cleaning()), "backend", "n_jobs", "memory_limit")
 
 
+@on_device
 def silhouette(X: Any, labels: Any, *, metric: str = "euclidean", scale: str = "none", **options: Any) -> Any:
     """The mean silhouette (Rousseeuw) of a clustering: exact, over all rows, in linear memory.
 
@@ -131,6 +132,7 @@ def _mean_silhouettes(groupings: np.ndarray, to_own: np.ndarray, to_other: np.nd
     return found
 
 
+@on_device
 def rand_index(a: Any, b: Any, *, adjusted: bool = False) -> float:
     """The Rand index: the share of pairs of rows on which two labellings agree, together in both or apart in both.
 

@@ -18,10 +18,13 @@ def fresh_process(monkeypatch):
     monkeypatch.delenv("GPUCOMPLEXITY_BACKEND", raising=False)
 
 
-def install_cupy(monkeypatch, working_gpu):
-    cuda = types.SimpleNamespace(working_gpu=working_gpu, CupyBackend=lambda memory: types.SimpleNamespace(name="cupy"))
+def install_cupy(monkeypatch, name_of_gpu):
+    def backend(memory=None):
+        return types.SimpleNamespace(name="cupy", verifier=types.SimpleNamespace(gpu=name_of_gpu()))
+
     monkeypatch.setattr(selector, "find_spec", lambda name: True)
-    monkeypatch.setitem(sys.modules, "gpucomplexity_backends.cuda", cuda)
+    monkeypatch.setattr(selector, "_gpu_kernels_on_disk", lambda: True)
+    monkeypatch.setitem(sys.modules, "gpucomplexity_backends.cuda", types.SimpleNamespace(CupyBackend=backend))
 
 
 def no_driver():
@@ -41,9 +44,15 @@ def test_without_a_gpu_auto_falls_back_and_cupy_raises(monkeypatch, reason):
 
 def test_auto_takes_a_gpu_only_for_a_job_that_gains(monkeypatch):
     install_cupy(monkeypatch, lambda: "T4")
-    names = [select_backend(seconds=seconds).name for seconds in (0.01, 50, 1e4, 50, 0.01)]
+    names = [select_backend(seconds=seconds, threads=2).name for seconds in (0.01, 50, 1e4, 50, 0.01)]
     assert names == ["array_api", "numpy", "cupy", "cupy", "numpy"]
     assert gcx.backend_info().gpu == "T4"
+
+
+def test_middling_jobs_start_the_gpu_once_they_add_up(monkeypatch):
+    install_cupy(monkeypatch, lambda: "T4")
+    cost = selector.Cost(1e3, selector.GPU_LOAD_SECONDS / 2.5)
+    assert [select_backend(seconds=cost, threads=2).name for _ in range(4)] == ["numpy", "numpy", "cupy", "cupy"]
 
 
 @pytest.mark.parametrize(("on_disk", "calls"), [(True, 1), (False, 29)])

@@ -9,6 +9,7 @@ import cupy
 import numpy as np
 
 from ..compiled.unique_points import UniquePoints
+from ..devices import note_use
 from ..protocol import Array
 from . import (
     bincount,
@@ -38,7 +39,7 @@ from .verification import Verifier, verifier_for
 
 
 class CupyBackend(Launcher):
-    """The current GPU, with a budget of `memory` bytes, or half of what is free."""
+    """The current GPU, with a budget of `memory` bytes, or half of what is free. Raises unless it works."""
 
     name = "cupy"
     wide_features = 64
@@ -53,6 +54,9 @@ class CupyBackend(Launcher):
         super().__init__(xp, device, memory or free_memory(device) // 2, threads=1)
         self.verifier: Verifier = verifier_for(device.id)
         self._numbers: Array = None
+        self.exclusive = self.verifier.in_use
+        self.verifier.admit_libraries(self)
+        note_use(device.id)
 
     @property
     def tile_bytes(self) -> int:
@@ -111,10 +115,3 @@ def free_memory(device: Any) -> int:
     pool = cupy.get_default_memory_pool()
     free = device.mem_info[0] + pool.free_bytes()
     return min(free, pool.get_limit() - pool.used_bytes()) if pool.get_limit() else free
-
-
-def working_gpu() -> str:
-    """The name of the current GPU. Raises unless it compiles, runs, and gets its libraries' results right."""
-    backend = CupyBackend()
-    backend.verifier.admit_libraries(backend)
-    return backend.verifier.gpu

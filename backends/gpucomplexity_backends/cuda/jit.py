@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import warnings
 from collections.abc import Callable
 from functools import cache, partial
@@ -17,13 +18,14 @@ MAX_32_BIT_BYTES = 1 << 31
 """CuPy compiles another variant, with 64-bit offsets, for larger arrays."""
 
 _functions: dict[tuple, Any] = {}
+_filtering = threading.Lock()
 
 
 def compiled(function: Callable, form: int, capability: int, on_device: bool = False) -> Any:
     """`function` as a kernel or a device function. CuPy compiles it at its first launch, and keeps that on disk."""
     dialect = DIALECT | ATOMICS | {"FORM": form, "CAPABILITY": capability}
     bound = rebound(function, dialect, partial(_device_function, form=form, capability=capability))
-    with warnings.catch_warnings():
+    with _filtering, warnings.catch_warnings():
         warnings.filterwarnings("ignore", message="cupyx.jit.rawkernel is experimental")
         return jit.rawkernel(device=on_device)(bound)
 

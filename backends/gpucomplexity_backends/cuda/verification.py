@@ -32,7 +32,9 @@ class Verifier:
         self.gpu: str = runtime.getDeviceProperties(device_id)["name"].decode()
         self.machine = f"{self.gpu}, driver {runtime.driverGetVersion()}, CuPy {cupy.__version__}"
         self._lock, self._admitted = threading.RLock(), set[tuple[Callable, int]]()
-        self._passed = set[str]()
+        self._passed, self._has_run = set[str](), False
+        self.in_use = threading.RLock()
+        """Held by the job whose batches are on this GPU."""
         with suppress(OSError):
             self._passed.update(gpu_record().read_text(errors="replace").splitlines())
 
@@ -43,10 +45,11 @@ class Verifier:
             self._admitted.add((kernel, form))
 
     def admit_libraries(self, backend: CupyBackend) -> None:
-        """Likewise for cuBLAS and cuSOLVER, whose calls pass no gate. It runs an array operation each time."""
-        if int(backend.xp.arange(3, dtype=backend.xp.int64)[2]) != 2:
-            raise BackendError("it cannot count")
-        self._require(backend, "libraries", "libraries", 0)
+        """Likewise for cuBLAS and cuSOLVER, whose calls pass no gate."""
+        if not self._has_run:
+            int(backend.xp.sum(backend.xp.arange(3)))  # a driver or a compiler may have broken since the note
+            self._require(backend, "libraries", "libraries", 0)
+            self._has_run = True
 
     def _require(self, backend: CupyBackend, name: str, check: str, form: int) -> None:
         with self._lock:
@@ -64,13 +67,19 @@ class Verifier:
         """Run a check, and return the answers that differ. If none does, all kernels that it launched have passed."""
         trial: Any = copy.copy(backend)
         trial.memory, trial.verifier = CHECK_MEMORY, _Witness()
+        wrong = differences(trial, CHECKS[check].run, form)
+        names = set() if wrong else {f"{self.machine}: {name}" for name in {check, *trial.verifier.launched}}
         with self._lock:
-            wrong = differences(trial, CHECKS[check].run, form)
-            names = set() if wrong else {f"{self.machine}: {name}" for name in {check, *trial.verifier.launched}}
-            with suppress(OSError), gpu_record().open("a") as record:
-                record.write("".join(f"{name}\n" for name in sorted(names - self._passed)))
+            _note(sorted(names - self._passed))
             self._passed |= names
         return wrong
+
+
+def _note(names: list[str]) -> None:
+    with suppress(OSError):  # the next process then checks them again
+        gpu_record().parent.mkdir(parents=True, exist_ok=True)
+        with gpu_record().open("a") as record:
+            record.write("".join(f"{name}\n" for name in names))
 
 
 class _Witness:

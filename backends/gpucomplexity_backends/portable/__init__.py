@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,7 @@ class PortableBackend:
     """Runs on any array API namespace. The tuned backends override its hot primitives."""
 
     name = "array_api"
+    exclusive: AbstractContextManager = nullcontext()
 
     def __init__(self, xp: Any, device: Any, memory: int, threads: int) -> None:
         self.xp, self.device, self.memory = xp, device, memory

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from gpucomplexity_backends.selector import namespace
+
 from ...errors import InputError
 from .cells import is_instance
 
@@ -21,15 +23,6 @@ def check_dense_size(n_rows: int, n_columns: int, what: str) -> None:
             f"{what} would be {n_rows:,} x {n_columns:,} once dense, and the limit is {MAX_CELLS:,} cells; "
             "sample the rows, or reduce the features first (TruncatedSVD does)"
         )
-
-
-def namespace(array: Any) -> Any:
-    """The array's array-API namespace."""
-    if isinstance(array, np.ndarray):
-        return np
-    from array_api_compat import array_namespace
-
-    return array_namespace(array)
 
 
 def as_array(data: Any, what: str) -> Any:

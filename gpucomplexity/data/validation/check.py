@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import sys
-import warnings
 from typing import Any
 
 import numpy as np
 
 from gpucomplexity_backends import to_host
+from gpucomplexity_backends.selector import namespace
 
-from ...errors import DataWarning, InputError
+from ...errors import InputError, warn
 from ..dataset import Dataset
-from .arrays import MAX_CELLS, namespace, take
+from .arrays import MAX_CELLS, take
 from .cells import is_instance, stray_text
 from .cleaning import Schema, code_categories, read_booleans
 from .columns import Columns
@@ -101,7 +100,7 @@ def check_dataset(
             labels, counts = (np.cumsum(counts > 0) - 1)[labels], counts[counts > 0]
         check_classes(counts, classes, "y" if len(rows) == n_rows else "y, in the rows left,", need_target)
     if notes:
-        _warn(" ".join(notes))
+        warn(" ".join(notes))
     shape, index = (n_rows, n_columns), table.index
     return Dataset(values, labels, tuple(classes), names, levels, rows, columns, shape, index, (*notes,), schema=schema)
 
@@ -215,11 +214,3 @@ def _check_indicators(n_rows: int, levels: np.ndarray, names: tuple[str, ...]) -
             f"{MAX_CELLS:,}; drop column {shown(names[worst])}, which has {levels[worst]:,}, or merge its "
             "rare ones"
         )
-
-
-def _warn(message: str) -> None:
-    """Warn at the first caller outside the library."""
-    frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("gpucomplexity."):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, DataWarning, stacklevel=level)

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from gpucomplexity_backends import to_host
+from gpucomplexity_backends.selector import namespace
 
 from ...errors import InputError
 from ..dataset import Dataset
-from .arrays import namespace, take, with_columns
+from .arrays import take, with_columns
 from .cells import stray_text, to_boolean, to_number
 from .columns import Columns
 from .convert import convert

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from gpucomplexity_backends import to_host
+from gpucomplexity_backends.selector import namespace
 
 from ...errors import InputError
-from .arrays import as_array, check_dense_size, namespace, take, with_columns
+from .arrays import as_array, check_dense_size, take, with_columns
 from .cells import factorize, is_instance
 from .columns import Columns
 from .frames import as_frame, cells_of, unnested

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from gpucomplexity_backends import to_host, transposed
+from gpucomplexity_backends.selector import namespace
 
 from ...errors import InputError
-from .arrays import namespace, take, with_columns
+from .arrays import take, with_columns
 from .names import listed
 
 MAX_MAGNITUDE = 1e300

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import numbers
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -12,10 +11,10 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transfor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import ClassifierTags
 
-from gpucomplexity_backends import Array, Backend, to_host, transposed
+from gpucomplexity_backends import Array, Backend, on_device, to_host, transposed
 
 from ...data.dataset import Dataset
-from ...errors import InputError
+from ...errors import InputError, warn
 from ...options import whole_number
 from .. import clusterers
 from ..clusterers import MAX_TURNS, REG_COVAR, TOLERANCE, Canonical, Mixture, centre_distances, nearest_centres
@@ -37,11 +36,13 @@ class _Clusterer(ClusterMixin, OnBackend):
     def _fit(self, dataset: Dataset) -> None:
         raise NotImplementedError
 
+    @on_device
     def fit(self, X: Any, y: Any = None) -> Self:
         """Cluster the rows of (rows, features) `X`, which is not scaled."""
         self.fit_predict(X)
         return self
 
+    @on_device
     def fit_predict(self, X: Any, y: Any = None) -> Array:
         """Fit, and give each row's cluster."""
         whole_number("n_init", self.n_init)
@@ -125,10 +126,12 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Clusterer):
         self._run(dataset, work, k * KMEANS_COST)
         _warn_of_empty_clusters(self.labels_, k)
 
+    @on_device
     def predict(self, X: Any) -> Array:
         """Each row's nearest centre."""
         return self._apply(self._cleaned(X), lambda on, x: nearest_centres(on, x, on.asarray(self.cluster_centers_)))
 
+    @on_device
     def transform(self, X: Any) -> Array:
         """(rows, clusters): the distance to each centre."""
 
@@ -138,6 +141,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Clusterer):
 
         return self._apply(self._cleaned(X), work)
 
+    @on_device
     def score(self, X: Any, y: Any = None) -> float:
         """Minus the sum of squared distances to the nearest centres."""
         return -self._run(self._cleaned(X), lambda on, x: _inertia(on, x, on.asarray(self.cluster_centers_)))
@@ -147,7 +151,7 @@ def _warn_of_empty_clusters(labels: np.ndarray, k: int) -> None:
     """Warn as scikit-learn does, whose words a filter may match."""
     if (found := np.count_nonzero(np.bincount(labels))) < k:
         message = f"Number of distinct clusters ({found}) found smaller than n_clusters ({k})."
-        warnings.warn(f"{message} Possibly due to duplicate points in X.", ConvergenceWarning, stacklevel=5)
+        warn(f"{message} Possibly due to duplicate points in X.", ConvergenceWarning)
 
 
 def _inertia(backend: Backend, points: Array, centres: Array) -> float:
@@ -237,7 +241,7 @@ class GaussianMixture(_Clusterer):
             self.means_ = self.means_ @ self._span[1] + self._span[0]
         if not self.converged_:
             message = f"EM has not settled after {self.max_iter} iterations; raise max_iter or tol"
-            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+            warn(message, ConvergenceWarning)
 
     @property
     def covariances_(self) -> np.ndarray:
@@ -260,18 +264,22 @@ class GaussianMixture(_Clusterer):
         shares, density = clusterers.responsibilities(backend, transposed(xp, points), mixture)
         return xp.matrix_transpose(shares), density - outside / 2
 
+    @on_device
     def predict_proba(self, X: Any) -> Array:
         """(rows, components): how likely each row is to come from each component."""
         return self._apply(self._cleaned(X), lambda on, x: self._expect(on, x)[0])
 
+    @on_device
     def predict(self, X: Any) -> Array:
         """Each row's likeliest component."""
         return self._apply(self._cleaned(X), lambda on, x: on.xp.argmax(self._expect(on, x)[0], axis=1))
 
+    @on_device
     def score_samples(self, X: Any) -> Array:
         """Each row's log density."""
         return self._apply(self._cleaned(X), lambda on, x: self._expect(on, x)[1])
 
+    @on_device
     def score(self, X: Any, y: Any = None) -> float:
         """The mean log density."""
         return float(to_host(self.score_samples(X)).mean())

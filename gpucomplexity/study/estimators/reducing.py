@@ -10,7 +10,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from gpucomplexity_backends import Array, Backend, select_backend, to_host
+from gpucomplexity_backends import Array, Backend, on_device, select_backend, to_host
 
 from ...data.validation.arrays import take
 from ...errors import InputError
@@ -31,6 +31,7 @@ class _LinearReducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnBacken
     def _reduce(self, backend: Backend, points: Array, size: int | None) -> Linear:
         raise NotImplementedError
 
+    @on_device
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the components of (rows, features) `X`, which is centred but not scaled."""
         size = None if self.n_components is None else whole_number("n_components", self.n_components)
@@ -44,12 +45,14 @@ class _LinearReducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnBacken
         self.curves_ = fitted.curves
         return self
 
+    @on_device
     def transform(self, X: Any) -> Array:
         """(rows, components)."""
         return self._apply(
             self._cleaned(X), lambda on, x: (x - on.asarray(self.mean_)) @ on.asarray(self.components_.T)
         )
 
+    @on_device
     def inverse_transform(self, X: Any) -> Array:
         """Reconstruct (rows, features) from (rows, components)."""
         check_is_fitted(self)
@@ -235,6 +238,7 @@ class TreeSelection(SelectorMixin, OnBackend):
         self.n_components, self.random_state = n_components, random_state
         self.categorical, self.missing, self.keep, self.drop = categorical, missing, keep, drop
 
+    @on_device
     def fit(self, X: Any, y: Any) -> Self:
         """Rank the features of (rows, features) `X` by how well they tell the classes `y` apart."""
         size = None if self.n_components is None else whole_number("n_components", self.n_components)
@@ -251,6 +255,7 @@ class TreeSelection(SelectorMixin, OnBackend):
         self.feature_importances_ = np.bincount(dataset.columns, importances, self.n_features_in_)
         return self
 
+    @on_device
     def transform(self, X: Any) -> Array:
         """The chosen columns, as numbers: gaps are filled, and a category is its code."""
         dataset = self._cleaned(X)

@@ -87,7 +87,7 @@ def _build(name, source):
     library = BUILT / f"{name}-{hashlib.sha256((COMPILER + code).encode()).hexdigest()[:16]}.so"
     if not library.exists():
         BUILT.mkdir(mode=0o700, exist_ok=True)
-        partial = library.with_suffix(f".{os.getpid()}")
+        partial = library.with_suffix(f".{os.getpid()}-{threading.get_ident()}")
         done = subprocess.run(
             [*COMPILER.split(), "-xc++", "-", "-o", partial], input=code.encode(), capture_output=True
         )

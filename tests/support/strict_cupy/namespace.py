@@ -22,6 +22,7 @@ def install():
     fake.from_dlpack, fake._util = lambda tensor: tensor.stand_in, real._util
     runtime = SimpleNamespace(
         getDeviceProperties=lambda _: {"name": b"strict stand-in"},
+        getDeviceCount=lambda: 2,
         driverGetVersion=lambda: 12000,
         CUDA_R_16F=real.cuda.runtime.CUDA_R_16F,
         CUDA_R_32F=real.cuda.runtime.CUDA_R_32F,
