@@ -16,7 +16,7 @@ from ..results.storage import write_whole
 from .console import say
 from .destination import STDOUT, SUFFIXES, Destination, check_writable
 from .flags import FORMAT, OUTPUT, command, keywords, output
-from .formats import Answer, as_json, records
+from .formats import Answer, as_json, listing, records
 from .run import Run
 
 if TYPE_CHECKING:
@@ -117,7 +117,7 @@ def measures(names: tuple[str, ...], output: str | None, format: str | None) -> 
         for name in resolve(names or "all")
     }
     if names:
-        text = "\n\n".join(_listing({"measure": name} | row) for name, row in rows.items())
+        text = "\n\n".join(listing({"measure": name} | row) for name, row in rows.items())
     else:
         lines = [f"{name:<12}{row['group']:<8}{row['title']}" for name, row in rows.items()]
         text = "\n".join([f"{'measure':<12}{'group':<8}title", *lines])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 import sys
+import textwrap
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -86,3 +87,9 @@ def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
 def _flat(frame: pd.DataFrame) -> pd.DataFrame:
     """The frame with a named index as columns. A nameless one only counts the rows, and is dropped."""
     return frame.reset_index(drop=not any(frame.index.names))
+
+
+def listing(facts: dict[str, Any]) -> str:
+    """Names and their values, one under the other."""
+    wrapper = textwrap.TextWrapper(100, subsequent_indent=" " * 11, break_on_hyphens=False)
+    return "\n".join(wrapper.fill(f"{name:<11}{value or 'none'}") for name, value in facts.items())

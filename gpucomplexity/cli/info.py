@@ -20,12 +20,12 @@ from ..data.subsets import RandomSubspace
 from .console import say
 from .destination import Destination
 from .flags import OUTPUT, command
-from .formats import Answer, as_json
+from .formats import Answer, as_json, listing
 
 ROWS, FEATURES, SUBSETS = 20_000, 10, RandomSubspace(50, n_features=5)
 """The job that --check times."""
 MAX_COMPILERS = 8
-CHECK = click.option("--check", is_flag=True, help="Run every primitive and a survey on the GPU against the CPU.")
+CHECK = click.Option(["--check"], is_flag=True, help="Run every primitive and a survey on the GPU against the CPU.")
 
 
 @command(CHECK, *OUTPUT)
@@ -44,7 +44,7 @@ def info(check: bool, output: str | None, format: str | None) -> None:
         facts |= _check_primitives(faults) | _check_survey(faults)
     if check:
         facts["verdict"] = f"FAILED: {'; '.join(faults)}" if faults else "the GPU gives the CPU's answers"
-    answer = Answer.of_frame(pd.DataFrame([facts]), "info", _listing(facts))
+    answer = Answer.of_frame(pd.DataFrame([facts]), "info", listing(facts))
     destination.deliver(replace(answer, document=lambda: as_json("info", **facts)))
     if faults:
         raise click.ClickException(f"the check failed: {faults[0]}")
@@ -94,8 +94,3 @@ def _check_survey(faults: list[str]) -> dict[str, str]:
 
 def _cause(error: Exception) -> str:
     return f"{type(error).__name__}: {textwrap.shorten(str(error), 300)}"
-
-
-def _listing(facts: dict[str, Any]) -> str:
-    wrapper = textwrap.TextWrapper(100, subsequent_indent=" " * 11, break_on_hyphens=False)
-    return "\n".join(wrapper.fill(f"{name:<11}{value or 'none'}") for name, value in facts.items())

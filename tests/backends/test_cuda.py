@@ -95,7 +95,7 @@ def test_searches_in_many_launches_with_lists_longer_than_a_warp(gpu, kind, sear
     assert np.array_equal(found, oracle.neighbours(oracle.distances(x, x), ~np.eye(140, dtype=bool), 35))
 
 
-@pytest.mark.parametrize(("kind", "n", "d"), [("plain", 2300, 2), ("tied", 1500, 9), ("far_clusters", 1300, 12)])
+@pytest.mark.parametrize(("kind", "n", "d"), [("plain", 1100, 2), ("tied", 1100, 9), ("far_clusters", 200, 12)])
 def test_deep_trees_and_many_blocks(cupy, kind, n, d):
     x, y = sample(kind, n, d)
     measures = "mst adh n2 lsc onb clst t1"

@@ -87,10 +87,10 @@ def test_launches_have_bounded_length_and_ctrl_c_is_heard_between(card, monkeypa
     gpu, (x, y) = select_backend("cupy"), blobs(700, d)
     monkeypatch.setattr(runner, "select_backend", lambda *_, **__: gpu)
     measure(card, x, y, measures)
-    whole, waits = card.launches, card.waits
+    whole, waits = card.largest_launch, card.waits
     gpu.launch_work = 700 * 700 * 4
     measure(card, x, y, measures)
-    assert card.launches > whole
+    assert card.largest_launch < whole / 2
     assert card.waits > waits
     monkeypatch.setattr(gpu, "device", type("Device", (type(gpu.device),), {"synchronize": interrupt})())
     with pytest.raises(KeyboardInterrupt):
