@@ -45,7 +45,12 @@ def sources(card, monkeypatch):
 
 
 def compile_together(sources, capability):
-    """PTX and the compiler's report. One program spares parsing CuPy's headers again for each kernel."""
+    """PTX and the compiler's report. Kernels share a program where they can, so that headers are parsed once."""
+    groups = [{s: o for s, o in sources.items() if o == options} for options in set(sources.values())]
+    return map("".join, zip(*(compile_program(group, capability) for group in groups)))
+
+
+def compile_program(sources, capability):
     import cupyx
     from cuda.pathfinder import find_nvidia_header_directory, load_nvidia_dynamic_lib
     from cupy_backends.cuda.libs import nvrtc
@@ -76,7 +81,7 @@ def test_every_kernel_is_checked_and_compiles(sources):
     kernels = dict(re.findall(r"\.entry _ZN\d+k\d+(_[a-z_]+)E(.*?)\n}", ptx, re.DOTALL))
     assert set(kernels) == launched
     assert {name for name, body in kernels.items() if "fma.rn.f64" in body} <= ROUNDED_FREELY
-    assert set(re.findall(r"(\d+) bytes spill", report)) == {"0"}
+    assert max(map(int, re.findall(r"Used (\d+) registers", report))) <= 128  # or 512 threads would not fit
 
 
 def test_the_variants_for_arrays_past_two_gigabytes_compile(sources):

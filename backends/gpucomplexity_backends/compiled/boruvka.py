@@ -45,11 +45,10 @@ def spanning_tree(backend: CompiledBackend, unique: UniquePoints) -> Edges:
     if unique.duplicates:
         launch(_join_copies, batch * n, unique.inverse.ravel(), spans, unique.members, edge_key, cost=100)
     search(unique.sizes, unique.width, bound[:0])
-    for _ in range(MAX_ROUNDS):
+    for counts in xp.zeros((MAX_ROUNDS, batch + 1), dtype=i32):
         launch(_choose, count, *offers, bound_bits, spans, unique.members, largest, key)
         launch(_hook, count, comp, key, bound, spans, point_of, parent, edge_key, edge_dist)
         launch(_merge, count, comp, parent, size, bound, key, spans, largest)
-        counts = xp.zeros(batch + 1, dtype=i32)
         launch(_propose, count, *offers, *lists, step.view(u64), bound_bits)
         launch(_find_stale, count, *offers, bound_bits, largest, unique.sizes, spans, todo, counts)
         *waiting, unfinished = to_host(counts).tolist()

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ..compiled.dialect import atomic_add, i32, thread, threads
+from ..compiled.dialect import atomic_add, i32, thread, threads, u64
 from ..protocol import Array
 
 if TYPE_CHECKING:
@@ -20,9 +20,9 @@ STRIP = 8
 
 def bincount(backend: CupyBackend, ids: Array, size: int) -> Array:
     xp, (batch, m) = backend.xp, ids.shape
-    counts, strips = xp.zeros((batch, size), dtype=i32), -(-m // STRIP)
-    backend.launch(_bincount, batch * strips, xp.ascontiguousarray(ids, xp.int64), strips, counts)
-    return counts.astype(xp.int64)
+    counts, strips = xp.zeros((batch, size), dtype=u64), -(-m // STRIP)
+    backend.launch(_bincount, batch * strips, xp.asarray(ids, dtype=xp.int64), strips, counts)
+    return counts.view(xp.int64)
 
 
 def _bincount(first: int, stop: int, ids: Array, strips: int, counts: Array) -> None:
@@ -33,5 +33,5 @@ def _bincount(first: int, stop: int, ids: Array, strips: int, counts: Array) -> 
         for at in range(low, high):
             if at + 1 == high or ids[b, at + 1] != ids[b, at]:
                 if ids[b, at] < counts.shape[1]:
-                    atomic_add(counts, (b, i32(ids[b, at])), at + 1 - low)
+                    atomic_add(counts, (b, i32(ids[b, at])), u64(at + 1 - low))
                 low = at + 1

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from cupyx.jit import _cuda_types
-from cupyx.jit._internal_types import BuiltinFunc, Data
+from cupyx.jit._internal_types import BuiltinFunc, Constant, Data
 
 from ..compiled.dialect import f64, i32, u32, u64
 
@@ -36,6 +36,14 @@ class _LocalArray(BuiltinFunc):
         return Data(name, _cuda_types.Ptr(ctype))
 
 
+class _MaxRegisters(BuiltinFunc):
+    def call_const(self, env: Any, count: int) -> Any:
+        env.generated.options += (f"--maxrregcount={count}",)
+        return Constant(None)
+
+
+max_registers: Any = _MaxRegisters()
+"""``max_registers(count)`` caps a kernel's registers, so that its blocks fit, or more of them at a time."""
 local_array: Any = _LocalArray()
 """``local_array(dtype, size)``: a thread's own array. It stays in registers if only unrolled loops index it."""
 

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from cupyx import jit
 
 from ..compiled import lloyd as common
-from ..compiled.dialect import atomic_add, f32, f64, i32, sqrt, u32
-from ..compiled.float32_filter import APPROX_FAR
+from ..compiled.dialect import atomic_add, f32, f64, i32, i64, sqrt, u32
+from ..compiled.float32_filter import APPROX_FAR, LEAF
 from ..compiled.lloyd import GENEROUS, bound_gap, end_iteration, move_centre, nearest_centre
 from ..protocol import Array, Grid, Runs
 from .collectives import threads_for, warp_sum
@@ -26,13 +26,17 @@ from .intrinsics import (
     from_lane,
     lane,
     local_array,
+    max_registers,
     warp,
     warps,
 )  # fmt: skip
+from .tile import first_feature
 
 if TYPE_CHECKING:
     from . import CupyBackend
 
+REGISTERS = 64
+"""The kernel waits on memory, so more warps gain more than the spills in its rare exact comparisons lose."""
 GROUP = 8
 """Rows whose bounds a lane checks at a time. It then ranks only those that failed, so few lanes stand idle."""
 ITERATIONS_UNWATCHED = 32
@@ -47,12 +51,13 @@ def lloyd(backend: CupyBackend, grid: Grid, centres: Array, n_iter: Array) -> Ru
     rows = -(-n // (strips * 32)) * 32
     strips, threads = -(-n // rows), threads_for(rows // 2)
     expiry, changed = xp.zeros(state.labels.shape, dtype=f32), xp.zeros(runs, dtype=i32)
-    data = packed.blocks, packed.abs_error, packed.x, xp.ascontiguousarray(grid.limbs), state.restarts, strips, rows
+    data = packed.blocks.ravel(), packed.abs_error, packed.x, xp.ascontiguousarray(grid.limbs), state.restarts
     held = state.centres, state.approx, state.sums, state.n_iter, state.shift, state.total_shift, changed
+    ranking = state.approx.ravel(), state.labels, expiry
     steps = max(1, backend.launch_work // (4 * max(runs, 128) * work)) if strips == 1 else 1
     while True:
         for _ in range(1 if strips == 1 else ITERATIONS_UNWATCHED):
-            backend.launch_blocks(_iterate, runs * strips, threads, steps, *data, *held, state.labels, expiry)
+            backend.launch_blocks(_iterate, runs * strips, threads, steps, *data, strips, rows, *held, *ranking)
             if strips > 1:
                 backend.launch_blocks(_move_centres, runs, threads_for(128 * k), *held)
                 backend.pace(runs * work)
@@ -61,17 +66,17 @@ def lloyd(backend: CupyBackend, grid: Grid, centres: Array, n_iter: Array) -> Ru
             return common.finish(backend, grid, state)
 
 
-def _rank_centres(blocks: Array, row: int, approx: Array, run: int) -> tuple[float, float, int]:
+def _rank_centres(blocks: Array, row: int, approx: Array, run: int, k: int, d: int) -> tuple[float, float, int]:
     """The approximate distances of the two nearest centres, and the nearest. A coordinate is read once for four."""
-    sums, k = local_array(f32, 4), i32(approx.shape[1])
+    sums, starts, ours = local_array(f32, 4), local_array(i64, 4), first_feature(row, d)
     best, second, label = APPROX_FAR, APPROX_FAR, 0
     for first in range(0, k, 4):
         for j in jit.range(4, unroll=True):
-            sums[j] = f32(0) if first + j < k else APPROX_FAR
-        for f in range(i32(approx.shape[2])):
-            z = blocks[row >> 5, f, row & 31]
+            sums[j], starts[j] = f32(0) if first + j < k else APPROX_FAR, (i64(run) * k + min(first + j, k - 1)) * d
+        for f in range(i64(d)):
+            z = blocks[ours + f * LEAF]
             for j in jit.range(4, unroll=True):
-                side = z - approx[run, min(first + j, k - 1), f]
+                side = z - approx[starts[j] + f]
                 sums[j] += side * side
         for j in jit.range(4, unroll=True):
             label = first + j if sums[j] < best else label
@@ -92,10 +97,11 @@ def _move_row(sums: Array, run: int, limbs: Array, b: int, i: int, old: int, lab
 def _iterate(
     steps: int, blocks: Array, abs_error: Array, x: Array, limbs: Array, restarts: int, strips: int, rows: int,
     centres: Array, approx: Array, sums: Array, n_iter: Array, shift: Array, total_shift: Array, changed: Array,
-    labels: Array, expiry: Array,
+    flat_approx: Array, labels: Array, expiry: Array,
 ) -> None:  # fmt: skip
     """The restarts of one strip of rows are neighbouring blocks, so that they share it in the cache."""
-    place = block() // restarts
+    max_registers(REGISTERS)
+    place, k, d = block() // restarts, i32(centres.shape[1]), i32(centres.shape[2])
     b, low = place // strips, place % strips * rows
     run, high, start = b * restarts + block() % restarts, min(low + rows, i32(limbs.shape[1])), b * i32(labels.shape[1])
     for _ in range(steps):
@@ -110,8 +116,8 @@ def _iterate(
             while ballot(failed != 0):
                 i, old, label = first + 32 * first_lane(failed) + lane(), 0, 0
                 if failed:
-                    best, second, label = _rank_centres(blocks, start + i, approx, run)
-                    gap, old = bound_gap(best, second, abs_error[start + i], i32(x.shape[1])), labels[run, i]
+                    best, second, label = _rank_centres(blocks, start + i, flat_approx, run, k, d)
+                    gap, old = bound_gap(best, second, abs_error[start + i], d), labels[run, i]
                     expiry[run, i], failed = at_least + gap, failed & (failed - u32(1))
                     if gap <= 0:
                         label = nearest_centre(x, start + i, centres, run)

@@ -14,6 +14,7 @@ from ..compiled.unique_points import PLACE, SUBSET
 from ..protocol import Array
 from .collectives import warp_min
 from .intrinsics import ballot, first_lane, float_bits, fmax, fmin, from_bits, from_lane, lane
+from .tile import first_feature
 
 NEVER = f32(3e38)
 """Beyond every threshold."""
@@ -90,9 +91,9 @@ def visit_block(
 ) -> float:  # fmt: skip
     """Offer the list the `count` points from `first`, which begins a block. Returns the threshold."""
     value, sought = f32(0), (group[first + lane()] == own) == (alike == 1)
-    for f in range(i32(blocks.shape[1])):
-        side = blocks[place >> 5, f, place & (LEAF - 1)] - blocks[first >> 5, f, lane()]
-        value += approx_term(side, approx_caps[b, f], FORM)
+    ours, theirs = first_feature(place, i32(x.shape[1])), first_feature(first + lane(), i32(x.shape[1]))
+    for f in range(x.shape[1]):
+        value += approx_term(blocks[ours + f * LEAF] - blocks[theirs + f * LEAF], approx_caps[b, f], FORM)
     key = lane_key(value) if lane() < count and sought else VISITED
     while True:
         least = warp_min(key)  # the nearest first, which spares most of the others

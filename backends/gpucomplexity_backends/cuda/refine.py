@@ -15,7 +15,7 @@ from ..compiled.search import Search, first_threshold, geometry
 from ..compiled.unique_points import PLACE, UniquePoints
 from ..protocol import Array
 from .collectives import warp_item, warp_min, warp_sum
-from .intrinsics import ballot, first_lane, fmax, fmin, from_lane, lane
+from .intrinsics import ballot, first_lane, fmax, fmin, from_lane, lane, max_registers
 from .neighbour_lists import (
     NEVER,
     VISITED,
@@ -32,6 +32,8 @@ from .neighbour_lists import (
 if TYPE_CHECKING:
     from . import CupyBackend
 
+REGISTERS = 64
+"""The kernel waits on memory, so more warps gain more than the spills in its rare exact comparisons lose."""
 PRODUCTS = 4
 """A form beside those of `float32_filter`: the row holds products of points of length HALF_LENGTH."""
 HALF_LENGTH = f32(256)
@@ -49,7 +51,7 @@ def refine(
     packed, scaling, (batch, m, entries) = unique.packed, unique.packed.scaling, bounds.shape
     is_last = int(form != PRODUCTS or first + entries == unique.width)
     queries = search.todo, search.counts, low, bounds, first, is_last, packed.norms, shrink
-    points = packed.blocks, packed.abs_error, scaling.scale, scaling.approx_caps, unique.sizes, unique.width
+    points = packed.blocks.ravel(), packed.abs_error, scaling.scale, scaling.approx_caps, unique.sizes, unique.width
     wanted = search.group, search.alike, search.bound.view(u64)
     lists = search.base, search.near, approx, search.dist, search.floor
     backend.launch_warps(_refine, batch * m, *queries, *points, *wanted, *lists, *geometry(unique), form=form)
@@ -83,8 +85,9 @@ def _refine(
     base: int, near: Array, approx: Array, dist: Array, floor: Array,
     spans: Array, members: Array, x: Array, caps: Array, power: int,
 ) -> None:  # fmt: skip
+    max_registers(REGISTERS)
     b = warp_item() // i32(bounds.shape[1])
-    row, d, start = warp_item() - b * i32(bounds.shape[1]), i32(blocks.shape[1]), b * width + first
+    row, d, start = warp_item() - b * i32(bounds.shape[1]), i32(x.shape[1]), b * width + first
     if warp_item() >= count or low + row >= counts[b]:
         return
     q = todo[b, low + row]

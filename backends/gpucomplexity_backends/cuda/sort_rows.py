@@ -11,7 +11,7 @@ from cupyx import jit
 
 from ..compiled.dialect import f64, i32, thread, threads
 from ..protocol import Array
-from .intrinsics import block, block_thread
+from .intrinsics import block, block_thread, max_registers
 
 if TYPE_CHECKING:
     from . import CupyBackend
@@ -71,6 +71,7 @@ def _merged_place(
 
 
 def _sort_tiles(points: Array, labels: Array, keys: Array, rows: Array) -> None:
+    max_registers(64)
     tile_keys, tile_rows = jit.shared_memory(f64, TILE), jit.shared_memory(i32, TILE)
     t, n = block_thread(), i32(points.shape[1])
     b = block() // ((n + TILE - 1) // TILE)

@@ -12,7 +12,7 @@ from ..compiled.dialect import f64, fabs, i32
 from ..portable import svm as portable
 from ..protocol import Array
 from .collectives import block_min, block_sum, threads_for, warp_sum
-from .intrinsics import block, block_thread, block_threads, fmax, fmin, lane, warp, warps
+from .intrinsics import block, block_thread, block_threads, fmax, fmin, lane, max_registers, warp, warps
 
 if TYPE_CHECKING:
     from . import CupyBackend
@@ -39,6 +39,7 @@ def solve_svm(backend: CupyBackend, design: Array, damping: Array) -> Array:
 
 
 def _fit(design: Array, damping: Array, beta: Array, rows: Array, system: Array, move: Array) -> None:
+    max_registers(128)
     p, size, n = block(), i32(design.shape[1]), i32(design.shape[2])
     gap, length = f64(1.5) * n, f64(0)
     for i in range(block_thread(), n, block_threads()):

@@ -18,6 +18,11 @@ DEPTH = 32
 """Features in shared memory at a time."""
 
 
+def first_feature(place: int, d: int) -> int:
+    """Where a point begins in the flattened blocks. Its features are LEAF apart, so their offsets are constants."""
+    return i64(place >> 5) * (d * LEAF) + (place & (LEAF - 1))
+
+
 def tile_distances(
     sums: Array, active: bool, ours: Array, place: int, theirs: Array, lane_place: int, caps: Array, b: int
 ) -> None:

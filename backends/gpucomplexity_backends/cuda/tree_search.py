@@ -17,13 +17,16 @@ from ..compiled.search import Search, first_threshold, geometry, group_runs, sol
 from ..compiled.unique_points import PLACE, UniquePoints
 from ..protocol import Array
 from .collectives import warp_item, warp_min
-from .intrinsics import block_thread, fmax, lane
+from .intrinsics import block_thread, fmax, lane, max_registers
 from .launches import THREADS
 from .neighbour_lists import VISITED, begin, lane_key, limit_of, settle, visit_block, within
+from .tile import first_feature
 
 if TYPE_CHECKING:
     from . import CupyBackend
 
+REGISTERS = 64
+"""The kernel waits on memory, so more warps gain more than the spills in its rare exact comparisons lose."""
 STRIDE = 5
 """Levels in one descent."""
 MAX_DESCENTS = 5
@@ -32,10 +35,10 @@ MAX_DESCENTS = 5
 
 def tree_search(backend: CupyBackend, unique: UniquePoints, search: Search) -> None:
     xp, packed, scaling, batch = backend.xp, unique.packed, unique.packed.scaling, len(unique.sizes)
-    if "boxes" not in unique.derived:  # the lanes read neighbouring nodes
-        unique.derived["boxes"] = xp.ascontiguousarray(unique.boxes.transpose(0, 2, 3, 1))
+    if "boxes" not in unique.derived:
+        unique.derived["boxes"] = _boxes_in_blocks(backend, unique.boxes)
     tree = unique.derived["boxes"], levels_for(unique.width), group_runs(backend, unique, search.group)
-    points = packed.blocks, packed.abs_error, scaling.scale, scaling.approx_caps, unique.sizes, unique.width
+    points = packed.blocks.ravel(), packed.abs_error, scaling.scale, scaling.approx_caps, unique.sizes, unique.width
     wanted = search.group, search.alike, search.bound.view(u64)
     lists = search.base, search.near, xp.empty(search.near.shape, dtype=f32), search.dist, search.floor
     d = packed.x.shape[1]
@@ -46,6 +49,14 @@ def tree_search(backend: CupyBackend, unique: UniquePoints, search: Search) -> N
         backend.launch_warps(_walk, batch * (high - low), *arguments, form=scaling.form)
 
 
+def _boxes_in_blocks(backend: CupyBackend, boxes: Array) -> Array:
+    """The nodes of all subsets, flat, and laid out like points whose features are the ends of their sides."""
+    xp, nodes = backend.xp, boxes.reshape(-1, 2 * boxes.shape[2])
+    if spare := -len(nodes) % LEAF:
+        nodes = xp.concat([nodes, xp.zeros((spare, nodes.shape[1]), dtype=f32)])
+    return nodes.reshape(-1, LEAF, nodes.shape[1]).transpose(0, 2, 1).ravel()
+
+
 def _walk(
     count: int, todo: Array, counts: Array, low: int, m: int, boxes: Array, levels: int, runs: Array,
     blocks: Array, abs_errors: Array, scale: Array, approx_caps: Array, sizes: Array, width: int,
@@ -54,11 +65,12 @@ def _walk(
     spans: Array, members: Array, x: Array, caps: Array, power: int,
 ) -> None:  # fmt: skip
     """The lanes hold 32 nodes of one `height`, from `start` on in leaves. Those of the descents above wait."""
+    max_registers(REGISTERS)
     waiting = jit.shared_memory(i32, MAX_DESCENTS * THREADS)
     b = warp_item() // m
     if warp_item() >= count or low + warp_item() - b * m >= counts[b]:
         return
-    q, d, size = todo[b, low + warp_item() - b * m], i32(blocks.shape[1]), sizes[b]
+    q, d, size = todo[b, low + warp_item() - b * m], i32(x.shape[1]), sizes[b]
     place, own, slot = spans[q, PLACE], group[q], q - base
     abs_error, limit = abs_errors[place], limit_of(bound, own)
     threshold = first_threshold(limit, scale[b], abs_error, d, power)
@@ -69,10 +81,11 @@ def _walk(
             leaf = start + (lane() << height)
             sole, key, arrived = sole_group(group, runs, b * width, size, leaf, height), VISITED, False
             if sole == -1 or (sole >= 0 and (sole == own) == (alike == 1)):
-                node, gap = ((1 << levels) + leaf) >> height, f32(0)
-                for f in range(d):
-                    z = blocks[place >> 5, f, place & 31]
-                    side = fmax(fmax(boxes[b, f, 0, node] - z, z - boxes[b, f, 1, node]), f32(0))
+                node, gap = (b << (levels + 1)) + (((1 << levels) + leaf) >> height), f32(0)
+                ours, box = first_feature(place, d), first_feature(node, 2 * d)
+                for f in range(x.shape[1]):
+                    z, at = blocks[ours + f * LEAF], box + 2 * f * LEAF
+                    side = fmax(fmax(boxes[at] - z, z - boxes[at + LEAF]), f32(0))
                     gap += approx_term(side, approx_caps[b, f], FORM)
                 key = lane_key(gap)
         least = warp_min(key)
