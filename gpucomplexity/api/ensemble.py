@@ -128,7 +128,7 @@ class ComplexitySubspaceClassifier(CleansInput, ClassifierMixin, MetaEstimatorMi
         if len(classes) == 1:
             raise InputError(f"y has one class, {classes.tolist()[0]!r}; a classifier needs rows of at least two")
         keywords = keeping_rows(self.options or {}) | {"n_jobs": self.n_jobs, "random_state": self.random_state}
-        call = Request.of(X, labels, self.measure, keywords)
+        call = Request.of(X, labels, self.measure, keywords, compact=False)
         X, columns = to_host(call.dataset.values), call.dataset.columns
         if len(call.measures) != 1:
             raise InputError(f"measure is {self.measure!r}; name a single measure, such as 'mst'")

@@ -59,7 +59,7 @@ def hardness(
     cleaning, settings, resources = sort_keywords(options, HardnessKeywords)
     names = _checked_columns(COLUMNS if columns is None else columns)
     settings = replace(settings, metric=settings.metric or "euclidean")
-    request = Request(check_dataset(X, y, **vars(cleaning)), names, settings, resources)
+    request = Request(check_dataset(X, y, compact=True, **vars(cleaning)), names, settings, resources)
     job = replace(request.job(None), per_row=True)
     with request.runner(1) as runner:
         runner.start(job)

@@ -53,8 +53,8 @@ def nearest(X: Any, k: int = 10, queries: Any = None, **options: Unpack[NearestK
     k = whole_number("k", k)
     cleaning, settings, resources = sort_keywords(options, NearestKeywords)
     settings = replace(settings, metric=settings.metric or "euclidean", k=k)
-    dataset = check_dataset(X, None, need_target=False, **vars(cleaning))
-    others = None if queries is None else dataset.cleaning.transform(queries)
+    dataset = check_dataset(X, None, need_target=False, compact=True, **vars(cleaning))
+    others = None if queries is None else dataset.schema.queries(queries, dataset.values)
     n, asked = len(dataset.rows), others or dataset
     if k > (most := n - (others is None)):
         have = f"X has only {counted(n, 'row')}" if others else f"each row of X has only {counted(most, 'other')}"

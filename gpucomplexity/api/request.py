@@ -40,7 +40,13 @@ class Request:
 
     @classmethod
     def of(
-        cls, X: Any, y: Any, measures: str | Iterable[str], keywords: Mapping[str, Any], taken: Any = Keywords
+        cls,
+        X: Any,
+        y: Any,
+        measures: str | Iterable[str],
+        keywords: Mapping[str, Any],
+        taken: Any = Keywords,
+        compact: bool = True,
     ) -> Self:
         cleaning, settings, resources = sort_keywords(keywords, taken)
         names = resolve(given := words(measures))
@@ -50,7 +56,7 @@ class Request:
                 argument=("per_class", "measures"),
             )
         optional = frozenset(names).difference(given, GROUPS["paper"])
-        return cls(check_dataset(X, y, **vars(cleaning)), names, settings, resources, optional)
+        return cls(check_dataset(X, y, compact=compact, **vars(cleaning)), names, settings, resources, optional)
 
     def job(self, method: SubsetMethod | None, dataset: Dataset | None = None) -> Job:
         """The job of surveying the table, or a problem made from it. No method means all of it at once."""

@@ -4,29 +4,25 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from functools import wraps
+from functools import reduce, wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from gpucomplexity_backends import Array, Norm, Rows, canonical_rows, tiles, to_host, transposed
+from gpucomplexity_backends import Array, Rows, canonical_rows, tiles, to_host, transposed
 from gpucomplexity_backends.algorithms.ordering import relabelled
 
 from ..data.target import Target
 from ..options import Settings
 from .device_table import DeviceTable
-from .scaling import DENOISED
+from .points import extremes, in_unit, safe_unit, unit_rows
+from .scaling import DENOISED, Scaling
+from .wide import WideRows
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 NUMBER, PADDING_COLUMN = -1, -2
 """What `Batch.layout` has in the place of a category."""
-SAFE_EXPONENT = 60
-"""Points whose largest value is within 2 ** +-this need no other unit."""
-TOP_EXPONENT = 470
-"""Where another unit puts the largest value: sums of squares fit, and so do squares of far smaller ones."""
-VANISHING = 2.0**-460
-"""Smaller values become zero, so that points which differ are never at distance zero."""
 
 
 def _cached_in(cache: str, function: Function) -> Function:
@@ -115,14 +111,28 @@ class Batch:
         xp, asarray = self.xp, self.backend.asarray
         features, level = self.layout() if indicators and self.has_categories else (self.features, None)
         columns = self._gather(features)
-        if self.settings.scale in DENOISED and scale not in DENOISED:
-            columns = self.device_table.scaling("constants").apply(self.backend, columns, features)
-        if scale != "none":
-            columns = self.device_table.scaling(scale).apply(self.backend, columns, features)
+        for scaling in self.scalings(scale):
+            columns = scaling.apply(self.backend, columns, features)
         if level is not None:
             level = asarray(level[:, :, None], xp.float64)
             columns = xp.where(level == NUMBER, columns, xp.astype((columns == level) & (level >= 0), xp.float64))
         return columns
+
+    def scalings(self, scale: str) -> list[Scaling]:
+        """The steps that put columns on a scale. "none" and "unit" have at most the one that removes rounding error."""
+        names = ["constants"] * (self.settings.scale in DENOISED and scale not in DENOISED)
+        return list(map(self.device_table.scaling, names + [scale] * (scale not in ("none", "unit"))))
+
+    def wide_rows(self, scale: str) -> WideRows | None:
+        """The points by strips, if the batch is the whole of a wide table and needs no indicators for the cosine."""
+        if not self._whole or not self.device_table.is_wide or (scale == "unit" and self.has_categories):
+            return None
+        backend, scalings = self.backend, [scaling for scaling in self.scalings(scale) if not scaling.is_identity]
+
+        def scaled(columns: Array, features: np.ndarray) -> Array:
+            return reduce(lambda found, scaling: scaling.apply(backend, found, features), scalings, columns)
+
+        return WideRows(backend, self.device_table.values, scaled, scale == "unit")
 
     @shared
     def coordinates(self) -> Rows:
@@ -131,6 +141,8 @@ class Batch:
 
     @label_free
     def _coordinates(self) -> Rows:
+        if not self.has_categories and (wide := self.wide_rows("none")):
+            return wide.canonical(self._labels(self.device_table.target))
         return self._canonical(self.columns("none", True), monotone=not self.has_categories)
 
     def placed(self, scale: str, indicators: bool) -> tuple[Rows, Array]:
@@ -147,22 +159,18 @@ class Batch:
 
     @label_free
     def _points(self, scale: str, indicators: bool) -> tuple[Rows, Array]:
-        xp = self.xp
-        columns = self.columns("none" if scale == "unit" else scale, indicators)
+        backend = self.backend
+        if not indicators and (wide := self.wide_rows(scale)):
+            rows = wide.canonical(self._labels(self.device_table.target))
+            if wide.are_safe(rows.points):
+                return rows, np.ones(1)
+        columns = self.columns(scale, indicators)
         if scale == "unit":
-            columns = _unit_rows(self, columns)
-        self.backend.workers.check()
-        magnitude = xp.abs(columns)
-        largest = xp.max(magnitude, axis=(1, 2))
-        tiny = xp.any((magnitude < VANISHING) & (magnitude > 0), axis=(1, 2))
-        del magnitude
-        largest, tiny = to_host(xp.stack([largest, xp.astype(tiny, xp.float64)]))
-        exponent = np.frexp(largest)[1]
-        unsafe = (np.abs(exponent) > SAFE_EXPONENT) | (tiny > 0)
-        unit = np.ldexp(1.0, np.maximum(exponent - TOP_EXPONENT, -1000) * unsafe)
-        if unsafe.any():
-            columns = columns / self.backend.asarray(unit)[:, None, None]
-            columns = xp.where(xp.abs(columns) < VANISHING, 0.0, columns)
+            columns = unit_rows(backend, columns)
+        backend.workers.check()
+        unit, unsafe = safe_unit(*to_host(extremes(backend, columns)))
+        if unsafe:
+            columns = in_unit(backend, columns, backend.asarray(unit)[:, None, None])
         return self._canonical(columns, monotone=scale != "unit" and not indicators), unit
 
     def _canonical(self, columns: Array, monotone: bool) -> Rows:
@@ -181,7 +189,7 @@ class Batch:
         It must treat each column alone, in any order of rows. Subspaces then share one pass over the table.
         """
         device_table, xp = self.device_table, self.xp
-        fits = device_table.columns.shape[0] * bytes_each < self.backend.memory // 2
+        fits = len(device_table.dataset.columns) * bytes_each < self.backend.memory // 2
         if self._rows is None and not device_table.dataset.levels.any() and device_table.reuse > 1 and fits:
             parts = Batch(device_table, self.settings).with_target(self.target)._by_tile(function, bytes_each)
             table = device_table.once((function, self.target), lambda: xp.concat(list(parts), axis=1))
@@ -231,14 +239,3 @@ def _merges_no_values(table: DeviceTable, scaled: Array) -> bool:
         return True
     parts = tiles(table.backend, scaled.shape[0], 8 * scaled.shape[1])
     return bool(xp.all(xp.stack([xp.all(steps(scaled[at, :]) == steps(table.columns[at, :])) for at in parts])))
-
-
-def _unit_rows(batch: Batch, columns: Array) -> Array:
-    """Rows scaled to length 1. A row of zeros gets a direction of its own, at right angles to all the others."""
-    xp = batch.xp
-    largest = xp.max(xp.abs(columns), axis=1, keepdims=True)
-    if bool(xp.any(largest == 0)):
-        columns = xp.concat([columns, xp.astype(largest == 0, xp.float64)], axis=1)
-    columns = columns / xp.where(largest == 0, 1.0, largest)
-    origin = batch.backend.full((batch.n_subsets, 1, columns.shape[1]), 0.0)
-    return columns / xp.sqrt(batch.backend.distances(origin, columns, Norm()))

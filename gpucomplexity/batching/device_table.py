@@ -13,14 +13,20 @@ from gpucomplexity_backends import Array, Backend, tiles, to_host, transposed
 from ..data.dataset import Dataset
 from ..data.target import Target
 from .scaling import DENOISED, Scaling, fit_scaling
+from .wide import WideRows
+
+WIDE_FEATURES, WIDE_CELLS = 32, 1 << 18
+"""From both of these on, a table is read by rows, and its float64 columns are made only for work that needs them."""
 
 
 class DeviceTable:
-    """The table on the device, as (n_features, n_rows), with its fitted scaling and its sort. Thread-safe."""
+    """The table on the device, with its fitted scaling and its sort. Thread-safe."""
 
     def __init__(self, dataset: Dataset, backend: Backend) -> None:
         self.dataset, self.backend, self.xp = dataset, backend, backend.xp
         self.target = Target(dataset.labels, dataset.classes)
+        n, width = dataset.values.shape
+        self.is_wide = width >= WIDE_FEATURES and n * width >= WIDE_CELLS
         self.reuse = 1.0
         """How many subsets an average column is in."""
         self._known: dict[Hashable, Any] = {}
@@ -37,7 +43,26 @@ class DeviceTable:
 
     @property
     def columns(self) -> Array:
-        return self.once("columns", lambda: _columns_of(self.backend, self.backend.asarray(self.dataset.values)))
+        """(n_features, n_rows) float64."""
+
+        def make() -> Array:
+            return _columns_of(self.backend, self.values if self.is_wide else self.backend.asarray(self.dataset.values))
+
+        return self.once("columns", make)
+
+    @property
+    def values(self) -> Array:
+        """(n_rows, n_features) in the precision of the input, each row in one piece."""
+
+        def make() -> Array:
+            values = self.backend.asarray(self.dataset.values)
+            return self.xp.reshape(self.xp.reshape(values, (-1,)), values.shape)
+
+        return self.once("values", make)
+
+    def load(self) -> Array:
+        """(n_features, n_rows): the copy, or the view, that all work on this table needs."""
+        return self.xp.matrix_transpose(self.values) if self.is_wide else self.columns
 
     def labels(self, target: Target) -> Array:
         return self.once(target, lambda: self.backend.asarray(target.labels))
@@ -50,9 +75,11 @@ class DeviceTable:
         """(1, n_rows) each: the order of the rows by content and label, and whether each differs from the last."""
 
         def sort_rows() -> tuple[Array, Array]:
-            xp, backend = self.xp, self.backend
-            points = backend.asarray(self.dataset.values) if xp is np else xp.matrix_transpose(self.columns)
-            return backend.sort_rows(points[None, ...], self.labels(self.target)[None, :])
+            xp, backend, labels = self.xp, self.backend, self.labels(self.target)[None, :]
+            if self.is_wide:
+                return WideRows(backend, self.values).sort(labels)
+            points = backend.asarray(self.dataset.values, xp.float64) if xp is np else xp.matrix_transpose(self.columns)
+            return backend.sort_rows(points[None, ...], labels)
 
         return self.once("sort", sort_rows)
 
@@ -67,7 +94,7 @@ class DeviceTable:
             return self._fitted_to.scaling(scale)
         if scale == "constants" and (full := self._known.get("auto")):
             return full.only_constants()
-        return self.once(scale, lambda: fit_scaling(self.backend, self.columns, self.dataset.levels == 0, scale))
+        return self.once(scale, lambda: fit_scaling(self.backend, self.load(), self.dataset.levels == 0, scale))
 
     def scaling_for(self, scale: str, metric: str | None) -> Scaling:
         """The scaling that shows where these settings, with a scale in DENOISED, depart from the plain one."""
@@ -87,7 +114,7 @@ class DeviceTable:
 def _columns_of(backend: Backend, values: Array) -> Array:
     """NumPy transposes a tall table several times faster in strips that stay in the cache."""
     if backend.xp is not np or values.flags.f_contiguous:
-        return transposed(backend.xp, values)
+        return backend.xp.astype(transposed(backend.xp, values), backend.xp.float64, copy=False)
     columns, strips = np.empty(values.shape[::-1]), list(tiles(backend, len(values), 32 * values.shape[1]))
     backend.workers.map(lambda strip: np.copyto(columns[:, strip], values[strip].T), strips)
     return columns

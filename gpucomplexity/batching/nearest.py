@@ -7,9 +7,10 @@ from gpucomplexity_backends import Array, Neighbours, to_host, transposed
 from ..data.dataset import Dataset
 from ..errors import InputError
 from ..options import Settings
-from .batch import VANISHING, Batch, _unit_rows
+from .batch import Batch
 from .device_table import DeviceTable
 from .metric_batch import MetricBatch, scale_under
+from .points import in_unit, unit_rows
 
 FARTHEST = 2.0**500
 """In the unit of the table's points. Beyond it, a sum of squares could overflow."""
@@ -31,12 +32,15 @@ def nearest_rows(table: DeviceTable, settings: Settings, queries: Dataset | None
 
 def _points_of(space: MetricBatch, queries: Batch) -> Array:
     """(1, queries, width): other rows, placed as the space's own were."""
-    xp, scale = space.xp, scale_under(space.metric, space.settings.scale)
-    columns = _unit_rows(queries, queries.columns("none", True)) if scale == "unit" else queries.columns(scale, False)
-    if not bool(xp.max(xp.abs(columns)) / FARTHEST <= space.unit[0]):
+    xp, backend, scale = space.xp, space.backend, scale_under(space.metric, space.settings.scale)
+    if wide := queries.wide_rows(scale):
+        points = wide.take(backend.arange(queries.n_rows))
+    else:
+        columns = queries.columns(scale, scale == "unit")
+        points = transposed(xp, unit_rows(backend, columns) if scale == "unit" else columns)
+    if not bool(xp.maximum(-xp.min(points), xp.max(points)) / FARTHEST <= space.unit[0]):
         raise InputError("a query lies too far from the rows of X for its distances to be computed; check its units")
-    columns = columns / space.unit[0]
-    return transposed(xp, xp.where(xp.abs(columns) < VANISHING, 0.0, columns))
+    return points if bool(space.unit[0] == 1) else in_unit(backend, points, space.unit[0])
 
 
 def _query(space: MetricBatch, points: Array) -> Neighbours:

@@ -17,7 +17,10 @@ class Dataset:
     """Finite numbers and coded labels, with the way back to the caller's rows and columns."""
 
     values: Any
-    """(rows, features) float64, on the input's device; never written to. A category is its code 0, 1, ..."""
+    """(rows, features) float64, on the input's device; never written to. A category is its code 0, 1, ...
+
+    A table that was checked as `compact` may be float32.
+    """
     labels: np.ndarray
     """(rows,) int64 positions in `classes`, on the host. All zero without a target."""
     classes: tuple[Any, ...]

@@ -98,7 +98,7 @@ class LocalExecutor:
         table = copy.copy(self._device_tables.setdefault(backend.name, DeviceTable(dataset, backend)))
         table.backend = backend  # which has this caller's threads and budget
         try:
-            table.columns  # noqa: B018 (copied here, since no smaller batch would make room for it)
+            table.load()  # here, since no smaller batch would make room for it
         except MemoryError as error:
             need = size_text(8 * len(dataset.rows) * len(dataset.columns))
             raise MemoryError(f"there is no room for a working copy of the table, which needs {need}") from error

@@ -10,9 +10,10 @@ import numpy as np
 
 from gpucomplexity_backends import Array, Backend, on_device, tiles, to_host, transposed
 
-from ..batching.batch import TOP_EXPONENT, Batch
+from ..batching.batch import Batch
 from ..batching.device_table import DeviceTable
 from ..batching.metric_batch import MetricBatch
+from ..batching.points import TOP_EXPONENT
 from ..data.dataset import Dataset
 from ..data.validation import check_dataset
 from ..data.validation.arrays import as_array

@@ -10,8 +10,9 @@ import math
 
 import numpy as np
 
-from gpucomplexity_backends import Array, Backend, tiles, to_host
+from gpucomplexity_backends import Array, Backend, to_host
 
+from .columns import chosen_columns, strips_of
 from .summary import Summary
 
 LENGTH_TOLERANCE = 1e-2
@@ -43,13 +44,15 @@ def _have_equal_length(backend: Backend, columns: Array, summary: Summary, chose
 
     def variation(features: np.ndarray) -> tuple[float, float, np.ndarray]:
         """The greatest squared length, its range, and the range of each column's square."""
-        total, ranges = 0.0, []
-        for tile in tiles(backend, len(features), 8 * summary.n_rows):
-            squares = xp.square(xp.take(columns, backend.asarray(features[tile]), axis=0) / unit)
-            total = total + xp.sum(squares, axis=0)
-            ranges.append(xp.max(squares, axis=1) - xp.min(squares, axis=1))
-        found = to_host(xp.concat([xp.stack([xp.max(total), xp.max(total) - xp.min(total)]), *ranges]))
-        return found[0], found[1], found[2:]
+        totals, least = [], None
+        for squares in strips_of(backend, columns, features):
+            squares /= unit
+            squares *= squares
+            totals.append(xp.sum(squares, axis=0))
+            least = xp.min(squares, axis=1) if least is None else xp.minimum(least, xp.min(squares, axis=1))
+        total = xp.concat(totals)
+        found = to_host(xp.concat([xp.stack([xp.max(total), xp.max(total) - xp.min(total)]), least]))
+        return found[0], found[1], np.square(np.maximum(-summary.low, summary.high)[features] / unit) - found[2:]
 
     length, slack, ranges = variation(chosen)
     if slack > LENGTH_TOLERANCE * length or ranges.max() <= max(4 * slack, 1e-6 * length):
@@ -70,13 +73,17 @@ def _are_components(backend: Backend, columns: Array, summary: Summary, chosen: 
     # Chance correlations are about 1 / sqrt(rows), so the bound is a share of that: the smaller, the fewer the pairs.
     tolerance = min(0.1, CHANCE ** (1 / math.comb(len(chosen), 2))) / math.sqrt(n)
     for count in sorted({min(4, len(chosen)), len(chosen)}):  # a few columns rule out most tables
-        block = xp.take(columns, backend.asarray(chosen[:count]), axis=0) / backend.asarray(spread[:count, None])
-        found = to_host(xp.concat([block @ xp.matrix_transpose(block), xp.sum(block, axis=1)[None, :]]))
+        units, sums = backend.asarray(spread[:count, None]), 0.0
+        for block in strips_of(backend, columns, chosen[:count]):
+            block /= units
+            sums = sums + xp.concat([block @ xp.matrix_transpose(block), xp.sum(block, axis=1)[None, :]])
+        found = to_host(sums)
         lengths = np.sqrt(np.diag(found))
         correlations = found[:-1] / np.outer(lengths, lengths) - np.eye(count)
         if np.abs(correlations).max() > tolerance or (np.abs(found[-1]) > 0.1 * lengths).any():
             return False
     # A design repeats each level of a factor for several levels of another.
+    block = chosen_columns(backend, columns, chosen[:2]) / units[:2, :]
     ordered = xp.sort(xp.stack([block[0, :], block[0, :] + math.pi * block[1, :]]), axis=1, stable=False)
     alone, paired = 1 + to_host(xp.count_nonzero(ordered[:, 1:] != ordered[:, :-1], axis=1))
     return bool(alone > 0.75 * paired)

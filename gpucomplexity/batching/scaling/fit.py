@@ -11,6 +11,7 @@ import numpy as np
 from gpucomplexity_backends import Array, Backend, tiles, to_host
 
 from ...data.validation.names import counted, listed
+from .columns import chosen_columns
 from .common_unit import have_common_unit
 from .outliers import cores, may_have_outliers
 from .summary import is_rounding, summarise
@@ -39,6 +40,10 @@ class Scaling:
     def clipped(self) -> np.ndarray:
         """Which columns have outliers."""
         return (np.isfinite(self.floor) | np.isfinite(self.ceiling)) & ~self.constant
+
+    @property
+    def is_identity(self) -> bool:
+        return not (self.offset.any() or (self.spread != 1).any() or np.isfinite([self.floor, self.ceiling]).any())
 
     def apply(self, backend: Backend, columns: Array, features: np.ndarray) -> Array:
         """Scale (..., width, rows) `columns` of any rows, which hold the (..., width) `features`."""
@@ -114,7 +119,8 @@ def _moments(backend: Backend, columns: Array, low: np.ndarray, spread: np.ndarr
     xp, (width, n) = backend.xp, columns.shape
     ends, moments = backend.asarray(np.stack([low, spread], axis=1)), []
     for tile in tiles(backend, width, 8 * n):
-        z = xp.sort((columns[tile, :] - ends[tile, :1]) / ends[tile, 1:], axis=1, stable=False)
+        block = chosen_columns(backend, columns, np.arange(tile.start, tile.stop))
+        z = xp.sort((block - ends[tile, :1]) / ends[tile, 1:], axis=1, stable=False)
         mean = backend.tree_sum(z)[:, None] / n
         moments.append(xp.concat([mean, backend.tree_sum((z - mean) * (z - mean))[:, None] / n], axis=1))
     mean, variance = to_host(xp.concat(moments)).T

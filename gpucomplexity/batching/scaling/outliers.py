@@ -10,6 +10,7 @@ import numpy as np
 
 from gpucomplexity_backends import Array, Backend, tiles, to_host
 
+from .columns import chosen_columns
 from .summary import Summary, is_rounding, pivots
 
 GAP = 3
@@ -59,7 +60,7 @@ def _possible_ends(backend: Backend, columns: Array, features: np.ndarray) -> Ar
     """
     xp, n, ids = backend.xp, columns.shape[1], backend.asarray(features)
     tail = n // 4
-    ordered = xp.sort(xp.take(columns, ids, axis=0), axis=1, stable=False)
+    ordered = xp.sort(chosen_columns(backend, columns, features), axis=1, stable=False)
     steps, edge = ordered[:, 1:] - ordered[:, :-1], backend.full((len(features), 1), np.inf)
     distinct = xp.cumulative_sum(xp.astype(steps > 0, xp.float64), axis=1, include_initial=True)
     last = n - 1 - tail

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from functools import partial, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpucomplexity_backends import Array, Backend, tiles, to_host
+
+from .columns import lie_by_row
 
 SAMPLE_ROWS = 256
 """The 3/8 quantile of so many rows is below the column's 1/4 quantile once in 100,000 columns."""
@@ -38,27 +41,42 @@ def pivots(ordered: Array) -> tuple[Array, Array]:
 def summarise(backend: Backend, columns: Array, sampled: bool) -> Summary:
     """The summary of (features, rows) `columns`, in one transfer. Unless `sampled`, it has only the ends."""
     xp, (width, n) = backend.xp, columns.shape
-    step, found = -(-n // SAMPLE_ROWS), []
-    # The host gains from tiles that stay in its cache over the four passes, but only if a column lies in one piece.
-    whole = xp is not np or not columns.flags.c_contiguous
-    for tile in [slice(0, width)] if whole else tiles(backend, width, 8 * n):
-        block = columns[tile, :]
+    sample = columns[:, :: -(-n // SAMPLE_ROWS)]
+    ordered = xp.sort(sample, axis=1, stable=False) if sampled else None
+
+    def scan(features: slice, rows: slice) -> Array:
+        """(features, 2 or 4): the ends of a block's columns, and their counts."""
+        block = columns[features, rows]
         parts = [xp.min(block, axis=1, keepdims=True), xp.max(block, axis=1, keepdims=True)]
-        if sampled:
-            ordered = xp.sort(block[:, ::step], axis=1, stable=False)
-            first, second = pivots(ordered)
-            parts += [_count(backend, block <= first), _count(backend, block >= second), block[:, ::step], ordered]
-        found.append(xp.concat(parts, axis=1))
-    table = to_host(xp.concat(found))
+        if ordered is not None:
+            first, second = pivots(ordered[features, :])
+            parts += [_count(backend, block <= first), _count(backend, block >= second)]
+        return xp.astype(xp.concat(parts, axis=1), xp.float64, copy=False)
+
+    # The host gains from blocks that stay in its cache over the four passes.
+    if lie_by_row(columns):
+        found = reduce(partial(_merged, xp), (scan(slice(0, width), strip) for strip in tiles(backend, n, 4 * width)))
+    else:
+        parts = tiles(backend, width, 8 * n) if xp is np else [slice(0, width)]
+        found = xp.concat([scan(part, slice(0, n)) for part in parts])
+    table = to_host(xp.concat([found, sample, ordered], axis=1) if sampled else found)
     sample, ordered = np.hsplit(table[:, 4:], 2)
     return Summary(n, table[:, 0], table[:, 1], sample, ordered, table[:, 2:3].ravel(), table[:, 3:4].ravel())
 
 
+def _merged(xp: Any, one: Array, other: Array) -> Array:
+    """The ends and counts of two strips of rows together."""
+    ends = xp.minimum(one[:, :1], other[:, :1]), xp.maximum(one[:, 1:2], other[:, 1:2])
+    return xp.concat([*ends, one[:, 2:] + other[:, 2:]], axis=1)
+
+
 def _count(backend: Backend, flags: Array) -> Array:
-    """(features, 1) float64. NumPy counts a whole array ten times as fast as along an axis."""
+    """(features, 1) float64. NumPy counts a whole array ten times as fast as along an axis, and short sums thrice."""
     xp = backend.xp
     if xp is np and len(flags) == 1:
         return np.full((1, 1), np.count_nonzero(flags), np.float64)
+    if xp is np and flags.shape[1] < 1 << 16:
+        return flags.view(np.uint8).sum(axis=1, dtype=np.uint16, keepdims=True).astype(np.float64)
     return xp.astype(xp.count_nonzero(flags, axis=1, keepdims=True), xp.float64)
 
 

@@ -31,6 +31,7 @@ def check_dataset(
     keep: Any = (),
     drop: Any = (),
     need_target: bool = True,
+    compact: bool = False,
 ) -> Dataset:
     """Check a table and its labels, and convert them to finite numbers and class codes.
 
@@ -49,6 +50,8 @@ def check_dataset(
         Columns to use although they look like identifiers, and columns to leave out.
     need_target : bool
         If False, `y` may be None or hold one class.
+    compact : bool
+        Leave an array of finite float32 numbers as it is. Only a `DeviceTable` can read such a `Dataset`.
 
     Returns
     -------
@@ -65,7 +68,7 @@ def check_dataset(
         raise InputError(f"missing must be 'impute', 'drop' or 'raise', not {shown(missing)}")
     if y is None and need_target:
         raise InputError("y is None; pass one class label per row")
-    table = to_columns(X, categorical)
+    table = to_columns(X, categorical, compact)
     n_rows, n_columns = table.values.shape
     labels, classes = (np.zeros(n_rows, dtype=np.int64), []) if y is None else encode_labels(y)
     if len(labels) != n_rows:
@@ -81,7 +84,7 @@ def check_dataset(
     is_category = np.zeros(n_columns, dtype=bool)
     is_category[list(table.levels)] = True
     is_category = is_category[columns]
-    if not is_clean(values):
+    if not table.is_compact and not is_clean(values):
         check_magnitudes(values, names)
         values, rows = _handle_gaps(values, rows, names, is_category, missing, notes)
     coded = {at: table.levels[columns[at]] for at in np.flatnonzero(is_category).tolist()}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -60,11 +60,37 @@ class Schema:
             for value in self.categories.get(at, (None,))
         ]
 
+    def queries(self, X: Any, values: Any) -> Dataset:
+        """``fitted(values).transform(X)`` as a compact table, without a sort of every column of `values`."""
+        return self.transform(X, lambda features: column_medians(take(values, features, axis=1)), compact=True)
+
     def fitted(self, values: Any) -> FittedCleaning:
         """This schema with the medians of (rows, features) `values`."""
         return FittedCleaning(self, column_medians(values))
 
-    def read(self, X: Any) -> tuple[Any, Columns]:
+    def transform(self, X: Any, medians: Callable[[np.ndarray], np.ndarray], compact: bool = False) -> Dataset:
+        """`FittedCleaning.transform`, which asks for the `medians` of those features that have gaps."""
+        values, table = self.read(X, compact)
+        names, levels, rows = self.feature_names, self.levels, np.arange(values.shape[0])
+        if not table.is_compact and not is_clean(values):
+            check_magnitudes(values, names)
+            xp = namespace(values)
+            gappy = np.flatnonzero(to_host(xp.any(xp.isnan(values), axis=0)))
+            if self.missing == "impute":
+                values = fill_gaps(values, gappy, np.where(levels[gappy] > 0, levels[gappy], medians(gappy)))
+            else:
+                rows = np.flatnonzero(~to_host(xp.any(xp.isnan(values), axis=1)))
+                if self.missing == "raise" or not len(rows):
+                    raise InputError(
+                        f"the new rows have missing values in {listed(names[at] for at in gappy)}; "
+                        "use missing='impute' to fill them in",
+                        argument="missing",
+                    )
+                values = take(values, rows, axis=0)
+        labels, shape = np.zeros(len(rows), dtype=np.int64), (table.values.shape[0], len(self.names))
+        return Dataset(values, labels, (), names, levels, rows, self.columns, shape, table.index, schema=self)
+
+    def read(self, X: Any, compact: bool = False) -> tuple[Any, Columns]:
         """The (rows, features) numbers and codes of other rows, with NaN for a gap; and all their columns.
 
         A missing category is a gap only if the fitted table had no such category.
@@ -74,6 +100,7 @@ class Schema:
         def declare(table: Columns) -> None:
             found.extend(self._find(table))
             table.asked, table.verbatim = sorted(found[at] for at in self.categories), True
+            table.compact = compact
 
         table = convert(X, declare)
         for j in table.faults.keys() & found:
@@ -139,26 +166,7 @@ class FittedCleaning:
         A category that the table lacks gets the code after its last, which matches none of its rows. Gaps are
         filled, dropped or refused as the table's were; `rows` of the result says which rows are left.
         """
-        schema = self.schema
-        values, table = schema.read(X)
-        names, levels, rows = schema.feature_names, schema.levels, np.arange(values.shape[0])
-        if not is_clean(values):
-            check_magnitudes(values, names)
-            xp = namespace(values)
-            gappy = np.flatnonzero(to_host(xp.any(xp.isnan(values), axis=0)))
-            if schema.missing == "impute":
-                values = fill_gaps(values, gappy, np.where(levels > 0, levels, self.medians)[gappy])
-            else:
-                rows = np.flatnonzero(~to_host(xp.any(xp.isnan(values), axis=1)))
-                if schema.missing == "raise" or not len(rows):
-                    raise InputError(
-                        f"the new rows have missing values in {listed(names[at] for at in gappy)}; "
-                        "use missing='impute' to fill them in",
-                        argument="missing",
-                    )
-                values = take(values, rows, axis=0)
-        labels, shape = np.zeros(len(rows), dtype=np.int64), (table.values.shape[0], len(schema.names))
-        return Dataset(values, labels, (), names, levels, rows, schema.columns, shape, table.index, schema=schema)
+        return self.schema.transform(X, self.medians.__getitem__)
 
 
 def read_booleans(table: Columns) -> bool:

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from gpucomplexity_backends.selector import namespace
+
 from ...errors import InputError
 from .cells import are_dates, factorize, interpret, recode
 from .names import shown
@@ -38,8 +40,15 @@ class Columns:
     """The columns of a frame whose text was read with a decimal comma."""
     is_boolean: bool = False
     """Whether the input was an array of booleans."""
+    compact: bool = False
+    """Whether an array of finite float32 numbers may stay as it is."""
     verbatim: bool = False
     """Whether `put` leaves text as it is, and does not look for numbers in it."""
+
+    @property
+    def is_compact(self) -> bool:
+        """Whether `values` stayed as they were, and so are known to be finite."""
+        return self.values.dtype != namespace(self.values).float64
 
     def put(self, j: int, column: Any, is_category: bool = False) -> None:
         """Fill column `j` from a NumPy or pandas column of any type. Text is read as it is in a file."""

@@ -16,15 +16,17 @@ from .cells import factorize, is_instance
 from .columns import Columns
 from .frames import as_frame, cells_of, unnested
 from .names import default_names, positions, unique_names
+from .values import is_clean
 
 Declare = Callable[[Columns], None]
 
 
-def to_columns(X: Any, categorical: Any = None) -> Columns:
-    """`X` as one float64 table, which shares its memory where it is float64 already."""
+def to_columns(X: Any, categorical: Any = None, compact: bool = False) -> Columns:
+    """`X` as one float64 table, which shares its memory where it is float64 already. See `Columns.compact`."""
 
     def declare(table: Columns) -> None:
         table.asked = positions(categorical, table.names, "categorical")
+        table.compact = compact
 
     return convert(X, declare)
 
@@ -59,7 +61,7 @@ def _from_array(X: Any, declare: Declare) -> Columns:
         for j in range(X.shape[1]):
             table.put(j, X[:, j])
         return table
-    if X.dtype != xp.float64:
+    if X.dtype != xp.float64 and not (table.compact and X.dtype == xp.float32 and not table.asked and is_clean(X)):
         if xp.isdtype(X.dtype, "complex floating"):
             raise InputError("X holds complex numbers; pass their real and imaginary parts as columns")
         with np.errstate(over="ignore"):

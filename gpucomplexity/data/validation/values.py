@@ -48,7 +48,7 @@ def check_magnitudes(values: Any, names: Sequence[str]) -> None:
 def column_medians(values: Any) -> np.ndarray:
     """(columns,), on the host: the median of each column without its gaps, or 0 if it has nothing else."""
     xp = namespace(values)
-    columns = transposed(xp, values)
+    columns = xp.astype(transposed(xp, values), xp.float64, copy=False)
     ordered = xp.sort(xp.where(xp.isnan(columns), xp.inf, columns), axis=1, stable=False)
     count = xp.count_nonzero(ordered < xp.inf, axis=1, keepdims=True)
     low, high = (xp.take_along_axis(ordered, xp.clip(at, 0, None), axis=1) for at in ((count - 1) // 2, count // 2))

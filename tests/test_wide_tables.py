@@ -1,0 +1,65 @@
+"""Wide tables are read by strips of rows, and float32 stays as it is. Neither changes a bit of the points."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import gpucomplexity as gcx
+from gpucomplexity.batching import device_table
+from gpucomplexity.batching.batch import Batch
+from gpucomplexity.data.validation import check_dataset
+from gpucomplexity.options import Settings
+from gpucomplexity_backends import select_backend, to_host
+from support.samples import KINDS, sample
+
+
+def table_of(kind):
+    x, y = sample(kind if kind in KINDS else "plain", 40, 12)
+    if kind == "unit":
+        x /= np.linalg.norm(x, axis=1, keepdims=True)
+    if kind == "components":
+        x = np.linalg.svd(x - x.mean(axis=0), full_matrices=False)[0] * np.arange(1, 13)
+    if kind == "margins":
+        x[:, :9], x[:5], x[5:9] = 0, 0, x[9] * [[1], [2], [3], [1]]
+    return (x * 1e-200 ** (np.arange(12) % 2) if kind == "vanishing" else x.astype(np.float32)), y
+
+
+def everything(dataset, backend):
+    table = device_table.DeviceTable(dataset, backend)
+    found = [*table.sort(), *Batch(table, Settings()).coordinates()]
+    for scale in ("auto", "standard", "unit"):
+        rows, unit = Batch(table, Settings()).placed(scale, True)
+        found += [*rows, unit]
+    return [to_host(array) for array in found]
+
+
+@pytest.mark.parametrize("backend", ["numpy", "strict", "cupy"], indirect=True)
+@pytest.mark.parametrize("kind", ["bits", "duplicated", "outlier", "unit", "components", "margins", "vanishing"])
+def test_strips_give_the_points_that_whole_columns_give(backend, kind, monkeypatch):
+    x, y = table_of(kind)
+    expected = everything(check_dataset(x.astype(np.float64), y), select_backend("array_api"))
+    monkeypatch.setattr(device_table, "WIDE_FEATURES", 0)
+    monkeypatch.setattr(device_table, "WIDE_CELLS", 0)
+    backend.memory = 16 * backend.workers.threads * 32 * 12 * 7 // (4 if backend.name == "numpy" else 1)
+    for ours, theirs in zip(everything(check_dataset(x, y, compact=True), backend), expected, strict=True):
+        np.testing.assert_array_equal(ours, theirs, strict=True)
+
+
+def test_float32_gives_what_its_float64_form_gives(tmp_path):
+    x, y = table_of("plain")
+    options = {"measures": "all", "checkpoint": tmp_path / "run", "backend": "array_api"}
+    assert gcx.profile(x, y, **options) == gcx.profile(x.astype(float), y, **options | {"checkpoint": None})
+    gcx.profile(x.astype(float), y, **options)  # which would be refused if it were other data
+    assert gcx.hardness(x, y).equals(gcx.hardness(x.astype(float), y))
+
+
+@pytest.mark.parametrize("scale", ["auto", "unit"])
+def test_the_points_are_the_only_float64_copy(scale):
+    x = np.random.default_rng(0).standard_normal((8000, 256), np.float32)
+    tracemalloc.start()
+    dataset = check_dataset(x, None, need_target=False, compact=True)
+    Batch(device_table.DeviceTable(dataset, select_backend("array_api", threads=1)), Settings()).placed(scale, False)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.3 * 8 * x.size
