@@ -101,8 +101,8 @@ def nearest():
         X /= cupy.linalg.norm(X, axis=1, keepdims=True)
         gcx.nearest(X[:2000], 10, scale="none")
         ours, found = timed(partial(gcx.nearest, X, 10, scale="none"), 1)
-        sample = X[:: rows // 100].astype(float)
-        exact = cupy.concatenate([(part.astype(float) ** 2).sum(1) - 2 * sample @ part.T.astype(float) for part in cupy.split(X, 10)], 1)  # fmt: skip
+        sample, parts = X[:: rows // 100].astype(float), (part.astype(float) for part in cupy.split(X, 10))
+        exact = cupy.concatenate([(part**2).sum(axis=1) - 2 * sample @ part.T for part in parts], axis=1)
         agree(f"nearest, {rows:,}", np.array_equal(exact.argsort(1)[:, 1:11].get(), found.indices[:: rows // 100]))
         cells = [""] * 3
         if find_spec("torch"):

@@ -1,8 +1,10 @@
 """Rewrite the parts of the docs that derive from declarations: ``python docs/generate.py``."""
 
+import ast
 import dataclasses
 from pathlib import Path
 
+import gpucomplexity_backends
 from gpucomplexity.measures import GROUPS, MEASURES
 from gpucomplexity.options import Cleaning, Resources, Settings
 
@@ -55,8 +57,22 @@ def options():
     return f"\n{table(('keyword', 'default', 'meaning and choices'), *rows)}\n"
 
 
+def declared_by(backend):
+    """The file of each primitive that a backend's class names. It is parsed, since importing one may need CuPy."""
+    source = Path(gpucomplexity_backends.__file__).parent / backend / "__init__.py"
+    body = [line for node in ast.parse(source.read_text()).body if isinstance(node, ast.ClassDef) for line in node.body]
+    links = [line for line in body if isinstance(line, ast.Assign) and isinstance(line.value, ast.Attribute)]
+    return {line.targets[0].id: f"`{line.value.value.id}.py`" for line in links}
+
+
+def primitives():
+    declared = [declared_by(backend) for backend in ("portable", "cpu", "cuda")]
+    rows = [(f"`{name}`", *(files.get(name, "") for files in declared)) for name in sorted(set().union(*declared))]
+    return f"\n{table(('primitive', 'portable/', 'cpu/', 'cuda/'), *rows)}\n"
+
+
 def pages():
-    for name, part in {"measures.md": measures, "api.md": options}.items():
+    for name, part in {"measures.md": measures, "api.md": options, "design.md": primitives}.items():
         path = Path(__file__).with_name(name)
         before, rest = path.read_text(encoding="utf-8").split(START)
         yield path, before + START + part() + END + rest.split(END)[1]
