@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 import threading
+from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any, NamedTuple
@@ -16,7 +17,7 @@ from .cache import gpu_record
 from .devices import refuse_if_unsafe
 from .portable import PortableBackend
 from .protocol import Backend, BackendError
-from .workers import usable_cores
+from .workers import usable_cores, visible_cores
 
 BACKENDS = ("auto", "numpy", "cupy", "array_api")
 OVERRIDE = "GPUCOMPLEXITY_BACKEND"
@@ -44,11 +45,18 @@ class Cost(NamedTuple):
 
     portable: float
     tuned: float
+    primitives: frozenset[str] = frozenset()
+    """Which methods of `Backend` it needs, of those that take long to compile; empty if that is not known."""
 
     @classmethod
     def of(cls, seconds: float | Cost) -> Cost:
         """The cost of work that takes the portable backend so many `seconds`, and has no shortcut."""
         return seconds if isinstance(seconds, Cost) else cls(seconds, seconds / TUNED_GAIN)
+
+    @classmethod
+    def total(cls, costs: Iterable[Cost]) -> Cost:
+        portable, tuned, primitives = zip(*costs)
+        return cls(sum(portable), sum(tuned), frozenset().union(*primitives))
 
 
 @dataclass(frozen=True)
@@ -104,9 +112,11 @@ def select_backend(
     memory: int | None = None,
 ) -> Backend:
     """The backend for a job on `data` that would take the portable backend about `seconds`."""
-    name = _requested(name)
+    name, cost = _requested(name), Cost.of(seconds)
+    # Learning of a container's quota would take longer than a short job.
+    threads = threads or (visible_cores() if cost.portable < LOAD_SECONDS else usable_cores())
     if name == "auto":
-        name = _choose(data, Cost.of(seconds), threads or usable_cores())
+        name = _choose(data, cost, threads)
     if name == "cupy" or (name == "array_api" and is_cupy_array(data)):
         gpu, reason = _probe_gpu()
         if not gpu:
@@ -116,7 +126,7 @@ def select_backend(
         tuned = CupyBackend(memory)
         refuse_if_unsafe(math.prod(getattr(data, "shape", ())))
         return tuned if name == "cupy" else PortableBackend(tuned.xp, tuned.device, tuned.memory, 1)
-    threads, memory = threads or usable_cores(), memory or HOST_MEMORY
+    memory = memory or HOST_MEMORY
     if name == "numpy":
         from .cpu import NumbaBackend
 
@@ -182,7 +192,7 @@ def _choose(data: Any, cost: Cost, threads: int) -> str:
     if spent > LOAD_SECONDS:
         from .cpu import kernels_on_disk
 
-        if kernels_on_disk():
+        if kernels_on_disk(cost.primitives):
             return "numpy"
     _process.portable_seconds = spent
     return "array_api"

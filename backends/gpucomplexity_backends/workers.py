@@ -19,8 +19,16 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def usable_cores() -> int:
+def visible_cores() -> int:
+    """The cores that this process may run on, for each of which BLAS starts a thread."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def usable_cores() -> int:
+    """The cores that it may keep busy, which a container's quota can make fewer. The first call takes 50 ms."""
+    import joblib
+
+    return min(visible_cores(), joblib.cpu_count())
 
 
 class Workers:
@@ -55,7 +63,7 @@ class Workers:
         """
         lanes = max(1, min(len(items), most or self.threads))
         share = max(1, self.threads // lanes)
-        with blas.at_most(share) if self.limits_blas and share < usable_cores() else nullcontext():
+        with blas.at_most(share) if self.limits_blas and share < visible_cores() else nullcontext():
             return self._map(function, items, lanes)
 
     def _map(self, function: Callable[[Item], Result], items: Sequence[Item], lanes: int) -> list[Result]:

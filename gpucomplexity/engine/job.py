@@ -35,6 +35,8 @@ MAX_BATCH = 65_535
 """A CUDA grid's limit."""
 MAX_BATCH_ROWS = 1 << 26
 """Kernels number the rows of a batch, times k-means' restarts, with 32 bits."""
+SOLVERS = {"k-means": "lloyd", "linear SVMs": "solve_svm"}
+"""The backend's method for a measure whose declared cost starts with these words."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +113,13 @@ class Job:
             for measure in self._feasible(shape):
                 seconds = len(ids) * measure.estimate(shape)
                 portable, tuned = portable + seconds, tuned + seconds * (searched if measure.metric else 1.0)
-        return Cost(portable, tuned / TUNED_GAIN)
+        return Cost(portable, tuned / TUNED_GAIN, self._primitives())
+
+    def _primitives(self) -> frozenset[str]:
+        """The methods of a backend that the job needs, of those that take long to compile."""
+        measures = [DECLARED[name] for name in self.measures]
+        solvers = {name for cost, name in SOLVERS.items() for measure in measures if measure.cost.startswith(cost)}
+        return frozenset(solvers | {"neighbour_index" for measure in measures if measure.metric})
 
     def seconds_for(self, shape: Shape) -> float:
         return sum(measure.estimate(shape) for measure in self._feasible(shape))

@@ -57,7 +57,7 @@ def test_middling_jobs_start_the_gpu_once_they_add_up(monkeypatch):
 
 @pytest.mark.parametrize(("on_disk", "calls"), [(True, 1), (False, 29)])
 def test_small_jobs_start_the_compiler_only_once_they_add_up(monkeypatch, on_disk, calls):
-    monkeypatch.setattr(cpu, "kernels_on_disk", lambda: on_disk)
+    monkeypatch.setattr(cpu, "kernels_on_disk", lambda _: on_disk)
     monkeypatch.setattr(selector, "find_spec", lambda name: None)
     seconds = selector.COMPILE_SECONDS / 29.5 if not on_disk else selector.LOAD_SECONDS / 1.5
     assert [select_backend(seconds=seconds).name for _ in range(40)] == ["array_api"] * calls + ["numpy"] * (40 - calls)

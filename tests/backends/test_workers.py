@@ -60,7 +60,7 @@ def blas_threads(*_):
 
 @pytest.fixture
 def four_cores(monkeypatch):
-    monkeypatch.setattr(module, "usable_cores", lambda: 4)
+    monkeypatch.setattr(module, "visible_cores", lambda: 4)
     with threadpoolctl.threadpool_limits(4, "blas"):
         if blas_threads() != {4}:
             pytest.skip("this BLAS has no setting for its threads")

@@ -36,7 +36,7 @@ def result():
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv(selector.OVERRIDE, raising=False)
         patch.setattr(selector, "_process", selector._Process())
-        patch.setattr(cpu, "kernels_on_disk", lambda: False)
+        patch.setattr(cpu, "kernels_on_disk", lambda _: False)
         found = paper.reproduce()
         assert not selector._process.cpu_started, "a first run must not wait for the compiler"
     return found

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 from ..compiled import CompiledBackend
@@ -25,16 +25,24 @@ from . import (
     svm,
 )
 from .jit import compiled, is_on_disk
-from .prim import PrimIndex
+from .prim import PrimIndex, prim
 
 SHORTEST_PIECE, LONGEST_PIECE = 6e5, 5e7
 """In nanoseconds. Starting a thread and waking it takes a third of the one; Ctrl-C is heard after the other."""
 PRIM_SIZE = 30_000
 """Rows times (features + 10), at which Prim's algorithm and Boruvka's were level. Past 24 features, float32 wins."""
+MAIN_KERNELS: dict[str, tuple[Callable, ...]] = {
+    "neighbour_index": (search.walk, prim),
+    "lloyd": (lloyd.iterate,),
+    "solve_svm": (svm._fit,),
+    "sort_rows": (sort_rows._sort_ties,),
+}
+"""By primitive, the kernels that take long to compile. A table's shape decides which of them it needs."""
 
 
-def kernels_on_disk() -> bool:
-    return is_on_disk(lloyd.iterate)
+def kernels_on_disk(primitives: Collection[str] = ()) -> bool:
+    """Whether a job that calls these methods of the backend can start without a long wait for the compiler."""
+    return all(any(map(is_on_disk, MAIN_KERNELS[name])) for name in primitives or ["sort_rows"])
 
 
 class NumbaBackend(CompiledBackend):

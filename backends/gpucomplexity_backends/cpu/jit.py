@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
 
-from ..cache import source_digest
 from ..compiled.dialect import rebound
+from .kernel_cache import KernelCache, cached_name
 
 # Kernels allocate nothing, so they can do without reference counts, which would cost more than their work.
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
@@ -70,16 +70,20 @@ def _routine(function: Callable) -> Any:
 @cache
 def compiled(kernel: Callable) -> Any:
     """`kernel` as a serial function that releases the GIL."""
-    function = rebound(kernel, DIALECT, _routine)
-    # Numba's cache notices edits to the kernel's own file only. It files by name, so the name covers the rest.
-    function.__qualname__ = f"{kernel.__name__}_{source_digest('compiled', 'cpu')}"
-    try:
-        return numba.njit(cache=True, **OPTIONS)(function)
-    except RuntimeError:  # no folder is writable
-        return numba.njit(**OPTIONS)(function)
+    dispatcher = numba.njit(**OPTIONS)(_named(rebound(kernel, DIALECT, _routine)))
+    with suppress(RuntimeError, OSError):  # no folder is writable
+        dispatcher._cache = KernelCache(dispatcher.py_func)
+    return dispatcher
 
 
 def is_on_disk(kernel: Callable) -> bool:
-    function = compiled(kernel)
-    folder = function.stats.cache_path
-    return folder is not None and any(Path(folder).glob(f"*{function.__qualname__}*.nbi"))
+    """Whether this source's `kernel` has been compiled for this CPU, by any process."""
+    try:
+        return KernelCache(_named(rebound(kernel, DIALECT, _routine))).is_filled()
+    except (RuntimeError, OSError):
+        return False
+
+
+def _named(function: Any) -> Any:
+    function.__qualname__ = cached_name(function)
+    return function
