@@ -87,10 +87,16 @@ class MetricBatch:
     def neighbour_index(self) -> NeighbourIndex:
         return self.backend.neighbour_index(self.rows, self.norm)
 
+    def _index_with_neighbours(self) -> NeighbourIndex:
+        """The index, after the search for neighbours if any measure will want one: other searches start from it."""
+        if self.batch.neighbours.get(self.metric) and self.n_rows > 1:
+            self.nearest(1)
+        return self.neighbour_index()
+
     @label_free
     def tree(self) -> Edges:
         """The minimum spanning tree."""
-        return self.neighbour_index().spanning_tree()
+        return self._index_with_neighbours().spanning_tree()
 
     @shared
     def crossings(self) -> Array:
@@ -112,11 +118,11 @@ class MetricBatch:
 
     @shared
     def nearest_enemy(self) -> Neighbours:
-        return self.neighbour_index().nearest_enemy(self.labels)
+        return self._index_with_neighbours().nearest_enemy(self.labels)
 
     @shared
     def nearest_friend(self) -> Array:
-        return self.neighbour_index().nearest_friend(self.labels)
+        return self._index_with_neighbours().nearest_friend(self.labels)
 
     @shared
     def unique(self) -> UniqueLabelledPoints:

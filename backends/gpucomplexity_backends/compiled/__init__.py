@@ -50,11 +50,11 @@ class CompiledBackend(PortableBackend, ABC):
     def prefers_tree(self, rows: int, features: int) -> bool:
         """Whether a search of this shape should test bounding boxes rather than every pair."""
 
-    def orders(self, rows: int, features: int) -> bool:
+    def orders(self, rows: int, features: int, form: int) -> bool:
         """Whether points of this shape should stand in the order of a tree's leaves."""
         return self.prefers_tree(rows, features)
 
-    def groups_classes(self, rows: int, features: int) -> bool:
+    def groups_classes(self, rows: int, features: int, form: int) -> bool:
         """Whether a search for friends or enemies gains more by skipping classes than by tight boxes."""
         return False
 

@@ -25,12 +25,13 @@ MAX_ROUNDS = 64
 """All components but one join another in every round, so 33 would do."""
 
 
-def spanning_tree(backend: CompiledBackend, unique: UniquePoints) -> Edges:
+def spanning_tree(backend: CompiledBackend, unique: UniquePoints, known: tuple | None = None) -> Edges:
+    """The tree of all rows. `known` lists of each point's nearest, shaped as `new_lists`, replace the first search."""
     xp, launch, packed = backend.xp, backend.launch, unique.packed
     (batch, n), count, spans = unique.inverse.shape, unique.count, unique.spans
     comp, parent, target, size = xp.empty((4, count), dtype=i32)
     (length, step, bound), key = xp.empty((3, count)), xp.empty(count, dtype=u64)
-    near, dist, floor = new_lists(backend, count, backend.neighbours_kept(unique))
+    near, dist, floor = known or new_lists(backend, count, backend.neighbours_kept(unique))
     todo, point_of = xp.empty((batch, unique.width), dtype=i32), unique.of_rows(backend)
     largest, edge_key, edge_dist = xp.zeros(batch, dtype=u64), xp.empty(batch * n, dtype=i64), xp.zeros(batch * n)
     bound_bits, offers = bound.view(u64), (comp, target, length.view(u64))
@@ -44,7 +45,10 @@ def spanning_tree(backend: CompiledBackend, unique: UniquePoints) -> Edges:
     launch(_step_lengths, count, spans, packed.x, packed.scaling.caps, packed.scaling.power, step, cost=20)
     if unique.duplicates:
         launch(_join_copies, batch * n, unique.inverse.ravel(), spans, unique.members, edge_key, cost=100)
-    search(unique.sizes, unique.width, bound[:0])
+    if known:
+        launch(_take_up, count, todo, unique.sizes, unique.width, *offers, *lists, bound_bits)
+    else:
+        search(unique.sizes, unique.width, bound[:0])
     for counts in xp.zeros((MAX_ROUNDS, batch + 1), dtype=i32):
         launch(_choose, count, *offers, bound_bits, spans, unique.members, largest, key)
         launch(_hook, count, comp, key, bound, spans, point_of, parent, edge_key, edge_dist)

@@ -8,7 +8,9 @@ Comparing two doubles that, and `error_bound` doubles it again. The exact `dista
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from ..arrays import sample_median
@@ -53,16 +55,29 @@ class Packed:
     width: int
     x: Array
     """(rows, features) float64."""
-    blocks: Array
-    """(rows / LEAF, features, LEAF) float32."""
-    norms: Array
-    """(rows,) float32: |z|."""
-    abs_error: Array
-    """(rows,) float32: 16u|z|."""
+    rounded: Callable[[], Sequence[Array]]
+    """Gives `blocks`, `norms` and `abs_error`, made on first use: the CPU's product filter needs none of them."""
+    derived: dict[Any, Any] = field(default_factory=dict, init=False)
+    """What a backend's search has made of these points, for its next call."""
+
+    @property
+    def blocks(self) -> Array:
+        """(rows / LEAF, features, LEAF) float32."""
+        return self.rounded()[0]
+
+    @property
+    def norms(self) -> Array:
+        """(rows,) float32: |z|."""
+        return self.rounded()[1]
+
+    @property
+    def abs_error(self) -> Array:
+        """(rows,) float32: 16u|z|."""
+        return self.rounded()[2]
 
     def joined(self, xp: Any, more: Packed) -> Packed:
-        names = "x", "blocks", "norms", "abs_error"
-        return replace(self, **{name: xp.concat([getattr(self, name), getattr(more, name)]) for name in names})
+        rounded = cache(lambda: [xp.concat(parts) for parts in zip(self.rounded(), more.rounded())])
+        return replace(self, x=xp.concat([self.x, more.x]), rounded=rounded)
 
 
 def caps_of(backend: CompiledBackend, points: Array, norm: Norm) -> Array:
@@ -115,9 +130,14 @@ def pack(backend: CompiledBackend, points: Array, scaling: Float32Scaling) -> Pa
     if spare := -n % LEAF:
         points = xp.concat([points, xp.broadcast_to(points[:, -1:], (batch, spare, d))], axis=1)
     x = xp.ascontiguousarray(points).reshape(-1, d)
-    rounded = xp.empty((len(x) // LEAF, d, LEAF), dtype=f32), xp.empty(len(x), dtype=f32), xp.empty(len(x), dtype=f32)
-    backend.launch(_pack, len(x), x, scaling.centre, scaling.scale, scaling.power, n + spare, *rounded, cost=2 * d)
-    return Packed(scaling, n + spare, x, *rounded)
+
+    @cache
+    def rounded() -> tuple[Array, ...]:
+        out = xp.empty((len(x) // LEAF, d, LEAF), dtype=f32), xp.empty(len(x), dtype=f32), xp.empty(len(x), dtype=f32)
+        backend.launch(_pack, len(x), x, scaling.centre, scaling.scale, scaling.power, n + spare, *out, cost=2 * d)
+        return out
+
+    return Packed(scaling, n + spare, x, rounded)
 
 
 def _pack(

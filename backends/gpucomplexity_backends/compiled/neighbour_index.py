@@ -53,7 +53,7 @@ class TreeIndex:
         """The unique labelled points, in the order that suits a search for friends or enemies."""
         if self._by_class is None or self._by_class[0] is not labels:
             unique = self._unique_with_labels(labels)
-            if self.backend.groups_classes(unique.width, unique.packed.x.shape[1]):
+            if self.backend.groups_classes(unique.width, unique.packed.x.shape[1], unique.packed.scaling.form):
                 unique = by_group(self.backend, unique, _labels_of(unique, labels))
             self._by_class = labels, unique
         return self._by_class[1]
@@ -101,20 +101,34 @@ class TreeIndex:
         group[unique.count :] = NO_GROUP
         return group
 
-    def _by_label(self, labels: Array, alike: int) -> Neighbours:
+    def _by_label(self, labels: Array, alike: int, needed: Array | None = None) -> Neighbours:
         unique, rows = with_rows(self.backend, self._unique_by_class(labels))
-        return self._search(unique, rows, _labels_of(unique, labels).astype(i32), alike=alike, k=1, skip_self=alike)
+        return self._search(unique, rows, _labels_of(unique, labels).astype(i32), alike, 1, alike, needed)
 
     def _search(
-        self, unique: UniquePoints, rows: Array, group: Array, alike: int, k: int, skip_self: int
+        self,
+        unique: UniquePoints,
+        rows: Array,
+        group: Array,
+        alike: int,
+        k: int,
+        skip_self: int,
+        needed: Array | None = None,
     ) -> Neighbours:
-        """A row's k nearest rows are all among its k nearest sites, or k + 1 with its own."""
+        """A row's k nearest rows are all among its k nearest unique points, or k + 1 with its own.
+
+        Given (batch, rows) flags, only the `needed` rows get neighbours.
+        """
         backend, xp = self.backend, self.xp
         batch, m = rows.shape
         todo = xp.arange(unique.count, len(unique.spans), dtype=i32).reshape(batch, m)
         near, dist, floor = new_lists(backend, batch * m, k + skip_self)
-        counts = backend.full((batch,), m, i32)
-        backend.search(unique, Search(todo, counts, m, group, alike, floor[:0], unique.count, near, dist, floor))
+        counts, most = backend.full((batch,), m, i32), m
+        if needed is not None:
+            needed = backend.take_rows(needed, rows)
+            todo, counts = backend.take_rows(todo, xp.argsort(~needed, axis=1, stable=True)), needed.sum(1, dtype=i32)
+            most = int(counts.max())
+        backend.search(unique, Search(todo, counts, most, group, alike, floor[:0], unique.count, near, dist, floor))
         index, distance = backend.full((batch, m, k), -1, xp.int64), backend.full((batch, m, k), FAR)
         lists = xp.ascontiguousarray(rows, i32).ravel(), near, dist, unique.count, unique.spans, unique.members
         backend.launch(_points_to_rows, batch * m, *lists, skip_self, index, distance, cost=10 * k)

@@ -82,7 +82,7 @@ def find_unique_points(
     else:
         starts = xp.empty((batch, 0), dtype=xp.int64)
 
-    if backend.orders(most, d):
+    if backend.orders(most, d, scaling.form):
         order = tree_order(backend, points, sizes, scaling, width=most + -most % LEAF)
         points = backend.take_rows(points, order)
     else:
@@ -126,7 +126,7 @@ def with_new_points(
     """Add a query for each of (batch, m, features) points. Also returns which point each stands for."""
     batch, m, d = queries.shape
     scaling, order = unique.packed.scaling, backend.xp.broadcast_to(backend.arange(m), (batch, m))
-    if backend.orders(unique.width, d):
+    if backend.orders(unique.width, d, scaling.form):
         order = tree_order(backend, queries, backend.full((batch,), m, i32), scaling)
         queries, tie_ids = backend.take_rows(queries, order), backend.take_rows(tie_ids, order)
     more = pack(backend, queries, scaling)

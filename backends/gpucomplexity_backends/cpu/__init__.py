@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from ..compiled import CompiledBackend
-from ..compiled.neighbour_index import TreeIndex
+from ..compiled.float32_filter import SQUARES
 from ..compiled.unique_points import UniquePoints
 from ..protocol import NeighbourIndex, Norm, Rows
 from . import (
@@ -25,14 +25,19 @@ from . import (
     svm,
 )
 from .jit import compiled, is_on_disk
+from .neighbour_index import CpuIndex
 from .prim import PrimIndex, prim
+from .product_filter import MAX_FEATURES
+from .product_search import gather_candidates
 
 SHORTEST_PIECE, LONGEST_PIECE = 6e5, 5e7
 """In nanoseconds. Starting a thread and waking it takes a third of the one; Ctrl-C is heard after the other."""
 PRIM_SIZE = 30_000
 """Rows times (features + 10), at which Prim's algorithm and Boruvka's were level. Past 24 features, float32 wins."""
+PRODUCT_SIZE = 50_000
+"""Rows times features, from which the product filter repays its set-up."""
 MAIN_KERNELS: dict[str, tuple[Callable, ...]] = {
-    "neighbour_index": (search.walk, prim),
+    "neighbour_index": (search.walk, prim, gather_candidates),
     "lloyd": (lloyd.iterate,),
     "solve_svm": (svm._fit,),
     "sort_rows": (sort_rows._sort_ties,),
@@ -48,6 +53,8 @@ def kernels_on_disk(primitives: Collection[str] = ()) -> bool:
 class NumbaBackend(CompiledBackend):
     name = "numpy"
     splits_leaves = True
+    precision: str | None = None
+    """Forces one precision on the product filter, which otherwise takes the quickest for each table."""
 
     def batch_size(self, rows: int, features: int) -> int:
         return max(1, min((1 << 15) // rows, (1 << 18) // (rows * features)))
@@ -69,16 +76,20 @@ class NumbaBackend(CompiledBackend):
 
     def neighbour_index(self, rows: Rows, norm: Norm) -> NeighbourIndex:
         _, n, d = rows.points.shape
-        return (PrimIndex if d <= 24 and n * (d + 10) <= PRIM_SIZE else TreeIndex)(self, rows, norm)
+        return (PrimIndex if d <= 24 and n * (d + 10) <= PRIM_SIZE else CpuIndex)(self, rows, norm)
 
     def prefers_tree(self, rows: int, features: int) -> bool:
         return rows > 256 and features <= 24
 
-    def orders(self, rows: int, features: int) -> bool:
-        return rows > 256
+    def prefers_products(self, rows: int, features: int, form: int) -> bool:
+        """Whether pairs of points of this shape should go through the product filter."""
+        return form == SQUARES and 24 < features <= MAX_FEATURES and rows > 256 and rows * features >= PRODUCT_SIZE
 
-    def groups_classes(self, rows: int, features: int) -> bool:
-        return rows > 256 and features >= 12
+    def orders(self, rows: int, features: int, form: int) -> bool:
+        return rows > 256 and not self.prefers_products(rows, features, form)
+
+    def groups_classes(self, rows: int, features: int, form: int) -> bool:
+        return features >= 12 and self.orders(rows, features, form)
 
     def neighbours_kept(self, unique: UniquePoints) -> int:
         # Each costs about a seventh of a search with few features, and more where distances tie.

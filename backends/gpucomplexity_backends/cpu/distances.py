@@ -8,6 +8,9 @@ import numpy as np
 
 from ..compiled.float32_filter import LEAF, caps_of, distance, fit_scaling, least_rival, pack, term
 from ..protocol import Array, Norm
+from .product_filter import ProductFilter
+from .product_scans import farthest_by_products
+from .product_tiles import Sought
 from .simd import LANES, at_most, first_lane, splat
 from .tile import lanes_below, offset_of, tile
 
@@ -44,8 +47,13 @@ def _distances(first: int, stop: int, queries: Array, columns: Array, caps: Arra
 def farthest(backend: NumbaBackend, points: Array, first: Array, stop: Array, floor: Array, norm: Norm) -> Array:
     _, n, d = points.shape
     scaling = fit_scaling(backend, points, norm)
-    packed = pack(backend, points, scaling)
     out = np.repeat(floor[:, None], n, axis=1)
+    if backend.prefers_products(n, d, scaling.form) and all(
+        farthest_by_products(backend, ProductFilter(backend, x, scaling, b), Sought(first[b], stop[b]), out[b])
+        for b, x in enumerate(points)
+    ):
+        return out
+    packed = pack(backend, points, scaling)
     approx = packed.blocks, packed.abs_error, scaling.scale, scaling.approx_caps, scaling.form
     ranges = np.stack([first, stop], axis=2)
     cost = 100 + d * float(np.max(stop - first))

@@ -15,7 +15,7 @@ from ..compiled.dialect import f64
 from ..compiled.group_distances import Cells, both_means, cells_of, put_all_means, put_means
 from ..protocol import Array
 from .jit import compiled
-from .simd import lane_sum, load, load_one, mul_add, root, splat, store
+from .simd import aligned, lane_sum, load, load_one, mul_add, root, splat, store
 
 if TYPE_CHECKING:
     from . import NumbaBackend
@@ -39,17 +39,11 @@ def group_distances(backend: NumbaBackend, points: Array, groupings: Array) -> t
         return both_means(backend, out)
 
     def run(first: int, stop: int) -> None:
-        compiled(_sum_blocks)(first, stop, tuple(cells), _aligned(d), _aligned(len(cells.sizes)), out)
+        compiled(_sum_blocks)(first, stop, tuple(cells), aligned((d, SLOTS)), aligned((len(cells.sizes), SLOTS)), out)
 
     cost = n * (12 + 1.5 * d) + 4 * len(groupings) * int(cells.ends.sum()) + SLOTS * len(cells.sizes)
     backend.split(run, -(-n // SLOTS), cost)
     return both_means(backend, out)
-
-
-def _aligned(lines: int) -> Array:
-    """(lines, SLOTS), placed so that no vector straddles two cache lines."""
-    room = np.empty(lines * SLOTS + 8)
-    return room[-room.ctypes.data % 64 // 8 :][: lines * SLOTS].reshape(lines, SLOTS)
 
 
 def _sum_blocks(first: int, stop: int, cells: tuple, block: Array, sums: Array, out: Array) -> None:

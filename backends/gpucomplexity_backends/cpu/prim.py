@@ -2,27 +2,20 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from ..compiled.float32_filter import caps_of
-from ..compiled.neighbour_index import TreeIndex
 from ..compiled.ties import NO_KEY, pair_key
 from ..protocol import Array, Edges
 from .jit import compiled
+from .neighbour_index import CpuIndex
 from .simd import absolute, at_most, blend, first_lane, least_lane, lesser, load, load_one, splat, store
-
-if TYPE_CHECKING:
-    from . import NumbaBackend
 
 STEP = 16
 """Rows in the two vectors that are worked on together."""
 
 
-class PrimIndex(TreeIndex):
-    backend: NumbaBackend
-
+class PrimIndex(CpuIndex):
     def spanning_tree(self) -> Edges:
         points = np.ascontiguousarray(self.rows.points)
         batch, n, d = points.shape

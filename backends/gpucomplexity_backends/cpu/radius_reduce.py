@@ -17,8 +17,8 @@ from ..protocol import Array
 from .jit import compiled
 from .kdtree import next_node
 from .search import box_gaps
-from .simd import LANES, absolute, at_most, blend, first_lane, greater, greatest_lane, lane_sum, load, load_one, splat
-from .tile import add_term, lanes_below, tile
+from .simd import LANES, at_most, first_lane, greater, load, load_one, splat
+from .tile import add_term, as_distance, joined, lanes_below, nearer, tile
 
 if TYPE_CHECKING:
     from . import NumbaBackend
@@ -141,24 +141,3 @@ def box_spans(boxes: Array, b: int, node: int, packet: Array, caps: Array, form:
         side = greater(z - load_one(boxes, at + 2 * f), load_one(boxes, at + 2 * f + 1) - z)
         total = add_term(total, side, load_one(caps, b * d + f), form)
     return total
-
-
-def as_distance(length: Any, power: int) -> Any:
-    """A negative length stays negative, so that nothing is within it."""
-    return length * absolute(length) if power == 2 else length
-
-
-def nearer(lower_half: Any, upper_half: Any, ours: Any, theirs: Array, at: int, power: int) -> int:
-    """The mask of a block's rough distances that are within the sum of two radii."""
-    lower = at_most(lower_half, as_distance(ours + load(theirs, at), power))
-    return lower | at_most(upper_half, as_distance(ours + load(theirs, at + LANES), power)) << LANES
-
-
-def joined(known: float, values: Array, at: int, mask: int, greatest: int) -> float:
-    """The sum or the greatest of `known` and of a block's values under a mask."""
-    zero = splat(0.0)
-    a, b = blend(mask, load(values, at), zero), blend(mask >> 8, load(values, at + 8), zero)
-    c, d = blend(mask >> 16, load(values, at + 16), zero), blend(mask >> 24, load(values, at + 24), zero)
-    if greatest:
-        return max(known, greatest_lane(greater(greater(a, b), greater(c, d))))
-    return known + lane_sum((a + b) + (c + d))

@@ -6,6 +6,7 @@ reach it. Without boxes the same walk is a brute-force search, which still start
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,6 +20,7 @@ from ..protocol import Array
 from .jit import compiled
 from .kdtree import near_child, next_node
 from .neighbour_lists import begin, offer, settle
+from .product_search import product_search
 from .simd import LANES, at_most, blend, equal, first_lane, greater, least_lane, lesser, load, load_one, splat, store
 from .tile import add_term, lanes_below, tile
 
@@ -29,6 +31,17 @@ THRESHOLD, ABS_ERROR = range(2)
 
 
 def search(backend: NumbaBackend, unique: UniquePoints, search: Search) -> None:
+    """By the product filter in each subset that gains from it, and by a walk in the others."""
+    if backend.prefers_products(unique.width, unique.packed.x.shape[1], unique.packed.scaling.form):
+        left = [
+            count and count * (not product_search(backend, unique, search, b)) for b, count in enumerate(search.counts)
+        ]
+        search = replace(search, counts=np.array(left, i32), most=int(max(left)))
+    if search.most:
+        _search_by_walk(backend, unique, search)
+
+
+def _search_by_walk(backend: NumbaBackend, unique: UniquePoints, search: Search) -> None:
     packed, scaling, d = unique.packed, unique.packed.scaling, unique.packed.x.shape[1]
     packets = -(-search.most // LANES)
     tree = unique.boxes, unique.axes, levels_for(unique.width), unique.sizes, unique.width

@@ -7,10 +7,12 @@ work on vectors of floats. Comparisons give a mask: an integer with one bit for 
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -18,6 +20,13 @@ from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 16
 """Of float32."""
+
+
+def aligned(shape: tuple[int, ...], dtype: Any = np.float64) -> np.ndarray:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    room = np.zeros(size + 64, np.uint8)
+    return room[-room.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
 
 
 class Vector(types.Type):
@@ -46,7 +55,7 @@ def _shuffle(builder: Any, vector: Any, lanes: list[int]) -> Any:
     return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), lanes))
 
 
-def _spread(builder: Any, value: Any, lanes: int) -> Any:
+def spread(builder: Any, value: Any, lanes: int) -> Any:
     empty = ir.Constant(ir.VectorType(value.type, lanes), ir.Undefined)
     return _shuffle(builder, builder.insert_element(empty, value, ir.IntType(32)(0)), [0] * lanes)
 
@@ -88,12 +97,28 @@ def load(_: Any, array: Any, offset: Any) -> Any:
 
 
 @intrinsic
+def load_first(_: Any, array: Any, offset: Any, count: Any) -> Any:
+    """The `count` values at a flat `offset`, from 1 to a whole vector, and then zeros. It reads no others."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        data = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
+        vector = context.get_value_type(Vector(array.dtype))(None)
+        for lane in map(ir.IntType(64), range(vector.type.count)):
+            inside = builder.icmp_signed("<", lane, args[2])
+            value = builder.load(builder.gep(data, [builder.select(inside, lane, lane.type(0))]))
+            vector = builder.insert_element(vector, builder.select(inside, value, value.type(0)), lane)
+        return vector
+
+    return Vector(array.dtype)(array, types.int64, types.int64), emit
+
+
+@intrinsic
 def load_one(_: Any, array: Any, offset: Any) -> Any:
     """The value at a flat `offset`, in every lane."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         data = context.make_array(array)(context, builder, args[0]).data
-        return _spread(builder, builder.load(builder.gep(data, [args[1]])), Vector(array.dtype).lanes)
+        return spread(builder, builder.load(builder.gep(data, [args[1]])), Vector(array.dtype).lanes)
 
     return Vector(array.dtype)(array, types.int64), emit
 
@@ -108,8 +133,24 @@ def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def store_as(_: Any, array: Any, offset: Any, vector: Any) -> Any:
+    """Store 8 float64 as the array's float32, or as its narrow integers, which must be able to hold them."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        narrow = ir.VectorType(context.get_value_type(array.dtype), vector.lanes)
+        if isinstance(array.dtype, types.Float):
+            values = builder.fptrunc(args[2], narrow)
+        else:
+            values = builder.trunc(builder.fptosi(args[2], ir.VectorType(ir.IntType(32), vector.lanes)), narrow)
+        builder.store(values, builder.bitcast(_address(context, builder, array, *args[:2]), narrow.as_pointer()), 1)
+        return context.get_dummy_value()
+
+    return types.void(array, types.int64, vector), emit
+
+
+@intrinsic
 def splat(_: Any, value: Any) -> Any:
-    return _emits(Vector(value)(value), lambda builder, x: _spread(builder, x, Vector(value).lanes))
+    return _emits(Vector(value)(value), lambda builder, x: spread(builder, x, Vector(value).lanes))
 
 
 @intrinsic
@@ -136,6 +177,11 @@ def root(_: Any, a: Any) -> Any:
 @intrinsic
 def ceiling(_: Any, a: Any) -> Any:
     return _emits(a(a), lambda builder, x: _call(builder, "ceil", x))
+
+
+@intrinsic
+def nearest_whole(_: Any, a: Any) -> Any:
+    return _emits(a(a), lambda builder, x: _call(builder, "rint", x))
 
 
 @intrinsic

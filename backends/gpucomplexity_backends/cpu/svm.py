@@ -10,7 +10,7 @@ from ..algorithms.svm import DAMPING, GAP, MAX_STEPS, ROW_MULTIPLE, TO_BOUNDARY,
 from ..portable import svm as portable
 from ..protocol import Array
 from .jit import compiled
-from .simd import absolute, lane_sum, least_lane, lesser, load, load_one, mul_add, over, splat, store
+from .simd import absolute, aligned, lane_sum, least_lane, lesser, load, load_one, mul_add, over, splat, store
 
 if TYPE_CHECKING:
     from . import NumbaBackend
@@ -33,18 +33,12 @@ def solve_svm(backend: NumbaBackend, design: Array, damping: Array) -> Array:
     found, damping = np.zeros((batch, size)), damping.ravel()
 
     def run(first: int, stop: int) -> None:
-        scratch = _aligned(size, n), _aligned(12, n), _aligned(size + 3, -(-size // V) * V), np.empty(size)
+        scratch = aligned((size, n)), aligned((12, n)), aligned((size + 3, -(-size // V) * V)), np.empty(size)
         compiled(_fit)(first, stop, design, damping, *scratch, found)
 
     design = np.ascontiguousarray(design)
     backend.split(run, batch, cost=n * size * (size + 20))
     return found
-
-
-def _aligned(lines: int, length: int) -> Array:
-    """Zeros in which no vector straddles two cache lines."""
-    spare = np.zeros(lines * length + V)
-    return spare[-spare.ctypes.data // 8 % V :][: lines * length].reshape(lines, length)
 
 
 def _fit(

@@ -7,7 +7,20 @@ from typing import Any
 from ..compiled.dialect import f32
 from ..compiled.float32_filter import CAPPED_SQUARES, LEAF, SIDES, SQUARES
 from ..protocol import Array
-from .simd import LANES, absolute, lesser, load, load_one, mul_add, splat
+from .simd import (
+    LANES,
+    absolute,
+    at_most,
+    blend,
+    greater,
+    greatest_lane,
+    lane_sum,
+    lesser,
+    load,
+    load_one,
+    mul_add,
+    splat,
+)
 
 
 def add_term(total: Any, side: Any, cap: Any, form: int) -> Any:
@@ -47,3 +60,24 @@ def offset_of(blocks: Array, row: int) -> int:
 def lanes_below(count: int) -> int:
     """The mask of a block's first `count` rows."""
     return (1 << max(0, min(count, LEAF))) - 1
+
+
+def as_distance(length: Any, power: int) -> Any:
+    """A negative length stays negative, so that nothing is within it."""
+    return length * absolute(length) if power == 2 else length
+
+
+def nearer(lower_half: Any, upper_half: Any, ours: Any, theirs: Array, at: int, power: int) -> int:
+    """The mask of a block's rough distances that are within the sum of two radii."""
+    lower = at_most(lower_half, as_distance(ours + load(theirs, at), power))
+    return lower | at_most(upper_half, as_distance(ours + load(theirs, at + LANES), power)) << LANES
+
+
+def joined(known: float, values: Array, at: int, mask: int, greatest: int) -> float:
+    """The sum or the greatest of `known` and of a block's values under a mask."""
+    zero = splat(0.0)
+    a, b = blend(mask, load(values, at), zero), blend(mask >> 8, load(values, at + 8), zero)
+    c, d = blend(mask >> 16, load(values, at + 16), zero), blend(mask >> 24, load(values, at + 24), zero)
+    if greatest:
+        return max(known, greatest_lane(greater(greater(a, b), greater(c, d))))
+    return known + lane_sum((a + b) + (c + d))

@@ -1,0 +1,159 @@
+"""The product filter: bounds on the squared Euclidean distances of wide rows, from a matrix product of few bits.
+
+A centred and scaled row z is rounded to ``step * q``, with q in 8 bits, 16 bits or float32. For any two rows,
+``|z|^2 + |z'|^2 - 2 step step' q.q'`` is then within ``e + e'`` of their exact distance, where each row has its own e:
+
+- Integer products are exact. If rounding moves the rows by r and r', twice their product moves by at most
+  ``2 (r |z'| + r' |z| + r r')``. As ``2ab <= a^2 / t + t b^2`` for any t > 0, ``e = t |z|^2 + r^2 / t + r^2`` will do.
+  All rows share one t. The bound is tightest where it equals ``r / |z|``.
+- A float32 product of d terms, summed in any order, is off by at most ``g |z| |z'|``, where
+  ``g = (d + 2) u / (1 - (d + 2) u)`` and u = 2**-24 (Higham, 2002, section 3.1). So ``e = g |z|^2`` will do.
+
+Each e also gets 16u |z|^2 for the few float32 operations around the product, and a constant for underflow.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..compiled.dialect import f32, i32
+from ..compiled.float32_filter import EPS, MIN_ABS_ERROR, Float32Scaling
+from ..protocol import Array
+from .integer_product import DOT_LANES
+from .simd import absolute, greater, greatest_lane, lane_sum, load, load_first, mul_add, nearest_whole, splat, store_as
+
+if TYPE_CHECKING:
+    from . import NumbaBackend
+
+MAX_FEATURES = 1 << 16
+"""Up to here no integer sum overflows, and no bound reaches `APPROX_FAR`."""
+MAX_LENGTH = 46_000.0
+"""Of a row of 16-bit integers before rounding, which adds at most 128. By Cauchy and Schwarz, products fit 32 bits."""
+MIN_STEP = 2.0**-70
+"""Keeps a step, and a step times an integer, clear of float32's underflow."""
+SAMPLE = 16
+"""Rows whose distances to all others decide on the precision."""
+TERMS_PER_CYCLE = {"int8": 128, "int16": 64, "float32": 28}
+"""The precisions, and about how many terms of a product a core with AVX-512 adds in one cycle."""
+DIRECT_TERMS_PER_CYCLE = 6
+"""The same for differences in float32, which visit each pair twice."""
+
+
+@dataclass(frozen=True)
+class Rounded:
+    """Rows in one precision."""
+
+    values: Array
+    """(rows, features or a few more): q."""
+    step: Array
+    low: Array
+    """|z|^2 - e, so that the product gives a lower bound."""
+    slack: Array
+    """2e: a pair's upper bound is its lower bound plus the slack of both."""
+    total: Array
+    """The sum of q, as int32."""
+    typical_error: float
+    """t, which rows that are multiplied with these must share."""
+
+
+class ProductFilter:
+    """One subset's (rows, features) `points`, rounded when first needed, as coarsely as pays."""
+
+    def __init__(self, backend: NumbaBackend, points: Array, scaling: Float32Scaling, b: int) -> None:
+        self.backend, self.points = backend, np.ascontiguousarray(points)
+        self.centre, self.scale = scaling.centre[b], float(scaling.scale[b])
+        self._rounded: dict[str, Rounded] = {}
+        self._costs: dict[str | None, float] = {}
+
+    def rounded(self, k: int = 1, coarse: bool = True) -> Rounded | None:
+        """The points in the precision that finds k neighbours soonest; or None, if plain differences do.
+
+        Work that has close calls far from a row's neighbours should not allow the `coarse` 8 bits.
+        """
+        costs = self._costs = self._costs or self._estimate_costs(k)
+        precision = self.backend.precision or min(costs, key=lambda p: costs[p] if coarse or p != "int8" else np.inf)
+        if precision and precision not in self._rounded:
+            self._rounded[precision] = self.round(self.points, precision)
+        return self._rounded[precision] if precision else None
+
+    def round(self, x: Array, precision: Any, typical_error: float = 0.0) -> Rounded:
+        """Any rows, about the centre of the points."""
+        (n, d), dtype = x.shape, np.dtype(precision)
+        values, sums = np.empty((n, d + -d % 8), dtype), np.empty((4, n))
+        largest = 0.0 if dtype == f32 else float(np.iinfo(dtype).max)
+        self.backend.launch(_round_rows, n, x, self.centre, self.scale, largest, values, sums, cost=d)
+        step, squares, moved, total = sums
+        if dtype == f32:
+            error = squares * ((d + 2) * float(EPS) / (1 - (d + 2) * float(EPS)))
+        else:
+            relative = np.sqrt(moved / np.maximum(squares, MIN_STEP**2))
+            typical_error = typical_error or max(float(np.median(relative[:: n // 256 + 1])), 0.25 / largest)
+            error = typical_error * squares + moved / typical_error + moved
+        error += 16 * float(EPS) * (squares + error) + MIN_ABS_ERROR**2
+        low, slack = (squares - error).astype(f32), (2 * error).astype(f32)
+        return Rounded(values, step.astype(f32), low, slack, total.astype(i32), typical_error)
+
+    def _estimate_costs(self, k: int) -> dict[str | None, float]:
+        """Cycles for one row's search in each precision: its products, its candidates, and their exact distances."""
+        n, d = self.points.shape
+        sample, found = self.points[np.arange(SAMPLE) * n // SAMPLE], np.empty((SAMPLE, n))
+        self.backend.launch(_sample_distances, n, self.points, sample, found, cost=d)
+        kth = np.partition(found, min(k, n - 1), axis=1)[:, min(k, n - 1), None]
+
+        def within(margin: Array) -> float:
+            return np.count_nonzero(found <= kth + margin) / SAMPLE
+
+        costs: dict[str | None, float] = {None: n * d / DIRECT_TERMS_PER_CYCLE / 2 + within(kth * 1e-5) * 6 * d}
+        for precision in TERMS_PER_CYCLE if DOT_LANES else ["float32"]:
+            slack = self.round(sample, precision).slack[:, None].astype(float) / self.scale / self.scale
+            products = n * d / TERMS_PER_CYCLE[precision] / 2
+            costs[precision] = products + within(2 * slack) * 200 + within(slack) * (2 * d + 100)
+        return costs
+
+
+def _round_rows(
+    first: int, stop: int, x: Array, centre: Array, scale: float, largest: float, values: Array, sums: Array
+) -> None:
+    """`sums` gets each row's step, |z|^2, r^2 and sum of q. `largest` is the greatest q, or 0 for float32."""
+    zero, width = splat(0.0), values.shape[1]
+    for i in range(first, stop):
+        squares = most = moved = total = zero
+        for f in range(0, width, 8):
+            z = _centred(x, i, f, centre) * splat(scale)
+            squares, most = mul_add(z, z, squares), greater(most, absolute(z))
+        step = 1.0
+        if largest:
+            step = max(greatest_lane(most) / largest, np.sqrt(lane_sum(squares)) / MAX_LENGTH, MIN_STEP)
+            step = np.float64(f32(step))
+        for f in range(0, width, 8):
+            q = z = _centred(x, i, f, centre) * splat(scale)
+            if largest:
+                q = nearest_whole(z * splat(1 / step))
+                rest = z - q * splat(step)
+                moved, total = mul_add(rest, rest, moved), total + q
+            store_as(values, i * width + f, q)
+        sums[0, i], sums[1, i], sums[2, i], sums[3, i] = step, lane_sum(squares), lane_sum(moved), lane_sum(total)
+
+
+def _centred(x: Array, i: int, f: int, centre: Array) -> Any:
+    """Eight features of row i from f on, with zeros past the last."""
+    d = x.shape[1]
+    if f + 8 <= d:
+        return load(x, i * d + f) - load(centre, f)
+    return load_first(x, i * d + f, d - f) - load_first(centre, f, d - f)
+
+
+def _sample_distances(first: int, stop: int, x: Array, sample: Array, found: Array) -> None:
+    for j in range(first, stop):
+        point = x[j]
+        for s in range(0, SAMPLE, 4):
+            t0 = t1 = t2 = t3 = splat(0.0)
+            for f in range(0, len(point), 8):
+                a, b = _centred(sample, s, f, point), _centred(sample, s + 1, f, point)
+                c, e = _centred(sample, s + 2, f, point), _centred(sample, s + 3, f, point)
+                t0, t1, t2, t3 = mul_add(a, a, t0), mul_add(b, b, t1), mul_add(c, c, t2), mul_add(e, e, t3)
+            found[s, j], found[s + 1, j] = lane_sum(t0), lane_sum(t1)
+            found[s + 2, j], found[s + 3, j] = lane_sum(t2), lane_sum(t3)
