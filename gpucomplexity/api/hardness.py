@@ -59,8 +59,8 @@ def hardness(
     cleaning, settings, resources = sort_keywords(options, HardnessKeywords)
     names = _checked_columns(COLUMNS if columns is None else columns)
     settings = replace(settings, metric=settings.metric or "euclidean")
-    request = Request(check_dataset(X, y, compact=True, **vars(cleaning)), names, settings, resources)
-    job = replace(request.job(None), per_row=True)
+    request = Request(check_dataset(X, y, compact=True, **vars(cleaning)), names, settings, resources, per_row=True)
+    job = request.job(None)
     with request.runner(1) as runner:
         runner.start(job)
         info = runner.on_table(job.dataset, lambda table: describe(table, vars(settings)))

@@ -62,6 +62,8 @@ def nearest(X: Any, k: int = 10, queries: Any = None, **options: Unpack[NearestK
     if n > MAX_BATCH_ROWS:
         raise InputError(f"X has {n:,} rows, and the limit is {MAX_BATCH_ROWS:,}; search parts of it")
     seconds = all_pairs(Shape(n, len(dataset.columns), 1, settings)) * len(asked.rows) / n
+    if settings.metric == "cosine" and dataset.spared(n, len(dataset.columns))[0]:
+        resources = replace(resources, backend="numpy")
     with Runner(resources, 1) as runner:
         found = runner.on_table(dataset, lambda table: nearest_rows(table, settings, others), seconds)
     indices, distances = np.full((asked.input_shape[0], k), -1), np.full((asked.input_shape[0], k), np.nan)

@@ -34,7 +34,8 @@ class Request:
     settings: Settings
     resources: Resources
     optional: frozenset[str] = frozenset()
-    """The measures that only came with a large group. Past their limits they give NaN, where others are refused."""
+    """As in `Job`."""
+    per_row: bool = False
     left_out: dict[str, str] = field(default_factory=dict)
     """Those of them that some job has found past its limit, and why."""
 
@@ -62,7 +63,7 @@ class Request:
         """The job of surveying the table, or a problem made from it. No method means all of it at once."""
         dataset = dataset or self.dataset
         selection = Selection(1) if method is None else method.draw(dataset, self.settings.random_state)
-        job = Job(dataset, selection, self.measures, self.settings)
+        job = Job(dataset, selection, self.measures, self.settings, self.per_row, optional=self.optional)
         for shape, _ in job.groups:
             if shape.rows > MAX_BATCH_ROWS:
                 raise InputError(f"a subset takes at most {MAX_BATCH_ROWS:,} rows; survey parts with DataSplit")
@@ -76,7 +77,9 @@ class Request:
         return job
 
     def runner(self, subsets: int, baseline: bool = False) -> Runner:
-        return Runner(self.resources, subsets * len(self.measures) * (1 + baseline))
+        whole = Job(self.dataset, Selection(1), self.measures, self.settings, self.per_row, optional=self.optional)
+        resources = replace(self.resources, backend="numpy") if whole.is_sparse(whole.groups[0][0]) else self.resources
+        return Runner(resources, subsets * len(self.measures) * (1 + baseline))
 
     def values(self, job: Job) -> Values:
         """The bare values of a call that has one job."""

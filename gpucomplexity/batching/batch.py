@@ -77,6 +77,13 @@ class Batch:
         self.geometry: dict[Hashable, Any] = {}
         self._rows = None if rows is None else self.backend.asarray(rows, self.xp.int64)
         self._whole = n_subsets == 1 and features is None and rows is None
+        is_alone = n_subsets == 1 and self.backend.name == "numpy"
+        self.is_sparse = is_alone and device_table.dataset.spared(self.n_rows, self.n_features)[0] > 0
+        """Whether the coordinates are better held as `SparseRows`, which the backend then takes too."""
+        if self.is_sparse:
+            from gpucomplexity_backends.sparse import SparseBackend
+
+            self.backend = SparseBackend.beside(self.backend)
 
     def with_target(self, target: Target) -> Batch:
         """The same subsets under other labels. The two batches share all that is `label_free`."""
@@ -145,17 +152,41 @@ class Batch:
             return wide.canonical(self._labels(self.device_table.target))
         return self._canonical(self.columns("none", True), monotone=not self.has_categories)
 
-    def placed(self, scale: str, indicators: bool) -> tuple[Rows, Array]:
+    def placed(self, scale: str, indicators: bool, dense: bool = True) -> tuple[Rows, Array]:
         """Points for distances, in canonical order, and the (n_subsets,) power of two that is their unit, on the host.
 
-        The scale "unit" leaves columns alone and gives rows unit length.
+        The scale "unit" leaves columns alone and gives rows unit length. Unless they must be `dense`, the points may be
+        `SparseRows`.
         """
-        return self._labelled_points(scale, indicators and self.has_categories)
+        indicators = indicators and self.has_categories
+        sparse = not dense and self.is_sparse and (indicators or self.device_table.dataset.is_sparse)
+        return self._labelled_points(scale, indicators, sparse)
 
     @shared
-    def _labelled_points(self, scale: str, indicators: bool) -> tuple[Rows, Array]:
-        rows, unit = self._points(scale, indicators)
+    def _labelled_points(self, scale: str, indicators: bool, sparse: bool) -> tuple[Rows, Array]:
+        rows, unit = self._sparse_points(scale) if sparse else self._points(scale, indicators)
         return self._with_own_labels(rows), unit
+
+    @label_free
+    def _sparse_points(self, scale: str) -> tuple[Rows, Array]:
+        from . import sparse
+
+        points, unit = sparse.placed(self, scale)
+        return canonical_rows(self.backend, points, self._labels(self.device_table.target)), unit
+
+    @label_free
+    def sparse_columns(self) -> Array:
+        """What ``columns("none", True)`` gives, as `SparseRows`."""
+        from . import sparse
+
+        return sparse.coordinates(self, "none").columns()
+
+    def sparse_cells(self) -> Any:
+        """(rows, width) CSR: the first subset's cells of a sparse table."""
+        matrix = self.device_table.dataset.values
+        if self._whole:
+            return matrix
+        return (matrix if self._rows is None else matrix[self._rows[0]])[:, self.features[0]].sorted_indices()
 
     @label_free
     def _points(self, scale: str, indicators: bool) -> tuple[Rows, Array]:
@@ -200,12 +231,21 @@ class Batch:
             yield from self._by_tile(function, bytes_each)
 
     def _by_tile(self, function: Callable[[Batch, Array], Array], bytes_each: int) -> Iterator[Array]:
+        if self.is_sparse:
+            columns = self.sparse_columns()
+            parts = tiles(self.backend, columns.shape[1], 4 * bytes_each)
+            yield from (function(self, columns.take(tile)) for tile in parts)
+            return
         columns = self.columns("none", True)
         for tile in tiles(self.backend, columns.shape[1], self.n_subsets * (4 * bytes_each + self.n_rows)):
             yield function(self, columns[:, tile, :])
 
     def _gather(self, features: np.ndarray) -> Array:
         """(n_subsets, width, rows): the table's cells in these (n_subsets, width) features."""
+        if self.device_table.dataset.is_sparse and not self._whole:
+            parts = [self.device_table.load()[chosen] for chosen in features]
+            parts = parts if self._rows is None else [part[:, rows] for part, rows in zip(parts, self._rows)]
+            return np.stack([part.toarray() for part in parts])
         xp, table = self.xp, self.device_table.columns
         if self._whole and features is self.features:
             return table[None, ...]

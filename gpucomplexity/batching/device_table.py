@@ -12,6 +12,7 @@ from gpucomplexity_backends import Array, Backend, tiles, to_host, transposed
 
 from ..data.dataset import Dataset
 from ..data.target import Target
+from ..data.validation.arrays import check_dense_size
 from .scaling import DENOISED, Scaling, fit_scaling
 from .wide import WideRows
 
@@ -26,7 +27,7 @@ class DeviceTable:
         self.dataset, self.backend, self.xp = dataset, backend, backend.xp
         self.target = Target(dataset.labels, dataset.classes)
         n, width = dataset.values.shape
-        self.is_wide = width >= WIDE_FEATURES and n * width >= WIDE_CELLS
+        self.is_wide = width >= WIDE_FEATURES and n * width >= WIDE_CELLS and not dataset.is_sparse
         self.reuse = 1.0
         """How many subsets an average column is in."""
         self._known: dict[Hashable, Any] = {}
@@ -46,6 +47,9 @@ class DeviceTable:
         """(n_features, n_rows) float64."""
 
         def make() -> Array:
+            if self.dataset.is_sparse:
+                check_dense_size(len(self.dataset.rows), len(self.dataset.columns), "the sparse table")
+                return self.backend.asarray(self.load().toarray())
             return _columns_of(self.backend, self.values if self.is_wide else self.backend.asarray(self.dataset.values))
 
         return self.once("columns", make)
@@ -62,6 +66,8 @@ class DeviceTable:
 
     def load(self) -> Array:
         """(n_features, n_rows): the copy, or the view, that all work on this table needs."""
+        if self.dataset.is_sparse:
+            return self.once("by column", self.dataset.values.T.tocsr)
         return self.xp.matrix_transpose(self.values) if self.is_wide else self.columns
 
     def labels(self, target: Target) -> Array:
@@ -76,6 +82,10 @@ class DeviceTable:
 
         def sort_rows() -> tuple[Array, Array]:
             xp, backend, labels = self.xp, self.backend, self.labels(self.target)[None, :]
+            if self.dataset.is_sparse:
+                from gpucomplexity_backends.sparse import SparseRows
+
+                return SparseRows(self.dataset.values, np.zeros(len(self.dataset.columns))).sort(labels)
             if self.is_wide:
                 return WideRows(backend, self.values).sort(labels)
             points = backend.asarray(self.dataset.values, xp.float64) if xp is np else xp.matrix_transpose(self.columns)

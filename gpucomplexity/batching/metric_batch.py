@@ -33,17 +33,19 @@ class MetricBatch:
     Primitives give plain sums of terms, which order as distances do; `length` makes them the metric's.
     """
 
-    def __init__(self, batch: Batch, metric: str) -> None:
+    def __init__(self, batch: Batch, metric: str, dense: bool = True) -> None:
+        """Unless they must be `dense`, the points may be sparse, and only this class's methods can read them."""
         self.backend, self.xp, self.settings, self.metric = batch.backend, batch.xp, batch.settings, metric
         self.batch, self.n_rows = batch, batch.n_rows
-        self.rows, self._host_unit = batch.placed(scale_under(metric, batch.settings.scale), metric == "cosine")
+        self.rows, self._host_unit = batch.placed(scale_under(metric, batch.settings.scale), metric == "cosine", dense)
+        self.is_sparse = hasattr(self.rows.points, "background")
         self.labels, self.unit = self.rows.labels, self.backend.asarray(self._host_unit)
         caps = None
         if batch.has_categories and metric != "cosine":
             caps = self.backend.asarray(np.where(batch.levels > 0, 1.0, np.inf)) / self.unit[:, None]
         self.norm = Norm(1 if metric in ("manhattan", "gower") else 2, caps)
         self.known: dict[Hashable, Any] = {}
-        self.geometry: dict[Hashable, Any] = batch.geometry.setdefault(metric, {})
+        self.geometry: dict[Hashable, Any] = batch.geometry.setdefault((metric, self.is_sparse), {})
 
     def knows(self, primitive: Any) -> bool:
         """Whether a shared primitive without arguments has been computed, and so is free."""
@@ -105,6 +107,9 @@ class MetricBatch:
 
     @label_free
     def diameter(self) -> Array:
+        if self.is_sparse:
+            first, stop = np.arange(self.n_rows)[None], np.full((1, self.n_rows), self.n_rows)
+            return self.backend.farthest(self.rows.points, first, stop, np.zeros(1), self.norm).max(axis=1)
         return diameter(self.backend, self.rows, self.norm)
 
     def nearest(self, k: int) -> Neighbours:
@@ -139,6 +144,12 @@ class MetricBatch:
         return self.unique().count_within(self.enemy_radius())
 
 
+def metric_batch_of(batch: Batch, metric: str, dense: bool = True) -> MetricBatch:
+    """The batch's one `MetricBatch` for a metric, or one of two if it has both sparse and dense points."""
+    has_sparse_points = batch.is_sparse and (metric == "cosine" or batch.device_table.dataset.is_sparse)
+    return _metric_batch(batch, metric, dense or not has_sparse_points)
+
+
 @shared
-def metric_batch_of(batch: Batch, metric: str) -> MetricBatch:
-    return MetricBatch(batch, metric)
+def _metric_batch(batch: Batch, metric: str, dense: bool) -> MetricBatch:
+    return MetricBatch(batch, metric, dense)

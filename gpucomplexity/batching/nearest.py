@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from gpucomplexity_backends import Array, Neighbours, to_host, transposed
 
 from ..data.dataset import Dataset
@@ -21,11 +23,13 @@ def nearest_rows(table: DeviceTable, settings: Settings, queries: Dataset | None
 
     Rows are counted as in the table's `Dataset`. Queries come from `Dataset.cleaning.transform`.
     """
-    backend, space = table.backend, MetricBatch(Batch(table, settings), settings.metric or "euclidean")
+    backend, space = table.backend, MetricBatch(Batch(table, settings), settings.metric or "euclidean", dense=False)
     if queries is None:
         found = Neighbours._make(map(space.in_drawn_order, space.nearest(settings.k)))
     else:
-        found = _query(space, _points_of(space, Batch(table.with_rows(queries), settings)))
+        with np.errstate(over="ignore"):
+            points = _points_of(space, Batch(table.with_rows(queries), settings))
+        found = _query(space, points)
     index = backend.take_rows(space.rows.order, found.index)
     return Neighbours(to_host(index)[0], to_host(space.length(found.distance))[0])
 
@@ -33,14 +37,25 @@ def nearest_rows(table: DeviceTable, settings: Settings, queries: Dataset | None
 def _points_of(space: MetricBatch, queries: Batch) -> Array:
     """(1, queries, width): other rows, placed as the space's own were."""
     xp, backend, scale = space.xp, space.backend, scale_under(space.metric, space.settings.scale)
+    if space.is_sparse:
+        from . import sparse
+
+        points = sparse.placed(queries, scale, space.unit)[0]
+        _refuse_if_far(np.abs(np.append(points.matrix.data, points.background)).max())
+        return points
     if wide := queries.wide_rows(scale):
         points = wide.take(backend.arange(queries.n_rows))
     else:
         columns = queries.columns(scale, scale == "unit")
         points = transposed(xp, unit_rows(backend, columns) if scale == "unit" else columns)
-    if not bool(xp.maximum(-xp.min(points), xp.max(points)) / FARTHEST <= space.unit[0]):
+    points = points if bool(space.unit[0] == 1) else in_unit(backend, points, space.unit[0])
+    _refuse_if_far(float(xp.maximum(-xp.min(points), xp.max(points))))
+    return points
+
+
+def _refuse_if_far(largest: float) -> None:
+    if largest > FARTHEST:
         raise InputError("a query lies too far from the rows of X for its distances to be computed; check its units")
-    return points if bool(space.unit[0] == 1) else in_unit(backend, points, space.unit[0])
 
 
 def _query(space: MetricBatch, points: Array) -> Neighbours:

@@ -8,11 +8,11 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from array_api_compat import array_namespace, device
 
 from ..errors import InputError
 from .dataset import Dataset
 from .labels import label_names
+from .validation.arrays import take
 
 PROBLEMS = ("as_given", "one_vs_rest", "pairs", "all")
 MAX_PROBLEMS = 5000
@@ -46,10 +46,9 @@ def _against_rest(dataset: Dataset, c: int) -> Dataset:
 
 def _pair(dataset: Dataset, a: int, b: int) -> Dataset:
     rows = np.flatnonzero((dataset.labels == a) | (dataset.labels == b))
-    xp = array_namespace(dataset.values)
     return replace(
         dataset,
-        values=xp.take(dataset.values, xp.asarray(rows, device=device(dataset.values)), axis=0),
+        values=take(dataset.values, rows, axis=0),
         labels=(dataset.labels[rows] == b).astype(np.int64),
         classes=(dataset.classes[a], dataset.classes[b]),
         rows=dataset.rows[rows],

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from . import sparsity
+
 if TYPE_CHECKING:
     from .validation.cleaning import FittedCleaning, Schema
 
@@ -19,7 +21,7 @@ class Dataset:
     values: Any
     """(rows, features) float64, on the input's device; never written to. A category is its code 0, 1, ...
 
-    A table that was checked as `compact` may be float32.
+    A table that was checked as `compact` may be float32, or a SciPy CSR array.
     """
     labels: np.ndarray
     """(rows,) int64 positions in `classes`, on the host. All zero without a target."""
@@ -39,6 +41,30 @@ class Dataset:
     """What was left out or filled in, as sentences."""
     schema: Schema = field(kw_only=True)
     """How the input's columns were read."""
+
+    @property
+    def is_sparse(self) -> bool:
+        return sparsity.is_sparse(self.values)
+
+    @cached_property
+    def _widest(self) -> np.ndarray:
+        return np.cumsum(np.sort(np.maximum(self.levels, 1))[::-1])
+
+    def width(self, features: int) -> int:
+        """The most coordinates that so many of the features have, with an indicator for each category."""
+        return max(features, int(self._widest[min(features, len(self.levels)) - 1]))
+
+    def spared(self, rows: int, features: int) -> tuple[int, int]:
+        """If such a subset is better held sparse: about how many values a row stores, and the cells that it spares.
+
+        Otherwise both are 0.
+        """
+        if self.is_sparse:
+            share, cells = self.values.nnz / self.values.shape[0] / self.values.shape[1], rows * features
+        else:
+            share, cells = features / self.width(features), rows * (self.width(features) - features)
+        stored = int(share * self.width(features)) + 1
+        return (stored, cells) if sparsity.is_worth_sparing(cells, share) else (0, 0)
 
     @cached_property
     def cleaning(self) -> FittedCleaning:

@@ -20,6 +20,7 @@ import numpy as np
 from gpucomplexity_backends import Backend, to_host
 
 from .._version import __version__
+from ..data.sparsity import MAX_CELLS, is_sparse
 from ..errors import InputError
 from .job import Job
 from .ledger import Ledger
@@ -162,10 +163,7 @@ class Checkpoint:
 def _identity(job: Job) -> dict[str, Any]:
     """Everything that the job's values depend on."""
     dataset, selection = job.dataset, job.selection
-    n, width = dataset.values.shape
-    step = max(1, (1 << 20) // width)
-    strips = (to_host(dataset.values[at : min(at + step, n), :]) for at in range(0, n, step))
-    table = _digest(np.ascontiguousarray(strip, "<f8") for strip in strips)
+    table = _digest(_cells(dataset.values))
     return {
         "release": __version__,
         "data": _digest([table.encode(), *_lists([dataset.labels, dataset.levels], 2)]),
@@ -173,6 +171,18 @@ def _identity(job: Job) -> dict[str, Any]:
         "measures": sorted(job.measures),
         "subsets": [_digest(_lists(lists, selection.count)) for lists in (selection.features, selection.rows)],
     }
+
+
+def _cells(values: Any) -> Iterator[Any]:
+    """A table's values as float64, row after row. Only a sparse one that is never made dense has its own form."""
+    n, width = values.shape
+    if is_sparse(values) and n * width > MAX_CELLS:
+        yield from _lists([np.array(values.shape), values.indptr, values.indices], 3)
+        yield values.data.astype("<f8")
+        return
+    step = max(1, (1 << 20) // width)
+    for strip in (values[at : min(at + step, n), :] for at in range(0, n, step)):
+        yield np.ascontiguousarray(strip.toarray() if is_sparse(strip) else to_host(strip), "<f8")
 
 
 def _lists(lists: Any, count: int) -> Iterator[bytes]:

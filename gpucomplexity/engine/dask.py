@@ -13,12 +13,13 @@ from typing import Any
 
 import numpy as np
 
-from gpucomplexity_backends import Backend, BackendError, Cost, on_device, to_host
+from gpucomplexity_backends import Backend, BackendError, Cost, on_device
 from gpucomplexity_backends.selector import TUNED_GAIN, takes_gpu
 
 from .._version import __version__
 from ..batching.device_table import DeviceTable
 from ..data.dataset import Dataset
+from ..data.sparsity import on_host
 from ..errors import InputError
 from ..measures import words
 from ..options import Resources
@@ -69,7 +70,7 @@ class DaskExecutor:
         """Take the next job's table. Jobs that differ only in labels or subsets share one."""
         if dataset.values is not self._given:
             self.close()
-            self._values, self._given = to_host(dataset.values), dataset.values
+            self._values, self._given = on_host(dataset.values), dataset.values
 
     def run(self, job: Job, ledgers: Sequence[Ledger]) -> None:
         """Fill the ledgers. Dask repeats a dead worker's tasks; those it cannot are sent again, in smaller ones."""

@@ -16,6 +16,7 @@ from gpucomplexity_backends.selector import TUNED_GAIN
 from ..batching.batch import Batch
 from ..batching.device_table import DeviceTable
 from ..data.dataset import Dataset
+from ..data.sparsity import MAX_CELLS
 from ..data.subsets import Selection
 from ..data.target import Target
 from ..measures.registry import DECLARED, Measure, Output, Shape
@@ -31,6 +32,8 @@ POINTS_MET = 128
 """Times 2 ** features: about how many rows a search of the k-d tree compares a row with."""
 WORTH_THREADS = 0.5
 """Portable seconds. In a shorter job, tuned threads mostly wait for the GIL."""
+GROUP_SHARE = 5
+"""A measure that only came with a group may make a fifth of the dense cells that one may which was named."""
 MAX_BATCH = 65_535
 """A CUDA grid's limit."""
 MAX_BATCH_ROWS = 1 << 26
@@ -51,6 +54,8 @@ class Job:
     """Whether it asks for the scores of the table's rows instead of values."""
     other_targets: tuple[Target, ...] = ()
     """Further labels for the same rows. They are measured too, and share each search."""
+    optional: frozenset[str] = frozenset()
+    """The measures that only came with a large group. Past their limits they give NaN, where others are refused."""
 
     @cached_property
     def groups(self) -> list[tuple[Shape, np.ndarray]]:
@@ -61,13 +66,12 @@ class Job:
             keys = -(rows * (features.max() + 1) + features)
             order = np.argsort(keys, kind="stable")
             parts = np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)
-        widest = np.cumsum(np.sort(np.maximum(self.dataset.levels, 1))[::-1])
-        classes = max([len(self.dataset.classes), *(len(other.classes) for other in self.other_targets)])
-        groups = []
-        for ids in parts:
-            width = max(int(features[ids[0]]), int(widest[min(features[ids[0]], len(widest)) - 1]))
-            groups.append((Shape(int(rows[ids[0]]), width, classes, self.settings), ids))
-        return groups
+        return [(self.shape(int(rows[ids[0]]), int(features[ids[0]])), ids) for ids in parts]
+
+    def shape(self, rows: int, features: int) -> Shape:
+        dataset = self.dataset
+        classes = max([len(dataset.classes), *(len(other.classes) for other in self.other_targets)])
+        return Shape(rows, dataset.width(features), classes, self.settings, features, *dataset.spared(rows, features))
 
     def on(self, dataset: Dataset) -> Job:
         """The same job on a copy of its table."""
@@ -98,20 +102,47 @@ class Job:
 
     def refusals(self, shape: Shape) -> dict[str, str]:
         """The measures that are past their limit on subsets of this shape, and why. They give NaN there."""
-        limits = ((name, DECLARED[name].refusal) for name in self.measures)
-        return {name: reason for name, refusal in limits if refusal and (reason := refusal(shape))}
+        return {name: reason for name in self.measures if (reason := self._refusal(DECLARED[name], shape))}
 
-    def _feasible(self, shape: Shape) -> list[Measure]:
-        return [m for m in map(DECLARED.__getitem__, self.measures) if not (m.refusal and m.refusal(shape))]
+    def _refusal(self, measure: Measure, shape: Shape) -> str | None:
+        if measure.refusal and (reason := measure.refusal(shape)):
+            return reason
+        limit = MAX_CELLS // (GROUP_SHARE if measure.name in self.optional else 1)
+        if self._seen(measure, shape).spared <= limit or self._spares_zeros(measure):
+            return None
+        what = "rows" if self.dataset.is_sparse else "indicators of the categories"
+        remedy = "reduce the features (TruncatedSVD does)" if self.dataset.is_sparse else "merge the rare categories"
+        return (
+            f"some measures need the dense {what}, and {shape.spared:,} cells are over their limit of "
+            f"{MAX_CELLS:,}, or {MAX_CELLS // GROUP_SHARE:,} in a group; {remedy}, or survey subsets"
+        )
+
+    def _seen(self, measure: Measure, shape: Shape) -> Shape:
+        """A subset's shape, with as many features as the measure reads in a row."""
+        if measure.metric and (self.settings.metric or measure.metric) != "cosine" and shape.columns < shape.features:
+            return shape._replace(features=shape.columns, stored=0, spared=0)  # categories stay codes
+        return shape._replace(features=shape.stored) if shape.stored and self._spares_zeros(measure) else shape
+
+    def _spares_zeros(self, measure: Measure) -> bool:
+        return self.per_row or measure.spares_zeros(self.settings)
+
+    def _feasible(self, shape: Shape) -> list[tuple[Measure, Shape]]:
+        """The measures that are within their limits, each with the shape as it sees it."""
+        measures = map(DECLARED.__getitem__, self.measures)
+        return [(measure, self._seen(measure, shape)) for measure in measures if not self._refusal(measure, shape)]
+
+    def is_sparse(self, shape: Shape) -> bool:
+        """Whether any measure reads sparse points, which takes the "numpy" backend and a subset at a time."""
+        return shape.stored > 0 and any(seen.stored and self._spares_zeros(m) for m, seen in self._feasible(shape))
 
     def seconds(self) -> Cost:
         """Roughly what the job takes. Each shape costs the portable backend a loop over rows or features."""
         portable = tuned = 0.0
         for shape, ids in self.groups:
-            searched = min(1.0, (POINTS_MET << min(shape.features, 30)) / shape.rows)
             portable += 5e-5 * (shape.rows + shape.features)
-            for measure in self._feasible(shape):
-                seconds = len(ids) * measure.estimate(shape)
+            for measure, seen in self._feasible(shape):
+                searched = min(1.0, (POINTS_MET << min(seen.features, 30)) / shape.rows)
+                seconds = len(ids) * measure.estimate(seen)
                 portable, tuned = portable + seconds, tuned + seconds * (searched if measure.metric else 1.0)
         return Cost(portable, tuned / TUNED_GAIN, self._primitives())
 
@@ -122,14 +153,15 @@ class Job:
         return frozenset(solvers | {"neighbour_index" for measure in measures if measure.metric})
 
     def seconds_for(self, shape: Shape) -> float:
-        return sum(measure.estimate(shape) for measure in self._feasible(shape))
+        return sum(measure.estimate(seen) for measure, seen in self._feasible(shape))
 
     def bytes_for(self, shape: Shape) -> int:
         """The memory that one subset needs."""
         measures = self._feasible(shape)
-        needs = [measure.memory(shape) for measure in measures if measure.memory]
-        spaces = len({self.settings.metric or measure.metric for measure in measures if measure.metric})
-        return int(shape.rows * (1 + spaces) * (32 * shape.features + 200) + max(needs, default=0))
+        needs = [measure.memory(seen) for measure, seen in measures if measure.memory]
+        spaces = {self.settings.metric or measure.metric: seen.features for measure, seen in measures if measure.metric}
+        widths = [max((seen.features for _, seen in measures), default=0), *spaces.values()]
+        return int(shape.rows * sum(32 * width + 200 for width in widths) + max(needs, default=0))
 
     def bytes_of(self, batch: np.ndarray) -> int:
         return len(batch) * self.bytes_for(self._largest(batch))
@@ -160,7 +192,7 @@ class Job:
             if not len(ids):
                 continue
             fit = int(min(room, backend.memory // (2 * threads))) // self.bytes_for(shape)
-            best = backend.batch_size(shape.rows, shape.features)
+            best = 1 if self.is_sparse(shape) else backend.batch_size(shape.rows, shape.features)
             count = -(-len(ids) // max(1, min(fit, best, MAX_BATCH, MAX_BATCH_ROWS // (shape.rows + 32))))
             if len(ids) * 3 > best or len(ids) * self.seconds_for(shape) > WORTH_THREADS:
                 count += -count % threads
@@ -186,7 +218,7 @@ class Job:
             for subsets in (self.selection.features, self.selection.rows)
         )
         first = Batch(device_table, self.settings, len(ids), features, rows, self._neighbours)
-        refused = self.refusals(Shape(first.n_rows, first.n_features, first.n_classes, self.settings))
+        refused = self.refusals(self.shape(first.n_rows, first.n_features))
         for batch, ledger in zip([first, *map(first.with_target, self.other_targets)], ledgers):
             try:
                 for name in ledger.lacking(ids):

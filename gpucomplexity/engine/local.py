@@ -81,7 +81,7 @@ class LocalExecutor:
         return self._pick(self._on_host(dataset), replace(self._resources, backend="numpy"), math.inf)
 
     def _on_host(self, dataset: Dataset) -> Dataset:
-        if not isinstance(dataset.values, np.ndarray) and dataset not in self._copies:
+        if not isinstance(dataset.values, np.ndarray) and not dataset.is_sparse and dataset not in self._copies:
             try:
                 self._copies[dataset] = replace(dataset, values=to_host(dataset.values))
             except Exception as error:

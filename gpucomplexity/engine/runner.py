@@ -24,7 +24,9 @@ TINY_SECONDS = 0.1
 
 
 def backend_for(dataset: Dataset, resources: Resources, seconds: float | Cost) -> Backend:
-    """The backend for work that would take the portable one about `seconds`."""
+    """The backend for work that would take the portable one about `seconds`. Sparse tables need Numba's."""
+    if dataset.is_sparse:
+        resources = replace(resources, backend="numpy")
     backend = select_backend(
         resources.backend, data=dataset.values, seconds=seconds, threads=resources.n_jobs, memory=resources.memory_limit
     )

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from ..data.validation.arrays import MAX_CELLS
+from ..data.sparsity import MAX_CELLS
 from ..data.validation.cells import MISSING
 from ..data.validation.labels import TARGET_NAMES
 from ..data.validation.names import counted, default_names, shown

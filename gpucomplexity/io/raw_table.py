@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.validation.arrays import MAX_CELLS
+from ..data.sparsity import MAX_CELLS
 from ..data.validation.columns import Columns
 from ..data.validation.names import unique_names
 from ..errors import InputError

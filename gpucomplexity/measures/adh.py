@@ -31,6 +31,7 @@ def _refusal(shape: Shape) -> str | None:
     cost="spanning tree and diameter",
     memory=lambda shape: 24 * shape.rows**2 * (shape.settings.growth == "highest_order"),
     refusal=_refusal,
+    sparse=lambda settings: settings.growth == "closure",
 )
 def adh(space: MetricBatch) -> Array:
     xp, ids = space.xp, space.backend.arange(space.n_rows)

@@ -6,7 +6,7 @@ from gpucomplexity_backends import Array
 
 from ..batching.batch import Batch
 from .classes import several_classes
-from .registry import Shape, measure
+from .registry import Shape, always, measure
 from .sources import LORENA
 
 
@@ -21,6 +21,7 @@ def _seconds(shape: Shape) -> float:
     source=LORENA,
     cost="n",
     seconds=_seconds,
+    sparse=always,
 )
 def c1(batch: Batch) -> Array:
     xp, counts, k = batch.xp, batch.class_counts(), several_classes(batch)
@@ -36,6 +37,7 @@ def c1(batch: Batch) -> Array:
     source=f"Tanwani and Farooq (2010); {LORENA}",
     cost="n",
     seconds=_seconds,
+    sparse=always,
 )
 def c2(batch: Batch) -> Array:
     xp, counts, k = batch.xp, batch.class_counts(), several_classes(batch)

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Any, cast
+
+import numpy as np
+
 from gpucomplexity_backends import Array, Rows, kmeans
 
 from ..batching.batch import Batch, label_free
-from .registry import Shape, measure
+from .registry import Shape, always, measure
 from .sources import KUNCHEVA
 
 
@@ -19,19 +23,21 @@ def _seconds(shape: Shape) -> float:
 
 
 def _memory(shape: Shape) -> float:
-    per_run = 32 * shape.rows + 32 * _clusters(shape) * shape.features
+    per_run = 32 * shape.rows + 32 * _clusters(shape) * max(shape.features, shape.spared // shape.rows)
     return shape.settings.n_init * per_run + 16 * _clusters(shape) * shape.classes
 
 
 def _rows(batch: Batch) -> Rows:
-    return batch.placed("unit" if batch.settings.metric == "cosine" else batch.settings.scale, True)[0]
+    return batch.placed("unit" if batch.settings.metric == "cosine" else batch.settings.scale, True, dense=False)[0]
 
 
 @label_free
 def _cluster_ids(batch: Batch, k: int) -> Array:
     """(n_subsets, rows): each row's cluster under k-means."""
-    settings = batch.settings
-    return kmeans(batch.backend, _rows(batch).points, k, n_init=settings.n_init, seed=settings.random_state).labels
+    settings, points = batch.settings, _rows(batch).points
+    if batch.is_sparse and not isinstance(points, np.ndarray):
+        points = cast(Any, batch.backend).to_grid(points)
+    return kmeans(batch.backend, points, k, n_init=settings.n_init, seed=settings.random_state).labels
 
 
 @measure(
@@ -43,6 +49,7 @@ def _cluster_ids(batch: Batch, k: int) -> Array:
     cost="k-means",
     seconds=_seconds,
     memory=_memory,
+    sparse=always,
 )
 def clc(batch: Batch) -> Array:
     xp, backend, settings = batch.xp, batch.backend, batch.settings

@@ -5,7 +5,7 @@ from __future__ import annotations
 from gpucomplexity_backends import Array
 
 from ..batching.batch import NUMBER, Batch, label_free
-from .registry import Shape, measure
+from .registry import Shape, always, measure
 from .sources import HO_BASU, LORENA
 
 SHARE = 0.95 - 1e-12
@@ -42,6 +42,7 @@ def _components(batch: Batch) -> Array:
     source=f"{HO_BASU}, inverted by {LORENA}",
     cost="1",
     seconds=lambda shape: 0.0,
+    sparse=always,
 )
 def t2(batch: Batch) -> Array:
     return batch.backend.full((batch.n_subsets,), batch.n_features / batch.n_rows)

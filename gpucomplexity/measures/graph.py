@@ -11,7 +11,7 @@ from gpucomplexity_backends.protocol import KthDistance
 
 from ..batching.batch import label_free, shared
 from ..batching.metric_batch import MetricBatch
-from .registry import Shape, measure
+from .registry import Shape, measure, never
 from .sources import LORENA
 
 MAX_ROWS = 20_000
@@ -37,7 +37,7 @@ def _seconds(shape: Shape) -> float:
     return shape.rows**2 * (8e-10 * shape.features + 5e-9 + 1e-13 * shape.rows)
 
 
-graph_measure = partial(measure, source=LORENA, metric="gower", seconds=_seconds, refusal=_refusal)
+graph_measure = partial(measure, source=LORENA, metric="gower", seconds=_seconds, refusal=_refusal, sparse=never)
 
 
 @label_free

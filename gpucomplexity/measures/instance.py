@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any, cast
 
 from gpucomplexity_backends import Array, Backend, farthest_friend, length_of, tiles
 
@@ -91,6 +92,10 @@ def harmfulness(space: MetricBatch) -> Array:
 def _f1_by_row(batch: Batch) -> Array:
     """Of the whole table. A row always lies in its own class's range, which is therefore taken off the count."""
     xp, backend, k = batch.xp, batch.backend, batch.n_classes
+    if batch.is_sparse:
+        width = batch.sparse_columns().shape[1]
+        inside = cast(Any, backend).ranges_holding(batch.sparse_columns(), batch.labels(), k)
+        return (inside - width)[None, :] / (width * (k - 1))
     columns = batch.columns("none", True)[0, ...]
     width, n = columns.shape
 

@@ -12,7 +12,7 @@ from ..batching.class_blocks import ClassBlocks, each_against_rest, each_pair, s
 from ..batching.interpolation import categorical_coordinates, categorical_features, interpolated
 from ..batching.metric_batch import MetricBatch
 from .classes import mean_over_pairs, pair_counts, pair_memory, pair_seconds, share_of_pairs
-from .registry import Shape, measure, per_class
+from .registry import Shape, measure, never, per_class
 from .sources import HO_BASU, LORENA
 
 DISTANCE, ERRORS, NEW_ERRORS = range(3)
@@ -147,6 +147,7 @@ def _strays(space: MetricBatch) -> Array:
     source=f"{HO_BASU}; {LORENA}",
     metric="gower",
     cost="nearest neighbours",
+    sparse=never,
     memory=lambda shape: 48 * shape.rows * shape.features,
 )
 def n4(space: MetricBatch) -> Array:

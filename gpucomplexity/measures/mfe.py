@@ -9,7 +9,7 @@ from gpucomplexity_backends import Array
 
 from ..batching.batch import Batch, shared
 from .classes import share_of_pairs
-from .registry import measure
+from .registry import always, measure
 from .sources import KUNCHEVA
 
 
@@ -39,6 +39,7 @@ def fewest_rows(batch: Batch, count: Callable[[Batch, Array], Array], bytes_each
     "where both ranges overlap; the mean over pairs",
     source=KUNCHEVA,
     cost="n m K",
+    sparse=always,
     memory=lambda shape: 60 * shape.classes**2,
 )
 @shared

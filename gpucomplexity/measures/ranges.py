@@ -19,7 +19,7 @@ from .classes import (
 )
 from .fisher import class_summary
 from .mfe import fewest_rows, mfe, sides_in_overlap
-from .registry import DECLARED, Shape, measure, one_pass, per_class
+from .registry import DECLARED, Shape, always, measure, one_pass, per_class
 from .sources import DCOL, HO_BASU, LORENA
 
 MIN_SHARE = 2.0**-52
@@ -100,6 +100,7 @@ def f2_log(batch: Batch) -> Array:
     formula=f"the same as mfe: {DECLARED['mfe'].formula}",
     source=f"{HO_BASU}; {LORENA}",
     cost=DECLARED["mfe"].cost,
+    sparse=always,
     memory=lambda shape: 100 * shape.classes**2,
 )
 def f3(batch: Batch) -> Array:

@@ -24,9 +24,14 @@ class Shape(NamedTuple):
 
     rows: int
     features: int
-    """Counting each category as one."""
+    """Counting each category. A measure is told of the values that it reads in a row, which may be fewer."""
     classes: int
     settings: Settings
+    columns: int = 0
+    """The features, counting each categorical one once."""
+    stored: int = 0
+    spared: int = 0
+    """Both as `Dataset.spared` gives them."""
 
 
 def one_pass(shape: Shape) -> float:
@@ -66,16 +71,30 @@ class Measure:
     refusal: Callable[[Shape], str | None] | None = None
     """Why a subset of this shape is past the measure's limit, and the remedy."""
 
+    sparse: Callable[[Settings], bool] | None = None
+    """Whether it can do without dense coordinates. By default only one with a metric can; scores of rows must."""
+
+    def spares_zeros(self, settings: Settings) -> bool:
+        return self.sparse(settings) if self.sparse else bool(self.metric)
+
     def compute(self, batch: Batch, output: Output) -> Array:
         """One of its outputs. Scores of rows are in the order in which the rows were drawn."""
         if not self.metric:
             return self.outputs[output](batch)
-        space = metric_batch_of(batch, batch.settings.metric or self.metric)
+        space = metric_batch_of(batch, batch.settings.metric or self.metric, not self.spares_zeros(batch.settings))
         values = self.outputs[output](space)
         return space.in_drawn_order(values) if output == "per_row" else values
 
     def estimate(self, shape: Shape) -> float:
         return (self.seconds or (all_pairs if self.metric else one_pass))(shape)
+
+
+def always(_: Settings) -> bool:
+    return True
+
+
+def never(_: Settings) -> bool:
+    return False
 
 
 DECLARED: dict[str, Measure] = {}

@@ -12,7 +12,7 @@ import numpy as np
 
 from gpucomplexity_backends import Array, Backend, to_host
 
-from ..data.validation.arrays import MAX_CELLS
+from ..data.sparsity import MAX_CELLS
 from ..errors import InputError
 
 VARIANCE_KEPT = 0.95

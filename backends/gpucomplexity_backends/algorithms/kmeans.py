@@ -43,10 +43,10 @@ def kmeans(
 ) -> Clustering:
     """The lowest inertia of `n_init` runs from k-means++ seeds, or one run from (batch, k, features) `init`.
 
-    The seeds depend on the order of the rows, so pass them in canonical order.
+    The seeds depend on the order of the rows, so pass them in canonical order, or as their `Grid`.
     """
     xp = backend.xp
-    grid = to_grid(backend, points)
+    grid = points if isinstance(points, Grid) else to_grid(backend, points)
     origin, scale = grid.origin[:, None, :], grid.scale[:, None, None]
     starts = _seeds(backend, grid, k, n_init, seed) if init is None else ((init - origin) * scale)[:, None, ...]
     runs = _run_refilling(backend, grid, starts, max_iter)

@@ -12,7 +12,7 @@ import numpy as np
 
 from gpucomplexity_backends import Array, Backend, to_host
 
-from .columns import chosen_columns, strips_of
+from .columns import chosen_columns, squares_of, strips_of
 from .summary import Summary
 
 LENGTH_TOLERANCE = 1e-2
@@ -44,13 +44,7 @@ def _have_equal_length(backend: Backend, columns: Array, summary: Summary, chose
 
     def variation(features: np.ndarray) -> tuple[float, float, np.ndarray]:
         """The greatest squared length, its range, and the range of each column's square."""
-        totals, least = [], None
-        for squares in strips_of(backend, columns, features):
-            squares /= unit
-            squares *= squares
-            totals.append(xp.sum(squares, axis=0))
-            least = xp.min(squares, axis=1) if least is None else xp.minimum(least, xp.min(squares, axis=1))
-        total = xp.concat(totals)
+        total, least = squares_of(backend, columns, features, unit)
         found = to_host(xp.concat([xp.stack([xp.max(total), xp.max(total) - xp.min(total)]), least]))
         return found[0], found[1], np.square(np.maximum(-summary.low, summary.high)[features] / unit) - found[2:]
 

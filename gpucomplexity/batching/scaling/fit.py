@@ -103,7 +103,7 @@ def fit_scaling(backend: Backend, columns: Array, numeric: np.ndarray, scale: st
     elif scale == "auto" and have_common_unit(backend, columns, summary, varying):
         common = np.where(varying, spread[varying].max(), 1.0)
         spread, scaling = common, replace(scaling, common_unit=bool((common != spread).any()))
-    elif scale == "auto" and (suspects := np.flatnonzero(varying & may_have_outliers(summary))).size:
+    elif scale == "auto" and (suspects := np.flatnonzero(varying & may_have_outliers(columns, summary))).size:
         at, first, last = cores(backend, columns, suspects)
         offset[at], spread[at] = first, last - first
         scaling.floor[at] = np.where(first > low[at], first - spread[at], -np.inf)

@@ -10,6 +10,7 @@ import numpy as np
 
 from gpucomplexity_backends import Array, Backend, tiles, to_host
 
+from ...data.sparsity import is_sparse
 from .columns import chosen_columns
 from .summary import Summary, is_rounding, pivots
 
@@ -18,12 +19,14 @@ MIN_DISTINCT = 5
 """Fewer values are flags or grades, and a rare large one among them is no error."""
 
 
-def may_have_outliers(summary: Summary) -> np.ndarray:
+def may_have_outliers(columns: Array, summary: Summary) -> np.ndarray:
     """(features,): False only for columns that are their own core.
 
     A core leaves out at most a quarter of the rows, so it holds both pivots if more than that many lie at or
     beyond each. No gap in the column is wider than the gap in the sample that it lies in.
     """
+    if is_sparse(columns):
+        return _may_have_sparse_outliers(columns)
     known = np.column_stack([summary.low, summary.ordered, summary.high])
     (first, second), below, above = pivots(summary.ordered), known[:, :-1], known[:, 1:]
     has_gap = (below >= second) & (above - below > GAP * (below - first))
@@ -32,6 +35,18 @@ def may_have_outliers(summary: Summary) -> np.ndarray:
     at_ends = (first[:, 0] == summary.low) & (second[:, 0] == summary.high)
     has_few = at_ends & (summary.n_low + summary.n_high + MIN_DISTINCT - 2 > summary.n_rows)
     return ~has_few & (has_gap.any(axis=1) | (np.minimum(summary.n_low, summary.n_high) <= summary.n_rows // 4))
+
+
+def _may_have_sparse_outliers(columns: Array) -> np.ndarray:
+    """With over a quarter of zeros the core holds 0, so the value beyond a gap is over GAP times its neighbour."""
+    (width, n), stored = columns.shape, np.diff(columns.indptr)
+    feature = np.repeat(np.arange(width), stored)
+    ordered = columns.data[np.lexsort((columns.data, feature))]
+    steps = (feature[1:] == feature[:-1]) & (ordered[1:] != ordered[:-1])
+    first, second = np.abs(ordered[:-1]), np.abs(ordered[1:])
+    jumps = steps & (np.maximum(first, second) >= GAP * np.minimum(first, second))
+    n_steps, n_jumps = (np.bincount(feature[1:][flags], minlength=width) for flags in (steps, jumps))
+    return ((n_steps >= MIN_DISTINCT - 1) & (n_jumps > 0)) | (n - stored <= n // 4)
 
 
 def cores(backend: Backend, columns: Array, suspects: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from gpucomplexity_backends import Array, Backend, tiles, to_host
 
+from ...data.sparsity import is_sparse
 from .columns import lie_by_row
 
 SAMPLE_ROWS = 256
@@ -41,6 +42,9 @@ def pivots(ordered: Array) -> tuple[Array, Array]:
 def summarise(backend: Backend, columns: Array, sampled: bool) -> Summary:
     """The summary of (features, rows) `columns`, in one transfer. Unless `sampled`, it has only the ends."""
     xp, (width, n) = backend.xp, columns.shape
+    if is_sparse(columns):  # whose outliers are found without counts
+        low, high = (end.toarray().ravel() for end in (columns.min(axis=1), columns.max(axis=1)))
+        return Summary(n, low, high, columns[:, :4].toarray(), np.empty((width, 0)), np.empty(0), np.empty(0))
     sample = columns[:, :: -(-n // SAMPLE_ROWS)]
     ordered = xp.sort(sample, axis=1, stable=False) if sampled else None
 

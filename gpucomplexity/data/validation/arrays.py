@@ -10,10 +10,8 @@ import numpy as np
 from gpucomplexity_backends.selector import namespace
 
 from ...errors import InputError
+from ..sparsity import MAX_CELLS, is_sparse
 from .cells import is_instance
-
-MAX_CELLS = 500_000_000
-"""The largest dense table, 4 GB of float64, that is built from a more compact form."""
 
 
 def check_dense_size(n_rows: int, n_columns: int, what: str) -> None:
@@ -84,7 +82,7 @@ def take(values: Any, chosen: Any, axis: int) -> Any:
     """The rows or columns at ascending host positions, without a copy if that is all of them."""
     if len(chosen) == values.shape[axis]:
         return values
-    xp = namespace(values)
+    xp = np if is_sparse(values) else namespace(values)
     if xp is np:
         return values[:, chosen] if axis else values[chosen]
     return xp.take(values, xp.asarray(chosen, device=values.device), axis=axis)

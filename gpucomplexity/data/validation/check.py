@@ -11,7 +11,8 @@ from gpucomplexity_backends.selector import namespace
 
 from ...errors import InputError, warn
 from ..dataset import Dataset
-from .arrays import MAX_CELLS, take
+from ..sparsity import MAX_CELLS
+from .arrays import take
 from .cells import is_instance, stray_text
 from .cleaning import Schema, code_categories, read_booleans
 from .columns import Columns
@@ -51,7 +52,8 @@ def check_dataset(
     need_target : bool
         If False, `y` may be None or hold one class.
     compact : bool
-        Leave an array of finite float32 numbers as it is. Only a `DeviceTable` can read such a `Dataset`.
+        Leave float32 and large sparse input as it is, and take any number of categories. Only a `DeviceTable` can
+        read such a `Dataset`.
 
     Returns
     -------
@@ -92,7 +94,7 @@ def check_dataset(
     commas = frozenset(table.decimal_commas)
     schema = Schema(table.names, table.is_frame, columns, categories, commas, missing, has_booleans)
     levels = schema.levels
-    if categories:
+    if categories and not compact:
         _check_indicators(len(rows), levels, names)
 
     labels = take(labels, rows, axis=0)

@@ -98,7 +98,7 @@ class Schema:
         found: list[int] = []
 
         def declare(table: Columns) -> None:
-            found.extend(self._find(table))
+            found[:] = self._find(table)
             table.asked, table.verbatim = sorted(found[at] for at in self.categories), True
             table.compact = compact
 

@@ -12,6 +12,7 @@ import numpy as np
 from gpucomplexity_backends.selector import namespace
 
 from ...errors import InputError
+from ..sparsity import is_sparse
 from .cells import are_dates, factorize, interpret, recode
 from .names import shown
 from .spelling import decimal_mark, have_units, is_number, spelled
@@ -41,14 +42,14 @@ class Columns:
     is_boolean: bool = False
     """Whether the input was an array of booleans."""
     compact: bool = False
-    """Whether an array of finite float32 numbers may stay as it is."""
+    """Whether finite numbers may stay float32, or sparse."""
     verbatim: bool = False
     """Whether `put` leaves text as it is, and does not look for numbers in it."""
 
     @property
     def is_compact(self) -> bool:
         """Whether `values` stayed as they were, and so are known to be finite."""
-        return self.values.dtype != namespace(self.values).float64
+        return is_sparse(self.values) or self.values.dtype != namespace(self.values).float64
 
     def put(self, j: int, column: Any, is_category: bool = False) -> None:
         """Fill column `j` from a NumPy or pandas column of any type. Text is read as it is in a file."""

@@ -11,6 +11,7 @@ from gpucomplexity_backends import to_host
 from gpucomplexity_backends.selector import namespace
 
 from ...errors import InputError
+from ..sparsity import kept_sparse
 from .arrays import as_array, check_dense_size, take, with_columns
 from .cells import factorize, is_instance
 from .columns import Columns
@@ -37,6 +38,8 @@ def convert(X: Any, declare: Declare) -> Columns:
         table = _from_frame(unnested(frame), declare)
         table.index = X.index if is_instance(X, "pandas", "DataFrame", "Series") else None
         return table
+    if is_instance(X, "scipy.sparse", "spmatrix", "sparray") and X.ndim == 2 and (kept := _from_sparse(X, declare)):
+        return kept
     array = as_array(X, "X")
     if isinstance(array, np.ndarray) and array.dtype.names and array.ndim == 1:
         table = _named(array.dtype.names, len(array), declare)
@@ -46,6 +49,20 @@ def convert(X: Any, declare: Declare) -> Columns:
     if isinstance(X, list | tuple) and array.dtype.kind == "f" and (np.abs(array) >= 2**53).any():
         array = np.array(X, dtype=object)  # NumPy rounds long whole numbers that stand beside a fraction
     return _from_array(array, declare)
+
+
+def _from_sparse(X: Any, declare: Declare) -> Columns | None:
+    """The table, if it may stay sparse."""
+    _check_shape(*X.shape)
+    declare(table := Columns(X, default_names(X.shape[1])))
+    if not table.compact or (matrix := kept_sparse(X)) is None:
+        return None
+    if table.asked or not is_clean(matrix.data):
+        cause = "categories" if table.asked else "missing, infinite or huge values"
+        check_dense_size(X.shape[0], X.shape[1], f"the sparse X has {cause}, which need its dense form. It")
+        return None
+    table.values, table.is_boolean = matrix, X.dtype.kind == "b"
+    return table
 
 
 def _from_array(X: Any, declare: Declare) -> Columns:

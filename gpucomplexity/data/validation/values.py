@@ -12,6 +12,7 @@ from gpucomplexity_backends import to_host, transposed
 from gpucomplexity_backends.selector import namespace
 
 from ...errors import InputError
+from ..sparsity import is_sparse
 from .arrays import take, with_columns
 from .names import listed
 
@@ -47,6 +48,7 @@ def check_magnitudes(values: Any, names: Sequence[str]) -> None:
 
 def column_medians(values: Any) -> np.ndarray:
     """(columns,), on the host: the median of each column without its gaps, or 0 if it has nothing else."""
+    values = values.toarray() if is_sparse(values) else values
     xp = namespace(values)
     columns = xp.astype(transposed(xp, values), xp.float64, copy=False)
     ordered = xp.sort(xp.where(xp.isnan(columns), xp.inf, columns), axis=1, stable=False)
