@@ -61,7 +61,7 @@ def test_the_sample_hides_no_outlier(seed, monkeypatch):
     x = wild_table(seed, 2048)
     x[::8, ::2] = x[0, ::2]  # all that the sample sees of these columns
     quick = fitted(x)
-    monkeypatch.setattr(fit, "may_have_outliers", lambda summary: True)
+    monkeypatch.setattr(fit, "may_have_outliers", lambda *_: True)
     assert quick.clipped.any()
     assert quick.spread.tolist() == fitted(x).spread.tolist()
 
@@ -106,6 +106,11 @@ def test_rounding_error_is_no_feature(pair, scale):
     found = gcx.profile(x, np.arange(8) % 2, "all", scale=scale)
     assert dict(found) == dict(gcx.profile(np.c_[np.full(8, min(pair)), x[:, 1]], np.arange(8) % 2, "all", scale=scale))
     assert "('x0') for constant" in found.info.notes[0]
+
+
+def test_large_numbers_that_float32_holds_exactly_are_no_rounding_error():
+    julian_dates = np.array([[2459000.5], [2459001.5]] * 4)
+    assert not fitted(julian_dates).constant.any()
 
 
 def test_rounding_error_is_no_core():

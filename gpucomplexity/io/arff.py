@@ -18,7 +18,8 @@ from .raw_table import RawTable, ReadOptions, new_columns
 
 _QUOTED = r"""'(?:\\.|[^'\\])*+'|"(?:\\.|[^"\\])*+\""""
 _ATTRIBUTE = re.compile(
-    rf"({_QUOTED}|[^{{]+?)(?: ?\{{(.*)\}} ?(?:%.*)?| (numeric|real|integer|string|date)\b(?: ?[\[(%'\"y].*)?)",
+    rf"({_QUOTED}|[^{{]*?[^\s{{])"
+    r"(?:\s*+\{(.*?)\}\s*+(?:%.*)?|\s++(numeric|real|integer|string|date)\b(?:\s*+[\[(%'\"y].*)?)",
     re.IGNORECASE,
 )
 _TOKEN = re.compile(rf"""{_QUOTED}|[^\s,{{}}%'"]+|[{{}}]|[%'"].*""")
@@ -72,9 +73,9 @@ def _read_header(lines: list[bytes]) -> _Header:
         if keyword == "@data":
             if header.names and rest[:1] in "%":
                 return header
-        elif keyword == "@attribute" and (match := _ATTRIBUTE.fullmatch(re.sub(r"\s+", " ", rest))):
+        elif keyword == "@attribute" and (match := _ATTRIBUTE.fullmatch(rest)):
             if match[2] is not None:
-                header.nominal[len(header.names)] = _items(rest[rest.index("{", len(match[1])) + 1 : rest.rindex("}")])
+                header.nominal[len(header.names)] = _items(match[2])
             header.names.append(_unquote(match[1]))
             header.numeric.append((match[3] or "").lower() in ("numeric", "real", "integer"))
             continue
@@ -212,4 +213,5 @@ def _declare_roles(found: RawTable, header: _Header) -> None:
     values, first = set(header.nominal.get(every[-1], ())), every[-1]
     while len(values) == 2 and set(header.nominal.get(first - 1, ())) == values:
         first -= 1
-    found.usual_targets = list(every[first:])
+    if not (header.numeric[-1] and header.nominal):  # else a nominal attribute is as likely to hold the classes
+        found.usual_targets = list(every[first:])

@@ -20,11 +20,12 @@ from ..data.sparsity import MAX_CELLS
 from ..data.validation.cells import MISSING
 from ..data.validation.labels import TARGET_NAMES
 from ..data.validation.names import counted, default_names, shown
+from ..data.validation.spelling import decimal_mark
 from ..errors import InputError
 from . import layout, margins
 from .layout import SPACES, Record
 from .raw_table import RawTable, ReadOptions, check_size, new_columns
-from .spelling import evident_decimal, find_decimal, put_text
+from .spelling import find_decimal, put_text
 
 _NAMED_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": SPACES, " ": SPACES}
 _PLAIN = re.compile(r"[-+0-9.,eE]*[0-9][.,]?")
@@ -137,7 +138,7 @@ def read(text: bytes, options: ReadOptions, unit: str = "line") -> RawTable:
     check_size(len(data), width)
     if len(text) > MAX_CELLS:  # a shorter text cannot hold that many
         check_size(max(text.count(end, 0, -1) for end in b"\r\n") + 2 - rows[start].line, width)
-    decimal = options.decimal or evident_decimal(cell for cells in data for cell in layout.sample(cells))
+    decimal = options.decimal or decimal_mark(cell for cells in data for cell in layout.sample(cells))
     body = Body(text, rows[start].line, delimiter, width, decimal or ".", unit)
     numeric = _numeric_columns(data, header, body.decimal)
     if not decimal and delimiter != "," and (b"." in text or b"," in text):  # any later cell may settle the mark

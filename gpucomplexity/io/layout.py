@@ -19,8 +19,8 @@ from ..errors import InputError
 SPACES = "\x1f"
 """The delimiter that runs of spaces are turned into."""
 LINE_END = re.compile(rb"\r\n?|\n")
-_CENSORED = re.compile(r"[<>≤≥]=? ?-?[0-9.,]+")
-"""A measurement past a limit of detection, such as <0.1."""
+_CENSORED = re.compile(r"[<>≤≥]=? ?[-\w.,]+")
+"""A measurement past a limit of detection, such as <0.1 or <LOD."""
 
 
 class Record(NamedTuple):
@@ -119,7 +119,7 @@ def find_header(rows: list[Record], width: int, header: bool | None) -> tuple[Re
         wordy = [k for k in ahead if _is_all_words(rows[k], numeric) and not _has_known_label(rows[k], later, numeric)]
         if set(wordy) & set(full) and _numbers(rows[-1], numeric) > 1:
             best = max(wordy, key=lambda k: (not is_remark(rows[k].cells), len(set(rows[k].cells) - {""})))
-            return rows[best], best + 1 + (best + 1 in wordy)
+            return rows[best], best + 1 + (best + 1 in wordy or set(rows[best + 1].cells) <= {"", "-"})
         below = [sample(rows[k].cells) for k in fitting if k > start]
         above = rows[start - 1] if start else None
         is_data = _numbers(rows[start], numeric) if header else not _is_header(rows[start], below, numeric)

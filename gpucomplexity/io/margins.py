@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -16,13 +17,15 @@ from ..data.validation.spelling import is_number
 
 MAX_SUMMARY_ROWS = 20
 
-_SUMMARY = re.compile(
-    r"((grand |overall )?totals?|sum|summe|gesamt|mean|average|avg|median|mittelwert|moyenne|promedio|variance|"
-    r"st(d|andard)?[. ]*(dev(iation)?|err(or)?)|(?P<short>n|s\.?d|sem?|std|var|cv|count|range|min(imum)?|max(imum)?))"
-    r"\.?( ?\(.*\))?:?",
+_STATISTIC = re.compile(
+    r"(?<!\w)((grand |overall |sub[- ]?)?totals?|sum|summe|gesamt|mean|average|avg|median|mittelwert|moyenne|promedio|"
+    r"variance|st(d|andard)?[. ]*+(dev(iation)?|err(or)?)|"
+    r"(?P<short>n|s\.?d|sem?|std|var|cv|count|range|min(imum)?|max(imum)?|mode|all|iqr|q[123]|(25|50|75)%))(?!\w)",
     re.IGNORECASE,
 )
 """The name of a summary row. A `short` one could be a value, so it counts only beside another."""
+_BESIDE = re.compile(r"^\W*((of|for) )?|\b\W+$")
+"""What stands between a statistic and the name of its group."""
 _PROSE = re.compile(r"([^\W\d][\u0300-\u036f]?){4}|^#|^//")
 """A word of four letters or a comment sign, which a code such as P17 lacks."""
 
@@ -49,20 +52,30 @@ def data_rows(columns: list[Any], names: list[str], notes: list[str]) -> np.ndar
             n_filled -= column.is_null().to_numpy()
     is_data = n_filled > 0
     texts = [column for column in columns if column.type == pa.string()]
+    remarks = dict(_commented_out(columns[0])) if texts and texts[0] is columns[0] else {}
     if len(columns) > 1 and (is_lone := n_filled == 1).any():
-        remarks = {row: text for column in texts for row, text in _remarks(column, is_lone)}
+        remarks |= {row: text for column in texts for row, text in _remarks(column, is_lone)}
+    if remarks:
         is_data[list(remarks)] = False
-        if remarks:
-            notes.append(
-                f"Skipped {counted(len(remarks), 'row')} with nothing but a note: {listed(remarks.values(), 3)}."
-            )
+        notes.append(f"Skipped {counted(len(remarks), 'row')} with nothing but a note: {listed(remarks.values(), 3)}.")
     if texts and (repeats := _header_rows(columns, names)).any():
         notes.append(f"Skipped {counted(int(repeats.sum()), 'repeat')} of the header.")
         is_data &= ~repeats
     rows = np.flatnonzero(is_data)
-    if words := _summaries(texts, rows[:1:-1][:MAX_SUMMARY_ROWS].tolist()):
-        notes.append(f"Skipped the last {counted(len(words), 'row')}, {listed(words[::-1])}, as a summary.")
-    return rows[: len(rows) - len(words)]
+    if summaries := _summaries(texts, rows):
+        words = [summaries[row] for row in sorted(summaries)]
+        notes.append(f"Skipped {counted(len(words), 'summary row')}: {listed(words)}.")
+        is_data[list(summaries)] = False
+    return np.flatnonzero(is_data)
+
+
+def _commented_out(column: Any) -> list[tuple[int, str]]:
+    """The rows, with their text, that start with # and then a space or one of the first column's words."""
+    rows = np.flatnonzero(_where(pc.starts_with(column, "#")))
+    if not 0 < len(rows) < len(column) / 2:
+        return []
+    known, cells = set(column.unique().to_pylist()), zip(rows.tolist(), column.take(rows).to_pylist())
+    return [(row, text) for row, text in cells if text[1:2] == " " or (text[1:2].isalpha() and text[1:] in known)]
 
 
 def _remarks(column: Any, is_lone: np.ndarray) -> list[tuple[int, str]]:
@@ -90,13 +103,36 @@ def _header_rows(columns: list[Any], names: list[str]) -> np.ndarray:
     return found
 
 
-def _summaries(texts: list[Any], last_rows: list[int]) -> list[str]:
-    """The words that mark the last rows as summaries, from the bottom up. Each stands once in its column."""
-    found = []
-    for row in last_rows:
-        matches = ((column, _SUMMARY.fullmatch(column[row].as_py() or "")) for column in texts)
-        marks = (match for column, match in matches if match and pc.sum(pc.equal(column, match[0])).as_py() == 1)
-        if (mark := next(marks, None)) is None:
+def _summaries(texts: list[Any], rows: np.ndarray) -> dict[int, str]:
+    """The summary rows among `rows`, with their names: those at the end, and the like of them after earlier groups."""
+    found: dict[int, str] = {}
+    statistics = []
+    for row in rows[:1:-1][:MAX_SUMMARY_ROWS].tolist():
+        for column in () if row in found else texts:
+            statistic = _STATISTIC.search(column[row].as_py() or "")
+            if not statistic or pc.sum(pc.equal(column, column[row])).as_py() > pc.count_distinct(column).as_py():
+                continue
+            if row in (marked := _marked(column, rows, statistic[0])):
+                found |= marked
+                statistics.append(statistic)
+                break
+        if row not in found:
             break
-        found.append(mark)
-    return [] if len(found) == 1 and found[0]["short"] else [mark[0] for mark in found]
+    return {} if len(statistics) == 1 and statistics[0]["short"] else found
+
+
+def _marked(column: Any, rows: np.ndarray, statistic: str) -> dict[int, str]:
+    """The rows that a column names by a statistic, as "Mean" or "Mean of ill"; none if that looks like a value."""
+    cells = pd.Series(column.take(rows).to_numpy(), rows).dropna()
+    values = set(cells)
+    groups = {cell: _BESIDE.sub("", cell.replace(statistic, "")) for cell in values if statistic in cell}
+    is_bare = {cell: bool(re.fullmatch(re.escape(statistic) + r"\.?( ?\(.*\))?:?", cell)) for cell in groups}
+    marks = cells[cells.isin([cell for cell in groups if is_bare[cell] or groups[cell] in values])]
+    if marks.is_unique:
+        return marks.to_dict() if len(marks) > 1 or any(is_bare.values()) else {}
+    # One name in several rows is a subtotal only if each stands at the end of another group.
+    others = cells[~cells.isin([cell for cell in values if _STATISTIC.fullmatch(cell)])]
+    ends = others.index[others != others.shift(-1)]
+    after = others.index[np.searchsorted(others.index, marks.index) - 1] if len(others) else marks.index
+    is_grouped = len(ends) == others.nunique() <= len(others) / 2
+    return marks.to_dict() if is_grouped and after.equals(ends) else {}

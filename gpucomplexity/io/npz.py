@@ -32,6 +32,8 @@ def read(raw: bytes, _: ReadOptions) -> RawTable:
             return from_arrays({"X": _sparse_matrix(raw)})
         for array in arrays.values():
             for part in [array[field] for field in array.dtype.names or ()] or [array]:
+                if not part.itemsize:  # a few bytes could declare any number of such cells
+                    raise ValueError("its cells have no size")
                 if part.dtype.kind == "U":  # NumPy does not check that its text is Unicode
                     part.astype(part.dtype.newbyteorder("<")).tobytes().decode("utf-32-le")
         return from_arrays(arrays)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,20 +29,27 @@ def read(raw: bytes, _: ReadOptions) -> RawTable:
 
 
 def read_folder(folder: Path) -> RawTable:
-    """Read the parts in the order of their names. Subfolders named key=value, as Hive has them, give a column."""
+    """Read the parts in the order of their names, with 9 before 10. Hive's subfolders named key=value give a column."""
     import pyarrow.dataset
 
     if not any(folder.glob("*.parq*")) and not any(folder.glob("*=*")) and folder.suffix != ".parquet":
         raise InputError("cannot be opened: it is a folder without Parquet files; name a file")
     with parsing("a folder of Parquet files"):
-        dataset = pyarrow.dataset.dataset(folder, format="parquet", partitioning="hive")
+        files = pyarrow.dataset.dataset(folder.absolute(), pa.schema([])).files
+        files = [file for file in files if ".parq" in Path(file).name] or files
+        files.sort(key=lambda file: re.sub("[0-9]+", lambda digits: digits[0].zfill(20), file))
+        check_bytes(sum(Path(file).stat().st_size for file in files))
+        open_parts = partial(
+            pyarrow.dataset.dataset, files, partitioning="hive", partition_base_dir=folder.absolute().as_posix()
+        )
+        dataset = open_parts()
         parts = list(dataset.get_fragments())
-        check_bytes(sum(Path(part.path).stat().st_size for part in parts))
         _check_size([part.metadata for part in parts])
         for part in parts:  # Arrow would take the first part's columns, and fill in or drop the others'
             if set(part.physical_schema.names) != set(parts[0].physical_schema.names):
                 raise InputError(f"{part.path} has other columns than {parts[0].path}; name one file")
-        return from_arrow(dataset.to_table())
+        schemas = [dataset.schema, *(part.physical_schema for part in parts)]  # one may have only whole numbers
+        return from_arrow(open_parts(pa.unify_schemas(schemas, promote_options="permissive")).to_table())
 
 
 def _check_size(parts: list[Any]) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import pyarrow as pa
@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from ..data.validation.columns import Columns
 from ..data.validation.names import shown
-from ..data.validation.spelling import spelled
+from ..data.validation.spelling import decimal_mark
 from ..errors import InputError
 
 _MARKED = r"^[-+\x{2212}]?[0-9 '.,]*[.,][-+0-9eE]*$"
@@ -18,25 +18,12 @@ _AMBIGUOUS = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 """Such as 1,234: a fraction with one decimal mark, and a whole number with the other."""
 
 
-def evident_decimal(cells: Iterable[str]) -> str | None:
-    """The decimal mark that most of the cells need in order to be numbers, or None if they leave it open."""
-    votes = {".": 0, ",": 0}
-    for cell in cells:
-        if "." in cell or "," in cell:
-            marks = [mark for mark in votes if spelled(cell, mark) is not None]
-            if len(marks) == 1:
-                votes[marks[0]] += 1
-                if votes[marks[0]] == 200:
-                    break
-    return max(votes, key=votes.__getitem__) if any(votes.values()) else None
-
-
 def find_decimal(columns: list[Any], delimiter: str, place: Callable[[int], str]) -> str:
     """The decimal mark by every cell of these Arrow string columns. Asks if both marks are plausible."""
     cells = pa.chunked_array([chunk for column in columns for chunk in column.chunks], pa.string())
     marked = cells.filter(pc.match_substring_regex(cells, _MARKED))
     telling = marked.filter(pc.invert(pc.match_substring_regex(marked, _AMBIGUOUS)))
-    if decimal := evident_decimal(telling[:10_000].to_pylist()):
+    if decimal := decimal_mark(telling[:10_000].to_pylist()):
         return decimal
     for column in columns if delimiter != "," and len(marked) > len(telling) else ():
         row = pc.index(pc.match_substring_regex(column, _AMBIGUOUS), True).as_py()
@@ -60,6 +47,7 @@ def put_text(table: Columns, j: int, cells: Any, decimal: str, place: Callable[[
         except pa.ArrowInvalid:
             pass
     coded = cells.dictionary_encode().combine_chunks()
-    table.put_spelled(
-        j, coded.indices.fill_null(-1).to_numpy(), coded.dictionary.to_pylist(), decimal, place, " (--decimal)"
-    )
+    texts = coded.dictionary.to_pylist()
+    if not pc.any(pc.match_substring(coded.dictionary, decimal)).as_py():  # the column may have a mark of its own
+        decimal = decimal_mark(texts) or decimal
+    table.put_spelled(j, coded.indices.fill_null(-1).to_numpy(), texts, decimal, place, " (--decimal)")

@@ -28,10 +28,17 @@ def stated_targets(found: RawTable, dropped: Collection[int]) -> list[int]:
         # In a bag of words, "class" is a word. A name outranks a nominal last attribute only on a nominal one.
         is_named = any(word in names[last] for word in ("class", "label", "target"))
         named = [[j for j in group if (j == last if is_named else j in table.levels)] for group in named]
-    for group in [found.targets] if found.targets else [*named, found.usual_targets]:
-        if targets := [j for j in group if j not in dropped]:
-            return targets
-    return []
+    if found.targets:
+        return [j for j in found.targets if j not in dropped]
+    targets = [j for group in named for j in group if j not in dropped]
+    # A later name is a rival if it could hold classes, and other ones than the first.
+    rivals = [j for j in targets[1:] if _could_hold_classes(table, j) and not _are_alike(table, targets[0], j)]
+    return targets[:1] + rivals or [j for j in found.usual_targets if j not in dropped]
+
+
+def _are_alike(table: Columns, j: int, k: int) -> bool:
+    """Whether two columns group the rows in the same way."""
+    return np.array_equal(pd.factorize(table.values[:, j])[0], pd.factorize(table.values[:, k])[0])
 
 
 def likely_targets(found: RawTable, left_out: Collection[int]) -> list[int]:
@@ -56,11 +63,11 @@ def _are_whole(sizes: pd.Series) -> bool:
 
 
 def _could_hold_classes(table: Columns, j: int) -> bool:
-    """Whether a column holds text, a few whole numbers, or many of which nearly all repeat."""
+    """Whether a column holds text, a few whole numbers, or many that nearly all rows share with another."""
     sizes = _class_sizes(table, j)
     if len(sizes) < 2 or not _are_whole(sizes):
         return False
-    return j in table.levels or len(sizes) <= few(len(table.values)) or (sizes == 1).mean() <= 0.1
+    return j in table.levels or len(sizes) <= few(len(table.values)) or (sizes == 1).sum() <= sizes.sum() / 10
 
 
 def question(found: RawTable, candidates: list[int], is_stated: bool) -> InputError | None:

@@ -109,6 +109,16 @@ SIZES = np.random.default_rng(1).normal(5, 1.2, 400)
     [
         (csv(v=SIZES, sex=ROW % 7 % 2, species=[f"s{k}" for k in ROW % 30]), "could be 'sex', 'species'"),
         (csv(v=SIZES, sex=ROW % 7 % 2, species=ROW % 30), "could be 'sex', 'species'"),
+        (csv(v=SIZES, sex=ROW % 7 % 2, species=np.where(ROW < 25, ROW + 9, ROW % 5)), "could be 'sex', 'species'"),
+        (csv(v=SIZES, target=ROW % 2, **{"class": ROW % 3}), "could be 'class', 'target'"),
+        (arff("p,.5,1\nq,.7,2\n", species="{p,q}", v="real", legs="integer"), "could be 'species', 'legs'"),
+        (csv(e=X.tolist(), v=X[:, 0], label=Y), "line 2: column 'e' .* a list of numbers written as text"),
+        ('{"y": 1, "e": [' + "0, " * 2000 + "0]}\n" + '{"y": 0}\n' * 2000, "column 'e' holds lists"),
+        (
+            npy(np.empty((0, 3), "U1")).replace(b"U1", b"U0").replace(b"(0, 3), }       ", b"(99999999, 3), }"),
+            "no size",
+        ),
+        (f"{HEAD}\n<LOD,<LOQ,Bonn,new\n{BODY}", "'<LOD' in line 2"),
         (csv(v=SIZES, age=ROW % 50), "could be 'age', but that has 50 values"),
         (csv(v=SIZES, y=ROW % 70 / 10), "could be 'y', but that has 70 values and looks continuous"),
         (arff(csv(False, v=SIZES, w=ROW % 70 / 10), v="real", w="real"), "could be 'w', but"),
@@ -142,6 +152,10 @@ def test_other_questions_and_refusals(read, content, message):
 def test_a_coordinate_named_y_is_not_the_target(read):
     assert read(csv(x=X[:, 0], y=X[:, 1], kind=np.array(["p", "q"])[Y])).target == "kind"
     assert read(csv(x=X[:, 0], y=Y)).target == "y"
+
+
+def test_two_names_for_the_same_classes_are_no_question(read):
+    assert read(csv(v=X[:, 0], target=Y, label=np.array(["q", "p"])[Y])).target == "label"
 
 
 def test_a_word_named_class_is_not_the_target(read):
@@ -227,6 +241,13 @@ def test_folders_of_parquet_files(tmp_path):
         read_table(tmp_path)
 
 
+def test_parts_come_in_the_order_of_their_numbers_and_may_differ_in_type(tmp_path):
+    for k in range(12):
+        pd.DataFrame({"v": [k + 0.5 if k else 0], "class": [k % 2]}).to_parquet(tmp_path / f"part.{k}.parquet")
+    (tmp_path / "README.md").write_text("About the data")
+    assert read_table(tmp_path).X["v"].tolist() == [0, *(k + 0.5 for k in range(1, 12))]
+
+
 @pytest.mark.parametrize(
     "content",
     [
@@ -295,6 +316,7 @@ def test_arff_declarations(read):
     assert (list(table.X), table.left_out) == (["v"], {"q": "another output"})
     table = read(arff(body, extra="@inputs v, old\n@outputs Q\n", **attributes))
     assert (list(table.X), table.target, "'old'" in table.describe()) == (["v", "p"], "q", True)
+    assert read(arff(body, v="real", p="{0,1}", q="{ 1,0,2 } % see {notes}")).y.tolist() == ["0", "1"]
     table = read(arff("NA,'it\\'s'\n?,'?'\n'a, b',?\n", v="{NA,'a, b'}", w="{'it\\'s','?'}"))
     data = check_dataset(table.X, table.y)
     assert (data.classes, table.X["v"].isna().tolist()) == (('"?"', "it's"), [False, True, False])
@@ -319,3 +341,52 @@ def test_merged_titles_and_headers(read):
 def test_a_last_row_that_only_resembles_a_summary_is_data(read):
     assert cells(read(CLEAN + "5.5,1.5,SD,ill\n"))[-1] == [5.5, 1.5, "SD", "ill"]
     assert len(read(CLEAN.replace("None", "average")).X) == len(ROWS)
+
+
+def grouped(between, last):
+    """Two classes of 20 rows, with rows of these names between them and at the end."""
+    kinds = ["p"] * 20 + between + ["q"] * 20 + last
+    return csv(v=SIZES[: len(kinds)], w=SIZES[-len(kinds) :], kind=kinds)
+
+
+@pytest.mark.parametrize(
+    ("between", "last"),
+    [
+        (["p Total"], ["q Total", "Grand Total"]),
+        (["Subtotal"], ["Subtotal", "Total"]),
+        (["Mean", "SD"], ["Mean", "SD"]),
+        ([], ["Mean of p", "Mean of q"]),
+        ([], ["count", "mean", "std", "min", "25%", "50%", "75%", "max"]),
+        ([], ["Min", "Q1", "Median", "Q3", "Max"]),
+    ],
+)
+def test_summaries_of_the_table_and_of_its_groups(read, between, last):
+    assert read(grouped(between, last)).y.tolist() == ["p"] * 20 + ["q"] * 20
+
+
+@pytest.mark.parametrize("last", [["average"] * 2, ["average"] * 9, ["total loss"], ["total q"], ["Q3"]])
+def test_classes_that_are_named_like_summaries(read, last):
+    assert read(grouped([], last)).y.tolist()[40:] == last
+
+
+def test_rows_that_are_commented_out(read):
+    text = csv(kind=np.array(["p", "q"])[Y], v=X[:, 0])
+    assert read(text + "#p,1.5\n# checked, 2\n").X["v"].tolist() == X[:, 0].tolist()
+    assert read(text + "#fff,1.5\n").y.tolist()[-1] == "#fff"
+
+
+def test_a_column_with_a_decimal_mark_of_its_own_reads_as_in_a_frame(read):
+    frame = pd.DataFrame({"v": X[:, 0], "w": X[:, 1], "c": [f"{k},5" for k in range(40)]})
+    table = read(frame.assign(label=Y).to_csv(index=False))
+    assert table.X["c"].tolist() == check_dataset(frame, Y).values[:, 2].tolist() == (ROW[:40] + 0.5).tolist()
+
+
+def test_codes_named_as_categorical_stay_even_if_they_match_the_classes(read):
+    frame = pd.DataFrame({"v": X[:, 0], "code": np.array(["3.1", "3.10"])[Y]})
+    table = read(frame.assign(label=Y).to_csv(index=False), categorical="code")
+    assert gcx.mst(table.X, table.y) == gcx.mst(frame, Y, categorical="code") == 1 / 40
+
+
+def test_counters_in_step_may_start_anywhere(read):
+    assert list(read(csv(v=X[:, 0], i=ROW[100:140], j=ROW[7:47], label=Y)).X) == ["v"]
+    assert list(read(csv(v=X[:, 0], year=1980 + ROW[:40], label=Y)).X) == ["v", "year"]

@@ -110,6 +110,7 @@ SAVED = {
     "blank lines": CLEAN.replace("\n", "\n\n  \n") + ",,,\n",
     "title": "Trial results\nRows,18,,\n\n" + CLEAN,
     "groups and units": f"Body,,Other,\n{HEAD}\ng,cm,,\n{BODY}",
+    "dashes for units": f"{HEAD}\n-,-,,\n{BODY}",
     "sep line": "sep=;\n" + GERMAN,
     "savetxt": "# " + CLEAN + "# the end\n",
     "trailing delimiter": CLEAN.replace("\n", ",\n"),

@@ -87,10 +87,11 @@ def _count(backend: Backend, flags: Array) -> Array:
 def is_rounding(low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """Whether values from `low` to `high` differ by no more than the rounding errors of a short calculation.
 
-    That is 16 machine epsilons of float64, or 4 of float32 if both ends are float32 numbers and one is a fraction.
+    That is 16 machine epsilons of float64, or 4 of float32 if both ends are float32 numbers below 2**16. Larger ones
+    may be exact, as whole numbers and Julian dates are.
     """
     ends = np.stack([low, high])
     with np.errstate(over="ignore", under="ignore"):
-        is_single = (ends.astype(np.float32) == ends).all(axis=0) & (ends != np.floor(ends)).any(axis=0)
+        is_single = ((ends.astype(np.float32) == ends) & (np.abs(ends) < 2**16)).all(axis=0)
     tolerance = np.where(is_single, 4 * float(np.finfo(np.float32).eps), 16 * np.finfo(np.float64).eps)
     return high - low <= tolerance * np.abs(ends).max(axis=0)

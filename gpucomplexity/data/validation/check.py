@@ -127,7 +127,7 @@ def target_columns(table: Columns, y: Any, labels: np.ndarray) -> list[int]:
     return [
         j
         for j in copies_of_target(table, labels)
-        if table.names[j].lower() in names or isinstance(table.levels.get(j, [0])[-1], str)
+        if table.names[j].lower() in names or (j not in table.asked and isinstance(table.levels.get(j, [0])[-1], str))
     ]
 
 

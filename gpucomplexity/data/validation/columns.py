@@ -15,7 +15,7 @@ from ...errors import InputError
 from ..sparsity import is_sparse
 from .cells import are_dates, factorize, interpret, recode
 from .names import shown
-from .spelling import decimal_mark, have_units, is_number, spelled
+from .spelling import decimal_mark, have_units, is_number, is_vector, spelled
 
 
 @dataclass
@@ -62,7 +62,7 @@ class Columns:
         if is_category or not all(isinstance(level, str) for level in levels):
             self.put_coded(j, codes, levels, is_category)
             return
-        if (decimal := decimal_mark(levels)) == ",":
+        if (decimal := decimal_mark(levels) or ".") == ",":
             self.decimal_commas.add(j)
         self.put_spelled(j, codes, levels, decimal)
 
@@ -101,8 +101,10 @@ class Columns:
             remedy = f"but the decimal mark seems to be {shown(decimal)}; use one mark throughout{hint}"
         elif len(texts) > 10 and j not in self.stray and j not in self.dates and have_units(texts, odd):
             remedy = "a number with a unit or sign attached; write bare numbers"
+        elif odd and all(map(is_vector, texts)):
+            remedy = "a list of numbers written as text; store it as a list, as Parquet and JSON Lines can"
         else:
             return
-        where = place(int(np.argmax(codes == odd[0])))
+        row = int(np.argmax(np.isin(codes, odd)))
         self.put_coded(j, *recode(codes, texts, ""), is_category=True)
-        self.doubts[j] = f"{where}: column {shown(self.names[j])} holds {shown(texts[odd[0]])}, {remedy}"
+        self.doubts[j] = f"{place(row)}: column {shown(self.names[j])} holds {shown(texts[codes[row]])}, {remedy}"

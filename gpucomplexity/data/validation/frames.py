@@ -79,6 +79,8 @@ def _matrix(series: Any) -> np.ndarray | None:
     first = series[int(present.argmax())] if present.any() else None
     if first is None or isinstance(first, str | bytes | tuple) or not hasattr(first, "__len__"):
         return None
+    if len(series) * len(first) > 10**6 and present.mean() < 0.01:  # one long list would make a small file huge
+        return None
     check_dense_size(len(series), len(first), f"the lists of column {series.name!r}")
     try:
         found = np.array(series.drop_nulls().to_list(), dtype=np.float64)

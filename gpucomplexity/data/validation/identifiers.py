@@ -130,9 +130,9 @@ def _is_named(name: str, column: np.ndarray, is_text: bool) -> bool:
 def _counters(table: Columns) -> list[int]:
     """The columns that number the rows.
 
-    One from 0 or 1 without a hole does so wherever it is. One with holes or another start must come first, or
-    run in step with such a column. Three or more in different orders are ranks, if their names say so or the
-    table has hardly any other numbers.
+    One from 0 or 1 without a hole does so wherever it is, and so do two without a hole that run in step. Any other
+    must come first, or run in step with such a column. Three or more in different orders are ranks, if their names
+    say so or the table has hardly any other numbers.
     """
     values, n_rows = table.values, len(table.values)
     head = np.sort(values[:64], axis=0)
@@ -140,16 +140,18 @@ def _counters(table: Columns) -> list[int]:
     span = max(n_rows, n_rows * min(n_rows / 20, 2))
     is_possible = ((head == np.floor(head)) & (head >= 0) & (head <= head[0] + span)).all(axis=0)
     in_step: dict[bytes, list[int]] = {}
-    sure = set()
+    sure, unbroken = set(), set()
     for j in np.flatnonzero(is_possible & (head[1:] != head[:-1]).all(axis=0)).tolist():
         distinct = _distinct_whole(values[:, j])
         if j not in table.levels and len(distinct) == n_rows and distinct[0] >= 0 and distinct[-1] - distinct[0] < span:
             order = np.argsort(values[:, j])
             in_step.setdefault((order if order[0] < order[-1] else order[::-1]).tobytes(), []).append(j)
             is_first = j == 0 and n_rows >= 20 and not _QUANTITY.search(table.names[0])
-            if is_first or (distinct[0] <= 1 and distinct[-1] - distinct[0] < n_rows):
+            if distinct[-1] - distinct[0] < n_rows:
+                unbroken.add(j)
+            if is_first or (distinct[0] <= 1 and j in unbroken):
                 sure.add(j)
-    groups = [group for group in in_step.values() if sure.intersection(group)]
+    groups = [group for group in in_step.values() if sure.intersection(group) or len(unbroken.intersection(group)) > 1]
     counters = sorted(j for group in groups for j in group)
     if len(groups) < 3:
         return counters

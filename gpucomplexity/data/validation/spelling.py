@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Iterable
+from itertools import islice
 
 import numpy as np
 
@@ -36,16 +37,22 @@ def is_number(cell: str) -> bool:
     return not is_gap(cell) and (spelled(cell, ".") is not None or spelled(cell, ",") is not None)
 
 
+def is_vector(cell: str) -> bool:
+    """Whether a cell is a printed list of numbers with fractions, as an embedding in a CSV file is."""
+    return bool(re.fullmatch(r"\[[-+0-9eE.,\s]+\]", cell)) and cell.count(".") > 1
+
+
 def is_gap(cell: str) -> bool:
     """Whether a cell could stand for a missing number."""
     return cell in MISSING or cell.lower() in NO_NUMBER
 
 
-def decimal_mark(cells: Iterable[str]) -> str:
-    """The decimal mark that more of the cells need in order to be numbers; a point if they leave it open."""
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The decimal mark that more of the first 400 telling cells need in order to be numbers; None if none tells."""
     marked = (cell for cell in cells if "," in cell or "." in cell)
-    lead = sum((spelled(cell, ".") is None) - (spelled(cell, ",") is None) for cell in marked)
-    return "," if lead > 0 else "."
+    votes = ((spelled(cell, ".") is None) - (spelled(cell, ",") is None) for cell in marked)
+    telling = list(islice(filter(None, votes), 400))
+    return ("," if sum(telling) > 0 else ".") if telling else None
 
 
 def have_units(texts: list[str], odd: list[int]) -> bool:
