@@ -150,8 +150,13 @@ class Resources(_Keywords):
         None, "The budget for batches and tiles, such as 2GB; by default 512 MiB, or half the GPU's.", _bytes
     )
     progress: bool | None = option(None, "Show a progress bar; by default only for long work.", _flag)
-    client: Any = option(None, "A Dask client, whose workers share the subsets.")
+    client: Any = option(None, "A Dask client, whose workers share the subsets, or blocks of rows.")
     checkpoint: Any = option(None, "A file that keeps finished batches, from which the same call resumes.")
+
+    @property
+    def divides(self) -> bool:
+        """Whether the work on one table is to be done in blocks of rows."""
+        return self.client is not None or self.checkpoint is not None
 
 
 class TableKeywords(TypedDict, total=False):
@@ -172,7 +177,12 @@ class _Metric(TypedDict, total=False):
     metric: str | None
 
 
-class NearestKeywords(TableKeywords, _Metric):
+class _Shared(TypedDict, total=False):
+    client: Any
+    checkpoint: Any
+
+
+class NearestKeywords(TableKeywords, _Metric, _Shared):
     pass
 
 
@@ -180,10 +190,8 @@ class HardnessKeywords(NearestKeywords, total=False):
     k: int
 
 
-class MeasureKeywords(TableKeywords, total=False):
+class MeasureKeywords(TableKeywords, _Shared, total=False):
     random_state: int | np.random.Generator | np.random.RandomState | None
-    client: Any
-    checkpoint: Any
 
 
 class DistanceKeywords(MeasureKeywords, _Metric):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -42,6 +43,4 @@ def sample_median(xp: Any, points: Array) -> Array:
 def tiles(backend: Backend, count: int, bytes_each: int) -> Iterator[slice]:
     """Slices of `count` items that each fit one tile. An interrupted job stops between them."""
     step = max(1, backend.tile_bytes // max(1, bytes_each))
-    for first in range(0, count, step):
-        backend.workers.check()
-        yield slice(first, min(first + step, count))
+    return itertools.starmap(slice, backend.workers.pieces(count, step))

@@ -6,9 +6,10 @@ threads and after a fork are safe, which Numba's own parallel layers are not.
 
 from __future__ import annotations
 
+import itertools
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import nullcontext
 from typing import Any, TypeVar
@@ -42,6 +43,8 @@ class Workers:
         """Whether another process, which asked for the job, has given it up."""
         self.announce: Callable[[str], None] = lambda activity: None
         """Hears of a wait that is no part of the job, such as a first compilation."""
+        self.on_loop: Callable[[], Callable[[float], None]] | None = None
+        """Hears that a loop begins. What it returns hears which share of that loop is done, and at the end 1."""
         self._idle = threading.Semaphore(threads - 1)
         self._interrupted = False
 
@@ -49,6 +52,15 @@ class Workers:
         """Raise if the job was interrupted in another thread or process."""
         if self._interrupted or self.abandoned():
             raise CancelledError
+
+    def pieces(self, count: int, step: int) -> Iterator[tuple[int, int]]:
+        """Ranges of `count` items, `step` at a time. Between them it reports, and stops if interrupted."""
+        report = self.on_loop() if self.on_loop and count > step else None
+        for first in range(0, count, step):
+            self.check()
+            yield first, min(first + step, count)
+            if report:
+                report(min(first + step, count) / count)
 
     def has_idle(self) -> bool:
         idle = self._idle.acquire(blocking=False)
@@ -69,6 +81,7 @@ class Workers:
     def _map(self, function: Callable[[Item], Result], items: Sequence[Item], lanes: int) -> list[Result]:
         results: list[Any] = [None] * len(items)
         todo = iter(range(len(items)))
+        report, done = self.on_loop() if self.on_loop and len(items) > 1 else None, itertools.count(1)
         errors: list[BaseException] = []
         helpers: list[tuple[threading.Thread, threading.Event]] = []
 
@@ -83,6 +96,8 @@ class Workers:
                             break
                         recruit()
                     results[at] = function(items[at])
+                    if report:
+                        report(next(done) / len(items))
             except BaseException as error:
                 self._interrupted |= not isinstance(error, Exception)
                 errors.append(error)

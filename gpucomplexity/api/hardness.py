@@ -12,6 +12,8 @@ from gpucomplexity_backends import on_device
 
 from ..data.dataset import Dataset
 from ..data.validation import check_dataset
+from ..engine import Runner
+from ..engine.blocks import DividedScores
 from ..errors import InputError
 from ..measures import ROW_SCORES, words
 from ..measures.instance import TYPES
@@ -38,7 +40,7 @@ def hardness(
         The columns to compute, beside `label`. By default all those named below.
     **options
         `k` (5), `metric` ("euclidean"), `scale`; `categorical`, `missing`, `keep`, `drop`; `backend`, `n_jobs`,
-        `memory_limit`, `progress`. For embeddings, use ``metric="cosine"``.
+        `memory_limit`, `progress`, `client`, `checkpoint`. For embeddings, use ``metric="cosine"``.
 
     Returns
     -------
@@ -61,12 +63,17 @@ def hardness(
     settings = replace(settings, metric=settings.metric or "euclidean")
     request = Request(check_dataset(X, y, compact=True, **vars(cleaning)), names, settings, resources, per_row=True)
     job = request.job(None)
-    with request.runner(1) as runner:
+    divided = DividedScores(job) if resources.divides else None
+    with Runner(job.suited(resources), divided.total if divided else len(names)) as runner:
         runner.start(job)
         info = runner.on_table(job.dataset, lambda table: describe(table, vars(settings)))
-        [ledger] = runner.run(job)
-    frame = _frame(job.dataset, {name: values[0] for name, values in ledger.values.items()})
-    frame.attrs["info"] = replace(info, backend=", ".join(sorted(ledger.backends))).to_dict()
+        if divided:
+            values, backends = divided.run(runner)
+        else:
+            [ledger] = runner.run(job)
+            values, backends = ledger.values, ledger.backends
+    frame = _frame(job.dataset, {name: scores[0] for name, scores in values.items()})
+    frame.attrs["info"] = replace(info, backend=", ".join(sorted(backends or [info.backend]))).to_dict()
     return frame
 
 

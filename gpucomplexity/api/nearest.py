@@ -9,13 +9,12 @@ import numpy as np
 
 from gpucomplexity_backends import on_device
 
-from ..batching.nearest import nearest_rows
 from ..data.validation import check_dataset
 from ..data.validation.names import counted
 from ..engine import Runner
+from ..engine.blocks import NearestJob
 from ..engine.job import MAX_BATCH_ROWS
 from ..errors import InputError
-from ..measures.registry import Shape, all_pairs
 from ..options import NearestKeywords, sort_keywords, whole_number
 from ..results import Nearest
 
@@ -34,7 +33,8 @@ def nearest(X: Any, k: int = 10, queries: Any = None, **options: Unpack[NearestK
         Other rows. They are cleaned and scaled as X was, and nothing is learned from them.
     **options
         `metric` ("euclidean"), `scale`; `categorical`, `missing`, `keep`, `drop`; `backend`, `n_jobs`,
-        `memory_limit`, `progress`. Distances are between scaled rows; ``scale="none"`` gives the plain ones.
+        `memory_limit`, `progress`, `client`, `checkpoint`.
+        Distances are between scaled rows; ``scale="none"`` gives the plain ones.
 
     Returns
     -------
@@ -61,11 +61,10 @@ def nearest(X: Any, k: int = 10, queries: Any = None, **options: Unpack[NearestK
         raise InputError(f"k is {k:,}, but {have}; ask for fewer neighbours", argument="k")
     if n > MAX_BATCH_ROWS:
         raise InputError(f"X has {n:,} rows, and the limit is {MAX_BATCH_ROWS:,}; search parts of it")
-    seconds = all_pairs(Shape(n, len(dataset.columns), 1, settings)) * len(asked.rows) / n
-    if settings.metric == "cosine" and dataset.spared(n, len(dataset.columns))[0]:
-        resources = replace(resources, backend="numpy")
-    with Runner(resources, 1) as runner:
-        found = runner.on_table(dataset, lambda table: nearest_rows(table, settings, others), seconds)
+    job = NearestJob.of(dataset, settings, others, resources.divides)
+    with Runner(job.suited(resources), job.selection.count) as runner:
+        runner.start(job)
+        rows, index, distance = job.tables(runner.run(job)[0].values)
     indices, distances = np.full((asked.input_shape[0], k), -1), np.full((asked.input_shape[0], k), np.nan)
-    indices[asked.rows], distances[asked.rows] = dataset.rows[found.index], found.distance
+    indices[asked.rows[rows]], distances[asked.rows[rows]] = dataset.rows[index], distance
     return Nearest(indices, distances, dataset.input_shape[0], others is not None)

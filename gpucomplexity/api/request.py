@@ -78,8 +78,7 @@ class Request:
 
     def runner(self, subsets: int, baseline: bool = False) -> Runner:
         whole = Job(self.dataset, Selection(1), self.measures, self.settings, self.per_row, optional=self.optional)
-        resources = replace(self.resources, backend="numpy") if whole.is_sparse(whole.groups[0][0]) else self.resources
-        return Runner(resources, subsets * len(self.measures) * (1 + baseline))
+        return Runner(whole.suited(self.resources), subsets * len(self.measures) * (1 + baseline))
 
     def values(self, job: Job) -> Values:
         """The bare values of a call that has one job."""

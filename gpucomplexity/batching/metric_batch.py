@@ -15,10 +15,14 @@ from gpucomplexity_backends import (
     Norm,
     UniqueLabelledPoints,
     diameter,
+    farthest_friend,
     length_of,
 )
 
 from .batch import Batch, label_free, shared
+
+BY_SIDES = ("manhattan", "gower")
+"""The metrics that sum absolute differences. The others sum squares."""
 
 
 def scale_under(metric: str, scale: str) -> str:
@@ -43,7 +47,7 @@ class MetricBatch:
         caps = None
         if batch.has_categories and metric != "cosine":
             caps = self.backend.asarray(np.where(batch.levels > 0, 1.0, np.inf)) / self.unit[:, None]
-        self.norm = Norm(1 if metric in ("manhattan", "gower") else 2, caps)
+        self.norm = Norm(1 if metric in BY_SIDES else 2, caps)
         self.known: dict[Hashable, Any] = {}
         self.geometry: dict[Hashable, Any] = batch.geometry.setdefault((metric, self.is_sparse), {})
 
@@ -129,6 +133,9 @@ class MetricBatch:
     def nearest_friend(self) -> Array:
         return self._index_with_neighbours().nearest_friend(self.labels)
 
+    def farthest_friend(self) -> Array:
+        return farthest_friend(self.backend, self.rows, self.norm)
+
     @shared
     def unique(self) -> UniqueLabelledPoints:
         return UniqueLabelledPoints(self.backend, self.neighbour_index(), self.labels)
@@ -142,6 +149,10 @@ class MetricBatch:
     def local_set_sizes(self) -> Array:
         """For each row, the rows that are nearer to it than its nearest enemy, itself included."""
         return self.unique().count_within(self.enemy_radius())
+
+    def local_set_holders(self) -> Array:
+        """For each row, the local sets that hold it."""
+        return self.unique().count_holders(self.enemy_radius())
 
 
 def metric_batch_of(batch: Batch, metric: str, dense: bool = True) -> MetricBatch:

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 
 from gpucomplexity_backends import Array, Neighbours, to_host, transposed
 
 from ..data.dataset import Dataset
+from ..data.validation.arrays import take
 from ..errors import InputError
 from ..options import Settings
 from .batch import Batch
@@ -23,15 +27,28 @@ def nearest_rows(table: DeviceTable, settings: Settings, queries: Dataset | None
 
     Rows are counted as in the table's `Dataset`. Queries come from `Dataset.cleaning.transform`.
     """
-    backend, space = table.backend, MetricBatch(Batch(table, settings), settings.metric or "euclidean", dense=False)
-    if queries is None:
-        found = Neighbours._make(map(space.in_drawn_order, space.nearest(settings.k)))
-    else:
+    space = MetricBatch(Batch(table, settings), settings.metric or "euclidean", dense=False)
+    rows, found = nearest_in(space, slice(0, len((queries or table.dataset).rows)), queries)
+    order = np.argsort(rows)
+    return Neighbours(found.index[order], found.distance[order])
+
+
+def nearest_in(space: MetricBatch, block: slice, queries: Dataset | None) -> tuple[np.ndarray, Neighbours]:
+    """`nearest_rows` for a block of the queries, or of the rows in canonical order; and before it, which they are."""
+    backend, k, rows = space.backend, space.settings.k, np.arange(block.start, block.stop)
+    if queries:
+        part = replace(queries, values=take(queries.values, rows, 0), labels=queries.labels[block], rows=rows)
         with np.errstate(over="ignore"):
-            points = _points_of(space, Batch(table.with_rows(queries), settings))
+            points = _points_of(space, Batch(space.batch.device_table.with_rows(part), space.settings))
         found = _query(space, points)
-    index = backend.take_rows(space.rows.order, found.index)
-    return Neighbours(to_host(index)[0], to_host(space.length(found.distance))[0])
+    elif len(rows) == space.n_rows:
+        found = space.nearest(k)
+    else:  # under the tie rule, each row is its own nearest
+        ids = backend.asarray(rows[None])
+        with_own = space.neighbour_index().query(backend.take_rows(space.rows.points, ids), k + 1, ids)
+        found = Neighbours._make(array[:, :, 1:] for array in with_own)
+    order, index = to_host(space.rows.order)[0], to_host(found.index)[0]
+    return rows if queries else order[block], Neighbours(order[index], to_host(space.length(found.distance))[0])
 
 
 def _points_of(space: MetricBatch, queries: Batch) -> Array:
@@ -67,6 +84,9 @@ def _query(space: MetricBatch, points: Array) -> Neighbours:
         spare = width - narrow.shape[2]
         return xp.concat([narrow, backend.full((1, narrow.shape[1], spare), 0.0)], axis=2) if spare > 0 else narrow
 
-    rows, points = rows._replace(points=widened(rows.points, points.shape[2])), widened(points, rows.points.shape[2])
-    tie_ids = backend.full(points.shape[:2], 0, xp.int64)
-    return backend.neighbour_index(rows, space.norm).query(points, space.settings.k, tie_ids)
+    points, index = widened(points, rows.points.shape[2]), space.neighbour_index
+    if points.shape[2] > rows.points.shape[2]:
+        index = partial(
+            backend.neighbour_index, rows._replace(points=widened(rows.points, points.shape[2])), space.norm
+        )
+    return index().query(points, space.settings.k, backend.full(points.shape[:2], 0, xp.int64))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import hashlib
 import json
 import os
@@ -36,7 +37,7 @@ DIFFERENCES = {
     "data": "other data",
     "settings": "other settings",
     "measures": "other measures",
-    "subsets": "other subsets",
+    "subsets": "other subsets or queries",
     "total": "a call with other methods, problems or baseline",
 }
 JOB_FIELDS = {
@@ -112,10 +113,10 @@ class Checkpoint:
             for entry in self._entries.get(known_key, ()):
                 with suppress(ValueError, TypeError, LookupError, OverflowError):
                     ids, name = np.fromiter(entry["subsets"], np.uint32), entry["measure"]
-                    values = np.array(entry["values"], float).reshape(len(ids), job.width(name))
+                    values = np.array(_numbers(entry), float).reshape(len(ids), job.width(name))
                     holds = ~stale[name][ids]
                     ledger.enter(str(entry["backend"]), ids[holds], name, values[holds])
-        ledger.record = partial(self._record, key)
+        ledger.record = partial(self._record, key, job.per_row)
 
     def _refuse_another_call(self, job: Job, about: dict[str, Any]) -> None:
         """Refuse a job that the file lacks, if the file has another one in its place.
@@ -138,8 +139,8 @@ class Checkpoint:
                 f"repeat that call to resume it, or {REMEDY}"
             )
 
-    def _record(self, key: str, backend: str, ids: np.ndarray, name: str, found: np.ndarray) -> None:
-        values = found.ravel().tolist()
+    def _record(self, key: str, packed: bool, backend: str, ids: np.ndarray, name: str, found: np.ndarray) -> None:
+        values = base64.b64encode(found.astype("<f8").tobytes()).decode() if packed else found.ravel().tolist()
         self._append({"key": key, "backend": backend, "measure": name, "subsets": ids.tolist(), "values": values})
 
     def _append(self, record: dict[str, Any]) -> None:
@@ -160,6 +161,11 @@ class Checkpoint:
                 self._warn(f"{self._name} cannot be written ({error.strerror}); the run goes on, so save its result")
 
 
+def _numbers(entry: dict[str, Any]) -> Any:
+    values = entry["values"]
+    return np.frombuffer(base64.b64decode(values), "<f8") if isinstance(values, str) else values
+
+
 def _identity(job: Job) -> dict[str, Any]:
     """Everything that the job's values depend on."""
     dataset, selection = job.dataset, job.selection
@@ -169,7 +175,8 @@ def _identity(job: Job) -> dict[str, Any]:
         "data": _digest([table.encode(), *_lists([dataset.labels, dataset.levels], 2)]),
         "settings": vars(job.settings),
         "measures": sorted(job.measures),
-        "subsets": [_digest(_lists(lists, selection.count)) for lists in (selection.features, selection.rows)],
+        "subsets": [_digest(_lists(lists, selection.count)) for lists in (selection.features, selection.rows)]
+        + [_digest(_cells(further)) for further in job.identity()],
     }
 
 

@@ -26,14 +26,12 @@ from ..options import Resources
 from .job import Job
 from .ledger import Ledger, unfinished
 from .local import LocalExecutor
-from .runner import backend_for
+from .runner import GPU_GAIN, backend_for
 
 SHORTEST_TASK, LONGEST_TASK = 0.05, 5.0
 """In estimated seconds of one core. Dask spends milliseconds on a task; a lost worker costs its whole task."""
 TASKS_PER_THREAD = 32
 """With so many, the threads end within a few per cent of each other."""
-GPU_GAIN = 50
-"""About how many cores a GPU stands for."""
 MAX_TASKS = 20_000
 MAX_SETBACKS = 3
 """Rounds in a row that may be lost whole."""
@@ -210,7 +208,7 @@ def _work(
     executor = LocalExecutor(share, backend_for, parcel.note_failure, bool(parcel.failure), parcel.device_tables)
     ledgers = []
     for target, (part, names) in enumerate(zip(job.by_target(), measures.split(","))):
-        ledgers.append(Ledger(part.only(tuple(names.split())), lambda _: None, ids))
+        ledgers.append(Ledger(part.only(tuple(names.split())), None, ids))
         ledgers[-1].record = partial(lambda *entry: entries.append(entry), target)
 
     def run(_: Dataset, backend: Backend) -> None:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from ..data.sparsity import MAX_CELLS
 from ..data.subsets import Selection
 from ..data.target import Target
 from ..measures.registry import DECLARED, Measure, Output, Shape
-from ..options import Settings
+from ..options import Resources, Settings
 
 if TYPE_CHECKING:
     from .ledger import Ledger
@@ -135,6 +135,10 @@ class Job:
         """Whether any measure reads sparse points, which takes the "numpy" backend and a subset at a time."""
         return shape.stored > 0 and any(seen.stored and self._spares_zeros(m) for m, seen in self._feasible(shape))
 
+    def suited(self, resources: Resources) -> Resources:
+        """These resources, with the backend that sparse points take if the job has any."""
+        return replace(resources, backend="numpy") if self.is_sparse(self.groups[0][0]) else resources
+
     def seconds(self) -> Cost:
         """Roughly what the job takes. Each shape costs the portable backend a loop over rows or features."""
         portable = tuned = 0.0
@@ -154,6 +158,17 @@ class Job:
 
     def seconds_for(self, shape: Shape) -> float:
         return sum(measure.estimate(seen) for measure, seen in self._feasible(shape))
+
+    @cached_property
+    def weights(self) -> dict[str, float]:
+        """Each measure's part of a subset's time, with a mean of 1. One that repeats another's work has none."""
+        seconds, known = dict.fromkeys(self.measures, 1e-9), set[Any]()
+        for measure, seen in self._feasible(self.groups[0][0]):
+            metric = measure.metric and (self.settings.metric or measure.metric)
+            parts = {(metric, part) for part in measure.cost.split(" and ")} if metric else {(measure.name, "")}
+            seconds[measure.name] += measure.estimate(seen) * len(parts - known) / len(parts)
+            known |= parts
+        return {name: part * len(seconds) / sum(seconds.values()) for name, part in seconds.items()}
 
     def bytes_for(self, shape: Shape) -> int:
         """The memory that one subset needs."""
@@ -198,12 +213,16 @@ class Job:
                 count += -count % threads
             yield from np.array_split(ids, min(count, len(ids))) if count > 1 else [ids]
 
+    def identity(self) -> list[Any]:
+        """Any further tables that its values depend on."""
+        return []
+
     def reuse(self) -> float:
         """How many subsets an average column is in."""
         return sum(len(ids) * shape.features for shape, ids in self.groups) / len(self.dataset.columns)
 
     @cached_property
-    def _neighbours(self) -> dict[str, int]:
+    def neighbours(self) -> dict[str, int]:
         """By metric, the most neighbours that any measure reads."""
         most: dict[str, int] = {}
         for measure in map(DECLARED.__getitem__, self.measures):
@@ -217,11 +236,12 @@ class Job:
             None if subsets is None else np.stack([subsets[at] for at in ids.tolist()])
             for subsets in (self.selection.features, self.selection.rows)
         )
-        first = Batch(device_table, self.settings, len(ids), features, rows, self._neighbours)
+        first = Batch(device_table, self.settings, len(ids), features, rows, self.neighbours)
         refused = self.refusals(self.shape(first.n_rows, first.n_features))
         for batch, ledger in zip([first, *map(first.with_target, self.other_targets)], ledgers):
             try:
                 for name in ledger.lacking(ids):
+                    ledger.begin(ids, name)
                     if name in refused:
                         values = np.full((len(ids), ledger.job.width(name)), np.nan)
                     else:

@@ -67,7 +67,7 @@ def outdated(release: Release, job: Job, backend: Backend) -> dict[str, np.ndarr
         for_all, for_distances = holding(scaling.constant), holding(scaling.clipped | scaling.common_unit)
     return {
         name: for_all
-        | (for_distances & bool(DECLARED[name].metric or name == "clc"))
+        | (for_distances & bool(name not in DECLARED or DECLARED[name].metric or name == "clc"))
         | (release < REDEFINED.get(name, ()))
         for name in job.measures
     }

@@ -21,6 +21,10 @@ Outcome = TypeVar("Outcome")
 
 TINY_SECONDS = 0.1
 """The products of a shorter job are too small for BLAS to share among threads."""
+GPU_GAIN = 50
+"""About how many cores a GPU stands for."""
+SURE_GAIN = 10
+"""A core hardly ever beats the estimate for two by more than this."""
 
 
 def backend_for(dataset: Dataset, resources: Resources, seconds: float | Cost) -> Backend:
@@ -68,12 +72,14 @@ class Runner:
         seconds = job.seconds()
         self.progress.advance(0, seconds.tuned)
         backend = self.attempt(job.dataset, lambda _, backend: backend, None if self.stays else seconds)
+        gain = SURE_GAIN * (GPU_GAIN if backend.name == "cupy" else backend.workers.threads)
+        self.progress.least_seconds = seconds.tuned / gain / (job.selection.count * len(job.measures))
         if not self._dask and not self._checkpoint:  # the work is surely ours, so refuse it before copying the table
             self._local.lanes(job, backend)
 
     def run(self, job: Job) -> list[Ledger]:
         """The job's values: a full ledger for each of its targets."""
-        ledgers = [Ledger(part, self.progress.advance) for part in job.by_target()]
+        ledgers = [Ledger(part, self.progress) for part in job.by_target()]
         checkpoint, cluster = self._checkpoint, self._dask
 
         def work(dataset: Dataset, backend: Backend) -> None:
@@ -111,6 +117,7 @@ class Runner:
     def _backend_for(self, dataset: Dataset, resources: Resources, seconds: float | Cost) -> Backend:
         backend = backend_for(dataset, resources, seconds)
         backend.workers.announce = self.progress.announce
+        backend.workers.on_loop = self.progress.loop if self.progress.may_show else None
         return backend
 
     def _warn_of_gpu(self, cause: str) -> None:

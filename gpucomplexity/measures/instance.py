@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, cast
 
-from gpucomplexity_backends import Array, Backend, farthest_friend, length_of, tiles
+from gpucomplexity_backends import Array, Backend, length_of, tiles
 
 from ..batching.batch import Batch
 from ..batching.class_blocks import ClassBlocks, each_class
@@ -59,7 +59,7 @@ def _lsc_by_row(space: MetricBatch) -> Array:
 )
 def lsr(space: MetricBatch) -> Array:
     xp, enemy = space.xp, space.nearest_enemy().distance
-    farthest = farthest_friend(space.backend, space.rows, space.norm)
+    farthest = space.farthest_friend()
     if space.metric != "cosine":
         enemy, farthest = length_of(xp, enemy, space.norm), length_of(xp, farthest, space.norm)
     return xp.where(enemy > 0, 1 - enemy / xp.where(enemy > 0, xp.maximum(enemy, farthest), 1.0), 1.0)
@@ -74,7 +74,7 @@ def lsr(space: MetricBatch) -> Array:
 )
 def usefulness(space: MetricBatch) -> Array:
     radius = space.enemy_radius()
-    return 1 - (space.unique().count_holders(radius) - _floats(space, radius > 0)) / _class_size(space)
+    return 1 - (space.local_set_holders() - _floats(space, radius > 0)) / _class_size(space)
 
 
 @_local_set_score(

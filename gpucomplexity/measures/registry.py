@@ -77,11 +77,12 @@ class Measure:
     def spares_zeros(self, settings: Settings) -> bool:
         return self.sparse(settings) if self.sparse else bool(self.metric)
 
-    def compute(self, batch: Batch, output: Output) -> Array:
+    def compute(self, batch: Batch, output: Output, space: MetricBatch | None = None) -> Array:
         """One of its outputs. Scores of rows are in the order in which the rows were drawn."""
         if not self.metric:
             return self.outputs[output](batch)
-        space = metric_batch_of(batch, batch.settings.metric or self.metric, not self.spares_zeros(batch.settings))
+        metric = batch.settings.metric or self.metric
+        space = space or metric_batch_of(batch, metric, dense=not self.spares_zeros(batch.settings))
         values = self.outputs[output](space)
         return space.in_drawn_order(values) if output == "per_row" else values
 

@@ -204,3 +204,13 @@ def test_workers_are_killed_in_mid_run(victims, client, monkeypatch):
     assert survey(client=client) == expected
     assert doomed
     assert not set(doomed) & set(client.nthreads())
+
+
+def test_workers_share_the_rows_of_one_table(client, monkeypatch, tmp_path):
+    monkeypatch.setattr("gpucomplexity.engine.blocks.LEAST_ROWS", 16)
+    options = {"backend": "array_api", "client": client}
+    with distributed.get_task_stream(client) as stream:
+        assert gcx.hardness(X, Y, checkpoint=tmp_path / "run", **options).equals(gcx.hardness(X, Y))
+    assert len({task["worker"] for task in stream.data if "gpucomplexity" in str(task["key"])}) == 2
+    for queries in (None, X[:40] + 0.5):
+        np.testing.assert_equal(tuple(gcx.nearest(X, 3, queries, **options)), tuple(gcx.nearest(X, 3, queries)))

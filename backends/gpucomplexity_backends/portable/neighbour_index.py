@@ -28,8 +28,7 @@ class BruteForceIndex:
         outside = xp.broadcast_to(ids > 0, self.unique_id.shape)
         best = backend.full(self.unique_id.shape, xp.inf)
         parent = xp.zeros_like(self.unique_id)
-        for _ in range(self.n - 1):
-            backend.workers.check()
+        for _ in backend.workers.pieces(self.n - 1, 1):
             offered = distances_from(newest)
             closer = outside & ((offered < best) | ((offered == best) & ((ids ^ newest) < (ids ^ parent))))
             best, parent = xp.where(closer, offered, best), xp.where(closer, newest, parent)

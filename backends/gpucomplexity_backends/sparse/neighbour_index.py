@@ -77,10 +77,8 @@ class SparseIndex(BruteForceIndex):
         """Prim's algorithm from row 0. Edge i joins row i + 1 to its parent."""
         best, parent, outside = np.full(self.n, np.inf), np.zeros(self.n, np.int64), self.ids > 0
         space, newest = self.whole.space(self.points), 0
-        for done in range(0, self.n - 1, PRIM_STEPS):
-            self.backend.workers.check()
-            steps = min(PRIM_STEPS, self.n - 1 - done)
-            newest = compiled(_prim)(steps, newest, space, np.empty(self.n), best, parent, outside)
+        for first, stop in self.backend.workers.pieces(self.n - 1, PRIM_STEPS):
+            newest = compiled(_prim)(stop - first, newest, space, np.empty(self.n), best, parent, outside)
         return Edges(self.ids[None, 1:], parent[None, 1:], best[None, 1:])
 
     def nearest(self, k: int) -> Neighbours:
