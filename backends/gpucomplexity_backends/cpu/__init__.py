@@ -8,7 +8,7 @@ from typing import Any
 from ..compiled import CompiledBackend
 from ..compiled.float32_filter import SQUARES
 from ..compiled.unique_points import UniquePoints
-from ..protocol import NeighbourIndex, Norm, Rows
+from ..protocol import Array, Grid, NeighbourIndex, Norm, Rows, Runs
 from . import (
     bincount,
     distances,
@@ -27,15 +27,15 @@ from . import (
 from .jit import compiled, is_on_disk
 from .neighbour_index import CpuIndex
 from .prim import PrimIndex, prim
+from .product_candidates import gather_candidates
 from .product_filter import MAX_FEATURES
-from .product_search import gather_candidates
 
 SHORTEST_PIECE, LONGEST_PIECE = 6e5, 5e7
 """In nanoseconds. Starting a thread and waking it takes a third of the one; Ctrl-C is heard after the other."""
 PRIM_SIZE = 30_000
 """Rows times (features + 10), at which Prim's algorithm and Boruvka's were level. Past 24 features, float32 wins."""
-PRODUCT_SIZE = 50_000
-"""Rows times features, from which the product filter repays its set-up."""
+PRODUCT_FEATURES, PRODUCT_SIZE = 10, 50_000
+"""From so many features, and so many rows times features, it pays to see whether the product filter would gain."""
 MAIN_KERNELS: dict[str, tuple[Callable, ...]] = {
     "neighbour_index": (search.walk, prim, gather_candidates),
     "lloyd": (lloyd.iterate,),
@@ -83,10 +83,15 @@ class NumbaBackend(CompiledBackend):
 
     def prefers_products(self, rows: int, features: int, form: int) -> bool:
         """Whether pairs of points of this shape should go through the product filter."""
-        return form == SQUARES and 24 < features <= MAX_FEATURES and rows > 256 and rows * features >= PRODUCT_SIZE
+        return (
+            form == SQUARES
+            and PRODUCT_FEATURES <= features <= MAX_FEATURES
+            and rows > 256
+            and rows * features >= PRODUCT_SIZE
+        )
 
     def orders(self, rows: int, features: int, form: int) -> bool:
-        return rows > 256 and not self.prefers_products(rows, features, form)
+        return rows > 256 and (self.prefers_tree(rows, features) or not self.prefers_products(rows, features, form))
 
     def groups_classes(self, rows: int, features: int, form: int) -> bool:
         return features >= 12 and self.orders(rows, features, form)

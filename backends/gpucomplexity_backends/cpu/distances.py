@@ -9,8 +9,7 @@ import numpy as np
 from ..compiled.float32_filter import LEAF, caps_of, distance, fit_scaling, least_rival, pack, term
 from ..protocol import Array, Norm
 from .product_filter import ProductFilter
-from .product_scans import farthest_by_products
-from .product_tiles import Sought
+from .product_search import farthest_by_products
 from .simd import LANES, at_most, first_lane, splat
 from .tile import lanes_below, offset_of, tile
 
@@ -49,7 +48,7 @@ def farthest(backend: NumbaBackend, points: Array, first: Array, stop: Array, fl
     scaling = fit_scaling(backend, points, norm)
     out = np.repeat(floor[:, None], n, axis=1)
     if backend.prefers_products(n, d, scaling.form) and all(
-        farthest_by_products(backend, ProductFilter(backend, x, scaling, b), Sought(first[b], stop[b]), out[b])
+        farthest_by_products(backend, ProductFilter(backend, x, scaling, b), first[b], stop[b], out[b])
         for b, x in enumerate(points)
     ):
         return out

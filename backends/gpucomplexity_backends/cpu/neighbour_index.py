@@ -13,7 +13,7 @@ from ..compiled.neighbour_index import TreeIndex
 from ..compiled.search import new_lists
 from ..compiled.unique_points import FIRST, STOP, SUBSET
 from ..protocol import Array, Balls, Edges, Neighbours
-from .product_scans import reduce_by_products
+from .product_radius import reduce_by_products
 from .product_search import filter_of
 from .product_tiles import Sought
 

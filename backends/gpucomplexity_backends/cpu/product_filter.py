@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..compiled.dialect import f32, i32
-from ..compiled.float32_filter import EPS, MIN_ABS_ERROR, Float32Scaling
+from ..compiled.float32_filter import EPS, LEAF, MIN_ABS_ERROR, Float32Scaling
 from ..protocol import Array
 from .integer_product import DOT_LANES
 from .simd import absolute, greater, greatest_lane, lane_sum, load, load_first, mul_add, nearest_whole, splat, store_as
@@ -34,12 +34,14 @@ MAX_LENGTH = 46_000.0
 """Of a row of 16-bit integers before rounding, which adds at most 128. By Cauchy and Schwarz, products fit 32 bits."""
 MIN_STEP = 2.0**-70
 """Keeps a step, and a step times an integer, clear of float32's underflow."""
-SAMPLE = 16
+SAMPLE = 8
 """Rows whose distances to all others decide on the precision."""
 TERMS_PER_CYCLE = {"int8": 128, "int16": 64, "float32": 28}
 """The precisions, and about how many terms of a product a core with AVX-512 adds in one cycle."""
-DIRECT_TERMS_PER_CYCLE = 6
-"""The same for differences in float32, which visit each pair twice."""
+DIRECT_TERMS_PER_CYCLE = 12
+"""The same for differences in float32."""
+PAIR_CYCLES, LEAF_CYCLES = 0.7, 45
+"""Beside the arithmetic: to check one pair's bound, and for a walk to reach one leaf."""
 
 
 @dataclass(frozen=True)
@@ -60,10 +62,15 @@ class Rounded:
 
 
 class ProductFilter:
-    """One subset's (rows, features) `points`, rounded when first needed, as coarsely as pays."""
+    """One subset's (rows, features) `points`, rounded when first needed, as coarsely as pays.
 
-    def __init__(self, backend: NumbaBackend, points: Array, scaling: Float32Scaling, b: int) -> None:
-        self.backend, self.points = backend, np.ascontiguousarray(points)
+    If the points have a k-d tree, its (nodes, features, 2) `boxes` tell what a walk would cost instead.
+    """
+
+    def __init__(
+        self, backend: NumbaBackend, points: Array, scaling: Float32Scaling, b: int, boxes: Array = ()
+    ) -> None:
+        self.backend, self.points, self._boxes = backend, np.ascontiguousarray(points), boxes
         self.centre, self.scale = scaling.centre[b], float(scaling.scale[b])
         self._rounded: dict[str, Rounded] = {}
         self._costs: dict[str | None, float] = {}
@@ -76,11 +83,14 @@ class ProductFilter:
         costs = self._costs = self._costs or self._estimate_costs(k)
         precision = self.backend.precision or min(costs, key=lambda p: costs[p] if coarse or p != "int8" else np.inf)
         if precision and precision not in self._rounded:
-            self._rounded[precision] = self.round(self.points, precision)
+            self._rounded[precision] = self._round(self.points, precision)
         return self._rounded[precision] if precision else None
 
-    def round(self, x: Array, precision: Any, typical_error: float = 0.0) -> Rounded:
-        """Any rows, about the centre of the points."""
+    def round_like(self, rounded: Rounded, x: Array) -> Rounded:
+        """Other rows, in a form that can be multiplied with the `rounded` points."""
+        return self._round(x, rounded.values.dtype, rounded.typical_error)
+
+    def _round(self, x: Array, precision: Any, typical_error: float = 0.0) -> Rounded:
         (n, d), dtype = x.shape, np.dtype(precision)
         values, sums = np.empty((n, d + -d % 8), dtype), np.empty((4, n))
         largest = 0.0 if dtype == f32 else float(np.iinfo(dtype).max)
@@ -106,12 +116,22 @@ class ProductFilter:
         def within(margin: Array) -> float:
             return np.count_nonzero(found <= kth + margin) / SAMPLE
 
-        costs: dict[str | None, float] = {None: n * d / DIRECT_TERMS_PER_CYCLE / 2 + within(kth * 1e-5) * 6 * d}
+        walk = min(n * d / DIRECT_TERMS_PER_CYCLE, self._leaves_within(sample, kth) * (LEAF_CYCLES + 4 * d))
+        costs: dict[str | None, float] = {None: walk + within(kth * 1e-5) * (4 * d + 100)}
         for precision in TERMS_PER_CYCLE if DOT_LANES else ["float32"]:
-            slack = self.round(sample, precision).slack[:, None].astype(float) / self.scale / self.scale
-            products = n * d / TERMS_PER_CYCLE[precision] / 2
+            slack = self._round(sample, precision).slack[:, None].astype(float) / self.scale / self.scale
+            products = n / 2 * (d / TERMS_PER_CYCLE[precision] + PAIR_CYCLES)
             costs[precision] = products + within(2 * slack) * 200 + within(slack) * (2 * d + 100)
         return costs
+
+    def _leaves_within(self, sample: Array, kth: Array) -> float:
+        """How many of the tree's leaves a walk from a row of the `sample` cannot rule out."""
+        if not len(self._boxes):
+            return np.inf
+        leaves = self._boxes[len(self._boxes) // 2 :][: -(-len(self.points) // LEAF)]
+        z = ((sample - self.centre) * self.scale).astype(f32)[:, None, :]
+        gaps = z - np.clip(z, np.ascontiguousarray(leaves[:, :, 0]), np.ascontiguousarray(leaves[:, :, 1]))
+        return np.count_nonzero(np.vecdot(gaps, gaps) <= kth * self.scale * self.scale) / SAMPLE
 
 
 def _round_rows(

@@ -31,12 +31,18 @@ NO_WORDS, NO_PRODUCTS = np.empty((0, 0), i32), np.empty((0, 0), f32)
 
 
 class Operand:
-    """The rows `index` of `rounded`, padded to whole register tiles with rows that are infinitely far away."""
+    """The rows `index` of `rounded`, padded to whole register tiles with rows that are infinitely far away.
 
-    def __init__(self, backend: NumbaBackend, rounded: Rounded, index: Array) -> None:
+    With a `sign` of -1 the bounds are those of negated distances.
+    """
+
+    def __init__(self, backend: NumbaBackend, rounded: Rounded, index: Array, sign: float = 1.0) -> None:
         self.backend, self.rounded, self.index, self.count = backend, rounded, index, len(index)
         self.padded, self.bits = self.pad(index, 0), 8 * rounded.values.itemsize
         self.terms = np.stack([rounded.step, rounded.low, rounded.slack]).take(self.padded, axis=1)
+        self.sign = sign
+        if sign < 0:
+            self.terms[LOW] = -(self.terms[LOW] + self.terms[SLACK])
         self.terms[LOW, self.count :] = np.inf
         self.starts = rounded.total[self.padded] * i32(-UNSIGNED_OFFSET * (self.bits == 8))
 
@@ -51,7 +57,7 @@ class Operand:
     @cached_property
     def panels(self) -> Array:
         words = self.rounded.values.view(i32)
-        panels = aligned((len(self.padded) // COLUMNS, words.shape[1], COLUMNS), i32)
+        panels = aligned((len(self.padded) // COLUMNS, words.shape[1], COLUMNS), i32, np.empty)
         flip = np.full(4, UNSIGNED_OFFSET * (self.bits == 8), np.uint8).view(i32)[0]
         self.backend.launch(_pack_panels, len(panels), words, self.padded, flip, panels, cost=panels[0].size / 2)
         return panels.reshape(len(panels), -1)
@@ -73,6 +79,12 @@ class Sought(NamedTuple):
     stop: Array
     inside: bool = True
 
+    def is_mutual(self) -> bool:
+        """Whether, with rows and columns the same, the ranges cut them into blocks that each seek themselves."""
+        begins = self.first == np.arange(len(self.first))
+        edges, block = np.append(np.flatnonzero(begins), len(begins)), np.cumsum(begins) - 1
+        return np.array_equal(self.first, edges[block]) and np.array_equal(self.stop, edges[block + 1])
+
 
 def sweep(rows: Operand, columns: Operand, sought: Sought, kernel: Callable, *args: object, both: bool = False) -> None:
     """Call ``kernel(tile, *args)`` on tiles that cover the sought pairs. No two calls at a time share a row.
@@ -87,7 +99,7 @@ def sweep(rows: Operand, columns: Operand, sought: Sought, kernel: Callable, *ar
     width = height if both else side
     words, panels = (NO_WORDS, NO_WORDS) if in_blas else (rows.values.view(i32), columns.panels)
     ours, theirs = (rows.values, columns.values) if in_blas else (NO_PRODUCTS, NO_PRODUCTS)
-    operands = rows.bits, words, rows.starts, rows.terms, panels, columns.terms
+    operands = rows.bits, words, rows.starts, rows.terms, panels, columns.terms, f32(-2 * rows.sign)
     ranges = rows.pad(sought.first.astype(i32), 0), rows.pad(sought.stop.astype(i32), 0), sought.inside, both
     locks = [threading.Lock() for _ in range(0, rows.count, height)]
 
@@ -102,14 +114,17 @@ def sweep(rows: Operand, columns: Operand, sought: Sought, kernel: Callable, *ar
 
 
 def _corners(sought: Sought, columns: int, height: int, width: int, both: bool) -> Array:
-    """(tiles, 2): where the tiles with a sought pair begin. In a round-robin order, so that threads seldom wait."""
+    """(tiles, 2): where the tiles with a sought pair begin. The order is round-robin, so that threads seldom wait.
+
+    The diagonal goes first: if the rows are in a tree's order, their neighbours are there.
+    """
     tops, lefts = np.arange(0, len(sought.first), height), np.arange(0, columns, width)
     widest, narrowest = (np.minimum, np.maximum), (np.maximum, np.minimum)
     first, stop = (f.reduceat(ends, tops)[:, None] for f, ends in zip(widest if sought.inside else narrowest, sought))
     rights = np.minimum(lefts + width, columns)
     needed = (first < rights) & (lefts < stop) if sought.inside else (lefts < first) | (stop < rights)
     band, strip = np.nonzero(np.triu(needed) if both else needed)
-    order = np.argsort((band + strip) % len(lefts) if both else strip, kind="stable")
+    order = np.argsort(np.where(band == strip, -1, (band + strip) % len(lefts)) if both else strip, kind="stable")
     return np.column_stack([tops[band], lefts[strip]])[order]
 
 
@@ -126,7 +141,7 @@ def _below(count: int) -> int:
 
 def lower_bounds(tile: tuple, i: int, j: int) -> bool:
     """Put the bounds of the register tile at (i, j) in the tile's last array. False if it has no sought pair."""
-    (top, _, left, _), _, (bits, words, starts, ours, panels, theirs), products, out = tile
+    (top, _, left, _), _, (bits, words, starts, ours, panels, theirs, factor), products, out = tile
     r = 0
     while r < ROWS and not sought_columns(tile, i + r, j):
         r += 1
@@ -141,7 +156,7 @@ def lower_bounds(tile: tuple, i: int, j: int) -> bool:
             for c in range(0, COLUMNS, LANES):
                 store(out, r * COLUMNS + c, load(products, (i - top + r) * products.shape[1] + j - left + c))
     for c in range(0, COLUMNS, LANES):
-        step, low = load(theirs, j + c) * splat(f32(-2)), load(theirs, LOW * theirs.shape[1] + j + c)
+        step, low = load(theirs, j + c) * splat(factor), load(theirs, LOW * theirs.shape[1] + j + c)
         for r in range(ROWS):
             product, norms = load(out, r * COLUMNS + c) * step, load_one(ours, LOW * ours.shape[1] + i + r) + low
             store(out, r * COLUMNS + c, mul_add(product, load_one(ours, i + r), norms))

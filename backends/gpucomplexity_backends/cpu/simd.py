@@ -22,10 +22,10 @@ LANES = 16
 """Of float32."""
 
 
-def aligned(shape: tuple[int, ...], dtype: Any = np.float64) -> np.ndarray:
-    """Zeros that start on a cache line, so that no vector straddles two."""
+def aligned(shape: tuple[int, ...], dtype: Any = np.float64, make: Callable = np.zeros) -> np.ndarray:
+    """A new array that starts on a cache line, so that no vector straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    room = np.zeros(size + 64, np.uint8)
+    room = make(size + 64, np.uint8)
     return room[-room.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
 
 

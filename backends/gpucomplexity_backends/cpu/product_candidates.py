@@ -1,0 +1,174 @@
+"""Each query's nearest points behind the product filter: gather candidates by their bounds, then refine in float64.
+
+A query keeps its k least upper bounds. The greatest of them is its threshold, and a point whose lower bound is
+within that becomes a candidate. Candidates get exact distances at the end, or sooner if too many gather.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..compiled.dialect import FAR, f32, i32
+from ..compiled.float32_filter import APPROX_FAR, to_approx
+from ..compiled.search import point_key
+from ..compiled.unique_points import FIRST, PLACE, STOP
+from ..protocol import Array
+from .integer_product import COLUMNS, ROWS
+from .product_tiles import SLACK, Operand, Sought, lower_bounds, sought_columns, sweep
+from .simd import LANES, at_most, first_lane, greater, lesser, load, load_one, splat, store
+
+SPARE_CANDIDATES = 96
+"""Room for a query's candidates, beyond 2k."""
+
+
+class Exact(NamedTuple):
+    """The float64 side of a search. Query q is row ``spans[q, PLACE]`` of `x`, and owns list ``q - base``."""
+
+    spans: Array
+    members: Array
+    """With `spans`, what the tie rule needs, as in `UniquePoints`."""
+    x: Array
+    start: int
+    """The number of the point that the columns' rounded rows begin with."""
+    scale: float
+    sign: float
+    """-1 negates all distances, so that the farthest point is found."""
+    base: int
+    near: Array
+    dist: Array
+
+
+def find_nearest(
+    rows: Operand, numbers: Array, among: list[tuple[Operand, Sought]], k: int, exact: Exact, limit: Any = np.inf
+) -> None:
+    """Fill the first k places in the empty lists of the queries `numbers`, whose rounded form is `rows`.
+
+    Among `rows` themselves, seeking must be mutual. Points beyond a query's `limit` may be left out.
+    """
+    lists = _new_lists(rows, numbers.astype(i32), k, np.minimum(limit * exact.scale * exact.scale, APPROX_FAR))
+    for columns, sought in among:
+        points = columns.index.astype(i32)
+        sweep(rows, columns, sought, gather_candidates, points, lists, tuple(exact), both=columns is rows)
+    cost = (k + 2) * (50 + exact.x.shape[1] / 2)
+    rows.backend.launch(_refine_all, rows.count, lists, tuple(exact), cost=cost)
+
+
+def _new_lists(rows: Operand, numbers: Array, k: int, limit: Array) -> tuple:
+    """For each query: its number, threshold, least upper bounds, and candidates as (point, lower bound).
+
+    The upper bounds ascend from place 1, after a minus infinity, so that one vector operation inserts among them.
+    """
+    upper = np.full((rows.count, 1 + k + -k % LANES), APPROX_FAR)
+    upper[:, 0] = -np.inf
+    threshold = rows.pad(np.full(rows.count, limit, f32), -np.inf)
+    found = np.empty((rows.count, 2 * k + SPARE_CANDIDATES, 2), i32)
+    return k, numbers, threshold, upper, np.zeros(rows.count, i32), found, found.view(f32)
+
+
+def gather_candidates(tile: tuple, points: Array, lists: tuple, exact: tuple) -> None:
+    (top, bottom, left, right), (_, _, _, both), (_, _, _, ours, _, theirs, _), _, bounds = tile
+    threshold = lists[2]
+    for j in range(left, right, COLUMNS):
+        for i in range(top, bottom, ROWS):
+            if not lower_bounds(tile, i, j):
+                continue
+            for r in range(ROWS):
+                row, for_row, for_columns = i + r, 0, 0
+                for c in range(0, COLUMNS, LANES):
+                    low = load(bounds, r * COLUMNS + c)
+                    for_row |= at_most(low, load_one(threshold, row)) << c
+                    for_columns |= at_most(low, load(threshold, j + c)) << c if both else 0
+                if not for_row | for_columns:
+                    continue
+                sought = sought_columns(tile, row, j)
+                for_row, for_columns = for_row & sought, for_columns & sought
+                while for_row | for_columns:
+                    c = first_lane(for_row if for_row else for_columns)
+                    if for_row:
+                        slot, other, for_row = row, j + c, for_row & (for_row - 1)
+                    else:
+                        slot, other, for_columns = j + c, row, for_columns & (for_columns - 1)
+                        if slot == other:
+                            continue
+                    if bounds[r, c] <= threshold[slot]:
+                        high = bounds[r, c] + (ours[SLACK, row] + theirs[SLACK, j + c])
+                        _add_candidate(slot, points[other], bounds[r, c], high, lists, exact)
+
+
+def _add_candidate(slot: int, point: int, low: float, high: float, lists: tuple, exact: tuple) -> None:
+    k, _, threshold, upper, counts, found, lows = lists
+    if counts[slot] == found.shape[1] and _prune(slot, lists) > (found.shape[1] + k) // 2:
+        _refine(slot, lists, exact)
+    found[slot, counts[slot], 0], lows[slot, counts[slot], 1] = point, low
+    counts[slot] += 1
+    start = slot * upper.shape[1]
+    for at in range(start + upper.shape[1] - LANES, start, -LANES):
+        store(upper, at, lesser(load(upper, at), greater(load(upper, at - 1), splat(high))))
+    threshold[slot] = min(threshold[slot], upper[slot, k])
+
+
+def _prune(slot: int, lists: tuple) -> int:
+    """Drop the candidates that the threshold has since passed. Returns how many are left."""
+    _, _, threshold, _, counts, found, lows = lists
+    kept = 0
+    for at in range(counts[slot]):
+        point, low = found[slot, at, 0], lows[slot, at, 1]
+        found[slot, kept, 0], lows[slot, kept, 1] = point, low
+        kept += low <= threshold[slot]
+    counts[slot] = kept
+    return kept
+
+
+def _refine_all(first: int, stop: int, lists: tuple, exact: tuple) -> None:
+    for slot in range(first, stop):
+        _refine(slot, lists, exact)
+
+
+def _refine(slot: int, lists: tuple, exact: tuple) -> None:
+    """Move a query's candidates into its exact list, those of least bound first, until the rest cannot enter."""
+    k, numbers, threshold, _, counts, found, lows = lists
+    spans, _, x, start, scale, sign, base, _, dist = exact
+    q, count = numbers[slot], _prune(slot, lists)
+    for at in range(1, count):
+        point, low = found[slot, at, 0], lows[slot, at, 1]
+        while at and lows[slot, at - 1, 1] > low:
+            found[slot, at, 0], lows[slot, at, 1] = found[slot, at - 1, 0], lows[slot, at - 1, 1]
+            at -= 1
+        found[slot, at, 0], lows[slot, at, 1] = point, low
+    for at in range(0, count, 4):
+        if lows[slot, at, 1] > threshold[slot]:
+            break
+        last = count - 1
+        a, b = start + found[slot, at, 0], start + found[slot, min(at + 1, last), 0]
+        c, d = start + found[slot, min(at + 2, last), 0], start + found[slot, min(at + 3, last), 0]
+        distances = _four_distances(x[spans[q, PLACE]], x[a], x[b], x[c], x[d])
+        for which in range(min(4, count - at)):
+            _insert(q, start + found[slot, at + which, 0], sign * distances[which], k, exact)
+        if dist[q - base, k - 1] < FAR:
+            threshold[slot] = min(threshold[slot], to_approx(dist[q - base, k - 1], scale, 2))
+    counts[slot] = 0
+
+
+def _four_distances(point: Array, a: Array, b: Array, c: Array, d: Array) -> Any:
+    """Exact distances. Each is one chain of additions, so four take hardly longer than one."""
+    to_a = to_b = to_c = to_d = 0.0
+    for f in range(len(point)):
+        to_a, to_b = to_a + (point[f] - a[f]) ** 2, to_b + (point[f] - b[f]) ** 2
+        to_c, to_d = to_c + (point[f] - c[f]) ** 2, to_d + (point[f] - d[f]) ** 2
+    return to_a, to_b, to_c, to_d
+
+
+def _insert(q: int, point: int, distance: float, k: int, exact: tuple) -> None:
+    spans, members, _, _, _, _, base, near, dist = exact
+    slot, at = q - base, k
+    while at and dist[slot, at - 1] >= distance:
+        rival = near[slot, at - 1]
+        if dist[slot, at - 1] == distance and point_key(spans, members, q, rival) < point_key(spans, members, q, point):
+            break
+        if at < k:
+            near[slot, at], dist[slot, at] = rival, dist[slot, at - 1]
+        at -= 1
+    if at < k:
+        near[slot, at], dist[slot, at] = point, distance
