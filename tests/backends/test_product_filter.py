@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from gpucomplexity_backends import Norm, UniqueLabelledPoints, canonical_rows, cpu, kmeans, select_backend
+from gpucomplexity_backends import Norm, UniqueLabelledPoints, canonical_rows, cpu, select_backend
 from gpucomplexity_backends.algorithms.diameter import diameter, farthest_friend
 from gpucomplexity_backends.compiled.float32_filter import fit_scaling
 from gpucomplexity_backends.cpu.integer_product import COLUMNS, DOT_LANES, ROWS

@@ -7,6 +7,7 @@ still be that edge. A round waits for the device once. Minima are taken on the b
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from ..arrays import to_host
@@ -23,18 +24,29 @@ if TYPE_CHECKING:
 
 MAX_ROUNDS = 64
 """All components but one join another in every round, so 33 would do."""
+NO_TREE = "the spanning tree did not come together; please report this"
 
 
-def spanning_tree(backend: CompiledBackend, unique: UniquePoints, known: tuple | None = None) -> Edges:
-    """The tree of all rows. `known` lists of each point's nearest, shaped as `new_lists`, replace the first search."""
-    xp, launch, packed = backend.xp, backend.launch, unique.packed
-    (batch, n), count, spans = unique.inverse.shape, unique.count, unique.spans
+def spanning_tree(backend: CompiledBackend, unique: UniquePoints, join: Callable | None = None) -> Edges:
+    """The tree of all rows. A backend may `join` the unique points in another way than `join_points`."""
+    xp, launch, spans, (batch, n) = backend.xp, backend.launch, unique.spans, unique.inverse.shape
+    edge_key, edge_dist = xp.empty(batch * n, dtype=i64), xp.zeros(batch * n)
+    if unique.duplicates:
+        launch(_join_copies, batch * n, unique.inverse.ravel(), spans, unique.members, edge_key, cost=100)
+    comp = (join or join_points)(backend, unique, edge_key, edge_dist)
+    tree = Edges(xp.empty((batch, n - 1), dtype=i64), xp.empty((batch, n - 1), dtype=i64), xp.empty((batch, n - 1)))
+    launch(_collect_edges, tree.u.size, comp, spans, unique.width, edge_key, edge_dist, *tree, cost=3)
+    return tree
+
+
+def join_points(backend: CompiledBackend, unique: UniquePoints, edge_key: Array, edge_dist: Array) -> Array:
+    """Give `put_edge` the edge of every unique point but one in each subset, its root. Returns each point's root."""
+    xp, launch, batch, count, spans = backend.xp, backend.launch, len(unique.sizes), unique.count, unique.spans
     comp, parent, target, size = xp.empty((4, count), dtype=i32)
-    (length, step, bound), key = xp.empty((3, count)), xp.empty(count, dtype=u64)
-    near, dist, floor = known or new_lists(backend, count, backend.neighbours_kept(unique))
+    (length, bound), key, largest = xp.empty((2, count)), xp.empty(count, dtype=u64), xp.zeros(batch, dtype=u64)
+    near, dist, floor = new_lists(backend, count, backend.neighbours_kept(unique))
     todo, point_of = xp.empty((batch, unique.width), dtype=i32), unique.of_rows(backend)
-    largest, edge_key, edge_dist = xp.zeros(batch, dtype=u64), xp.empty(batch * n, dtype=i64), xp.zeros(batch * n)
-    bound_bits, offers = bound.view(u64), (comp, target, length.view(u64))
+    step, bound_bits, offers = step_lengths(backend, unique), bound.view(u64), (comp, target, length.view(u64))
     lists = near, dist.view(u64), floor.view(u64)
 
     def search(counts: Array, most: int, bound: Array) -> None:
@@ -42,13 +54,7 @@ def spanning_tree(backend: CompiledBackend, unique: UniquePoints, known: tuple |
         launch(_take_up, batch * most, todo, counts, most, *offers, *lists, bound_bits)
 
     launch(_singletons, count, comp, parent, todo.ravel(), target, size, length, bound, key, cost=3)
-    launch(_step_lengths, count, spans, packed.x, packed.scaling.caps, packed.scaling.power, step, cost=20)
-    if unique.duplicates:
-        launch(_join_copies, batch * n, unique.inverse.ravel(), spans, unique.members, edge_key, cost=100)
-    if known:
-        launch(_take_up, count, todo, unique.sizes, unique.width, *offers, *lists, bound_bits)
-    else:
-        search(unique.sizes, unique.width, bound[:0])
+    search(unique.sizes, unique.width, bound[:0])
     for counts in xp.zeros((MAX_ROUNDS, batch + 1), dtype=i32):
         launch(_choose, count, *offers, bound_bits, spans, unique.members, largest, key)
         launch(_hook, count, comp, key, bound, spans, point_of, parent, edge_key, edge_dist)
@@ -57,15 +63,22 @@ def spanning_tree(backend: CompiledBackend, unique: UniquePoints, known: tuple |
         launch(_find_stale, count, *offers, bound_bits, largest, unique.sizes, spans, todo, counts)
         *waiting, unfinished = to_host(counts).tolist()
         if not unfinished:
-            break
+            return comp
         if max(waiting):
             search(counts[:batch], max(waiting), bound)
-    else:
-        raise RuntimeError("the spanning tree did not come together; please report this")
+    raise RuntimeError(NO_TREE)
 
-    tree = Edges(xp.empty((batch, n - 1), dtype=i64), xp.empty((batch, n - 1), dtype=i64), xp.empty((batch, n - 1)))
-    launch(_collect_edges, tree.u.size, comp, spans, unique.width, edge_key, edge_dist, *tree, cost=3)
-    return tree
+
+def put_edge(spans: Array, point: int, key: int, length: float, edge_key: Array, edge_dist: Array) -> None:
+    """Note the edge by which a root stops being one, in the place of its last row."""
+    edge_key[spans[point, STOP] - 1], edge_dist[spans[point, STOP] - 1] = key, length
+
+
+def step_lengths(backend: CompiledBackend, unique: UniquePoints) -> Array:
+    """The distance from each point to the next, which bounds a component that has no other edge yet."""
+    step, x, scaling = backend.xp.empty(unique.count), unique.packed.x, unique.packed.scaling
+    backend.launch(_step_lengths, unique.count, unique.spans, x, scaling.caps, scaling.power, step, cost=x.shape[1] + 9)
+    return step
 
 
 def _collect_edges(
@@ -92,7 +105,6 @@ def _singletons(
 
 
 def _step_lengths(first: int, stop: int, spans: Array, x: Array, caps: Array, power: int, step: Array) -> None:
-    """The distance from each point to the next, which bounds a component that has no other edge yet."""
     for point in range(first + thread(), stop, threads()):
         step[point] = FAR
         if point + 1 < step.shape[0] and spans[point + 1, SUBSET] == spans[point, SUBSET]:  # noqa: SIM102
@@ -200,7 +212,7 @@ def _hook(
             other = comp[point_of[b, low]] ^ comp[point_of[b, low ^ i32(chosen >> 31)]] ^ own
             if other < own or key[other] != key[own]:
                 parent[own] = other
-                edge_key[spans[own, STOP] - 1], edge_dist[spans[own, STOP] - 1] = chosen, bound[own]
+                put_edge(spans, own, chosen, bound[own], edge_key, edge_dist)
 
 
 def _merge(

@@ -8,7 +8,7 @@ from typing import Any
 from ..compiled import CompiledBackend
 from ..compiled.float32_filter import SQUARES
 from ..compiled.unique_points import UniquePoints
-from ..protocol import Array, Grid, NeighbourIndex, Norm, Rows, Runs
+from ..protocol import NeighbourIndex, Norm, Rows
 from . import (
     bincount,
     distances,

@@ -11,8 +11,10 @@ from ..compiled import boruvka
 from ..compiled.dialect import FAR
 from ..compiled.neighbour_index import TreeIndex
 from ..compiled.search import new_lists
-from ..compiled.unique_points import FIRST, STOP, SUBSET
+from ..compiled.unique_points import FIRST, STOP, SUBSET, UniquePoints
 from ..protocol import Array, Balls, Edges, Neighbours
+from .boruvka import join_points
+from .hamming_tree import join_binary_points
 from .product_radius import reduce_by_products
 from .product_search import filter_of
 from .product_tiles import Sought
@@ -36,14 +38,22 @@ class CpuIndex(TreeIndex):
         return found
 
     def spanning_tree(self) -> Edges:
+        return boruvka.spanning_tree(self.backend, self.unique, self._join_points)
+
+    def _join_points(self, backend: NumbaBackend, unique: UniquePoints, key: Array, dist: Array) -> Array:
+        roots = join_binary_points(backend, unique, key, dist)
+        return join_points(backend, unique, key, dist, self._first_lists()) if roots is None else roots
+
+    def _first_lists(self) -> tuple | None:
+        """The known neighbours of the rows, as lists of unique points."""
         if self._known is None:
-            return super().spanning_tree()
+            return None
         backend, unique = self.backend, self.unique
         k = min(max(self._known.index.shape[2], backend.neighbours_kept(unique)), MAX_FIRST_NEIGHBOURS)
         lists = new_lists(backend, unique.count, k)
         layout = unique.spans, unique.members, unique.of_rows(backend), unique.duplicates
         backend.launch(_rows_to_points, unique.count, *self._known, *layout, *lists, cost=5 * k)
-        return boruvka.spanning_tree(backend, unique, lists)
+        return lists
 
     def _by_label(self, labels: Array, alike: int, needed: Array | None = None) -> Neighbours:
         """Only rows whose known neighbours hold no friend, or no enemy, are searched."""

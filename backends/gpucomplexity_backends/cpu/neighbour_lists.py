@@ -1,4 +1,7 @@
-"""A query's sorted list of neighbours on the CPU, kept by insertion."""
+"""A query's sorted list of neighbours on the CPU, kept by insertion.
+
+Entries are ordered by their approximate distances where that is sure. An exact one is found once, when first needed.
+"""
 
 from __future__ import annotations
 
@@ -8,52 +11,55 @@ from ..compiled.search import point_key
 from ..compiled.unique_points import PLACE, SUBSET
 from ..protocol import Array
 
+UNKNOWN = f64(-1)
 
-def begin(slot: int, near: Array, approx: Array) -> None:
+
+def begin(slot: int, near: Array, approx: Array, dist: Array) -> None:
     """Empty a list."""
     for j in range(near.shape[1]):
-        near[slot, j], approx[slot, j] = -1, APPROX_FAR
+        near[slot, j], approx[slot, j], dist[slot, j] = -1, APPROX_FAR, FAR
 
 
 def offer(
-    value: float, point: int, q: int, abs_error: float, slot: int, near: Array, approx: Array,
+    value: float, point: int, q: int, abs_error: float, slot: int, near: Array, approx: Array, dist: Array,
     spans: Array, members: Array, x: Array, caps: Array, power: int,
 ) -> float:  # fmt: skip
     """Insert a point at approximate distance `value`. Returns the threshold past which none can enter."""
     k = i32(near.shape[1])
     margin = error_bound(value, abs_error, x.shape[1], power)
-    exact, key = f64(-1), i64(-1)
+    exact, key = UNKNOWN, i64(-1)
     at = k + 0
     while at > 0:
-        other, theirs = near[slot, at - 1], approx[slot, at - 1]
+        other, theirs, rival = near[slot, at - 1], approx[slot, at - 1], dist[slot, at - 1]
         if theirs <= value + margin:
             if theirs < value - margin:
                 break
-            if exact < 0:
+            if exact == UNKNOWN:
                 exact = distance(x, spans[q, PLACE], point, caps, spans[q, SUBSET], power)
-            rival = distance(x, spans[q, PLACE], other, caps, spans[q, SUBSET], power)
+            if rival == UNKNOWN:
+                rival = dist[slot, at - 1] = distance(x, spans[q, PLACE], other, caps, spans[q, SUBSET], power)
             if rival == exact and key < 0:
                 key = point_key(spans, members, q, point)
             if rival < exact or (rival == exact and point_key(spans, members, q, other) < key):
                 break
         if at < k:
-            near[slot, at], approx[slot, at] = other, theirs
+            near[slot, at], approx[slot, at], dist[slot, at] = other, theirs, rival
         at -= 1
     if at < k:
-        near[slot, at], approx[slot, at] = point, value
+        near[slot, at], approx[slot, at], dist[slot, at] = point, value, exact
     last = approx[slot, k - 1]
     return f32(last + error_bound(last, abs_error, x.shape[1], power))
 
 
-def settle(
+def finish(
     q: int, limit: float, slot: int, near: Array, dist: Array, floor: Array,
     spans: Array, x: Array, caps: Array, power: int,
 ) -> float:  # fmt: skip
-    """Give a finished list its exact distances, and cut it at `limit`. Returns the least, or the limit."""
+    """Give a list all its exact distances, and cut it at `limit`. Returns the least, or the limit."""
     least = limit
     for j in range(near.shape[1]):
-        found = FAR
-        if near[slot, j] >= 0:
+        found = dist[slot, j]
+        if found == UNKNOWN:
             found = distance(x, spans[q, PLACE], near[slot, j], caps, spans[q, SUBSET], power)
         if found > limit:
             near[slot, j], found = -1, limit

@@ -13,7 +13,7 @@ import numpy as np
 from ..compiled.dialect import FAR, f32, i32
 from ..compiled.float32_filter import APPROX_FAR, to_approx
 from ..compiled.search import point_key
-from ..compiled.unique_points import FIRST, PLACE, STOP
+from ..compiled.unique_points import PLACE
 from ..protocol import Array
 from .integer_product import COLUMNS, ROWS
 from .product_tiles import SLACK, Operand, Sought, lower_bounds, sought_columns, sweep

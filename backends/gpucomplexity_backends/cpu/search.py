@@ -19,7 +19,7 @@ from ..compiled.unique_points import PLACE, UniquePoints
 from ..protocol import Array
 from .jit import compiled
 from .kdtree import near_child, next_node
-from .neighbour_lists import begin, offer, settle
+from .neighbour_lists import begin, finish, offer
 from .product_search import product_search
 from .simd import LANES, at_most, blend, equal, first_lane, greater, least_lane, lesser, load, load_one, splat, store
 from .tile import add_term, lanes_below, tile
@@ -86,7 +86,7 @@ def walk(
             own[lane], limit[lane] = group[q], bound[group[q]] if len(bound) else FAR
             state[ABS_ERROR, lane] = abs_error[place]
             state[THRESHOLD, lane] = first_threshold(limit[lane], scale[b], abs_error[place], d, power)
-            begin(q - base, near, approx)
+            begin(q - base, near, approx, dist)
 
         own_leaf = (spans[todo[b, start], PLACE] - b * width) >> 5
         node, trail, height = 1, 1, levels
@@ -119,7 +119,7 @@ def walk(
                     at = nearest_of(values, lane, found)
                     reach = offer(
                         values[lane, at], block * LEAF + at, q, state[ABS_ERROR, lane], q - base, near, approx,
-                        spans, members, x, caps, power,
+                        dist, spans, members, x, caps, power,
                     )  # fmt: skip
                     state[THRESHOLD, lane] = min(state[THRESHOLD, lane], reach)
                     found &= within(values, lane, reach) & ~(1 << at)
@@ -127,7 +127,7 @@ def walk(
 
         for lane in range(count):
             q = todo[b, start + lane]
-            least = settle(q, limit[lane], q - base, near, dist, floor, spans, x, caps, power)
+            least = finish(q, limit[lane], q - base, near, dist, floor, spans, x, caps, power)
             if len(bound) and least < bound[own[lane]]:
                 bound[own[lane]] = least  # racing threads may leave a looser bound, which is still one
 

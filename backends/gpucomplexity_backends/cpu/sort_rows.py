@@ -73,7 +73,8 @@ def _multikey_quicksort(x: Array, y: Array, rows: Array, spare: Array, stack: Ar
         for row in run:
             key = _key(x, y, u64(row), f)
             run[less] = spare[0, same] = spare[1, more] = row
-            less, same, more = less + u64(key < pivot), same + u64(key == pivot), more + u64(key > pivot)
+            below, above = key < pivot, key > pivot
+            less, same, more = less + u64(below), same + u64(below == above), more + u64(above)
         for at in range(same):
             run[less + at] = spare[0, at]
         for at in range(more):
