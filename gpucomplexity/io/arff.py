@@ -76,7 +76,7 @@ def _read_header(lines: list[bytes]) -> _Header:
         elif keyword == "@attribute" and (match := _ATTRIBUTE.fullmatch(rest)):
             if match[2] is not None:
                 header.nominal[len(header.names)] = _items(match[2])
-            header.names.append(_unquote(match[1]))
+            header.names.append(_unquote(" ".join(match[1].split())))
             header.numeric.append((match[3] or "").lower() in ("numeric", "real", "integer"))
             continue
         elif keyword in ("@input", "@inputs", "@output", "@outputs"):
