@@ -63,3 +63,12 @@ def test_the_points_are_the_only_float64_copy(scale):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1.3 * 8 * x.size
+
+
+@pytest.mark.parametrize("kind", ["tied", "plain"])
+def test_a_kernel_counts_the_ranges_that_array_code_does(kind, monkeypatch):
+    x, y = sample(kind, 90, 37, classes=12)
+    x = x.astype(np.float32)
+    expected = gcx.hardness(x, y, columns="f1", backend="array_api")
+    monkeypatch.setattr(device_table, "WIDE_CELLS", 0)
+    assert gcx.hardness(x, y, columns="f1", backend="numpy").equals(expected)

@@ -59,7 +59,7 @@ def hardness(
     1     b               a  1.0
     """
     cleaning, settings, resources = sort_keywords(options, HardnessKeywords)
-    names = _checked_columns(COLUMNS if columns is None else columns)
+    names = checked_columns(COLUMNS if columns is None else columns)
     settings = replace(settings, metric=settings.metric or "euclidean")
     request = Request(check_dataset(X, y, compact=True, **vars(cleaning)), names, settings, resources, per_row=True)
     job = request.job(None)
@@ -77,7 +77,7 @@ def hardness(
     return frame
 
 
-def _checked_columns(columns: str | Iterable[str]) -> tuple[str, ...]:
+def checked_columns(columns: str | Iterable[str]) -> tuple[str, ...]:
     names = tuple(name for name in dict.fromkeys(words(columns)) if name != "label")
     for name in names:
         if name not in ROW_SCORES:

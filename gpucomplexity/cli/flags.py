@@ -25,7 +25,7 @@ RENAMED = {
     "n_features": "--features",
 }
 REWORDED = {
-    "client": "A Dask scheduler, whose workers share the subsets.",
+    "client": "A Dask scheduler, whose workers share the subsets, or blocks of rows.",
 }
 
 

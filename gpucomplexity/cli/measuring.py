@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from .. import api
 from ..api import verbs
 from ..data.class_splits import PROBLEMS
-from ..options import Resources, Settings
+from ..options import Resources, Settings, whole_number
 from ..results import Comparison, Profile, Survey
 from .console import complain, printable
-from .flags import BASELINE, FILE, MEASURES, OUTPUT, TABLE, Flag, command, keywords
+from .flags import BASELINE, FILE, MEASURES, OUTPUT, TABLE, Flag, checked, command, keywords
 from .formats import Answer, as_json, as_text
 from .methods import METHODS, method_flags, take_methods
 from .run import Run
@@ -124,4 +125,28 @@ def _every_survey(result: Comparison) -> pd.DataFrame:
     return pd.concat({key: _every_subset(one) for key, one in result.items()}, names=["method", "problem"])
 
 
-COMMANDS = [profile, survey, compare]
+@command(
+    FILE,
+    *(flag for flag in TABLE if flag.name != "labels"),
+    Flag("--k", metavar="N", callback=checked(whole_number), help="Neighbours of each row.  [default: 10]"),
+    Flag("--queries", metavar="FILE", type=FILE.type, help="Find the neighbours of this file's rows instead."),
+    *OUTPUT,
+    *keywords(Settings, only=["metric", "scale"]),
+    *keywords(Resources),
+)
+def nearest(file: str, queries: str | None, **flags: Any) -> None:
+    """The exact nearest neighbours of each row.
+
+    A line for each row and neighbour. Rows count from 0, after the header. A column of classes is no feature.
+
+    \b
+      gpucomplexity nearest embeddings.npy --metric cosine --output pairs.csv
+      gpucomplexity nearest train.csv --queries test.csv --k 1
+    """
+    run = Run.of(flags, [file, *filter(None, [queries])])
+    table = run.read(file, need_target=False)
+    others = None if queries is None else run.read(queries, need_target=False).X
+    run.destination.deliver(Answer.of_frame(api.nearest(table.X, queries=others, **run.options).to_frame(), "nearest"))
+
+
+COMMANDS = [profile, survey, compare, nearest]

@@ -7,6 +7,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+import click
+
+from ..api.hardness import checked_columns
 from ..errors import InputError
 from ..options import Resources, Settings, whole_number
 from ..results import Info
@@ -44,11 +47,18 @@ LOCAL = keywords(Resources, without=["client", "checkpoint"])
         callback=checked(whole_number),
         help=f"Only the N hardest rows.  [default: {TOP} in a table on stdout, otherwise all]",
     ),
+    Flag(
+        "--columns",
+        metavar="NAMES",
+        multiple=True,
+        callback=checked(lambda _, names: checked_columns(names)),
+        help="Only these scores, such as kdn,type. A list of the hardest rows also has rank.  [default: all]",
+    ),
     *OUTPUT,
     *keywords(Settings, only=["metric", "scale", "k"]),
-    *LOCAL,
+    *keywords(Resources),
 )
-def hardness(file: str, top: int | None, **flags: Any) -> None:
+def hardness(file: str, top: int | None, columns: tuple[str, ...] | None, **flags: Any) -> None:
     """Which rows are hard, and may have the wrong label.
 
     The table lists the hardest rows. Files, CSV and JSON hold all rows in the input's order. Rows count from 0,
@@ -59,10 +69,14 @@ def hardness(file: str, top: int | None, **flags: Any) -> None:
       gpucomplexity hardness embeddings.npz --metric cosine --output rows.csv
     """
     run = Run.of(flags, [file])
+    if columns and run.destination.format == "html":
+        raise click.UsageError("a report shows all the scores; leave out --columns, or write .csv or .json")
+    if columns and (top or run.destination.format == "table"):
+        columns = (*columns, "rank")
     table = run.read(file)
     from ..api import hardness
 
-    frame = hardness(table.X, table.y, **run.options)
+    frame = hardness(table.X, table.y, columns=columns, **run.options)
     info, rows = plain(frame.attrs["info"]), frame.rename_axis("row")
     if run.destination.format == "table":
         top = top or (len(rows) if run.destination.path else TOP)

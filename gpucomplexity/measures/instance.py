@@ -19,8 +19,8 @@ from .sources import ARRUDA, LEYVA, NAPIERALA, SMITH
 from .spheres import lsc
 
 TYPES = ("safe", "borderline", "rare", "outlier")
-MAX_COMPARED = 32
-"""Up to so many classes, comparing a value with every range is quicker than a binary search."""
+MAX_COMPARED, MAX_COMPARED_IN_VECTORS = 32, 1024
+"""Up to so many classes, comparing a value with every range is quicker than a binary search: in arrays, in a kernel."""
 
 row_score = partial(measure, "per_row")
 _local_set_score = partial(row_score, source=f"{LEYVA}; {ARRUDA}", metric="euclidean")
@@ -91,11 +91,20 @@ def harmfulness(space: MetricBatch) -> Array:
 @per_row(f1, "How often its features lie within the range of another class.")
 def _f1_by_row(batch: Batch) -> Array:
     """Of the whole table. A row always lies in its own class's range, which is therefore taken off the count."""
-    xp, backend, k = batch.xp, batch.backend, batch.n_classes
+    inside, width = _inside_ranges(batch)
+    return batch.xp.astype(inside - width, batch.xp.float64)[None, :] / (width * (batch.n_classes - 1))
+
+
+def _inside_ranges(batch: Batch) -> tuple[Array, int]:
+    """(rows,): how many classes' ranges hold a row's coordinates, over all of those; and their number."""
+    xp, backend, k, table = batch.xp, cast(Any, batch.backend), batch.n_classes, batch.device_table
     if batch.is_sparse:
-        width = batch.sparse_columns().shape[1]
-        inside = cast(Any, backend).ranges_holding(batch.sparse_columns(), batch.labels(), k)
-        return (inside - width)[None, :] / (width * (k - 1))
+        return backend.ranges_holding(batch.sparse_columns(), batch.labels(), k), batch.sparse_columns().shape[1]
+    is_plain = not batch.has_categories and all(scaling.is_identity for scaling in batch.scalings("none"))
+    if backend.name == "numpy" and table.is_wide and is_plain and k <= MAX_COMPARED_IN_VECTORS:
+        from gpucomplexity_backends.cpu.ranges_holding import ranges_holding_rows
+
+        return ranges_holding_rows(backend, table.values, table.labels(batch.target), k), batch.n_features
     columns = batch.columns("none", True)[0, ...]
     width, n = columns.shape
 
@@ -109,8 +118,7 @@ def _f1_by_row(batch: Batch) -> Array:
     def count(rows: slice) -> Array:
         return _ranges_holding(backend, lows, highs, columns[:, rows])
 
-    inside = xp.concat(backend.workers.map(count, list(tiles(backend, n, 32 * width))))
-    return xp.astype(inside - width, xp.float64)[None, :] / (width * (k - 1))
+    return xp.concat(backend.workers.map(count, list(tiles(backend, n, 32 * width)))), width
 
 
 def _ranges_holding(backend: Backend, lows: Array, highs: Array, columns: Array) -> Array:

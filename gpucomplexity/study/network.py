@@ -17,7 +17,8 @@ from gpucomplexity_backends import Array, Backend, to_host
 from ..errors import InputError
 from ..options import Settings
 from .plan import MIN_ROWS
-from .views import cluster_all, fit_reductions, views_of
+from .reducers import Chosen, Linear
+from .views import cluster_all, views_of
 
 TEST_SHARE = 0.3
 NETWORK = {"hidden_layer_sizes": (15,), "activation": "logistic", "learning_rate_init": 0.01, "max_iter": 500}
@@ -74,16 +75,12 @@ def _is_whole(label: Any) -> bool:
 def inputs_of(
     backend: Backend,
     points: Array,
-    steps: np.ndarray,
-    labels: np.ndarray,
-    train: np.ndarray,
-    sizes: Mapping[str, int],
+    known: Array,
+    reductions: Mapping[str, Linear | Chosen],
     settings: Settings,
     advance: Callable[[int], None],
 ) -> dict[str, np.ndarray]:
-    """Each of the classifier's inputs, for all rows."""
-    known = backend.xp.take(points, backend.asarray(train), axis=0)
-    reductions = fit_reductions(backend, known, steps, labels[train], sizes, settings.random_state)
+    """Each of the classifier's inputs for all `points`, given the `reductions` of the `known` ones among them."""
     clusterings = cluster_all(backend, views_of(backend, known, reductions), (), settings, advance)
     views = views_of(backend, points, reductions)
     members = np.hstack([part for name in views for part in clusterings[name].memberships(backend, views[name])])

@@ -21,6 +21,8 @@ ICA_SOURCES = 50
 """An iteration of FastICA is cubic in the sources, so a wider table is first cut to its leading components."""
 TRIALS = 10
 """Random projections that the error curve is drawn for."""
+GRAM_WIDTH, GRAM_BLOCK = 512, 256
+"""From so many features, a frame of at most half as many vectors is made orthonormal in blocks of so many."""
 
 Curves = dict[str, np.ndarray]
 """Values for k = 1, 2, ...; an "error" is the mean squared difference of a cell from its reconstruction."""
@@ -214,8 +216,16 @@ def _frame(backend: Backend, count: int, width: int, seed: int, trial: int) -> A
     xp = backend.xp
     backend.workers.check()
     gaussian = backend.asarray(np.random.default_rng([seed, trial, 1]).standard_normal((count, width)))
-    q, r = xp.linalg.qr(xp.matrix_transpose(gaussian))
-    return xp.matrix_transpose(q * xp.sign(xp.linalg.diagonal(r)))
+    if width < GRAM_WIDTH or 2 * count > width + 1:
+        q, r = xp.linalg.qr(xp.matrix_transpose(gaussian))
+        return xp.matrix_transpose(q * xp.sign(xp.linalg.diagonal(r)))
+    # Its condition number is about 6 at most, so block Gram-Schmidt with Cholesky QR is as exact, and works in place.
+    for first, stop in backend.workers.pieces(count, GRAM_BLOCK):
+        block, before = gaussian[first:stop, :], gaussian[:first, :]
+        if first:
+            block = block - (block @ xp.matrix_transpose(before)) @ before
+        gaussian[first:stop, :] = xp.linalg.inv(xp.linalg.cholesky(block @ xp.matrix_transpose(block))) @ block
+    return gaussian
 
 
 def tree_selection(points: np.ndarray, labels: np.ndarray, size: int | None, seed: int) -> Chosen:

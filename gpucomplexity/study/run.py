@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from ..data.dataset import Dataset
 from ..data.validation import check_dataset
 from ..engine.runner import Progress, Runner
 from ..errors import InputError
-from ..measures import resolve
+from ..measures import resolve, words
 from ..options import Resources, Settings, sort_keywords
 from . import network
 from .clusterers import refuse_large_mixture
@@ -86,7 +86,8 @@ def reduction_study(
     """
     refuse_others(options, [*KEYWORDS, "progress", *(name for name in vars(Settings()) if name != "per_class")])
     cleaning, settings, resources = sort_keywords(options | {"scale": scale or "standard"})
-    labelled, names = y is not None, resolve(measures)
+    labelled, names = y is not None, tuple(words(measures))  # as given, since a group may leave some out
+    resolve(names)
     stages = checked_stages(stages, labelled)
     dataset = check_dataset(X, y, need_target=labelled, **vars(cleaning))
     shape = n, width = len(dataset.rows), width_of(dataset)
@@ -204,7 +205,10 @@ class _Study:
         points, unscaled = (points_of(backend, dataset, scale, train) for scale in (settings.scale, "none"))
         steps = relative_steps(backend, backend.xp.take(unscaled, backend.asarray(train), axis=0))
         refuse_extremes(backend, points, "correct the outlying rows, or leave out the stage 'network'")
-        inputs = network.inputs_of(backend, points, steps, labels, train, self.sizes, settings, self.progress.advance)
+        known = backend.xp.take(points, backend.asarray(train), axis=0)
+        seed, drawn = settings.random_state, cast(Linear, self.reductions["projection"])
+        reductions = fit_reductions(backend, known, steps, labels[train], self.sizes, seed, drawn)
+        inputs = network.inputs_of(backend, points, known, reductions, settings, self.progress.advance)
         scores, cores = {}, self.resources.n_jobs or usable_cores()
         targets = network.targets(self.dataset.classes, labels)
         for name, found in network.evaluate_all(classifier, inputs, targets, (train, test), cores):

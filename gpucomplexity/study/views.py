@@ -22,15 +22,25 @@ CLUSTERS = range(2, 11)
 
 
 def fit_reductions(
-    backend: Backend, points: Array, steps: np.ndarray, labels: np.ndarray | None, sizes: Mapping[str, int], seed: int
+    backend: Backend,
+    points: Array,
+    steps: np.ndarray,
+    labels: np.ndarray | None,
+    sizes: Mapping[str, int],
+    seed: int,
+    drawn: Linear | None = None,
 ) -> dict[str, Linear | Chosen]:
-    """Each reduction of `points`, by the name of its view. `steps` are their `relative_steps` before scaling."""
+    """Each reduction of `points`, by the name of its view. `steps` are their `relative_steps` before scaling.
+
+    A projection that was `drawn` with the same sizes and seed serves any points of its width.
+    """
     axes = reducers.principal_axes(backend, points)
-    projection = reducers.projection(backend, axes.mean, sizes.get("projection"), seed)
+    if drawn is None or drawn.mean.shape != axes.mean.shape:
+        drawn = reducers.projection(backend, axes.mean, sizes.get("projection"), seed)
     fitted: dict[str, Linear | Chosen] = {
         "pca": reducers.pca(axes, sizes.get("pca")),
         "ica": reducers.ica(backend, points, axes, steps, sizes.get("ica"), seed)[0],
-        "projection": projection._replace(curves=reducers.projection_curves(backend, axes, seed)),
+        "projection": drawn._replace(mean=axes.mean, curves=reducers.projection_curves(backend, axes, seed)),
     }
     if labels is not None:
         fitted["tree"] = reducers.tree_selection(to_host(points), labels, sizes.get("tree"), seed)

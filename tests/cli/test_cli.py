@@ -190,6 +190,24 @@ def test_hardness(cli):
     assert [row["n2"] for row in json.loads(cli("hardness trees.csv -f json"))["rows"]] == wanted["n2"].tolist()
 
 
+def test_hardness_of_some_columns(cli, refused):
+    assert list(frame_of(cli("hardness trees.csv --columns kdn,n1 -f csv --checkpoint run"))) == [
+        "row",
+        "label",
+        "kdn",
+        "n1",
+    ]
+    assert list(frame_of(cli("hardness trees.csv --columns f1 --top 2 -f csv"))) == ["row", "label", "f1", "rank"]
+    assert "did you mean 'kdn'" in refused("hardness trees.csv --columns kdm")
+    assert "leave out --columns" in refused("hardness trees.csv --columns kdn -o rows.html")
+
+
+def test_nearest(cli):
+    assert frame_of(cli("nearest trees.csv --k 2 -f csv")).to_dict() == gcx.nearest(X, 2).to_frame().to_dict()
+    FRAME.drop(columns="label")[5:8].to_csv("new.csv", index=False)
+    assert frame_of(cli("nearest trees.csv --queries new.csv --k 1 -f csv"))["neighbour"].tolist() == [5, 6, 7]
+
+
 def test_hardness_keeps_the_place_of_a_row_without_a_label(cli):
     Path("gap.csv").write_text("x,class\n0.5,1\n1.5,1\n2.5,?\n3.5,2\n7.5,2\n")
     rows = json.loads(cli("hardness gap.csv -f json"))["rows"]
@@ -371,7 +389,7 @@ def test_help_loads_nothing_heavy():
         "sys.exit(' '.join({'pandas', 'numba', 'scipy', 'sklearn', 'matplotlib', 'dask'} & set(sys.modules)) or 0)"
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=60, check=False)
-    assert (done.returncode, done.stderr, done.stdout.count("Usage: gpucomplexity")) == (0, "", 9)
+    assert (done.returncode, done.stderr, done.stdout.count("Usage: gpucomplexity")) == (0, "", 10)
 
 
 @pytest.mark.slow

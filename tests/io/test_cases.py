@@ -92,6 +92,7 @@ def test_known_values(name, options, mst):
         ("multilabel.arff", "could be 'tag_calm', 'tag_angry'.*--drop"),
         ("first_class_pixels.csv", "could be 'x0', 'x6'"),
         ("late_decimal_comma.csv", "line 322: '3,250' .*--decimal"),
+        ("pct_few.csv", "line 2: column 'p' holds '80%'"),
         ("mixed_enc.csv", "mixes the encodings UTF-8 and Windows-1252"),
     ],
 )

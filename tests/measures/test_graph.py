@@ -235,3 +235,11 @@ def test_a_group_gives_its_other_measures_past_the_limit(group, monkeypatch):
     assert found.info.notes == tuple(str(warning.message) for warning in caught)
     with pytest.raises(gcx.InputError, match="hubs cannot take 50 rows"):
         gcx.profile(x, y, [group, "hubs"])
+
+
+def test_large_blocks_without_their_zeros_give_the_same(monkeypatch):
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(500, 3)), rng.random(500) < 0.7
+    expected = gcx.profile(x, y, "cls_coef hubs", backend="numpy")
+    monkeypatch.setattr("gpucomplexity_backends.algorithms.neighbour_graph.LARGE_BLOCK", 200)
+    assert dict(gcx.profile(x, y, "cls_coef hubs", backend="numpy")) == pytest.approx(dict(expected), abs=1e-12)

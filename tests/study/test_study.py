@@ -318,3 +318,11 @@ def test_refusals(arguments, message):
 def test_unknown_keywords():
     with pytest.raises(TypeError, match="'client'"):
         gcx.reduction_study(WINE, client=object())
+
+
+def test_a_group_leaves_out_the_measures_that_are_past_their_limit(monkeypatch):
+    monkeypatch.setattr("gpucomplexity.measures.graph.MAX_ROWS", 20)
+    X, y = np.random.default_rng(0).normal(size=(30, 3)), np.arange(30) % 2
+    with pytest.warns(gcx.DataWarning, match="at most 20 rows"):
+        table = gcx.reduction_study(X, y, stages="complexity", measures="lorena").tables["Complexity"]
+    assert table.columns[table.isna().any()].tolist() == ["density", "cls_coef", "hubs"]

@@ -16,11 +16,14 @@ import numpy as np
 from ..arrays import tiles, to_host, transposed
 from ..protocol import NO_TIE, Array, Backend, KthDistance, Norm
 from .lanczos import leading_eigenpairs
+from .sparse_matrix import SparseMatrix
 
 TILES_PER_STACK = 8
 """Small blocks are stacked until they fill this many tiles, which hides the cost of each call."""
 PRODUCT_SIDE = 384
 """Tiles of a product this wide run near BLAS's peak, and waste little beside the diagonal."""
+LARGE_BLOCK = 4096
+"""From so many rows, the host holds no dense matrix of floats for a block."""
 SAME_EIGENVALUE = 1e-11
 """Relative. It is well above rounding, so that every backend sees the same ties."""
 
@@ -57,9 +60,12 @@ class NeighbourGraph:
         def weights(joined: Array, distance: Array) -> Array:
             return xp.astype(joined, xp.float64) * weigh(distance) if weigh else xp.astype(joined, xp.float64)
 
-        pairs = backend.workers.map(
-            lambda stack: leading_eigenpairs(backend, self._matrices(stack, weights, xp.float64)), stacks
-        )
+        def eigenpairs(stack: np.ndarray) -> tuple[np.ndarray, Array]:
+            if xp is np and len(stack) == 1 and stack.shape[1] >= LARGE_BLOCK:
+                return leading_eigenpairs(backend, SparseMatrix(backend, stack.shape[1], self._tiles(stack, weights)))
+            return leading_eigenpairs(backend, self._matrices(stack, weights, xp.float64))
+
+        pairs = self._map(eigenpairs, stacks)
         values = np.zeros(self.shape)
         for stack, (value, _) in zip(stacks, pairs):
             values.put(stack[:, 0], value)
@@ -82,7 +88,12 @@ class NeighbourGraph:
         return np.arange(n) - to_host(self._spread(self.stacks, found)).astype(np.int64)
 
     def _per_row(self, function: Callable[[Array], Array]) -> Array:
-        return self._spread(self.stacks, self.backend.workers.map(function, self.adjacency))
+        return self._spread(self.stacks, self._map(function, self.adjacency))
+
+    def _map(self, function: Callable[[Any], Any], stacks: list[Any]) -> list[Any]:
+        """Large blocks come first, and take turns, for memory's sake. The work on each has threads of its own."""
+        large = sum(stack.shape[1] >= LARGE_BLOCK for stack in stacks)
+        return [*map(function, stacks[:large]), *self.backend.workers.map(function, stacks[large:])]
 
     def _spread(self, stacks: list[np.ndarray], found: list[Array]) -> Array:
         """From (blocks, size) values of each stack to (batch, rows) float64. Rows in no block get 0."""
@@ -99,7 +110,18 @@ class NeighbourGraph:
 
     def _matrices(self, stack: np.ndarray, entries: Callable[[Array, Array], Array], dtype: Any) -> Array:
         """(blocks, size, size): `entries(joined, distance)`, filled in tile by tile."""
-        xp, backend, (count, size), n = self.xp, self.backend, stack.shape, self.shape[1]
+        backend, (count, size), tile_of = self.backend, stack.shape, self._tiles(stack, entries)
+        out = self.xp.zeros((count, size, size), dtype=dtype, device=backend.device)
+
+        def fill(tile: slice) -> None:
+            out[:, tile, :] = tile_of(tile)
+
+        backend.workers.map(fill, list(tiles(backend, size, 8 * count * size)))
+        return out
+
+    def _tiles(self, stack: np.ndarray, entries: Callable[[Array, Array], Array]) -> Callable[[slice], Array]:
+        """What gives some rows of `_matrices`."""
+        xp, backend, size, n = self.xp, self.backend, stack.shape[1], self.shape[1]
         points, key = self._take(self.points, stack), self._take(self.reach.key, stack)
         columns, place, norm = transposed(xp, points), xp.astype(backend.arange(size), xp.int16), self.norm
         if norm.caps is not None:
@@ -107,9 +129,8 @@ class NeighbourGraph:
         # Padding reaches NaN, which spreads through `maximum` and fails every comparison.
         far = xp.where(backend.asarray(stack >= 0), self._take(self.reach.distance, stack), xp.nan)
         ids = backend.asarray((stack % n).astype(np.int32))
-        out = xp.zeros((count, size, size), dtype=dtype, device=backend.device)
 
-        def fill(tile: slice) -> None:
+        def tile_of(tile: slice) -> Array:
             distance = backend.distances(points[:, tile, :], columns, norm)
             mine, theirs = far[:, tile, None], far[:, None, :]
             joined = (distance <= xp.maximum(mine, theirs)) & (place[tile, None] != place)
@@ -117,10 +138,9 @@ class NeighbourGraph:
                 keys = ids[:, tile, None] ^ ids[:, None, :]
                 reaches = (distance < mine) | ((distance == mine) & (keys <= key[:, tile, None]))
                 joined &= reaches | (distance < theirs) | ((distance == theirs) & (keys <= key[:, None, :]))
-            out[:, tile, :] = entries(joined, distance)
+            return entries(joined, distance)
 
-        backend.workers.map(fill, list(tiles(backend, size, 8 * count * size)))
-        return out
+        return tile_of
 
 
 def _stacks(backend: Backend, groups: np.ndarray) -> list[np.ndarray]:
@@ -142,7 +162,7 @@ def _stacks(backend: Backend, groups: np.ndarray) -> list[np.ndarray]:
 def _triangles(backend: Backend, joined: Array, at_every_corner: bool) -> Array:
     """An edge i < k is in as many triangles as there are paths i - j - k. Such counts are exact in float32."""
     xp, (count, size, _) = backend.xp, joined.shape
-    ones = xp.astype(joined, xp.float32)
+    ones = xp.astype(joined, xp.bool if xp is np and size >= LARGE_BLOCK else xp.float32)  # or a strip at a time
     side = PRODUCT_SIDE if xp is np else max(PRODUCT_SIDE, math.isqrt(backend.tile_bytes // (16 * count)))
     wide = xp.float32 if side * size < 1 << 24 else xp.float64
     spans = [slice(first, min(first + side, size)) for first in range(0, size, side)]
@@ -153,7 +173,8 @@ def _triangles(backend: Backend, joined: Array, at_every_corner: bool) -> Array:
     def of_tile(tile: tuple[slice, slice]) -> tuple[Array, Array]:
         first, last = tile
         between = slice(0, size) if at_every_corner else slice(first.start, last.stop)
-        paths = ones[:, first, between] @ ones[:, between, last]
+        left, right = ones[:, first, between], ones[:, between, last]
+        paths = xp.astype(left, xp.float32, copy=False) @ xp.astype(right, xp.float32, copy=False)
         paths *= ones[:, first, last]
         return xp.sum(paths, axis=2, dtype=wide), xp.sum(paths, axis=1, dtype=wide)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..algorithms.lanczos import NEGLIGIBLE
+from ..algorithms.sparse_matrix import SparseMatrix
 from ..arrays import tiles
 from ..protocol import Array, Backend
 
@@ -13,6 +14,8 @@ LONGEST_DOT = 8192
 
 
 def matvec(backend: Backend, matrices: Array, vectors: Array) -> Array:
+    if isinstance(matrices, SparseMatrix):
+        return matrices.times(vectors)
     count, size = vectors.shape
     bytes_each = count * size * (1 if backend.xp is np else 8)  # NumPy needs no temporary
     strips = list(tiles(backend, matrices.shape[1], bytes_each))

@@ -97,9 +97,11 @@ class Columns:
         if j in self.levels and mixed != texts:  # categories keep their spelling
             self.put_coded(j, *recode(codes, texts, ""), is_category=True)
         odd = [code for code, number in enumerate(numbers) if number is None]
+        # A few values such as 5mg or 1st may be categories, but percentages and money are numbers.
+        is_amount = len(texts) > 10 or any(sign in texts[code] for code in odd for sign in "%‰$€£¥₹")
         if odd and all(is_number(texts[code]) for code in odd):
             remedy = f"but the decimal mark seems to be {shown(decimal)}; use one mark throughout{hint}"
-        elif len(texts) > 10 and j not in self.stray and j not in self.dates and have_units(texts, odd):
+        elif is_amount and j not in self.stray and j not in self.dates and have_units(texts, odd):
             remedy = "a number with a unit or sign attached; write bare numbers"
         elif odd and all(map(is_vector, texts)):
             remedy = "a list of numbers written as text; store it as a list, as Parquet and JSON Lines can"
