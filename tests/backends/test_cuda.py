@@ -2,6 +2,7 @@
 
 import math
 import threading
+from functools import cache
 from types import SimpleNamespace
 
 import numpy as np
@@ -123,6 +124,66 @@ def test_a_kernel_that_is_wrong_gives_no_answer(new_machine, monkeypatch):
     assert gcx.mst(X, Y, backend="cupy") == gcx.mst(X, Y, backend="array_api")
     with pytest.raises(gcx.BackendError, match="diameter differs from the CPU's"):
         gcx.adh(X, Y, backend="cupy")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("check", "right", "wrong"),
+    [
+        ("brute_search", "(first + (2 * step)) + half", "((first & 15) + (2 * step)) + half"),
+        ("brute_search", "(second + square) <= threshold", "false"),
+        ("brute_search", "(k - 1) & -32", "0"),
+        (
+            "tree_search",
+            "waiting[((depth * 128) + (int)threadIdx.x)] = key",
+            "waiting[depth * 128 + threadIdx.x] = 0x7fffffff",
+        ),
+        ("distances", "first + (at >> 5)", "at >> 5"),
+        ("sums", "? parts[(int)(threadIdx.x & 31)]", "&& threadIdx.x % 32 == 0 ? parts[0]"),
+        ("radius_reduce", "? count : 0", "? 0 : 0"),
+    ],
+    ids=["later features", "second least", "long lists", "second descent", "deep tile", "block sum", "block prefix"],
+)
+def test_the_checks_catch_a_miscompiled_kernel(card, gpu, monkeypatch, check, right, wrong):
+    from gpucomplexity_backends.cuda import jit
+
+    build, changed = jit.core.compile_with_cache, []
+
+    def miscompile(source, options):
+        changed.append(right in source)
+        return build(source.replace(right, wrong), options)
+
+    monkeypatch.setattr(jit.core, "compile_with_cache", miscompile)
+    monkeypatch.setattr(jit, "compiled", cache(jit.compiled.__wrapped__))
+    try:
+        caught = gpu.verifier.run(gpu, check, 0)
+    except (AssertionError, RuntimeError) as error:  # an index out of range, or a tree that does not come together
+        caught = [error]
+    assert any(changed)
+    assert caught
+
+
+@pytest.mark.slow
+def test_kernels_with_64_bit_offsets_are_checked_and_right(new_machine, monkeypatch):
+    from gpucomplexity_backends.cuda import CupyBackend, verification
+
+    monkeypatch.setattr(CupyBackend, "always_wide", True)
+    assert gcx.profile(X, Y, backend="cupy") == gcx.profile(X, Y, backend="array_api")
+    assert "_refine" in (passed := verification.gpu_record().read_text())
+    assert "32 bits" not in passed
+
+
+@pytest.mark.parametrize(("spread", "products"), [(1, True), (1e-3, False)])
+def test_tight_clusters_are_searched_without_the_product(gpu, monkeypatch, spread, products):
+    from gpucomplexity_backends.cuda import search
+
+    rng, used = np.random.default_rng(0), []
+    x, gpu.launch_work = rng.choice([-1.0, 1.0], (300, 1)) + spread * rng.normal(size=(300, 70)), 1 << 24
+    monkeypatch.setattr(search, "product_search", lambda *args, run=search.product_search: used.append(run(*args)))
+    rows = canonical_rows(gpu, gpu.asarray(x[None]), gpu.asarray(np.zeros((1, 300), int)))
+    x, found = to_host(rows.points)[0], to_host(gpu.neighbour_index(rows, Norm()).nearest(3).index)[0]
+    assert np.array_equal(found, oracle.neighbours(oracle.distances(x, x), ~np.eye(300, dtype=bool), 3))
+    assert bool(used) == products
 
 
 def test_the_cpu_takes_over_from_a_kernel_that_is_wrong(new_machine, monkeypatch, cupy):

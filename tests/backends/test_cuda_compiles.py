@@ -1,6 +1,7 @@
 """Every CUDA kernel passes its check on the stand-in, and NVRTC compiles it, with 32-bit and with 64-bit offsets."""
 
 import re
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +36,7 @@ def sources(card, monkeypatch):
         return assign(target, value, env)
 
     monkeypatch.setattr(_compile, "_emit_assign_stmt", assign_without_loss)
-    monkeypatch.setattr(jit, "_functions", {})
+    monkeypatch.setattr(jit, "compiled", cache(jit.compiled.__wrapped__))
     monkeypatch.setattr(kernels, "SOURCES", {})
     backend = select_backend("cupy")
     for name, check in CHECKS.items():

@@ -147,14 +147,17 @@ def _points_to_rows(
     k = i32(index.shape[2])
     for line in range(first + thread(), stop, threads()):
         b, i, slot = spans[base + line, SUBSET], members[spans[base + line, FIRST]], slots[line]
+        filled = i32(0)
         for place in range(near.shape[1]):
             point, found = near[line, place], dist[line, place]
             if point < 0 or found > distance[b, slot, k - 1]:
                 break
             for rank in range(min(spans[point, STOP] - spans[point, FIRST], k + skip_self)):
                 j = by_xor(members, spans[point, FIRST], spans[point, STOP], i, rank)
-                at = k + 0
-                while at > 0 and not (skip_self and j == i):
+                if skip_self and j == i:
+                    continue
+                at, filled = filled, min(filled + 1, k)
+                while at > 0:
                     theirs = distance[b, slot, at - 1]
                     if theirs < found or (theirs == found and (index[b, slot, at - 1] ^ i) < (j ^ i)):
                         break

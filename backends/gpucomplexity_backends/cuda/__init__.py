@@ -10,6 +10,7 @@ import numpy as np
 
 from ..compiled.unique_points import UniquePoints
 from ..devices import note_use
+from ..portable.set_cover import MIN_FIELD
 from ..protocol import Array
 from . import (
     bincount,
@@ -48,11 +49,15 @@ class CupyBackend(Launcher):
     """Points in one tile of that product."""
     block_work = 1 << 21
     """The most rows times centres times features in one block's k-means iteration."""
+    min_field = MIN_FIELD
+    always_wide = False
+    """Whether kernels use 64-bit offsets even on small arrays."""
 
     def __init__(self, memory: int | None = None) -> None:
         device = cupy.cuda.Device()
         super().__init__(xp, device, memory or free_memory(device) // 2, threads=1)
         self.verifier: Verifier = verifier_for(device.id)
+        self.capability: str = device.compute_capability
         self._numbers: Array = None
         self.exclusive = self.verifier.in_use
         self.verifier.admit_libraries(self)
@@ -63,7 +68,7 @@ class CupyBackend(Launcher):
         return min(self.memory // 16, 1 << 30)
 
     def batch_size(self, rows: int, features: int) -> int:
-        return max(1, min((1 << 24) // rows, (1 << 28) // (rows * features)))
+        return max(1, min((1 << 24) // rows, (1 << 28) // (max(rows, 128) * features)))
 
     def padded(self, sizes: np.ndarray, multiple: int, coarsest: int) -> np.ndarray:
         """Launches cost more than padding, which may add up to a half."""
@@ -76,8 +81,10 @@ class CupyBackend(Launcher):
         return self._numbers[:stop]
 
     def launch_grid(self, kernel: Callable, grid: tuple[int, ...], threads: int, *args: Any, form: int = 0) -> None:
-        self.verifier.admit(self, kernel, form)
-        jit.run(kernel, form, self.device, grid, threads, args)
+        args = jit.as_arguments(args)
+        variant = jit.Variant.of(kernel, form, args, self.always_wide)
+        self.verifier.admit(self, variant)
+        jit.compiled(variant, self.device.id, self.capability)(grid, (threads,), args)
 
     def prefers_tree(self, rows: int, features: int) -> bool:
         return features <= 10 and rows >= 200 << features

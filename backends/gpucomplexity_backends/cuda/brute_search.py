@@ -34,7 +34,7 @@ DEPTH = 16
 """Features in shared memory at a time."""
 
 
-def brute_search(backend: CupyBackend, unique: UniquePoints, search: Search) -> None:
+def brute_search(backend: CupyBackend, unique: UniquePoints, search: Search, form: int) -> None:
     xp, packed, scaling = backend.xp, unique.packed, unique.packed.scaling
     batch, d, tiles = len(unique.sizes), packed.x.shape[1], -(-unique.width // SIDE)
     shrink, approx = f32(1 - (2 * d + 16) * float(EPS)), xp.empty(search.near.shape, dtype=f32)
@@ -47,8 +47,8 @@ def brute_search(backend: CupyBackend, unique: UniquePoints, search: Search) -> 
         backend.launch(_gather, batch * m, *asked, unique.spans, packed.blocks, search.group, queries, own)
         bounds = xp.empty((batch, m, 4 * tiles), dtype=f32)
         arguments = queries, own, search.counts, low, *points, search.group, search.alike, bounds
-        backend.launch_grid(_block_bounds, (tiles, m // SIDE, batch), 256, *arguments, form=scaling.form)
-        refine(backend, unique, search, approx, low, bounds, 0, shrink, scaling.form)
+        backend.launch_grid(_block_bounds, (tiles, m // SIDE, batch), 256, *arguments, form=form)
+        refine(backend, unique, search, approx, low, bounds, 0, shrink, form)
         del queries, own, bounds, arguments
 
 

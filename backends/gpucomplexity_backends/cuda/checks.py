@@ -26,6 +26,8 @@ from ..protocol import Array, Norm, Rows
 Answers = dict[str, Array]
 TOLERANCE = 1e-7
 """For answers whose name ends in "~", which are rounded in another order on a GPU. All others must be equal."""
+WIDE = 35
+"""Features: more than any kernel holds in shared memory at a time."""
 
 
 class Check(NamedTuple):
@@ -70,18 +72,20 @@ def _table(backend: Any, n: int = 150, d: int = 3) -> tuple[Array, Array]:
     return backend.asarray(points), backend.asarray(rng.integers(0, 3, (2, n)))
 
 
-def _space(backend: Any, form: int, d: int = 3) -> tuple[Rows, Norm]:
+def _space(backend: Any, form: int, n: int = 150, d: int = 3) -> tuple[Rows, Norm]:
     caps = backend.asarray(np.tile([0.5] + [np.inf] * (d - 1), (2, 1))) if form & CAPPED_SQUARES else None
-    return canonical_rows(backend, *_table(backend, d=d)), Norm(1 if form & 1 else 2, caps)
+    return canonical_rows(backend, *_table(backend, n, d)), Norm(1 if form & 1 else 2, caps)
 
 
-def _searches(backend: Any, form: int, tree: bool, d: int = 3) -> Answers:
+def _searches(backend: Any, form: int, tree: bool, d: int) -> Answers:
+    """A spanning tree of few rows, and a few queries among enough for two descents and long lists."""
     backend.prefers_tree = lambda rows, features: tree
-    rows, norm = _space(backend, form, d)
-    index = backend.neighbour_index(rows, norm)
-    edges, nearest = index.spanning_tree(), index.nearest(3)
+    index = backend.neighbour_index(*_space(backend, form, 80))
+    edges = index.spanning_tree()
     u, v, length = map(to_host, edges)
     root = to_host(index.components(edges, edges.distance < 0.1))
+    rows, norm = _space(backend, form, 2100, d)
+    nearest = backend.neighbour_index(rows, norm).query(rows.points[:, :6, :] * 0.9, 40, rows.labels[:, :6])
     return {
         "spanning tree": np.sort(np.minimum(u, v) << 32 | np.maximum(u, v)),
         "spanning tree's length": np.sort(length),
@@ -105,17 +109,18 @@ def _libraries(backend: Any, form: int) -> Answers:
     }
 
 
-@_check("bincount")
+@_check("bincount", n_forms=3)
 def _take_rows(backend: Any, form: int) -> Answers:
     points, labels = _table(backend)
-    return {"gather": backend.take_rows(points, labels), "count": backend.bincount(labels, 2)}
+    values = backend.xp.astype(points > 0.3 if form == 2 else points, ("float64", "float32", "bool")[form])
+    return {"gather": backend.take_rows(values, labels), "count": backend.bincount(labels, 2)}
 
 
 @_check()
 def _sums(backend: Any, form: int) -> Answers:
     rng = np.random.default_rng(0)
-    values = backend.asarray(rng.normal(size=(2, 150)) * 10.0 ** rng.integers(-3, 3, (2, 150)))
-    weighted = backend.weighted_bincount(_table(backend)[1], values, 3)
+    values = backend.asarray(rng.normal(size=(2, 300)) * 10.0 ** rng.integers(-3, 3, (2, 300)))
+    weighted = backend.weighted_bincount(_table(backend, 300)[1], values, 3)
     return {"pairwise sum": backend.tree_sum(values), "exact sum": backend.exact_sum(values), "class sum~": weighted}
 
 
@@ -127,24 +132,25 @@ def _sort_rows(backend: Any, form: int) -> Answers:
 @_check("refine boruvka union_find neighbour_index unique_points float32_filter", n_forms=5)
 def _brute_search(backend: Any, form: int) -> Answers:
     """The fifth form is that of `product_search`."""
-    backend.wide_features, backend.product_side = 0 if form == 4 else 64, 64
-    return _searches(backend, form & 3, tree=False, d=19 if form == 4 else 3)
+    backend.wide_features, backend.product_side = 0 if form == 4 else 64, 512
+    return _searches(backend, form & 3, tree=False, d=WIDE)
 
 
 @_check("kdtree", n_forms=4)
 def _tree_search(backend: Any, form: int) -> Answers:
-    return _searches(backend, form, tree=True)
+    return _searches(backend, form, tree=True, d=3)
 
 
 @_check(n_forms=4)
 def _distances(backend: Any, form: int) -> Answers:
-    rows, norm = _space(backend, form)
+    rows, norm = _space(backend, form, d=WIDE)
     return {"diameter": diameter(backend, rows, norm), "farthest friend": farthest_friend(backend, rows, norm)}
 
 
 @_check("set_cover touching_radii", n_forms=4)
 def _radius_reduce(backend: Any, form: int) -> Answers:
-    rows, norm = _space(backend, form)
+    backend.min_field = 16
+    rows, norm = _space(backend, form, d=2)
     index = backend.neighbour_index(rows, norm)
     unique, enemy = UniqueLabelledPoints(backend, index, rows.labels), index.nearest_enemy(rows.labels)
     radius = length_of(backend.xp, enemy.distance, norm)
@@ -173,7 +179,7 @@ def _overlap_counts(backend: Any, form: int) -> Answers:
 
 
 def _two_classes(backend: Any) -> tuple[Array, Array]:
-    points, labels = map(to_host, _table(backend, 40))
+    points, labels = map(to_host, _table(backend, 160))
     return backend.asarray((points + labels[:, :, None] / 3).transpose(0, 2, 1).copy()), backend.asarray(labels - 1.0)
 
 
@@ -191,15 +197,15 @@ def _svm(backend: Any, form: int) -> Answers:
 
 @_check()
 def _kth_distance(backend: Any, form: int) -> Answers:
-    return dict(zip(("k-th distance", "k-th tie"), kth_distances(backend, _table(backend, 60)[0], Norm(), 9)))
+    return dict(zip(("k-th distance", "k-th tie"), kth_distances(backend, _table(backend)[0], Norm(), 9)))
 
 
 @_check("lanczos")
 def _graph_components(backend: Any, form: int) -> Answers:
-    weights = np.random.default_rng(0).random((2, 40, 40))
+    weights = np.random.default_rng(0).random((2, 70, 70))
     weights += weights.transpose(0, 2, 1)
     values, vectors = leading_eigenpairs(backend, backend.asarray(weights))
-    components = backend.graph_components(backend.asarray(weights < 0.3))
+    components = backend.graph_components(backend.asarray(weights < 0.2))
     return {"graph components": components, "eigenvalue~": values, "eigenvector~": vectors}
 
 

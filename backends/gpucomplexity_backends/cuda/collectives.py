@@ -30,11 +30,6 @@ from .intrinsics import (
 )  # fmt: skip
 
 
-def threads_for(items: int) -> int:
-    """The size of a block that shares so many items: 4 or more for each thread, and a power of two."""
-    return min(512, max(32, 1 << max(items // 8, 1).bit_length()))
-
-
 def warp_item() -> int:
     """The number of this thread's warp in the grid."""
     return block() * warps() + warp()

@@ -9,7 +9,7 @@ from cupyx import jit
 from ..algorithms.kmeans import TINY
 from ..compiled.dialect import f64, i32, i64, thread, threads, unfused
 from ..protocol import Array, Grid
-from .collectives import block_min, threads_for, warp_sum
+from .collectives import block_min, warp_sum
 from .intrinsics import block, block_thread, block_threads, ceil, floor, fmax, fmin, lane, warp, warps
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ MIN_DISTANCE = f64(TINY)
 
 
 def draw_seeds(backend: CupyBackend, grid: Grid, nearest: Array, newest: Array, uniforms: Array) -> tuple[Array, Array]:
-    drawn, threads = backend.xp.empty(newest.shape, dtype=i64), max(64, threads_for(nearest.shape[2]))
+    drawn, threads = backend.xp.empty(newest.shape, dtype=i64), max(64, backend.threads_for(nearest.shape[2]))
     for low, high in backend.strips(nearest.size, 16 * grid.columns.shape[1]):
         backend.launch(_lower_distances, high, grid.columns, backend.xp.ascontiguousarray(newest), nearest, first=low)
     backend.launch_blocks(_draw, drawn.size, threads, nearest, f64(2.0**grid.bits), uniforms, drawn)

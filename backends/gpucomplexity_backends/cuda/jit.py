@@ -1,4 +1,8 @@
-"""Compiling kernels with cupyx.jit, and launching them with little Python in between."""
+"""Compiling kernels with cupyx.jit's transpiler, and launching them with little Python in between.
+
+cupyx.jit's own launch spends about 100 microseconds on types, and compiles a variant for each mix of strides
+and sizes among the arguments. Here a kernel has two: one for arrays of up to 2 GiB, and one with 64-bit offsets.
+"""
 
 from __future__ import annotations
 
@@ -6,46 +10,65 @@ import threading
 import warnings
 from collections.abc import Callable
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
+from cupy._core import core
 from cupyx import jit
+from cupyx.jit import _compile, _cuda_types
 
 from ..compiled.dialect import i32, rebound
 from .intrinsics import DIALECT
 
 ATOMICS = {name: getattr(jit, name) for name in ("atomic_add", "atomic_cas", "atomic_max", "atomic_min")}
-MAX_32_BIT_BYTES = 1 << 31
-"""CuPy compiles another variant, with 64-bit offsets, for larger arrays."""
 
-_functions: dict[tuple, Any] = {}
 _filtering = threading.Lock()
 
 
-def compiled(function: Callable, form: int, capability: int, on_device: bool = False) -> Any:
-    """`function` as a kernel or a device function. CuPy compiles it at its first launch, and keeps that on disk."""
+class Variant(NamedTuple):
+    """All that a kernel's machine code depends on, beside the device."""
+
+    kernel: Callable
+    form: int
+    wide: bool
+    """Whether it has 64-bit offsets."""
+    types: tuple[tuple[Any, int, bool], ...]
+    """Each argument's dtype and number of axes, and whether it is a contiguous vector."""
+
+    @classmethod
+    def of(cls, kernel: Callable, form: int, args: tuple, wide: bool) -> Variant:
+        wide = wide or not all(arg._index_32_bits for arg in args if arg.ndim)
+        return cls(kernel, form, wide, tuple([(a.dtype, a.ndim, a.ndim == 1 and a._c_contiguous) for a in args]))
+
+    def __str__(self) -> str:
+        name, dtypes = f"{self.kernel.__module__.partition('.')[2]}.{self.kernel.__name__}", (t[0] for t in self.types)
+        return f"{name}({' '.join(dtype.str[1:] for dtype in dtypes)}), form {self.form}, {32 << self.wide} bits"
+
+
+def as_arguments(args: tuple) -> tuple:
+    """Python integers are passed as int32."""
+    return tuple([i32(arg) if type(arg) is int else arg for arg in args])
+
+
+@cache
+def compiled(variant: Variant, device_id: int, capability: str) -> Callable[[tuple, tuple, tuple], None]:
+    """A function of the grid, the block and the arguments, for the current device. CuPy keeps its code on disk."""
+    types = [
+        _cuda_types.CArray(dtype, ndim, contiguous, not variant.wide) if ndim else _cuda_types.Scalar(dtype)
+        for dtype, ndim, contiguous in variant.types
+    ]
+    function = _bound(variant.kernel, variant.form, int(capability))
+    source = _compile.transpile(function, ['extern "C"', "__global__"], "cuda", tuple(types), _cuda_types.void)
+    return core.compile_with_cache(source=source.code, options=source.options).get_function(source.func_name)
+
+
+def _bound(function: Callable, form: int, capability: int) -> Callable:
     dialect = DIALECT | ATOMICS | {"FORM": form, "CAPABILITY": capability}
-    bound = rebound(function, dialect, partial(_device_function, form=form, capability=capability))
-    with _filtering, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", message="cupyx.jit.rawkernel is experimental")
-        return jit.rawkernel(device=on_device)(bound)
+    return rebound(function, dialect, partial(_device_function, form=form, capability=capability))
 
 
 @cache
 def _device_function(function: Callable, form: int, capability: int) -> Any:
-    return compiled(function, form, capability, on_device=True)
-
-
-def run(kernel: Callable, form: int, device: Any, grid: tuple[int, ...], threads: int, args: tuple) -> None:
-    """Launch a kernel on the current device. Python integers are passed as int32.
-
-    cupyx.jit spends about 100 microseconds on a launch to look up its types, so later ones go past it.
-    """
-    args = tuple([i32(arg) if type(arg) is int else arg for arg in args])
-    types = [(arg.dtype, arg.ndim, arg.flags.c_contiguous, arg.nbytes > MAX_32_BIT_BYTES) for arg in args]
-    key = (kernel, form, device.id, *types)
-    if function := _functions.get(key):
-        function(grid, (threads,), args)
-    else:
-        jitted = compiled(kernel, form, int(device.compute_capability))
-        jitted(grid, (threads,), args)
-        [(_functions[key], _)] = jitted._cache.values()
+    bound = _bound(function, form, capability)
+    with _filtering, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message="cupyx.jit.rawkernel is experimental")
+        return jit.rawkernel(device=True)(bound)

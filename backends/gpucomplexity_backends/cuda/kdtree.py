@@ -9,7 +9,7 @@ from cupyx import jit
 from ..compiled.dialect import atomic_add, f32, i32, u64
 from ..compiled.float32_filter import Float32Scaling
 from ..protocol import Array
-from .collectives import radix_select, threads_for
+from .collectives import radix_select
 from .intrinsics import (
     ballot,
     block,
@@ -33,7 +33,7 @@ def split_nodes(
 ) -> None:
     nodes = keys.view(u64).reshape(axes.size, -1)
     arrays = points, sizes, axes, scaling.centre, scaling.scale, nodes, backend.xp.empty_like(nodes)
-    backend.launch_blocks(_split_nodes, len(nodes), threads_for(nodes.shape[1]), *arrays)
+    backend.launch_blocks(_split_nodes, len(nodes), backend.threads_for(nodes.shape[1]), *arrays)
 
 
 def _split_nodes(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ..compiled.dialect import i32, u64
 from ..protocol import NO_TIE, Array, KthDistance
-from .collectives import radix_select, threads_for
+from .collectives import radix_select
 from .intrinsics import block, block_thread, block_threads
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ def kth_nearest(backend: CupyBackend, found: Array, tile: slice, k: int) -> KthD
     xp, (batch, m, n) = backend.xp, found.shape
     last, key = xp.empty((batch, m)), xp.empty((batch, m), dtype=i32)
     arguments = found.view(u64).reshape(-1, n), tile.start, m, k, last.view(u64).ravel(), key.ravel()
-    backend.launch_blocks(_select_kth, batch * m, threads_for(n), *arguments)
+    backend.launch_blocks(_select_kth, batch * m, backend.threads_for(n), *arguments)
     return KthDistance(last, key)
 
 

@@ -9,7 +9,7 @@ from cupyx import jit
 from ..algorithms.lanczos import NEGLIGIBLE
 from ..compiled.dialect import f64, i32, sqrt
 from ..protocol import Array
-from .collectives import block_sum, threads_for, warp_item, warp_sum
+from .collectives import block_sum, warp_item, warp_sum
 from .intrinsics import block, block_thread, block_threads, lane, warp, warps
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def _matvec(count: int, matrices: Array, vectors: Array, out: Array) -> None:
 def extend_basis(backend: CupyBackend, basis: Array, step: int, image: Array, unit: Array, tridiagonal: Array) -> None:
     count, _, size = basis.shape
     arguments = basis, step, image, unit, tridiagonal, backend.xp.empty((count, step))
-    backend.launch_blocks(_extend_basis, count, threads_for(size), *arguments)
+    backend.launch_blocks(_extend_basis, count, backend.threads_for(size), *arguments)
 
 
 def _extend_basis(basis: Array, step: int, image: Array, unit: Array, tridiagonal: Array, parts: Array) -> None:

@@ -22,7 +22,13 @@ class Launcher(CompiledBackend):
     """Kernels count in 32 bits."""
     launch_work = 1 << 39
     """The most work in one launch: about 25 ms on an H100, and a few tenths of a second on a T4."""
+    min_threads = 32
+    """In a block that shares a list of items."""
     _queued = 0
+
+    def threads_for(self, items: int) -> int:
+        """The size of a block that shares so many items: about 4 for each thread, and a power of two."""
+        return min(512, max(self.min_threads, 1 << (items // 8).bit_length()))
 
     @abstractmethod
     def launch_grid(self, kernel: Callable, grid: tuple[int, ...], threads: int, *args: Any, form: int = 0) -> None:
@@ -37,9 +43,10 @@ class Launcher(CompiledBackend):
         """Launch a warp for each of `count` items. The kernel's first argument is that count."""
         self.launch_blocks(kernel, -(-self._counted(count) * 32 // THREADS), THREADS, count, *args, form=form)
 
-    def launch(self, kernel: Callable, count: int, *args: Any, cost: float = 0, first: int = 0) -> None:
+    def launch(self, kernel: Callable, count: int, *args: Any, cost: float = 0, first: int = 0, form: int = 0) -> None:
         """Launch a thread for each item from `first` up to `count`."""
-        self.launch_blocks(kernel, -(-(self._counted(count) - first) // THREADS), THREADS, first, count, *args)
+        blocks = -(-(self._counted(count) - first) // THREADS)
+        self.launch_blocks(kernel, blocks, THREADS, first, count, *args, form=form)
 
     def _counted(self, count: int) -> int:
         if count > self.max_items:

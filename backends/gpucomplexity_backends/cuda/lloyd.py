@@ -15,7 +15,7 @@ from ..compiled.dialect import atomic_add, f32, f64, i32, i64, sqrt, u32
 from ..compiled.float32_filter import APPROX_FAR, LEAF
 from ..compiled.lloyd import GENEROUS, bound_gap, end_iteration, move_centre, nearest_centre
 from ..protocol import Array, Grid, Runs
-from .collectives import threads_for, warp_sum
+from .collectives import warp_sum
 from .intrinsics import (
     ballot,
     block,
@@ -49,7 +49,7 @@ def lloyd(backend: CupyBackend, grid: Grid, centres: Array, n_iter: Array) -> Ru
     work = n * (k * d + 32)
     strips = min(-(-work // backend.block_work), -(-n // (32 * GROUP)))
     rows = -(-n // (strips * 32)) * 32
-    strips, threads = -(-n // rows), threads_for(rows // 2)
+    strips, threads = -(-n // rows), backend.threads_for(rows // 2)
     expiry, changed = xp.zeros(state.labels.shape, dtype=f32), xp.zeros(runs, dtype=i32)
     data = packed.blocks.ravel(), packed.abs_error, packed.x, xp.ascontiguousarray(grid.limbs), state.restarts
     held = state.centres, state.approx, state.sums, state.n_iter, state.shift, state.total_shift, changed
@@ -57,10 +57,10 @@ def lloyd(backend: CupyBackend, grid: Grid, centres: Array, n_iter: Array) -> Ru
     steps = max(1, backend.launch_work // (4 * max(runs, 128) * work)) if strips == 1 else 1
     while True:
         for _ in range(1 if strips == 1 else ITERATIONS_UNWATCHED):
-            backend.launch_blocks(_iterate, runs * strips, threads, steps, *data, strips, rows, *held, *ranking)
+            for low, high in backend.strips(runs * strips, rows * (k * d + 32)):
+                backend.launch_blocks(_iterate, high - low, threads, low, steps, *data, strips, rows, *held, *ranking)
             if strips > 1:
-                backend.launch_blocks(_move_centres, runs, threads_for(128 * k), *held)
-                backend.pace(runs * work)
+                backend.launch_blocks(_move_centres, runs, backend.threads_for(128 * k), *held)
         done = state.n_iter.get()
         if (done[:, 0] >= done[:, 1]).all():
             return common.finish(backend, grid, state)
@@ -95,15 +95,17 @@ def _move_row(sums: Array, run: int, limbs: Array, b: int, i: int, old: int, lab
 
 
 def _iterate(
-    steps: int, blocks: Array, abs_error: Array, x: Array, limbs: Array, restarts: int, strips: int, rows: int,
+    skipped: int, steps: int, blocks: Array, abs_error: Array, x: Array, limbs: Array, restarts: int,
+    strips: int, rows: int,
     centres: Array, approx: Array, sums: Array, n_iter: Array, shift: Array, total_shift: Array, changed: Array,
     flat_approx: Array, labels: Array, expiry: Array,
 ) -> None:  # fmt: skip
     """The restarts of one strip of rows are neighbouring blocks, so that they share it in the cache."""
     max_registers(REGISTERS)
-    place, k, d = block() // restarts, i32(centres.shape[1]), i32(centres.shape[2])
+    place, k, d = (skipped + block()) // restarts, i32(centres.shape[1]), i32(centres.shape[2])
     b, low = place // strips, place % strips * rows
-    run, high, start = b * restarts + block() % restarts, min(low + rows, i32(limbs.shape[1])), b * i32(labels.shape[1])
+    run = b * restarts + (skipped + block()) % restarts
+    high, start = min(low + rows, i32(limbs.shape[1])), b * i32(labels.shape[1])
     for _ in range(steps):
         if n_iter[run, 0] >= n_iter[run, 1]:
             return

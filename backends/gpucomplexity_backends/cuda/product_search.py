@@ -8,12 +8,13 @@ TF32 plays no part. Only points whose lower bound is within a query's threshold 
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import cupy
 import numpy as np
 
-from ..compiled.dialect import f32
+from ..compiled.dialect import f32, i32
 from ..compiled.float32_filter import LEAF
 from ..compiled.search import Search
 from ..compiled.unique_points import PLACE, UniquePoints
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 
 MIN_NORM = f32(2.0**-60)
 """A shorter point counts as the origin, which `MIN_ABS_ERROR` allows for."""
+VISIT_COST = 32
+"""About how many pairs the tiled kernel measures in the time that a warp takes for one."""
 PRODUCT_GAIN = 8
 """About how many features a product takes in the time of one in a kernel."""
 
@@ -33,7 +36,28 @@ def _error(d: int) -> float:
     return 2.0**-10 + (d + 16) * 2.0**-20
 
 
+def filters_well(backend: CupyBackend, unique: UniquePoints, search: Search) -> bool:
+    """Whether the product rules out nearly all points for a sample of the queries, or the search is too short to care.
+
+    It does not where clusters are much tighter than they are far apart, or where most distances tie.
+    """
+    batch, side = len(unique.sizes), min(unique.width, backend.product_side)
+    if 64 * search.most * unique.count * unique.packed.x.shape[1] < backend.launch_work:
+        return True
+    if "filters well" not in unique.derived:
+        sample, visits = min(search.most, LEAF), backend.xp.zeros(1, dtype=i32)
+        _search_tiles(backend, unique, replace(search, most=sample), side, visits)
+        allowed = batch * sample * (2 * search.near.shape[1] + side // VISIT_COST)
+        unique.derived["filters well"] = int(visits[0]) <= allowed
+    return unique.derived["filters well"]
+
+
 def product_search(backend: CupyBackend, unique: UniquePoints, search: Search) -> None:
+    _search_tiles(backend, unique, search, unique.width)
+
+
+def _search_tiles(backend: CupyBackend, unique: UniquePoints, search: Search, stop: int, visits: Array = None) -> None:
+    """Search among the points up to `stop`."""
     xp, batch, d = backend.xp, len(unique.sizes), unique.packed.x.shape[1]
     if "halves" not in unique.derived:
         unique.derived["halves"] = _halves(backend, unique)
@@ -44,9 +68,9 @@ def product_search(backend: CupyBackend, unique: UniquePoints, search: Search) -
     work = batch * side * (d // PRODUCT_GAIN + 32)
     for low, high in backend.strips(search.most, work, batch * (4 * side + 2 * d), multiple=LEAF):
         queries = halves.take(places[:, low:high], axis=0)
-        for first in range(0, unique.width, side):
+        for first in range(0, stop, side):
             products = _products(queries, points[:, first : first + side])
-            refine(backend, unique, search, approx, low, products, first, shrink, PRODUCTS)
+            refine(backend, unique, search, approx, low, products, first, shrink, PRODUCTS, visits)
             del products
             backend.pace(work * (high - low) if first else 0)
 

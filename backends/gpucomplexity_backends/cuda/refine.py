@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ..compiled.dialect import FORM, f32, f64, i32, u32, u64
+from ..compiled.dialect import FORM, atomic_add, f32, f64, i32, u32, u64
 from ..compiled.float32_filter import LEAF, SQUARES, to_approx
 from ..compiled.search import Search, first_threshold, geometry
 from ..compiled.unique_points import PLACE, UniquePoints
@@ -42,15 +42,17 @@ TWICE = f32(2 / 256**2)
 
 def refine(
     backend: CupyBackend, unique: UniquePoints, search: Search, approx: Array, low: int, bounds: Array, first: int,
-    shrink: float, form: int,
+    shrink: float, form: int, visits: Array = None,
 ) -> None:  # fmt: skip
     """Bring the lists of the queries from `low` on up to date with (batch, m, entries) `bounds`.
 
     Products may come in tiles, of the points from `first` on; `approx` then carries the lists from one to the next.
+    `visits`, if given, counts the entries that are visited.
     """
     packed, scaling, (batch, m, entries) = unique.packed, unique.packed.scaling, bounds.shape
     is_last = int(form != PRODUCTS or first + entries == unique.width)
-    queries = search.todo, search.counts, low, bounds, first, is_last, packed.norms, shrink
+    visits = backend.xp.empty(0, dtype=i32) if visits is None else visits
+    queries = search.todo, search.counts, low, bounds, first, is_last, visits, packed.norms, shrink
     points = packed.blocks.ravel(), packed.abs_error, scaling.scale, scaling.approx_caps, unique.sizes, unique.width
     wanted = search.group, search.alike, search.bound.view(u64)
     lists = search.base, search.near, approx, search.dist, search.floor
@@ -79,9 +81,9 @@ def _warp_distance(x: Array, i: int, j: int, scale: float) -> float:
 
 
 def _refine(
-    count: int, todo: Array, counts: Array, low: int, bounds: Array, first: int, is_last: int, norms: Array,
-    shrink: float, blocks: Array, abs_errors: Array, scale: Array, approx_caps: Array, sizes: Array, width: int,
-    group: Array, alike: int, bound: Array,
+    count: int, todo: Array, counts: Array, low: int, bounds: Array, first: int, is_last: int, visits: Array,
+    norms: Array, shrink: float, blocks: Array, abs_errors: Array, scale: Array, approx_caps: Array,
+    sizes: Array, width: int, group: Array, alike: int, bound: Array,
     base: int, near: Array, approx: Array, dist: Array, floor: Array,
     spans: Array, members: Array, x: Array, caps: Array, power: int,
 ) -> None:  # fmt: skip
@@ -113,6 +115,8 @@ def _refine(
         top = warp_min(key)
         if within(top, threshold):
             key, chosen = VISITED if key == top else key, from_lane(entry, top & 31)
+            if visits.size > 0 and lane() == 0:
+                atomic_add(visits, 0, 1)
             if FORM == PRODUCTS:
                 value = _warp_distance(x, place, start + chosen, scale[b])
                 if value <= threshold:

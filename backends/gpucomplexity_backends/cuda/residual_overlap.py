@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ..compiled.dialect import f64, i32, i64
 from ..protocol import Array
-from .collectives import block_min, block_sum, threads_for
+from .collectives import block_min, block_sum
 from .intrinsics import block, block_thread, block_threads, fmax, fmin
 
 if TYPE_CHECKING:
@@ -24,8 +24,8 @@ def residual_overlap(backend: CupyBackend, columns: Array, signs: Array) -> Arra
     left, going = xp.empty((batch, 2)), xp.ones(batch, dtype=i32)
     state = xp.ascontiguousarray(columns), signs.copy(), xp.zeros((batch, width, 3)), going
     for step in range(1, width + 1):
-        backend.launch_blocks(_overlaps, batch * width, threads_for(n), *state)
-        backend.launch_blocks(_remove_outside, batch, threads_for(n), *state, left)
+        backend.launch_blocks(_overlaps, batch * width, backend.threads_for(n), *state)
+        backend.launch_blocks(_remove_outside, batch, backend.threads_for(n), *state, left)
         backend.pace(64 * columns.size)
         if step % STEPS_UNWATCHED == 0 and step < width and not going.any():
             break

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ..compiled.float32_filter import SQUARES
+from ..compiled.float32_filter import CAPPED_SQUARES, SQUARES
 from ..compiled.search import Search
 from ..compiled.unique_points import UniquePoints
 from .brute_search import brute_search
-from .product_search import product_search
+from .product_search import filters_well, product_search
 from .tree_search import tree_search
 
 if TYPE_CHECKING:
@@ -16,9 +16,12 @@ if TYPE_CHECKING:
 
 
 def search(backend: CupyBackend, unique: UniquePoints, search: Search) -> None:
+    form = unique.packed.scaling.form
     if unique.boxes.size:
         tree_search(backend, unique, search)
-    elif unique.packed.scaling.form == SQUARES and unique.packed.x.shape[1] >= backend.wide_features:
+    elif form != SQUARES or unique.packed.x.shape[1] < backend.wide_features:
+        brute_search(backend, unique, search, form)
+    elif filters_well(backend, unique, search):
         product_search(backend, unique, search)
-    else:
-        brute_search(backend, unique, search)
+    else:  # under caps that are infinite, this form is the same distance, from differences rather than products
+        brute_search(backend, unique, search, CAPPED_SQUARES)

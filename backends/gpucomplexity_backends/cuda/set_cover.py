@@ -16,7 +16,7 @@ from ..compiled.neighbour_index import TreeIndex
 from ..portable import set_cover as portable
 from ..portable.set_cover import FIELD_SHARE
 from ..protocol import PADDING_LABEL, Array, Balls
-from .collectives import block_prefix, block_sum, radix_select, threads_for
+from .collectives import block_prefix, block_sum, radix_select
 from .intrinsics import block, block_thread, block_threads, fmax
 from .radius_reduce import Sample, scan_balls
 
@@ -41,15 +41,16 @@ def greedy_cover(
     listed, before = xp.empty((batch, m), dtype=i32), xp.empty((batch, m + 1), dtype=i32)
     flags, contending, found = xp.empty((batch, m), dtype=i32), xp.empty((batch, m), dtype=u64), xp.zeros((batch, m))
     state = by_gain, xp.ascontiguousarray(rank), key, live, owners, flags, listed, before
-    while True:
+    for _ in range(0, m, ROUNDS_UNWATCHED):  # each round takes a ball or more
         for _ in range(ROUNDS_UNWATCHED):
-            choice = score, found, portable.MIN_FIELD, contending
-            backend.launch_blocks(_contend, batch, threads_for(m), *state, *choice)
+            choice = score, found, backend.min_field, contending
+            backend.launch_blocks(_contend, batch, backend.threads_for(m), *state, *choice)
             best = scan_balls(backend, held_by, Sample(live if by_gain else flags, listed, before))
-            backend.launch_blocks(_settle, batch, threads_for(m), *state, best, taken)
+            backend.launch_blocks(_settle, batch, backend.threads_for(m), *state, best, taken)
             found = scan_balls(backend, holds if by_gain else held_by, Sample(live, listed, before))
         if not live.any():
             return taken
+    raise RuntimeError("the cover did not end; please report this")
 
 
 def _list_flagged(flags: Array, listed: Array, before: Array) -> None:

@@ -8,8 +8,8 @@ from cupyx import jit
 
 from ..compiled.dialect import atomic_add, bits_of, f64, fabs, i32, i64, u64
 from ..protocol import Array
-from .collectives import block_sum, threads_for, warp_item, warp_sum
-from .intrinsics import block, block_thread, block_threads, lane, ldexp, leading_zeros
+from .collectives import block_sum
+from .intrinsics import block, block_thread, block_threads, ldexp, leading_zeros
 
 if TYPE_CHECKING:
     from . import CupyBackend
@@ -24,7 +24,7 @@ def tree_sum(backend: CupyBackend, array: Array) -> Array:
     xp, m = backend.xp, array.shape[-1]
     out = xp.empty(array.shape[:-1])
     values, scratch = xp.ascontiguousarray(array).reshape(out.size, m), xp.empty((out.size, m // 2))
-    backend.launch_blocks(_tree_sum, out.size, threads_for(m // 2), values, scratch, out.ravel())
+    backend.launch_blocks(_tree_sum, out.size, backend.threads_for(m // 2), values, scratch, out.ravel())
     return out
 
 
@@ -48,24 +48,24 @@ def _tree_sum(values: Array, scratch: Array, out: Array) -> None:
 def weighted_bincount(backend: CupyBackend, ids: Array, weights: Array, size: int) -> Array:
     xp, out = backend.xp, backend.xp.empty((len(ids), size))
     arrays = xp.ascontiguousarray(ids, xp.int64), xp.ascontiguousarray(weights, xp.float64), out
-    backend.launch_warps(_weighted_bincount, out.size, *arrays)
+    backend.launch_blocks(_weighted_bincount, out.size, backend.threads_for(ids.shape[1]), *arrays)
     return out
 
 
-def _weighted_bincount(count: int, ids: Array, weights: Array, out: Array) -> None:
-    """A warp for each sum, since atomics would add in another order each time."""
-    item, size, total = warp_item(), i32(out.shape[1]), f64(0)
-    if item < count:
-        b = item // size
-        for at in range(lane(), i32(ids.shape[1]), 32):
-            if ids[b, at] == item - b * size:
-                total += weights[b, at]
-        out[b, item - b * size] = warp_sum(total)
+def _weighted_bincount(ids: Array, weights: Array, out: Array) -> None:
+    """A block for each sum, since atomics would add in another order each time."""
+    b, which, total = block() // i32(out.shape[1]), block() % i32(out.shape[1]), f64(0)
+    for at in range(block_thread(), i32(ids.shape[1]), block_threads()):
+        if ids[b, at] == which:
+            total += weights[b, at]
+    out[b, which] = block_sum(total)
 
 
 def exact_sum(backend: CupyBackend, array: Array) -> Array:
     out = backend.xp.empty(len(array))
-    backend.launch_blocks(_exact_sum, len(array), threads_for(array.shape[1]), backend.xp.ascontiguousarray(array), out)
+    backend.launch_blocks(
+        _exact_sum, len(array), backend.threads_for(array.shape[1]), backend.xp.ascontiguousarray(array), out
+    )
     return out
 
 

@@ -11,7 +11,7 @@ from ..algorithms.svm import MAX_STEPS, slack_changes
 from ..compiled.dialect import f64, fabs, i32
 from ..portable import svm as portable
 from ..protocol import Array
-from .collectives import block_min, block_sum, threads_for, warp_sum
+from .collectives import block_min, block_sum, warp_sum
 from .intrinsics import block, block_thread, block_threads, fmax, fmin, lane, max_registers, warp, warps
 
 if TYPE_CHECKING:
@@ -22,19 +22,20 @@ ALPHA, ROOM, BEYOND, WITHIN, WEIGHT, WANTED, LOW, HIGH, CHANGE, D_BEYOND, D_WITH
 DAMPING, GAP, TO_BOUNDARY = f64(method.DAMPING), f64(method.GAP), f64(method.TO_BOUNDARY)
 MAX_WORK_IN_KERNEL = 1 << 27
 """Rows times the square of the size. Beyond it one block is too slow, and cuBLAS's launches no longer matter."""
+MAX_ROWS_IN_KERNEL = 1 << 17
 USUAL_STEPS = 32
 
 
 def solve_svm(backend: CupyBackend, design: Array, damping: Array) -> Array:
     xp, (batch, size, n) = backend.xp, design.shape
-    if max(n, size) * size**2 > MAX_WORK_IN_KERNEL:
+    if max(n, size) * size**2 > MAX_WORK_IN_KERNEL or n > MAX_ROWS_IN_KERNEL:
         return portable.solve_svm(backend, design, damping)
     found, design = xp.zeros((batch, size)), xp.ascontiguousarray(design)
     work = 16 * USUAL_STEPS * (n + 128) * size**2
     for low, high in backend.strips(batch, work, 8 * (11 * n + size * (size + 1)), multiple=64):
         scratch = xp.empty((high - low, 11, n)), xp.empty((high - low, size, size)), xp.empty((high - low, size))
         problems = design[low:high], damping.ravel()[low:high], found[low:high]
-        backend.launch_blocks(_fit, high - low, threads_for(n * size // 8), *problems, *scratch)
+        backend.launch_blocks(_fit, high - low, backend.threads_for(n * size // 8), *problems, *scratch)
     return found
 
 

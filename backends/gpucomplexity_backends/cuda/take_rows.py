@@ -5,20 +5,27 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ..compiled.dialect import i32, thread, threads
+from ..portable import take_rows as portable
 from ..protocol import Array
 
 if TYPE_CHECKING:
     from . import CupyBackend
 
 
+WORDS = {8: "uint64", 4: "uint32", 1: "uint8"}
+"""By their size, what values are copied as. Each is a form of the kernel."""
+
+
 def take_rows(backend: CupyBackend, array: Array, index: Array) -> Array:
     xp, (batch, n, *rest) = backend.xp, array.shape
-    out = xp.empty((*index.shape, *rest), dtype=array.dtype)
+    if array.itemsize not in WORDS:
+        return portable.take_rows(backend, array, index)
+    out, word = xp.empty((*index.shape, *rest), dtype=array.dtype), WORDS[array.itemsize]
     if out.size:
-        width = out.size // index.size
+        width, index = out.size // index.size, xp.asarray(index, dtype=xp.int64).reshape(batch, -1)
         parts = max(1, min(width, 32, backend.max_items // index.size))
-        arrays = array.reshape(batch, n, width), index.reshape(batch, -1), out.reshape(-1, width)
-        backend.launch(_take_rows, index.size * parts, parts, *arrays)
+        arrays = array.reshape(batch, n, width).view(word), index, out.reshape(-1, width).view(word)
+        backend.launch(_take_rows, index.size * parts, parts, *arrays, form=list(WORDS).index(array.itemsize))
     return out
 
 

@@ -17,10 +17,11 @@ MAX_CHAIN = 64
 
 def touching_radii(backend: CupyBackend, enemy: Array, length: Array) -> Array:
     xp, radius = backend.xp, backend.full(enemy.shape, -1.0)
-    while True:
+    for _ in range(0, enemy.shape[1], MAX_CHAIN - 1):
         backend.launch(_follow_chains, enemy.size, xp.ascontiguousarray(enemy), xp.ascontiguousarray(length), radius)
         if radius.min() >= 0:
             return radius
+    raise RuntimeError("a chain of enemies did not end; please report this")
 
 
 def _follow_chains(first: int, stop: int, enemy: Array, length: Array, radius: Array) -> None:

@@ -27,5 +27,6 @@ def install():
 
     os.environ["CUPY_CACHE_DIR"] = (cache := tempfile.TemporaryDirectory(prefix="cupy-")).name
     card.cache = cache
-    kernels.install(namespace.install())
+    namespace.install()
+    kernels.install()
     return None

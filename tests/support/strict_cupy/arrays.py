@@ -142,7 +142,7 @@ class ndarray:
     )
     T = property(lambda self: wrap(self.host.T, device=self.device))
     data = property(lambda self: SimpleNamespace(ptr=bare(self).ctypes.data))
-    _index_32_bits = property(lambda self: self.nbytes <= 1 << 31)
+    _index_32_bits = property(lambda self: getattr(self.host.base, "nbytes", self.nbytes) <= 1 << 31)  # as its base
 
     def __array__(self, *args, **options):
         raise TypeError("Implicit conversion to a NumPy array is not allowed. Please use `.get()`")

@@ -8,11 +8,13 @@ import subprocess
 import tempfile
 import threading
 from functools import cache
+from itertools import product
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
-from cupyx.jit import _cuda_types, _interface
+from cupy._core import core
+from cupyx.jit import _cuda_types
 
 from .arrays import bare, ndarray
 from .card import card
@@ -32,9 +34,9 @@ SOURCES = {}
 _one_at_a_time = threading.Lock()
 
 
-def install(fake):
-    """Only the compiler and the driver are replaced: cupyx.jit's own launch code still runs."""
-    _interface.cupy, _interface.core = fake, SimpleNamespace(compile_with_cache=_compile)
+def install():
+    """Only the compiler and the driver are replaced."""
+    core.compile_with_cache = _compile
 
 
 def _compile(source, options, **_):
@@ -45,6 +47,14 @@ def _compile(source, options, **_):
 @cache
 def _type_name(dtype, *layout):
     return str(_cuda_types.CArray(dtype, *layout) if layout else _cuda_types.Scalar(dtype))
+
+
+def _fits(arg, declared):
+    """Whether a parameter's type is true of its argument. It may claim less: no contiguity, or 64-bit offsets."""
+    if not isinstance(arg, ndarray):
+        return _type_name(arg.dtype) == declared
+    layouts = product({False, arg._c_contiguous}, {False, arg._index_32_bits})
+    return any(_type_name(arg.dtype, arg.ndim, *layout) == declared for layout in layouts)
 
 
 class Kernel:
@@ -61,8 +71,8 @@ class Kernel:
         assert max(grid[1:], default=0) <= 65535
         assert 0 < block[0] <= 1024
         assert block[0] % 32 == 0
-        layouts = [(a.ndim, a._c_contiguous, a._index_32_bits) if isinstance(a, ndarray) else () for a in args]
-        assert [_type_name(arg.dtype, *layout) for arg, layout in zip(args, layouts)] == self.types, self.name
+        assert len(args) == len(self.types)
+        assert all(_fits(arg, declared) for arg, declared in zip(args, self.types)), self.name
         held = [
             np.array([bare(a).ctypes.data, a.size, *a.shape, *a.strides]) if isinstance(a, ndarray) else np.array([a])
             for a in args

@@ -14,12 +14,12 @@ OP_N, OP_T, COMPUTE_32F, DEFAULT_ALGORITHM = 0, 1, 68, -1
 
 
 def install():
-    """Replace `cupy`, and return what took its place."""
+    """Replace `cupy`."""
     assert "array_api_compat.cupy" not in sys.modules
     fake = _module("cupy", real, np)
     fake.linalg, fake.fft = _module("cupy.linalg", real.linalg, np.linalg), _module("cupy.fft", real.fft, np.fft)
     fake.ndarray, fake.__version__, fake.get_default_memory_pool = ndarray, "14.0.1", Pool
-    fake.from_dlpack, fake._util = lambda tensor: tensor.stand_in, real._util
+    fake.from_dlpack = lambda tensor: tensor.stand_in
     runtime = SimpleNamespace(
         getDeviceProperties=lambda _: {"name": b"strict stand-in"},
         getDeviceCount=lambda: 2,
@@ -30,8 +30,7 @@ def install():
     cublas = SimpleNamespace(gemmStridedBatchedEx=_gemm, CUBLAS_OP_N=OP_N, CUBLAS_OP_T=OP_T)
     cublas.CUBLAS_COMPUTE_32F, cublas.CUBLAS_GEMM_DEFAULT = COMPUTE_32F, DEFAULT_ALGORITHM
     fake.cuda = SimpleNamespace(Device=Device, Stream=object, runtime=runtime, cublas=cublas)
-    fake.cuda.get_device_id = lambda: Device().id
-    return fake
+    fake.cuda.nvrtc = SimpleNamespace(getVersion=lambda: (12, 0))
 
 
 def _module(name, theirs, ours):
