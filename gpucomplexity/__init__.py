@@ -18,14 +18,20 @@ from .results import Comparison, Nearest, Profile, Survey, load
 
 if TYPE_CHECKING:
     from .api.ensemble import ComplexitySubspaceClassifier
+    from .api.selector import ComplexityFeatureSelector
+    from .diagnosis import Diagnosis, compare_views, diagnose
     from .io import Table, read_table
     from .study import ReductionStudy, rand_index, reduction_study, silhouette
 
 # These need pandas or scikit-learn, which take long to import.
 _LAZY = {
+    "ComplexityFeatureSelector": "api.selector",
     "ComplexitySubspaceClassifier": "api.ensemble",
+    "Diagnosis": "diagnosis",
     "ReductionStudy": "study",
     "Table": "io",
+    "compare_views": "diagnosis",
+    "diagnose": "diagnosis",
     "rand_index": "study",
     "read_table": "io",
     "reduction_study": "study",
@@ -37,9 +43,11 @@ __all__ = [
     "BackendError",
     "Bootstrap",
     "Comparison",
+    "ComplexityFeatureSelector",
     "ComplexitySubspaceClassifier",
     "DataSplit",
     "DataWarning",
+    "Diagnosis",
     "InputError",
     "Nearest",
     "Profile",
@@ -53,6 +61,8 @@ __all__ = [
     "backend_info",
     "clc",
     "compare",
+    "compare_views",
+    "diagnose",
     "hardness",
     "load",
     "mfe",

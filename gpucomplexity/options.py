@@ -190,6 +190,10 @@ class HardnessKeywords(NearestKeywords, total=False):
     k: int
 
 
+class DiagnoseKeywords(NearestKeywords, total=False):
+    random_state: int | np.random.Generator | np.random.RandomState | None
+
+
 class MeasureKeywords(TableKeywords, _Shared, total=False):
     random_state: int | np.random.Generator | np.random.RandomState | None
 

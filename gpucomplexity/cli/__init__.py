@@ -10,7 +10,7 @@ import click
 
 from .._version import __version__
 from ..errors import DataWarning
-from . import builtin, info, measuring, studies
+from . import builtin, diagnosing, info, measuring, studies
 from .console import complain, say
 
 
@@ -23,7 +23,7 @@ class _InOrder(click.Group):
 
 @click.group(
     cls=_InOrder,
-    commands=[*measuring.COMMANDS, *studies.COMMANDS, *builtin.COMMANDS, info.info],
+    commands=[diagnosing.diagnose, *measuring.COMMANDS, *studies.COMMANDS, *builtin.COMMANDS, info.info],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(__version__, message="%(prog)s %(version)s")
@@ -31,9 +31,9 @@ def gpucomplexity() -> None:
     """How hard is a classification data set, and how does that vary over an ensemble's subsets?
 
     \b
+      gpucomplexity diagnose wine.csv --output report.html
       gpucomplexity profile wine.csv
       gpucomplexity survey wine.csv --features 5 --subsets 50
-      gpucomplexity hardness wine.csv --output report.html
 
     Files are delimited text, ARFF, KEEL, LIBSVM, JSON Lines, xlsx, Parquet, Feather, npy, npz or MATLAB's, and may be
     compressed; - is standard input. Each command has its own --help.

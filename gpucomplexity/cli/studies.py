@@ -59,7 +59,7 @@ LOCAL = keywords(Resources, without=["client", "checkpoint"])
     *keywords(Resources),
 )
 def hardness(file: str, top: int | None, columns: tuple[str, ...] | None, **flags: Any) -> None:
-    """Which rows are hard, and may have the wrong label.
+    """Which rows are hard to classify. For wrong labels, use diagnose.
 
     The table lists the hardest rows. Files, CSV and JSON hold all rows in the input's order. Rows count from 0,
     after the header.

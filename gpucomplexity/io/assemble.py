@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,6 +31,9 @@ class Roles:
     drop: Any = ()
     categorical: Any = ()
     need_target: bool = True
+    aside: bool = False
+    has_target: bool = True
+    """If False, no column is taken for one."""
 
 
 def assemble(found: RawTable, source: str, roles: Roles, y: Any = None) -> Table:
@@ -42,7 +46,7 @@ def assemble(found: RawTable, source: str, roles: Roles, y: Any = None) -> Table
             table.values = np.require(table.values, requirements=["W", "O"])  # it may be a view of a frame
             table.put_coded(j, *as_categories(found, j), is_category=True)
     chosen = None
-    if y is None:
+    if y is None and roles.has_target:
         chosen, y = _find_target(found, roles, kept, dropped)
     reasons = _left_out(found, kept, dropped, [] if chosen is None else [chosen])
     codes = None if y is None else y.factorize()[0]
@@ -65,8 +69,22 @@ def assemble(found: RawTable, source: str, roles: Roles, y: Any = None) -> Table
         echoes = [names[j] for j in copies_of_target(table, codes) if j in features and j not in kept]
         if echoes:
             notes.insert(0, f"The target can be read off {listed(echoes)}; --drop leaves a column out.")
-    name = None if y is None else y.name
-    return Table(_frame(table, features), y, name, left_out, (*found.notes, *notes[:3]), source)
+    name, aside = None if y is None else y.name, _aside(found, sorted(reasons)) if roles.aside else None
+    return Table(_frame(table, features), y, name, left_out, (*found.notes, *notes[:3]), source, aside, names)
+
+
+def _aside(found: RawTable, columns: list[int]) -> Any:
+    """These columns as categories, less any that cannot be read."""
+    readable = {}
+    for j in columns:
+        if j not in found.columns.faults:
+            with suppress(InputError):
+                codes, levels = as_categories(found, j)
+                if not found.is_typed and j not in found.columns.levels and (cells := found.original(j)) is not None:
+                    used, first = np.unique(codes, return_index=True)
+                    levels = np.asarray(cells, dtype=object)[first[used >= 0]].tolist()  # 007 stays 007
+                readable[found.columns.names[j]] = pd.Categorical.from_codes(codes, levels)
+    return pd.DataFrame(readable, index=pd.RangeIndex(found.columns.values.shape[0]))
 
 
 def labels_from(found: RawTable, target: Any, rows: RawTable) -> Any:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ..data.validation.names import shown
+from ..data.validation.names import listed, shown
 from ..errors import InputError
 from . import arff, delimited, feather, jsonl, libsvm, matlab, npz, orange, parquet, xlsx
 from .assemble import Roles, assemble, labels_from
@@ -32,6 +32,7 @@ def read_table(
     drop: Any = (),
     categorical: Any = (),
     need_target: bool = True,
+    aside: bool = False,
     delimiter: str | None = None,
     decimal: str | None = None,
     header: bool | None = None,
@@ -59,6 +60,8 @@ def read_table(
         Columns of codes, which are told apart as the file writes them: 3.1 is not 3.10.
     need_target : bool
         If False, `y` is None when no target is evident.
+    aside : bool
+        Also keep the columns that are left out, such as identifiers, in `Table.aside`.
     delimiter : str, optional
         One character, "tab", or "space" for runs of spaces.
     decimal : {".", ","}, optional
@@ -102,7 +105,24 @@ def read_table(
         with _about(labels):
             y = labels_from(_read_file(labels, ReadOptions(encoding=encoding, one_column=True)), target, found)
     with _about(path):
-        return assemble(found, Path(_name(path)).name, Roles(target, keep, drop, categorical, need_target), y)
+        return assemble(found, Path(_name(path)).name, Roles(target, keep, drop, categorical, need_target, aside), y)
+
+
+def read_like(path: FilePath, table: Table, options: ReadOptions) -> Table:
+    """Further rows, such as a test set, whose columns have the roles that they have in `table`.
+
+    The file may lack the target. Its other columns are set aside.
+    """
+    with _about(path):
+        found = _read_file(path, options)
+        names, features = found.columns.names, table.X.columns.tolist()
+        if lacking := table.X.columns.difference(names, sort=False).tolist():
+            raise InputError(f"it lacks {listed(lacking)}; give it the columns of {table.source}")
+        target = table.target if table.target in {*names} - {*features} else None
+        categorical = table.X.select_dtypes("category").columns.tolist()
+        drop = sorted({*names} - {*features, target})
+        roles = Roles(target, features, drop, categorical, need_target=False, aside=True, has_target=target is not None)
+        return assemble(found, Path(_name(path)).name, roles)
 
 
 def _read_file(path: FilePath, options: ReadOptions) -> RawTable:

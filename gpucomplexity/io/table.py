@@ -23,6 +23,10 @@ class Table:
     notes: tuple[str, ...] = ()
     """What else was skipped or chosen, as sentences."""
     source: str = "table"
+    aside: Any = None
+    """With ``aside=True``: a pandas DataFrame of the columns that were left out, as the file spells them."""
+    names: tuple[str, ...] = ()
+    """Of all the file's columns."""
 
     def describe(self) -> str:
         """Say what was read: rows, features, target, classes, and what was left out."""

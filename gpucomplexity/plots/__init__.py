@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from ..diagnosis import Diagnosis
 from ..errors import InputError
 from ..results import Comparison, Profile, Survey
 from ..study import ReductionStudy
 from .comparisons import plot_comparison, plot_sizes
+from .diagnoses import plot_diagnosis
 from .features import feature_effects, plot_features
 from .maps import plot_hardness
 from .profiles import plot_profile
@@ -19,6 +21,7 @@ __all__ = [
     "feature_effects",
     "plot",
     "plot_comparison",
+    "plot_diagnosis",
     "plot_features",
     "plot_hardness",
     "plot_profile",
@@ -33,9 +36,9 @@ def plot(result: Any, *args: Any, **options: Any) -> Any:
 
     Parameters
     ----------
-    result : Profile, dict of Profile, Survey, Comparison, ReductionStudy or the table from `hardness`
+    result : Diagnosis, Profile, dict of Profile, Survey, Comparison, ReductionStudy or the table from `hardness`
     *args, **options
-        Passed on to `plot_profile`, `plot_survey`, `plot_comparison`, `plot_study` or `plot_hardness`.
+        Passed on to its own function, such as `plot_profile`.
 
     Returns
     -------
@@ -49,6 +52,8 @@ def plot(result: Any, *args: Any, **options: Any) -> Any:
     >>> plot(gcx.profile([[0], [1], [3], [7]], list("aabb")), ax) is ax
     True
     """
+    if isinstance(result, Diagnosis):
+        return plot_diagnosis(result, *args, **options)
     if isinstance(result, Survey):
         return plot_survey(result, *args, **options)
     if isinstance(result, Comparison):
@@ -60,6 +65,6 @@ def plot(result: Any, *args: Any, **options: Any) -> Any:
     if hasattr(result, "attrs"):
         return plot_hardness(result, *args, **options)
     raise InputError(
-        f"result is of type {type(result).__name__}; pass what profile, survey, compare, hardness or "
+        f"result is of type {type(result).__name__}; pass what diagnose, profile, survey, compare, hardness or "
         "reduction_study returned, or a dict of names and profiles"
     )

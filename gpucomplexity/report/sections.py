@@ -9,6 +9,7 @@ import pandas as pd
 
 from .. import plots
 from ..data.labels import label_names
+from ..diagnosis import Diagnosis
 from ..errors import InputError
 from ..measures import MEASURES, ROW_SCORES
 from ..plots.maps import info_of, is_hardness, score_columns
@@ -16,12 +17,13 @@ from ..plots.style import Sheet
 from ..results import Comparison, Info, Profile, Result, Survey
 from ..results.markup import folded
 from . import words
+from .diagnosis import diagnosis_sections
 from .page import page, pairs, paragraph, picture, section, table
 
 HARDEST_ROWS = 50
 
 
-def render(subject: Any, *, about: str = "", X: Any = None) -> str:
+def render(subject: Any, *, about: str = "", X: Any = None, X_test: Any = None) -> str:
     """One self-contained HTML page: what was read, the numbers, the pictures, what they mean, and the settings.
 
     Parameters
@@ -30,8 +32,9 @@ def render(subject: Any, *, about: str = "", X: Any = None) -> str:
         A result, a dict of names and profiles, the table from `hardness`, the paper's `Reproduction`, or any DataFrame.
     about : str
         Plain text on what was read, such as `Table.describe()`.
-    X : array-like, optional
-        For a hardness table, the features from which its map is drawn.
+    X, X_test : array-like, optional
+        For a diagnosis, the tables whose values are shown beside its rows; they may have further columns, such as
+        identifiers or raw texts. For a hardness table, X has the features from which its map is drawn.
 
     Returns
     -------
@@ -46,6 +49,9 @@ def render(subject: Any, *, about: str = "", X: Any = None) -> str:
     """
     infos = {"": subject.info} if hasattr(subject, "heading") and hasattr(subject, "info") else {}
     heading = subject.heading() if isinstance(subject, Result) else ""
+    if isinstance(subject, Diagnosis):
+        sections = [*diagnosis_sections(subject, X, X_test), _read(about, infos), _settings(infos)]
+        return page("What can be learned from this data set?", heading.splitlines()[0], sections)
     if isinstance(subject, Profile):
         title, body = "How hard is this data set?", _profile(subject)
     elif isinstance(subject, Survey):

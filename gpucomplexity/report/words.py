@@ -33,3 +33,12 @@ STAGES = {
     "Complexity": f"How hard the classes are to tell apart in each view. {SCALE}",
 }
 """The study's main tables."""
+FEATURE_TABLE = (
+    "“Adds” is how much a forest's held-out error rises when the feature is shuffled, which is little if others say "
+    "the same. “Error alone” is that of a small tree on this feature only. Both are found for the leading 30."
+)
+PARTNERS = "Under each is its nearest training row."
+WHY = (
+    "First the held-out error of each kind of model on its own. Then some complexity measures, for which higher is "
+    "harder, beside their values with the labels shuffled. The measures take no account of groups."
+)

@@ -22,7 +22,13 @@ if TYPE_CHECKING:
     from .base import Result
 
 FORMAT_VERSION = 1
-KINDS = {"profile": "Profile", "survey": "Survey", "comparison": "Comparison", "reduction_study": "ReductionStudy"}
+KINDS = {
+    "profile": "Profile",
+    "survey": "Survey",
+    "comparison": "Comparison",
+    "reduction_study": "ReductionStudy",
+    "diagnosis": "Diagnosis",
+}
 """The public class of each kind of file."""
 
 

@@ -75,7 +75,7 @@ def check_dataset(
     labels, classes = (np.zeros(n_rows, dtype=np.int64), []) if y is None else encode_labels(y)
     if len(labels) != n_rows:
         raise InputError(f"X has {counted(n_rows, 'row')} but y has {len(labels):,}; pass one label per row")
-    _check_order(table.index, y)
+    check_order(table.index, y)
 
     notes: list[str] = []
     columns = _features(X, table, keep, drop, target_columns(table, y, labels), notes)
@@ -110,7 +110,7 @@ def check_dataset(
     return Dataset(values, labels, tuple(classes), names, levels, rows, columns, shape, index, (*notes,), schema=schema)
 
 
-def _check_order(index: Any, y: Any) -> None:
+def check_order(index: Any, y: Any) -> None:
     """Refuse a pandas X and y of which only one was sorted or shuffled."""
     if index is None or not is_instance(y, "pandas", "Series", "DataFrame") or index.equals(y.index):
         return

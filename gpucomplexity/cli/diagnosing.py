@@ -1,0 +1,95 @@
+"""The command `diagnose`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from ..data.validation.names import positions, shown
+from ..errors import InputError
+from ..options import Resources, Settings
+from .console import say
+from .flags import FILE, OUTPUT, TABLE, Flag, command, keywords
+from .formats import Answer
+from .run import Run
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ..diagnosis import Diagnosis
+    from ..io import Table
+
+
+@command(
+    FILE,
+    *TABLE,
+    Flag("--groups", metavar="COLUMN", help="The column of patients, speakers or sites. Whole groups are held out."),
+    Flag("--test", metavar="FILE", type=FILE.type, help="Test rows to check for copies and a shift."),
+    *OUTPUT,
+    *keywords(Settings, only=["metric", "scale", "random_state"]),
+    *keywords(Resources, without=["client", "checkpoint"]),
+)
+def diagnose(file: str, groups: str | None, test: str | None, **flags: Any) -> None:
+    """What error is within reach, and what stands in the way.
+
+    It prints the findings. The page adds their evidence and the suspect rows, and CSV has a line for every row. Rows
+    count from 0, after the header.
+
+    \b
+      gpucomplexity diagnose wine.csv --output report.html
+      gpucomplexity diagnose train.csv --groups patient --test test.csv
+    """
+    run = Run.of(flags, [file, *filter(None, [test])])
+    from .. import diagnosis
+    from ..io.raw_table import ReadOptions
+    from ..io.read import read_like
+
+    table, group_of = _read_with_groups(file, groups, run.reading)
+    how = ReadOptions(**{name: value for name, value in run.reading.items() if hasattr(ReadOptions, name)})
+    others = None if test is None else read_like(test, table, how)
+    about = "\n".join(each.describe() for each in (table, others) if each)
+    for line in about.splitlines():
+        say(line)
+    X_test, y_test = (others.X, others.y) if others else (None, None)
+    found = diagnosis.diagnose(table.X, table.y, group_of, X_test, y_test, **run.options)
+    answer = Answer.of_result(found, about, lambda: _every_row(found, table, others))
+    page = {"about": about, "X": _whole(table), "X_test": others and _whole(others)}
+    run.destination.deliver(replace(answer, page=page))
+    if run.destination.path and run.destination.format != "table":
+        say(found.details[0].headline)
+
+
+def _read_with_groups(file: str, groups: str | None, reading: dict[str, Any]) -> tuple[Table, Any]:
+    """The table, and its column of groups, which is no feature."""
+    from ..io import read_table
+
+    if groups is None:
+        return read_table(file, aside=True, **reading), None
+    reading = reading | {"drop": [*reading.get("drop", ()), groups]}
+    try:
+        table = read_table(file, aside=True, **reading)
+    except InputError as error:
+        raise InputError(str(error).replace("--drop:", "--drop or --groups:")) from None
+    at = positions(groups, table.names, "--groups")[0]
+    if (name := table.names[at]) not in table.aside:
+        raise InputError(f"--groups names {shown(name)}, whose values cannot be told apart; write them as plain text")
+    return replace(table, left_out=table.left_out | {name: "the groups"}), table.aside[name]
+
+
+def _whole(table: Table) -> pd.DataFrame:
+    """The identifiers, and then the features."""
+    return table.aside.join(table.X)
+
+
+def _every_row(found: Diagnosis, train: Table, test: Table | None) -> pd.DataFrame:
+    """The rows of both files, with their identifiers."""
+    import pandas as pd
+
+    taken = {*found.rows, "part", "row"}
+
+    def beside(table: Table, rows: Any) -> pd.DataFrame:
+        return table.aside.rename(columns=lambda name: f"{name} in the file" if name in taken else name).join(rows)
+
+    if test is None:
+        return beside(train, found.rows).rename_axis("row")
+    return pd.concat({"train": beside(train, found.rows), "test": beside(test, found.test_rows)}, names=["part", "row"])

@@ -1,0 +1,68 @@
+"""Copies, near copies and outliers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from ..data.repeats import repeat_by_chance
+from .space import Space
+
+NEAR = 0.1
+"""Near copies are within this share of the usual distance to a site's last neighbour."""
+OUTLIER_NEIGHBOURS = 10
+
+
+@dataclass(frozen=True)
+class Copies:
+    """Which rows are the same observation twice."""
+
+    family: np.ndarray
+    """(rows,): a number that a row shares with its copies and near copies."""
+    radius: float
+    """Rows at this distance or less are copies."""
+    by_chance: bool
+    """Whether the table is so coarse that different observations coincide. Repeats then count as evidence."""
+
+    @classmethod
+    def of(cls, space: Space, strata: np.ndarray) -> Self:
+        if repeat_by_chance(space.site, strata, space.dataset.levels, space.column):
+            return cls(space.site, 0.0, True)
+        index, distance = space.nearest_sites
+        radius = _near_copy_radius(distance)
+        sites, ranks = np.nonzero(distance <= radius)
+        links = coo_array((np.ones(len(sites), bool), (sites, index[sites, ranks])), shape=(len(index), len(index)))
+        return cls(connected_components(links, directed=False)[1].astype(np.int64)[space.site], radius, False)
+
+    @property
+    def kept_together(self) -> np.ndarray:
+        """(rows,): rows with one number here are never used to predict each other."""
+        return np.arange(len(self.family)) if self.by_chance else self.family
+
+
+def _near_copy_radius(distance: np.ndarray) -> float:
+    """The distance under which sites are near copies, or 0 if they do not stand apart from ordinary neighbours.
+
+    In any number of dimensions, chance puts at least as many pairs between r and 2r as it puts under r.
+    """
+    if not distance.size:
+        return 0.0
+    radius = NEAR * float(np.median(distance[:, -1]))
+    within, beyond = np.count_nonzero(distance <= radius), np.count_nonzero(distance <= 2 * radius)
+    return radius if within > 2 * (beyond - within) and distance.shape[1] >= OUTLIER_NEIGHBOURS else 0.0
+
+
+def are_outliers(distance: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """Which rows pass Tukey's fence in the logarithm of their mean distance to their nearest sites.
+
+    Both arguments are (rows, k) distances; the fence comes from `usual`. On a grid its quartiles may coincide, so
+    they count as at least 10 % apart.
+    """
+    if not usual.size:
+        return np.zeros(len(distance), bool)
+    low, high = np.quantile(usual[:, :OUTLIER_NEIGHBOURS].mean(axis=1), [0.25, 0.75])
+    return distance[:, :OUTLIER_NEIGHBOURS].mean(axis=1) > high * max(high / (low or 1), 1.1) ** 1.5

@@ -1,0 +1,112 @@
+"""What each feature adds, and which are constant, copy another, or give the label away."""
+
+from __future__ import annotations
+
+import warnings
+
+import numpy as np
+import pandas as pd
+from sklearn.tree import DecisionTreeClassifier
+
+from . import models
+from .estimate import Trial
+from .folds import Split, at_most
+from .space import Space, dense
+
+EXAMINED = 30
+"""So many of the most important features are tried alone, and shuffled."""
+TRAINING_ROWS, TEST_ROWS = 3000, 1000
+TEST_CELLS = 3e7
+LEAK = 0.05
+"""A leaking feature alone leaves at most this share of the baseline's error."""
+
+
+def feature_table(trial: Trial, importance: np.ndarray) -> pd.DataFrame:
+    """A row for each feature, in the input's order. `importance` is that of the coordinates."""
+    space, rng = trial.space, trial.rng(6)
+    names = np.array(space.dataset.feature_names, dtype=object)
+    importance = np.bincount(space.feature, importance) / (importance.sum() or 1)
+    constant = np.bincount(space.feature, space.varies) == 0
+    original = _originals(space, constant, rng)
+    examined = np.argsort(-importance, kind="stable")[: min(EXAMINED, np.count_nonzero(~constant))]
+    halves = [
+        Split(
+            at_most(train, TRAINING_ROWS, rng), at_most(test, min(TEST_ROWS, 1 + TEST_CELLS / len(space.feature)), rng)
+        )
+        for train, test in trial.units.folds(2, rng)
+        if len(train)
+    ]
+    adds, alone = np.full((2, len(names)), np.nan)
+    leaks = np.zeros(len(names), bool)
+    if halves and len(examined):
+        adds[examined] = _rise_when_shuffled(trial, examined, halves, rng)
+        alone[examined] = [_error_alone(trial, feature, halves) for feature in examined]
+        tested = np.concatenate([trial.labels[test] for _, test in halves])
+        leaks = _stand_out(alone, 1 - np.bincount(tested).max() / len(tested), len(tested), original < 0)
+    columns = {
+        "importance": importance,
+        "adds": adds,
+        "error_alone": alone,
+        "constant": constant,
+        "copy_of": np.where(original < 0, None, names[original]),  # type: ignore[call-overload]
+        "leaks": leaks,
+    }
+    return pd.DataFrame(columns, pd.Index(names.tolist(), name="feature")).astype({"copy_of": "string"})
+
+
+def _stand_out(alone: np.ndarray, baseline: float, rows: int, is_original: np.ndarray) -> np.ndarray:
+    """Which features tell nearly every label, unless so many do that the problem is just easy.
+
+    The baseline must make enough errors for chance not to explain it, even among thousands of features.
+    """
+    telling = alone <= LEAK * baseline
+    most = min(3, max(1, (int(is_original.sum()) - 1) // 2))
+    return telling & (np.count_nonzero(telling & is_original) <= most) & (len(alone) > 1) & (baseline * rows >= 15)
+
+
+def _originals(space: Space, constant: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """(features,): the first feature that each repeats, in another unit or with other names for its categories; or -1.
+
+    Such columns have proportional sums under random centred weights.
+    """
+    weights = rng.standard_normal((8, len(space.order)))
+    weights -= weights.mean(axis=1, keepdims=True)
+    sums = np.zeros((len(constant), len(weights)))
+    sums[space.feature] = (weights @ space.points).T
+    for feature in np.flatnonzero(space.dataset.levels).tolist():
+        sums[feature] = weights @ pd.factorize(space.column(feature))[0]
+    varying = np.flatnonzero(~constant & sums.any(axis=1))
+    shapes = sums[varying] / np.take_along_axis(sums[varying], np.abs(sums[varying]).argmax(axis=1)[:, None], axis=1)
+    order = np.argsort(shapes.sum(axis=1), kind="stable")
+    runs = np.cumsum(np.abs(np.diff(shapes[order], axis=0, prepend=np.inf)).max(axis=1) > 1e-6)
+    original = np.full(len(constant), -1)
+    original[varying[order]] = pd.Series(varying[order]).groupby(runs).transform("min")
+    return np.where(original == np.arange(len(original)), -1, original)
+
+
+def _error_alone(trial: Trial, feature: int, splits: list[Split]) -> float:
+    """The held-out error of a small tree on one feature. It sees ranks, which no far value can squeeze together."""
+    column, labels = np.unique(trial.space.column(feature), return_inverse=True)[1][:, None], trial.labels
+    tree = DecisionTreeClassifier(max_leaf_nodes=2 * trial.panel.n_classes + 4 + trial.space.dataset.levels[feature])
+    with warnings.catch_warnings(action="ignore"):  # of classes of one row
+        wrong = [tree.fit(column[train], labels[train]).predict(column[test]) != labels[test] for train, test in splits]
+    return float(np.concatenate(wrong).mean())
+
+
+def _rise_when_shuffled(
+    trial: Trial, features: np.ndarray, splits: list[Split], rng: np.random.Generator
+) -> np.ndarray:
+    """Permutation importance (Breiman): how much a forest's held-out error rises when each feature is shuffled."""
+    space, mistakes = trial.space, np.zeros(1 + len(features))
+    blocks = [slice(0), *(slice(*np.searchsorted(space.feature, [at, at + 1])) for at in features)]
+    for train, test in splits:
+        classes, labels = np.unique(trial.labels[train], return_inverse=True)
+        intact, mixed = dense(space.inputs[test]), rng.permutation(len(test))
+        queries, votes = intact.copy(), np.zeros((len(blocks), len(test), len(classes)), np.float32)
+        for tree in models.trees(space.inputs[train], labels, rng):
+            for block, total in zip(blocks, votes):
+                queries[:, block] = intact[mixed, block]
+                total += tree.tree_.predict(queries)
+                queries[:, block] = intact[:, block]
+        mistakes += np.count_nonzero(classes[votes.argmax(axis=2)] != trial.labels[test], axis=1)
+    return (mistakes[1:] - mistakes[0]) / sum(len(test) for _, test in splits)

@@ -1,0 +1,124 @@
+"""Classifiers on the host. Each takes training inputs and labels and some queries, and scores (queries, classes).
+
+Inputs are as `Space.inputs` has them, and labels count from 0 without gaps.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+from scipy.sparse import csr_array, issparse
+from scipy.special import softmax
+from sklearn import config_context
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.tree import ExtraTreeClassifier
+from sklearn.utils import gen_batches
+from sklearn.utils.extmath import row_norms, safe_sparse_dot
+
+from .folds import at_most
+
+TREES = 50
+TREE_WORK = 200_000
+"""The most rows times features tried that one tree takes. Each tree then draws its own rows."""
+
+Kernel = tuple[Callable[[np.ndarray], np.ndarray], float]
+"""A function of the squared distance over its mean, and a ridge."""
+SMOOTH: Kernel = (lambda d: np.exp(-d), 0.03)
+MEDIUM: Kernel = (lambda d: np.exp(-2 * d), 0.3)
+LOCAL: Kernel = (lambda d: np.exp(-8 * d), 0.3)
+LAPLACE: Kernel = (lambda d: np.exp(-np.sqrt(d)), 0.1)
+
+
+def trees(inputs: Any, labels: np.ndarray, rng: np.random.Generator) -> Iterator[Any]:
+    """Extremely randomised trees (Geurts et al.), one at a time: with many classes a forest is too large to keep."""
+    n, width = inputs.shape
+    tried = max(1, round(min(width / 3, 3 * np.sqrt(width))))
+    work = tried * inputs.size / (n * width)
+    inputs, state = inputs.tocsc() if issparse(inputs) else inputs, np.random.RandomState(rng.integers(2**31))
+    for _ in range(TREES):
+        weights = np.zeros(n)
+        weights[at_most(np.arange(n), max(TREE_WORK / max(work, 5), 3000), rng)] = 1
+        tree = ExtraTreeClassifier(max_features=tried, min_samples_leaf=2, random_state=state)
+        with config_context(assume_finite=True, skip_parameter_validation=True):
+            tree.fit(inputs, labels, weights, check_input=False)
+        yield tree
+
+
+def forest(inputs: Any, labels: np.ndarray, queries: Any, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The trees' mean probabilities, and each coordinate's share of their decrease in impurity."""
+    total, importance = np.zeros((queries.shape[0], labels.max() + 1)), np.zeros(inputs.shape[1])
+    for tree in trees(inputs, labels, rng):
+        total += tree.tree_.predict(queries)
+        importance += tree.tree_.compute_feature_importances()
+    return total / TREES, np.maximum(importance, 0) / TREES
+
+
+def logistic(inputs: Any, labels: np.ndarray, queries: Any) -> np.ndarray:
+    model = LogisticRegression(C=20, max_iter=60, tol=3e-4)
+    return model.fit(inputs, labels).predict_proba(queries)
+
+
+def discriminant(inputs: np.ndarray, labels: np.ndarray, queries: np.ndarray) -> np.ndarray:
+    """Linear discriminant analysis, which needs one pass where logistic regression needs many.
+
+    scikit-learn's keeps a covariance for each class on the way, and refuses classes of one row.
+    """
+    sizes, width = np.bincount(labels), inputs.shape[1]
+    means = class_sums(inputs, labels) / sizes[:, None]
+    within = inputs - means.astype(np.float32)[labels]
+    covariance = (within.T @ within).astype(float) / len(labels)
+    covariance = 0.95 * covariance + (0.05 * np.trace(covariance) / width + 1e-6) * np.eye(width)
+    slopes = cho_solve(cho_factor(covariance), means.T)
+    return softmax(queries @ slopes - np.sum(means.T * slopes, axis=0) / 2 + np.log(sizes), axis=1)
+
+
+def class_sums(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """(classes, width)."""
+    return csr_array((np.ones(len(labels), points.dtype), (labels, np.arange(len(labels))))) @ points
+
+
+def boosting(inputs: np.ndarray, labels: np.ndarray, queries: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    model = HistGradientBoostingClassifier(
+        max_iter=40,
+        learning_rate=0.15,
+        max_leaf_nodes=12 if len(labels) < 10_000 else 48,
+        min_samples_leaf=10,
+        l2_regularization=1.0,
+        max_features=0.5,
+        max_bins=63,
+        early_stopping=False,
+        random_state=rng.integers(2**31),
+    )
+    return model.fit(inputs, labels).predict_proba(queries)
+
+
+def kernel_ridge(inputs: Any, labels: np.ndarray, queries: Any, kernels: list[Kernel]) -> list[np.ndarray]:
+    """For each kernel, ridge regression on the classes' indicators. The scores are near 0 and 1, but unbounded."""
+    targets = np.eye(labels.max() + 1, dtype=np.float32)[labels]
+    mean, norms = targets.mean(axis=0), row_norms(inputs, squared=True)
+
+    def squared_distances(points: Any) -> np.ndarray:
+        squares = safe_sparse_dot(-2 * points, inputs.T, dense_output=True)
+        squares += norms
+        squares += row_norms(points, squared=True)[:, None]
+        return np.maximum(squares, 0, out=squares)
+
+    among = squared_distances(inputs)
+    unit = max(among.mean(), np.float32(1e-12))
+    among /= unit
+    coefficients = []
+    for kernel, ridge in kernels:
+        gram = kernel(among)
+        gram += 1e-6  # keeps the factor clear of subnormal numbers, which are slow
+        np.fill_diagonal(gram, 1 + ridge)
+        factor = cho_factor(gram.T, overwrite_a=True, check_finite=False)
+        coefficients.append(cho_solve(factor, targets - mean, check_finite=False))
+    parts = []
+    for batch in gen_batches(queries.shape[0], 2048):
+        squares = squared_distances(queries[batch]) / unit
+        parts.append([kernel(squares) @ each + mean for (kernel, _), each in zip(kernels, coefficients)])
+    return list(np.concatenate(parts, axis=1))

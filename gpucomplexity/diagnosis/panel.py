@@ -1,0 +1,193 @@
+"""The panel of classifiers, each trained on some rows and asked about others."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array, diags_array, issparse
+from threadpoolctl import ThreadpoolController
+
+from gpucomplexity_backends.workers import Workers
+
+from . import models
+from .folds import Split, at_most
+from .space import NEIGHBOURS, Space, dense
+
+FLOOR = 0.02
+"""Added to a probability before its logarithm, so that no one member can veto a class."""
+WIDTHS = (1.5, 4, 12)
+"""The vote of the neighbour of rank r weighs exp(-r / width)."""
+FEWEST_NEIGHBOURS = 12
+KERNEL_ROWS = 3000
+BOOSTING_CLASSES = 8
+BOOSTING_WORK = 4e6
+LOGISTIC_WORK = 1e8
+"""Both are stored values times classes."""
+DISCRIMINANT_WIDTH = 2048
+WEIGHTED_ROWS, WEIGHTED_WIDTH = 20_000, 32
+
+
+class Scores(NamedTuple):
+    """What the members say about some rows."""
+
+    members: tuple[str, ...]
+    """The kind of each member. Several may be of one kind."""
+    logits: np.ndarray
+    """(members, rows, classes) float32, on the scale of log-probabilities."""
+    importance: np.ndarray
+    """(width,): the forests' weight on each coordinate."""
+
+
+def logits_of(probabilities: np.ndarray) -> np.ndarray:
+    return np.log(probabilities + FLOOR, dtype=np.float32)
+
+
+@dataclass
+class Panel:
+    """Neighbours, kernels, trees and a linear model. Which take part depends only on the table's shape."""
+
+    space: Space
+    labels: np.ndarray
+    seed: int
+    workers: Workers
+
+    def __post_init__(self) -> None:
+        inputs, self.n_classes = self.space.inputs, int(self.labels.max()) + 1
+        n, width = inputs.shape[0], np.inf if issparse(inputs) else inputs.shape[1]
+        work = inputs.size * self.n_classes
+        self.has_kernels = n <= 5 * KERNEL_ROWS
+        self.has_boosting = self.n_classes <= BOOSTING_CLASSES and work <= 4 * BOOSTING_WORK and width <= 1000
+        self.has_discriminant = width <= min(DISCRIMINANT_WIDTH, n / 4) and n >= 8 * self.n_classes
+        self.has_logistic = work <= LOGISTIC_WORK or not self.has_discriminant
+        votes = len(WIDTHS)
+        self.members = (
+            "forest",
+            *("linear",) * (self.has_discriminant + self.has_logistic),
+            *("boosting",) * self.has_boosting,
+            *("kernel",) * (4 * self.has_kernels),
+            *("neighbours",) * votes,
+            *("weighted neighbours",) * votes,
+        )
+        self._threads = ThreadpoolController()
+
+    def held_out(self, splits: Sequence[Split]) -> Scores:
+        """The scores of each split's test rows, in ascending order of rows. No row is in two of them."""
+        rows = np.sort(np.concatenate([split.test for split in splits]))
+        logits = np.empty((len(self.members), len(rows), self.n_classes), np.float32)
+        places = [np.searchsorted(rows, split.test) for split in splits]
+
+        def on_host(at: int) -> np.ndarray:
+            train, test = splits[at]
+            return self._fit(train, self.space.inputs[test], logits, places[at])
+
+        with warnings.catch_warnings(action="ignore"):  # of iterations cut short, and of classes of one row
+            importances = self.workers.map(on_host, range(len(splits)))
+        for (train, test), importance, place in zip(splits, importances, places):
+            self._vote(train, self.known_neighbours(train, test), self.space.inputs[test], importance, logits, place)
+        return Scores(self.members, logits, np.mean(importances, axis=0))
+
+    def predict(self, points: Any, nearest_sites: np.ndarray) -> Scores:
+        """The scores of new points by members that are trained on all rows."""
+        train, place, queries = np.arange(len(self.labels)), np.arange(points.shape[0]), self.space.inputs_of(points)
+        logits = np.empty((len(self.members), len(place), self.n_classes), np.float32)
+        with warnings.catch_warnings(action="ignore"):
+            importance = self._fit(train, queries, logits, place)
+        self._vote(train, nearest_sites, queries, importance, logits, place)
+        return Scores(self.members, logits, importance)
+
+    def _fit(self, train: np.ndarray, queries: Any, logits: np.ndarray, place: np.ndarray) -> np.ndarray:
+        """Fill `place` of the logits for the members that need no search. Returns the coordinates' importance."""
+        rng, inputs = np.random.default_rng([self.seed, len(train)]), self.space.inputs
+        slots = iter(logits)
+        if len(np.unique(self.labels[train])) < 2:
+            logits[:, place] = logits_of(np.bincount(self.labels[train], minlength=self.n_classes) > 0)
+            return np.zeros(inputs.shape[1])
+
+        def sample(most: float) -> tuple[Any, np.ndarray, np.ndarray]:
+            """Up to about `most` training rows, which include each class: inputs, labels from 0, and the classes."""
+            firsts = train[np.unique(self.labels[train], return_index=True)[1]]
+            rows = np.union1d(at_most(train, most, rng), firsts)
+            classes, labels = np.unique(self.labels[rows], return_inverse=True)
+            return inputs[rows], labels, classes
+
+        def put(scores: np.ndarray, are_probabilities: bool = True) -> None:
+            wide = np.zeros((len(place), self.n_classes), np.float32)
+            wide[:, classes] = scores
+            # From 0 to 1, a regression's scores span about as much as a probability's logits do.
+            next(slots)[place] = logits_of(wide) if are_probabilities else -np.log(FLOOR) * np.clip(wide, -1, 2)
+
+        known, labels, classes = sample(np.inf)
+        probabilities, importance = models.forest(known, labels, queries, rng)
+        put(probabilities)
+        cells = inputs.size / inputs.shape[0] * self.n_classes
+        if self.has_discriminant:
+            put(models.discriminant(known, labels, queries))
+        if self.has_logistic:
+            put(models.logistic(*sample(max(LOGISTIC_WORK / cells, KERNEL_ROWS))[:2], queries))
+        if self.has_boosting:
+            with self._threads.limit(limits=1, user_api="openmp"):
+                put(models.boosting(*sample(BOOSTING_WORK / cells)[:2], queries, rng))
+        if self.has_kernels:
+            known, labels, _ = sample(KERNEL_ROWS)
+            weights = diags_array(self._weights(importance))
+            found = models.kernel_ridge(known, labels, queries, [models.SMOOTH, models.LOCAL])
+            found += models.kernel_ridge(known @ weights, labels, queries @ weights, [models.MEDIUM, models.LAPLACE])
+            for scores in found:
+                put(scores, are_probabilities=False)
+        self.space.runner.progress.advance(len(train))
+        return importance
+
+    def _weights(self, importance: np.ndarray) -> np.ndarray:
+        """(width,): factors that make each coordinate's variance its importance. Nearly constant ones gain less."""
+        variance = self.space.variance
+        return np.sqrt(importance / np.maximum(variance, 0.05 * variance.mean() + 1e-12)).astype(np.float32)
+
+    def known_neighbours(self, train: np.ndarray, test: np.ndarray) -> np.ndarray:
+        """(test rows, k): the nearest sites with a training row, padded with -1.
+
+        The one search of the whole table serves, except for rows that have too few training sites in their list.
+        """
+        space, own = self.space, self.space.site[test]
+        is_known = np.bincount(space.site[train], minlength=len(space.first)) > 0
+        sites = np.column_stack([own, space.nearest_sites.index[own]])
+        sites = np.take_along_axis(sites, np.argsort(~is_known[sites], axis=1, kind="stable"), axis=1)
+        sites = np.where(is_known[sites], sites, -1)[:, :NEIGHBOURS]
+        known = np.flatnonzero(is_known)
+        if (lacking := (sites >= 0).sum(axis=1) < min(FEWEST_NEIGHBOURS, len(known))).any():
+            found = space.search(space.points[space.first[known]], space.points[test[lacking]]).index
+            sites[lacking, : found.shape[1]] = known[found]
+        return sites
+
+    def _vote(
+        self,
+        train: np.ndarray,
+        nearest_sites: np.ndarray,
+        queries: Any,
+        importance: np.ndarray,
+        logits: np.ndarray,
+        place: np.ndarray,
+    ) -> None:
+        """Fill `place` of the last logits, with the votes of the plain and of the weighted neighbours."""
+        space = self.space
+        if not len(train):
+            return
+        counts = np.zeros((len(space.first), self.n_classes), np.float32)
+        np.add.at(counts, (space.site[train], self.labels[train]), 1)
+        known = at_most(np.unique(space.site[train]), WEIGHTED_ROWS, np.random.default_rng(self.seed))
+        chosen = np.sort(np.argsort(-importance, kind="stable")[:WEIGHTED_WIDTH])
+        weights = self._weights(importance)[chosen]
+        found = space.search(
+            *(dense(part[:, chosen]) * weights for part in (space.inputs[space.first[known]], queries))
+        )
+        slots = iter(logits[-2 * len(WIDTHS) :])
+        for sites in nearest_sites, known[found.index]:
+            rows, ranks = np.nonzero(sites >= 0)
+            for width in WIDTHS:
+                links = np.exp(-ranks / width, dtype=np.float32), (rows, sites[rows, ranks])
+                votes = csr_array(links, shape=(len(place), len(counts))) @ counts
+                next(slots)[place] = logits_of(votes / votes.sum(axis=1, keepdims=True))
+        space.runner.progress.advance(len(train))

@@ -1,0 +1,146 @@
+"""Tables on which a naive estimate misleads. Each has an answer that is known from how it was made."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import norm
+
+import gpucomplexity as gcx
+
+
+def gaussians(rng, y, features, error):
+    """Two classes whose Bayes error, if they are equally large, is `error`. The signal is spread over all features."""
+    return rng.normal(size=(len(y), features)) + (2 * y[:, None] - 1) * norm.isf(error) / np.sqrt(features)
+
+
+def finding(d, topic):
+    return next((str(one) for one in d.details if one.topic == topic), None)
+
+
+def test_the_error_is_near_the_bayes_error_where_neighbours_are_not():
+    rng, y = np.random.default_rng(0), np.arange(800) % 2
+    X = gaussians(rng, y, 32, 0.1)
+    d = gcx.diagnose(X, y)
+    assert d.error_interval[0] < 0.1 < d.error_interval[1] < 0.16
+    assert gcx.profile(X, y, "n3")["n3"] > 0.2
+    assert finding(d, "model").startswith("A linear model is enough")
+    assert not any(claim in " ".join(d.findings).lower() for claim in ("no model can", "bayes", "lower bound"))
+    assert d.error == 1 - np.trace(d.confusion) / 800
+    assert d.learning_curve["error"].iloc[0] > d.learning_curve["error"].iloc[-1] == d.error
+
+
+@pytest.mark.parametrize(("rows", "features", "small"), [(200, 5, 0.5), (500, 5, 0.05), (100, 5000, 0.5)])
+def test_random_labels_have_nothing_to_learn(rows, features, small):
+    rng = np.random.default_rng(1)
+    d = gcx.diagnose(rng.normal(size=(rows, features)), rng.random(rows) < small)
+    assert d.error_interval[0] <= d.baseline_error <= d.error_interval[1]
+    assert "nothing to learn" in d.findings[0]
+    assert not d.rows["suspect"].any()
+    assert not d.features["leaks"].any()
+
+
+def test_a_small_class_is_hard_and_not_wrong():
+    rng, y = np.random.default_rng(2), (np.arange(1000) < 50) * 1
+    X = gaussians(rng, y, 4, 0.15)
+    d = gcx.diagnose(X, y)
+    assert y[gcx.hardness(X, y).nsmallest(25, "rank").index].mean() > 0.8
+    assert d.rows["suspect"][y == 1].mean() < 0.1
+    assert "small class" in finding(d, "imbalance")
+    assert d.balanced_error > 3 * d.error
+
+
+@pytest.mark.parametrize("one_way", [False, True])
+def test_wrong_labels_are_found_counted_and_corrected(one_way):
+    rng, y = np.random.default_rng(3), np.arange(510) % 3
+    X = rng.normal(size=(510, 3)) + 3.5 * np.eye(3)[y]
+    wrong = (rng.random(510) < 0.25) & (y == 0) if one_way else rng.random(510) < 0.08
+    d = gcx.diagnose(X, (y + wrong * (1 if one_way else rng.integers(1, 3, 510))) % 3)
+    suspect = d.rows["suspect"].to_numpy()
+    assert 2 * (suspect & wrong).sum() / (suspect.sum() + wrong.sum()) > 0.85
+    assert d.noise_rate == pytest.approx(wrong.mean(), abs=0.02)
+    assert (d.rows["suggested_label"] == y).mean() > 0.98
+    assert (d.rows["suggested_label"] != d.rows["label"]).tolist() == suspect.tolist()
+
+
+@pytest.mark.parametrize("jitter", [0, 1e-3])
+def test_oversampled_noise_has_nothing_to_learn(jitter):
+    rng = np.random.default_rng(4)
+    source = np.r_[0:280, np.arange(240) % 20 + 260]
+    X, y = rng.normal(size=(280, 6))[source] + jitter * rng.normal(size=(520, 6)), source >= 260
+    d = gcx.diagnose(X, y)
+    assert gcx.mst(X, y) < 0.15
+    assert d.error > 0.35
+    assert "nothing to learn" in d.findings[0]
+    assert "240 rows" in d.findings[1]
+    assert "seems to err" in d.findings[1]
+    assert d.rows["duplicate_of"].fillna(-1).tolist() == [-1] * 280 + source[280:].tolist()
+
+
+def test_repeats_in_coarse_data_are_evidence():
+    """The label is a random function of 27 cells, so only a row's repeats can tell it."""
+    rng = np.random.default_rng(5)
+    X = rng.integers(0, 3, (500, 3))
+    d = gcx.diagnose(X, rng.integers(0, 2, 27)[X @ [9, 3, 1]], X_test=X[:50])
+    assert d.error < 0.02
+    assert [finding(d, topic) is None for topic in ("repeats", "copies", "test leak")] == [False, True, True]
+
+
+def test_nothing_is_learned_from_a_rows_own_group():
+    rng, speaker = np.random.default_rng(6), np.arange(600) // 20
+    X, y = 3 * rng.normal(size=(30, 6))[speaker] + rng.normal(size=(600, 6)), speaker % 2
+    d = gcx.diagnose(X, y, groups=[f"speaker {at}" for at in speaker])
+    assert gcx.profile(X, y, "n3")["n3"] < 0.05
+    assert d.error > 0.3
+    assert "nothing to learn" in d.findings[0]
+    assert "of which there are 30" in finding(d, "groups")
+    assert np.diff(d.error_interval) > 0.25  # that of 30 examples, not of 600
+
+
+def test_copies_in_other_groups_teach_nothing():
+    rng = np.random.default_rng(7)
+    X, y = np.tile(rng.normal(size=(130, 4)), (4, 1)), np.tile(rng.integers(0, 2, 130), 4)
+    assert gcx.diagnose(X, y, groups=rng.integers(0, 40, 520)).error > 0.35
+
+
+def test_a_leak_is_named_with_the_error_without_it():
+    rng, y = np.random.default_rng(8), np.arange(500) % 2
+    X = pd.DataFrame(gaussians(rng, y, 3, 0.25), columns=list("abc"))
+    X = X.assign(refund=y * rng.uniform(5, 90, 500), one=1.0, fahrenheit=1.8 * X["a"] + 32)
+    X["colour"] = rng.choice(["red", "green", "blue"], 500)
+    X["Farbe"] = X["colour"].map({"red": "rot", "green": "grün", "blue": "blau"})
+    d = gcx.diagnose(X, y)
+    assert d.findings[0].startswith("'refund' gives the label away")
+    assert 20 <= int(d.findings[0].split("the error is ")[1][:2]) <= 32
+    assert d.features.index[d.features["leaks"]].tolist() == [d.features["adds"].idxmax()] == ["refund"]
+    assert d.features.index[d.features["constant"]].tolist() == ["one"]
+    assert d.features["copy_of"].dropna().to_dict() == {"fahrenheit": "a", "Farbe": "colour"}
+
+
+def test_a_test_set_is_scored_without_its_copies():
+    rng, y = np.random.default_rng(9), np.arange(700) % 2
+    X = gaussians(rng, y, 5, 0.3)
+    test = np.r_[500:700, 0:200]
+    d = gcx.diagnose(X[:500], y[:500], X_test=X[test], y_test=y[test])
+    assert d.findings[0].startswith("The test set leaks: 200 of its 400 rows")
+    assert d.test_rows["duplicate_of"].fillna(-1).tolist() == [-1] * 200 + list(range(200))
+    assert d.test_error == pytest.approx(np.mean((X[500:].sum(axis=1) > 0) != y[500:]), abs=0.05)
+    assert finding(d, "shift") is None
+
+
+def test_a_shifted_test_set_with_a_new_class():
+    rng, y = np.random.default_rng(10), np.arange(60) % 2
+    X = gaussians(rng, y, 5, 0.01)
+    d = gcx.diagnose(X, y, X_test=X + 9, y_test=[7, None, *y[2:]])
+    assert "outliers" in finding(d, "shift")
+    assert "lacks: 7" in finding(d, "new classes")
+    assert d.test_rows["p_wrong"].isna().tolist() == [True, True] + [False] * 58
+    assert finding(d, "leak") is None  # every feature tells much, and none stands out
+
+
+@pytest.mark.filterwarnings("ignore::gpucomplexity.DataWarning")
+def test_white_wine_without_its_copies(data_dir):
+    table = gcx.read_table(data_dir / "winequality-white.csv", target="quality")
+    X, y = table.X[:700], table.y[:700]
+    d = gcx.diagnose(X, y)
+    assert d.rows["duplicate_of"].notna().sum() >= X.duplicated().sum() > 100
+    assert d.error > gcx.profile(X, y, "n3")["n3"] + 0.04
