@@ -190,7 +190,7 @@ class HardnessKeywords(NearestKeywords, total=False):
     k: int
 
 
-class DiagnoseKeywords(NearestKeywords, total=False):
+class DiagnoseKeywords(TableKeywords, _Metric, total=False):
     random_state: int | np.random.Generator | np.random.RandomState | None
 
 
