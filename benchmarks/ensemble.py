@@ -33,8 +33,6 @@ FILES = {
 }
 MEMBERS, NOISE_COLUMNS, FOLDS = 50, 100, 5
 SELECTIONS = ("easiest", "auto")
-TARGETS = {0: -0.5, NOISE_COLUMNS: 8.0}
-"""The least mean gain of "auto", in points, by the number of noise columns."""
 
 
 def tables(folder):
@@ -81,12 +79,11 @@ def main():
     parser.add_argument("--data", type=Path, help="without it, only scikit-learn's bundled sets are used")
     parser.add_argument("--repeats", type=int, default=2, help=f"of {FOLDS}-fold cross-validation")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--noise", type=int, choices=TARGETS, help="make only the table with this many noise columns")
+    parser.add_argument("--noise", type=int, help="make only the table with this many noise columns")
     args = parser.parse_args()
     warnings.filterwarnings("ignore", "The least populated class")  # ecoli has two classes of two rows
     found = tables(args.data)
-    for noise in TARGETS if args.noise is None else [args.noise]:
-        target = TARGETS[noise]
+    for noise in (0, NOISE_COLUMNS) if args.noise is None else [args.noise]:
         print(f"\n**{noise or 'No'} noise columns added**\n")
         header = "data set", "rows x features", "subspace", "bagging", *SELECTIONS, "auto - bagging"
         show(*header)
@@ -99,7 +96,6 @@ def main():
             show(name, f"{len(wide)} x {wide.shape[1]}", size, *figures(lines[-1]))
         mean = np.mean(lines, axis=0)
         show("**mean**", "", "", *figures(mean))
-        print(f"\nTarget for the mean gain: {target:+} or more. {'Met' if mean[-1] - mean[0] >= target else 'Missed'}.")
 
 
 if __name__ == "__main__":

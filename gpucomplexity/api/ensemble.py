@@ -5,27 +5,26 @@ from __future__ import annotations
 import math
 import numbers
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from array_api_compat import is_array_api_obj
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone, is_classifier
 from sklearn.model_selection import check_cv
 from sklearn.tree import DecisionTreeClassifier
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.parallel import Parallel, delayed
-from sklearn.utils.validation import assert_all_finite, column_or_1d
+from sklearn.utils.validation import has_fit_parameter
 
 from gpucomplexity_backends import on_device, to_host
-from gpucomplexity_backends.selector import namespace
 
-from ..data.dataset import Dataset
+from ..data.parts import with_rows
+from ..data.repeats import observations
 from ..data.subsets import DataSplit, RandomSubspace, Subsets
 from ..data.validation.arrays import as_array
 from ..data.validation.estimators import CleansInput, keeping_rows
 from ..errors import InputError
 from ..options import whole_number
+from .estimators import checked_options, class_labels
 from .request import Request
 
 SELECTIONS = ("auto", "easiest", "similar", "random")
@@ -39,7 +38,7 @@ class ComplexitySubspaceClassifier(CleansInput, ClassifierMixin, MetaEstimatorMi
 
     The candidates are surveyed in one batch on the scaled training data, on its device. Members are on the CPU. They
     see all rows, and their columns unscaled, with gaps filled and categories as codes.
-    The ensemble averages their probabilities, or their votes if they give none.
+    The ensemble averages their probabilities, or their votes if they give none. Copies count once in the survey.
 
     Parameters
     ----------
@@ -114,36 +113,36 @@ class ComplexitySubspaceClassifier(CleansInput, ClassifierMixin, MetaEstimatorMi
         self.random_state = random_state
 
     @on_device
-    def fit(self, X: Any, y: Any) -> Self:
-        """Select subspaces of the table `X`, and fit a member on each. `X` is as for `gpucomplexity.profile`."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Select subspaces of the table `X`, and fit a member on each. `X` is as for `gpucomplexity.profile`.
+
+        `sample_weight` weighs the rows for the members and in validation. The survey only leaves out those of weight 0.
+        """
         pool = self._checked_pool()
+        keywords = keeping_rows(checked_options(self)) | {"n_jobs": self.n_jobs, "random_state": self.random_state}
         X = self._table(X, reset=True)
-        if y is None:
-            raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-        # Members and predictions have the labels just as they are given.
-        y = column_or_1d(to_host(as_array(y, "y")) if is_array_api_obj(y) else y, warn=True)
-        assert_all_finite(y, input_name="y")
-        check_classification_targets(y)
-        classes, labels = np.unique(y, return_inverse=True)
-        if len(classes) == 1:
-            raise InputError(f"y has one class, {classes.tolist()[0]!r}; a classifier needs rows of at least two")
-        keywords = keeping_rows(self.options or {}) | {"n_jobs": self.n_jobs, "random_state": self.random_state}
+        y, classes, labels = class_labels(self, y)
         call = Request.of(X, labels, self.measure, keywords, compact=False)
         X, columns = to_host(call.dataset.values), call.dataset.columns
         if len(call.measures) != 1:
             raise InputError(f"measure is {self.measure!r}; name a single measure, such as 'mst'")
+        weights = self._checked_weights(sample_weight, labels)
+        rows = _Rows(X, y, weights, *observations(X, labels, call.dataset.levels))
         seed = call.settings.random_state
         size: Any = math.isqrt(X.shape[1]) if self.n_features == "sqrt" else self.n_features
         candidates = call.job(RandomSubspace(pool, size)).selection.features
 
         scores: dict[int, float] = {}
         if self.selection == "auto" and pool > self.n_estimators:
-            hits = self._validate(call, X, y, classes, candidates)
-            scores = {pool: float(hit.mean()) for pool, hit in hits.items()}
+            hits, total = self._validate(call, rows, classes, candidates)
+            scores = {pool: float(hit.sum() / total) for pool, hit in hits.items()}
             candidates = candidates[: _supported_pool(hits) if hits else self.n_estimators]
-        complexities = _complexities(call, call.dataset, candidates)
+        everyone = rows.weighty(np.arange(len(y)))
+        complexities = _complexities(call, rows.distinct(everyone), candidates)
         chosen = self._select(complexities)
-        self.estimators_ = list(self._map(_fitted, self._members(chosen, seed), candidates[chosen], X=X, y=y))
+        self.estimators_ = list(
+            self._map(_fitted, self._members(chosen, seed), candidates[chosen], **rows.of(everyone))
+        )
         self.subspaces_, self.complexities_ = columns[candidates[chosen]], complexities[chosen]
         self.candidates_, self.candidate_complexities_ = columns[candidates], complexities
         self.classes_, self.validation_scores_, self.cleaning_ = classes, scores, call.dataset.cleaning
@@ -172,55 +171,68 @@ class ComplexitySubspaceClassifier(CleansInput, ClassifierMixin, MetaEstimatorMi
             raise InputError(f"estimator is {given!r}; give a scikit-learn classifier, such as KNeighborsClassifier()")
         if isinstance(self.n_features, str) and self.n_features != "sqrt":
             raise InputError(f"n_features is {self.n_features!r}; give a whole number, a share or 'sqrt'")
-        if not isinstance(self.options, Mapping | None):
-            raise InputError(f"options is {self.options!r}; give a dict, such as {{'metric': 'manhattan'}}")
-        for name in {"n_jobs", "random_state", "checkpoint"}.intersection(self.options or ()):
-            remedy = "give it to the classifier itself" if hasattr(self, name) else "it does not apply here"
-            raise InputError(f"options has {name!r}; {remedy}")
         members = whole_number("n_estimators", self.n_estimators)
         pool = CANDIDATES_PER_MEMBER * members if self.n_candidates is None else self.n_candidates
         pool = whole_number("n_candidates", pool, least=members)
         return members if self.selection == "random" else pool
+
+    def _checked_weights(self, sample_weight: Any, labels: np.ndarray) -> np.ndarray | None:
+        if sample_weight is None:
+            return None
+        if self.estimator is not None and not has_fit_parameter(self.estimator, "sample_weight"):
+            raise InputError(f"{type(self.estimator).__name__} takes no sample_weight; leave it out, or use another")
+        weights = np.asarray(to_host(as_array(sample_weight, "sample_weight")), dtype=float)
+        if weights.shape != labels.shape or not (np.isfinite(weights) & (weights >= 0)).all():
+            raise InputError(f"sample_weight must hold a finite weight of 0 or more for each of {len(labels):,} rows")
+        if len(np.unique(labels[weights > 0])) < 2:
+            raise InputError("sample_weight is zero for all rows, or for all but one class; two classes need weight")
+        return weights
 
     def _select(self, complexities: np.ndarray) -> np.ndarray:
         """The candidates that get a member. Ties go to the one drawn first."""
         rank = np.abs(complexities - np.median(complexities)) if self.selection == "similar" else complexities
         return np.argsort(rank, kind="stable")[: self.n_estimators]
 
-    def _splits(self, call: Request, X: np.ndarray, y: np.ndarray) -> Iterable[tuple[np.ndarray, np.ndarray]]:
-        """Each fold's training and test rows. Unlike scikit-learn's stratified folds, ours take classes of any size."""
-        if not isinstance(self.cv, numbers.Number):
-            rows = np.arange(len(y))  # a split may be a pair of masks
-            return [(rows[train], rows[test]) for train, test in check_cv(self.cv, y, classifier=True).split(X, y)]
-        folds = min(whole_number("cv", self.cv, least=2), len(y) // 2)
-        parts = DataSplit(folds).draw(call.dataset, call.settings.random_state).rows if folds > 1 else []
-        return [(np.delete(np.arange(len(y)), part), part) for part in parts]
+    def _splits(self, call: Request, rows: _Rows) -> Iterable[tuple[np.ndarray, np.ndarray]]:
+        """Each fold's training and test rows. Ours take classes of any size, and keep the copies of a row together."""
+        everyone = np.arange(len(rows.y))
+        if not isinstance(self.cv, numbers.Number):  # a split may be a pair of masks
+            splits = check_cv(self.cv, rows.y, classifier=True).split(rows.X, rows.y)
+            return [(everyone[train], everyone[test]) for train, test in splits]
+        distinct = rows.distinct(rows.weighty(everyone))
+        folds, seed = min(whole_number("cv", self.cv, least=2), len(distinct) // 2), call.settings.random_state
+        parts = DataSplit(folds).draw(with_rows(call.dataset, distinct), seed).rows if folds > 1 else []
+        masks = (np.isin(rows.observation, rows.observation[distinct[part]]) for part in parts)
+        return [(everyone[~test], everyone[test]) for test in masks]
 
     def _validate(
-        self, call: Request, X: np.ndarray, y: np.ndarray, classes: np.ndarray, candidates: np.ndarray
-    ) -> dict[int, np.ndarray]:
-        """For each number of candidates, which held-out rows the ensemble of their easiest gets right.
+        self, call: Request, rows: _Rows, classes: np.ndarray, candidates: np.ndarray
+    ) -> tuple[dict[int, np.ndarray], float]:
+        """For each number of candidates, the weight of each held-out observation that the ensemble of their easiest
+        gets right; and the weight of all.
 
         A fold's scaling, survey and members see its training rows alone. The pools share their members.
         """
         pools = np.unique(np.geomspace(self.n_estimators, len(candidates), POOLS_TRIED).round().astype(int)).tolist()
         hits: dict[int, list[np.ndarray]] = {}
-        seed = call.settings.random_state
-        for train, test in self._splits(call, X, y):
-            known, labels = X[train], y[train]
-            if len(np.unique(labels)) < 2:
+        seed, tested = call.settings.random_state, 0.0
+        for train, test in (map(rows.weighty, split) for split in self._splits(call, rows)):
+            if len(np.unique(rows.y[train])) < 2 or not len(test):
                 continue
-            complexities = _complexities(call, _part(call.dataset, train), candidates)
+            complexities = _complexities(call, rows.distinct(train), candidates)
             chosen = [self._select(complexities[:pool]) for pool in pools]
             needed = np.unique(chosen)
-            members = list(self._map(_fitted, self._members(needed, seed), candidates[needed], X=known, y=labels))
-            votes = self._map(_vote, members, candidates[needed], X=X[test], classes=classes)
+            members = list(self._map(_fitted, self._members(needed, seed), candidates[needed], **rows.of(train)))
+            votes = self._map(_vote, members, candidates[needed], X=rows.X[test], classes=classes)
             totals = np.zeros((len(pools), len(test), len(classes)))
             for vote, candidate in zip(votes, needed):
                 totals[np.any(chosen == candidate, axis=1)] += vote
+            weights = np.ones(len(test)) if rows.weights is None else rows.weights[test]
+            tested += weights.sum()
             for pool, total in zip(pools, totals):
-                hits.setdefault(pool, []).append(classes[total.argmax(axis=1)] == y[test])
-        return {pool: np.concatenate(parts) for pool, parts in hits.items()}
+                is_right = classes[total.argmax(axis=1)] == rows.y[test]
+                hits.setdefault(pool, []).append(np.bincount(rows.observation[test], weights * is_right))
+        return {pool: np.concatenate(parts) for pool, parts in hits.items()}, tested
 
     def _members(self, candidates: np.ndarray, seed: int) -> Iterator[Any]:
         """Unfitted members, each seeded by its candidate's number."""
@@ -236,25 +248,40 @@ class ComplexitySubspaceClassifier(CleansInput, ClassifierMixin, MetaEstimatorMi
         return parallel(delayed(function)(member, columns, **shared) for member, columns in zip(members, subspaces))
 
 
-def _part(dataset: Dataset, rows: np.ndarray) -> Dataset:
-    """The table of some rows, in any order, with the classes that they have."""
-    present, labels = np.unique(dataset.labels[rows], return_inverse=True)
-    classes = tuple(dataset.classes[at] for at in present)
-    xp = namespace(dataset.values)
-    values = xp.take(dataset.values, xp.asarray(rows, device=dataset.values.device), axis=0)
-    return replace(dataset, values=values, labels=labels, classes=classes, rows=dataset.rows[rows])
+@dataclass(frozen=True)
+class _Rows:
+    """The training rows on the host, and the two results of `observations`."""
+
+    X: np.ndarray
+    y: np.ndarray
+    weights: np.ndarray | None
+    first: np.ndarray
+    observation: np.ndarray
+
+    def weighty(self, rows: np.ndarray) -> np.ndarray:
+        return rows if self.weights is None else rows[self.weights[rows] > 0]
+
+    def distinct(self, rows: np.ndarray) -> np.ndarray:
+        """One row for each observation among `rows`."""
+        return self.first[np.unique(self.observation[rows])]
+
+    def of(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        """The keywords of a member's `fit`."""
+        weights = {} if self.weights is None else {"sample_weight": self.weights[rows]}
+        return {"X": self.X[rows], "y": self.y[rows], **weights}
 
 
-def _complexities(call: Request, dataset: Dataset, candidates: np.ndarray) -> np.ndarray:
-    """The measure on each of (count, n_features) subspaces. One that was drawn twice is measured once."""
+def _complexities(call: Request, rows: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+    """The measure on some rows in each of (count, n_features) subspaces. One that was drawn twice is measured once."""
+    dataset = with_rows(call.dataset, rows)
     distinct, back = np.unique(candidates, axis=0, return_inverse=True)
     job = call.job(Subsets(features=dataset.columns[distinct].tolist()), dataset)
     (values,) = call.values(job).values()
     return values[back, 0]
 
 
-def _fitted(member: Any, columns: np.ndarray, X: np.ndarray, y: np.ndarray) -> Any:
-    return member.fit(X[:, columns], y)
+def _fitted(member: Any, columns: np.ndarray, X: np.ndarray, y: np.ndarray, **weights: np.ndarray) -> Any:
+    return member.fit(X[:, columns], y, **weights)
 
 
 def _vote(member: Any, columns: np.ndarray, X: np.ndarray, classes: np.ndarray) -> np.ndarray:
@@ -273,5 +300,5 @@ def _supported_pool(hits: Mapping[int, np.ndarray]) -> int:
     Selection costs diversity, so it has to show a gain. The error is that of a paired difference in hits.
     """
     plain, best = min(hits), max(hits, key=lambda pool: hits[pool].sum())
-    gain = hits[best].sum() - hits[plain].sum()
-    return best if gain > math.sqrt(np.count_nonzero(hits[best] != hits[plain])) else plain
+    gain = hits[best] * 1.0 - hits[plain]
+    return best if gain.sum() > math.sqrt(gain @ gain) else plain

@@ -168,7 +168,7 @@ def test_the_seed_alone_decides():
         ({"cv": 1}, "cv is 1"),
         ({"estimator": LinearRegression()}, "give a scikit-learn classifier"),
         ({"options": "gower"}, "give a dict"),
-        ({"options": {"random_state": 1}}, "the classifier itself"),
+        ({"options": {"random_state": 1}}, "the estimator itself"),
         ({"options": {"checkpoint": "run"}}, "does not apply"),
     ],
 )
@@ -194,3 +194,19 @@ def test_a_frame_is_cleaned_as_for_the_verbs():
         model = small(selection="easiest", n_features=1, options={"keep": "word"}).fit(frame, pa.array(y))
     assert (set(model.candidates_.ravel()), set(model.subspaces_.ravel())) == ({1, 2}, {2})
     assert model.score(frame[::-1], y[::-1]) == 1
+
+
+def test_weights_reach_the_members_and_the_validation():
+    model = small(DecisionTreeClassifier()).fit(np.zeros((12, 3)), np.tile([0, 1], 6), np.tile([3, 1], 6))
+    assert model.predict_proba(np.zeros((1, 3))).tolist() == [[0.75, 0.25]]
+    assert set(model.validation_scores_.values()) == {0.75}
+    with pytest.raises(gcx.InputError, match="KNeighborsClassifier takes no sample_weight"):
+        small().fit(*one_useful_column(30), np.ones(30))
+
+
+def test_copies_do_not_flatter_the_validation():
+    rng = np.random.default_rng(0)
+    X, y = np.tile(rng.normal(size=(60, 20)), (5, 1)), np.tile(rng.integers(0, 2, 60), 5)
+    model = small().fit(X, y)
+    assert max(model.validation_scores_.values()) < 0.75
+    assert model.complexities_.min() > 0.25

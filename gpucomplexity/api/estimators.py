@@ -1,0 +1,40 @@
+"""What the ensemble and the selector check alike."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from array_api_compat import is_array_api_obj
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import assert_all_finite, column_or_1d
+
+from gpucomplexity_backends import to_host
+
+from ..data.validation.arrays import as_array
+from ..errors import InputError
+
+
+def checked_options(estimator: Any) -> dict[str, Any]:
+    """An estimator's `options`, which may not repeat its own parameters."""
+    if not isinstance(estimator.options, Mapping | None):
+        raise InputError(f"options is {estimator.options!r}; give a dict, such as {{'metric': 'manhattan'}}")
+    options = dict(estimator.options or {})
+    for name in options.keys() & {"checkpoint", *estimator.get_params(deep=False)}:
+        remedy = "give it to the estimator itself" if hasattr(estimator, name) else "it does not apply here"
+        raise InputError(f"options has {name!r}; {remedy}")
+    return options
+
+
+def class_labels(estimator: Any, y: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """`y` on the host, just as it is given; its sorted classes; and each row's position among them."""
+    if y is None:
+        raise InputError(f"{type(estimator).__name__} requires y to be passed, but the target y is None")
+    y = column_or_1d(to_host(as_array(y, "y")) if is_array_api_obj(y) else y, warn=True)
+    assert_all_finite(y, input_name="y")
+    check_classification_targets(y)
+    classes, labels = np.unique(y, return_inverse=True)
+    if len(classes) == 1:
+        raise InputError(f"y has one class, {classes.tolist()[0]!r}; rows of at least two are needed")
+    return y, classes, labels
