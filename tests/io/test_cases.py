@@ -125,6 +125,7 @@ SIZES = np.random.default_rng(1).normal(5, 1.2, 400)
         (arff(csv(False, v=SIZES, w=ROW % 70 / 10), v="real", w="real"), "could be 'w', but"),
         (arff("1,0,.5\n0,1,.7\n", "'r: -C 2'", p="{0,1}", q="{0,1}", v="real"), "could be 'p', 'q'"),
         ("a\tclass\n661\tp\n1.234\tq\n", "line 3: '1.234' .*--decimal"),
+        (csv(p=np.array(["1.5 %", ".5 %"])[Y], label=Y), "line 2: column 'p' .* unit"),
         (f"{HEAD}\n<0.1,<0.1,Köln,ill\n{BODY}", "'<0.1' in line 2"),
         (f"{HEAD}\n<0.1,< 5,,\n{BODY}", "'<0.1' in line 2"),
         (f"{HEAD}\nBDL,BDL,Köln,ill\n{BODY}", "'BDL' in line 2"),

@@ -15,7 +15,7 @@ _GROUPED = {
     mark: re.compile(rf"[+-]?[1-9][0-9]{{0,2}}([{other} '\u2019][0-9]{{3}})+([{mark}][0-9]*)?")
     for mark, other in (".,", ",.")
 }
-_DRESSED = re.compile(r"[-+(<>~]?[$€£¥₹]? ?-?[0-9]+([., ][0-9]+)*( ?[-%‰°$€£¥₹)]| ?°?[^\W\d][\w/]{0,4})?")
+_DRESSED = re.compile(r"[-+(<>~]?[$€£¥₹]? ?-?[.,]?[0-9]+([., ][0-9]+)*( ?[-%‰°$€£¥₹)]| ?°?[^\W\d][\w/]{0,4})?")
 """A number with a currency, a unit or an accountant's minus."""
 
 
