@@ -249,6 +249,9 @@ class Backend(Protocol):
     def graph_components(self, joined: Array) -> Array:
         """The lowest row of each row's connected component, given (batch, size, size) symmetric flags."""
 
+    def count_triangles(self, joined: Array, at_every_corner: bool) -> Array:
+        """(batch, size) float64: the triangles that each row is in, or is the lowest row of, given such flags."""
+
     def matvec(self, matrices: Array, vectors: Array) -> Array:
         """Each of (batch, m, size) matrices times its vector, summed in an order that the batch does not affect."""
 

@@ -95,7 +95,7 @@ def test_tiles_and_threads_change_nothing(monkeypatch, transitivity):
     x, y = sample("tied", 120, 3, classes=2)
     whole = three(x, y, transitivity=transitivity)
     assert whole == expected(x, y, transitivity=transitivity)
-    monkeypatch.setattr(neighbour_graph, "PRODUCT_SIDE", 17)
+    monkeypatch.setattr("gpucomplexity_backends.portable.triangles.PRODUCT_SIDE", 17)
     for backend in ("numpy", "array_api"):
         assert three(x, y, transitivity=transitivity, backend=backend, memory_limit=100_000, n_jobs=3) == whole
 

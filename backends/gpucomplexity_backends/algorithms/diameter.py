@@ -1,4 +1,4 @@
-"""How far rows reach: the diameter, and the farthest row of one's own class."""
+"""The greatest distances: the diameter, and the farthest row of one's own class."""
 
 from __future__ import annotations
 
@@ -19,10 +19,10 @@ def diameter(backend: Backend, rows: Rows, norm: Norm) -> Array:
     def distances_from(point: Array) -> Array:
         return backend.distances(point[:, None, :], columns, norm)[:, 0, :]
 
-    radius = reach = length_of(xp, distances_from(xp.mean(columns, axis=2)), norm)
+    radius = found = length_of(xp, distances_from(xp.mean(columns, axis=2)), norm)
     for _ in range(2):
-        reach = distances_from(pick(backend, points, xp.argmax(reach, axis=1)))
-    known = xp.max(reach, axis=1)
+        found = distances_from(pick(backend, points, xp.argmax(found, axis=1)))
+    known = xp.max(found, axis=1)
     to_beat = length_of(xp, known, norm)[:, None] * (1 - 1e-9)  # far more than rounding can take from the radii
     may_end = rows.is_first & (radius + xp.max(radius, axis=1, keepdims=True) >= to_beat)
     count = int(xp.max(xp.count_nonzero(may_end, axis=1)))
@@ -47,5 +47,5 @@ def farthest_friend(backend: Backend, rows: Rows, norm: Norm) -> Array:
     stop = backend.take_rows(xp.cumulative_sum(counts, axis=1), labels)
     first = stop - backend.take_rows(counts, labels)
     floor = backend.full((labels.shape[0],), 0.0)
-    reach = backend.farthest(backend.take_rows(rows.points, by_label), first, stop, floor, norm)
-    return backend.take_rows(reach, xp.argsort(by_label, axis=1, stable=False))
+    found = backend.farthest(backend.take_rows(rows.points, by_label), first, stop, floor, norm)
+    return backend.take_rows(found, xp.argsort(by_label, axis=1, stable=False))

@@ -61,14 +61,15 @@ def kmeans(
 
 
 def to_grid(backend: Backend, points: Array) -> Grid:
+    """The points, centred and rounded to a grid on which any sum of rows is exact."""
     xp = backend.xp
     bits = 52 - points.shape[1].bit_length()
     origin = sample_median(xp, points)
     columns = transposed(xp, points) - origin[:, :, None]
     backend.workers.check()
-    reach = xp.max(xp.abs(columns), axis=1)
-    most = xp.max(reach, axis=1, keepdims=True)
-    least = xp.min(xp.where(reach > 0, reach, most), axis=1)
+    extent = xp.max(xp.abs(columns), axis=1)
+    most = xp.max(extent, axis=1, keepdims=True)
+    least = xp.min(xp.where(extent > 0, extent, most), axis=1)
     top, bottom = np.frexp(to_host(xp.stack([most[:, 0], least])))[1]
     needed = np.clip(-((bottom - top - SPARE_BITS) // bits), 1, MAX_LIMBS)
     scale = backend.asarray(np.ldexp(1.0, np.minimum(bits - top, 1000)))
@@ -88,7 +89,7 @@ def to_grid(backend: Backend, points: Array) -> Grid:
 
 
 def _seeds(backend: Backend, grid: Grid, k: int, n_init: int, seed: int) -> Array:
-    """(batch, n_init, k, features). Every subset uses the same random numbers, wherever it stands."""
+    """k-means++ seeds, (batch, n_init, k, features). Every subset uses the same random numbers, wherever it stands."""
     xp = backend.xp
     batch, n, _ = grid.points.shape
     uniforms = np.random.default_rng(seed).random((n_init, k)).T.copy()

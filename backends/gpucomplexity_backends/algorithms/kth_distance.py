@@ -1,4 +1,4 @@
-"""How far each row reaches: to its k-th nearest row, or to a fixed length."""
+"""The radius of each row's neighbourhood: the distance to its k-th nearest row, or a fixed length."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def fixed_radius(backend: Backend, shape: tuple[int, int], within: Callable[[np.
 
 
 def kth_distances(backend: Backend, points: Array, norm: Norm, k: int) -> KthDistance:
-    """As far as each row's k-th nearest other row. Under the tie rule the row itself always comes first."""
+    """The distance to each row's k-th nearest other row. Under the tie rule the row itself always comes first."""
     xp, (batch, n, _) = backend.xp, points.shape
     columns = transposed(xp, points)
     parts = backend.workers.map(

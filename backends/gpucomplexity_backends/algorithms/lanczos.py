@@ -52,7 +52,7 @@ def leading_eigenpairs(backend: Backend, matrices: Array) -> tuple[np.ndarray, A
 
 
 def _steps_to_next_look(backend: Backend, steps: int, size: int) -> int:
-    """A look at the residuals waits for the device, which costs a GPU more than some needless steps."""
+    """Steps until the residuals are checked. A check waits for the device, which costs a GPU more than some steps."""
     if backend.xp is not np:
         return max(steps // 2, 32)
     return max(steps // 4, 4 if size < 512 else 1) if steps else 12

@@ -1,13 +1,12 @@
 """Graphs that join nearby rows of one group, as dense blocks.
 
-Two rows of a group are joined if either reaches the other. Both ends of a pair see the same distance, so
+Two rows of a group are joined if either is in the other's neighbourhood. Both see the same distance, so
 any tile of the adjacency matrix follows from that tile of distances.
 A block's padding depends on its own size alone, so no result depends on the rest of the batch.
 """
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -20,8 +19,6 @@ from .sparse_matrix import SparseMatrix
 
 TILES_PER_STACK = 8
 """Small blocks are stacked until they fill this many tiles, which hides the cost of each call."""
-PRODUCT_SIDE = 384
-"""Tiles of a product this wide run near BLAS's peak, and waste little beside the diagonal."""
 LARGE_BLOCK = 4096
 """From so many rows, the host holds no dense matrix of floats for a block."""
 SAME_EIGENVALUE = 1e-11
@@ -31,9 +28,9 @@ SAME_EIGENVALUE = 1e-11
 class NeighbourGraph:
     """The graph within each class of a batch of at most 32,767 rows each. Its results are (batch, rows)."""
 
-    def __init__(self, backend: Backend, points: Array, labels: Array, norm: Norm, reach: KthDistance) -> None:
-        self.backend, self.xp, self.points, self.norm, self.reach = backend, backend.xp, points, norm, reach
-        self.shape, self.has_ties = labels.shape, bool(self.xp.any(reach.key < NO_TIE))
+    def __init__(self, backend: Backend, points: Array, labels: Array, norm: Norm, radius: KthDistance) -> None:
+        self.backend, self.xp, self.points, self.norm, self.radius = backend, backend.xp, points, norm, radius
+        self.shape, self.has_ties = labels.shape, bool(self.xp.any(radius.key < NO_TIE))
         self.stacks = _stacks(backend, to_host(labels))
         self.adjacency = backend.workers.map(
             lambda stack: self._matrices(stack, lambda joined, _: joined, self.xp.bool), self.stacks
@@ -44,8 +41,8 @@ class NeighbourGraph:
         return self._per_row(lambda joined: xp.sum(xp.astype(joined, xp.int8), axis=2, dtype=xp.int16))
 
     def triangles(self, at_every_corner: bool) -> Array:
-        """How many triangles each row is in; or, at a third of the cost, is the first corner of."""
-        return self._per_row(lambda joined: _triangles(self.backend, joined, at_every_corner))
+        """How many triangles each row is in; or, at less cost, is the first corner of."""
+        return self._per_row(lambda joined: self.backend.count_triangles(joined, at_every_corner))
 
     def hub_scores(self, weigh: Callable[[Array], Array] | None, unique_id: Array) -> Array:
         """The leading eigenvector, with a greatest entry of 1, or zeros if no edge has weight.
@@ -91,7 +88,7 @@ class NeighbourGraph:
         return self._spread(self.stacks, self._map(function, self.adjacency))
 
     def _map(self, function: Callable[[Any], Any], stacks: list[Any]) -> list[Any]:
-        """Large blocks come first, and take turns, for memory's sake. The work on each has threads of its own."""
+        """Large blocks come first, one at a time, for memory's sake. The work on each has threads of its own."""
         large = sum(stack.shape[1] >= LARGE_BLOCK for stack in stacks)
         return [*map(function, stacks[:large]), *self.backend.workers.map(function, stacks[large:])]
 
@@ -122,12 +119,12 @@ class NeighbourGraph:
     def _tiles(self, stack: np.ndarray, entries: Callable[[Array, Array], Array]) -> Callable[[slice], Array]:
         """What gives some rows of `_matrices`."""
         xp, backend, size, n = self.xp, self.backend, stack.shape[1], self.shape[1]
-        points, key = self._take(self.points, stack), self._take(self.reach.key, stack)
+        points, key = self._take(self.points, stack), self._take(self.radius.key, stack)
         columns, place, norm = transposed(xp, points), xp.astype(backend.arange(size), xp.int16), self.norm
         if norm.caps is not None:
             norm = Norm(norm.power, xp.take(norm.caps, backend.asarray(stack[:, 0] // n), axis=0))
-        # Padding reaches NaN, which spreads through `maximum` and fails every comparison.
-        far = xp.where(backend.asarray(stack >= 0), self._take(self.reach.distance, stack), xp.nan)
+        # Padding has a radius of NaN, which spreads through `maximum` and fails every comparison.
+        far = xp.where(backend.asarray(stack >= 0), self._take(self.radius.distance, stack), xp.nan)
         ids = backend.asarray((stack % n).astype(np.int32))
 
         def tile_of(tile: slice) -> Array:
@@ -136,8 +133,8 @@ class NeighbourGraph:
             joined = (distance <= xp.maximum(mine, theirs)) & (place[tile, None] != place)
             if self.has_ties:
                 keys = ids[:, tile, None] ^ ids[:, None, :]
-                reaches = (distance < mine) | ((distance == mine) & (keys <= key[:, tile, None]))
-                joined &= reaches | (distance < theirs) | ((distance == theirs) & (keys <= key[:, None, :]))
+                inside = (distance < mine) | ((distance == mine) & (keys <= key[:, tile, None]))
+                joined &= inside | (distance < theirs) | ((distance == theirs) & (keys <= key[:, None, :]))
             return entries(joined, distance)
 
         return tile_of
@@ -157,31 +154,3 @@ def _stacks(backend: Backend, groups: np.ndarray) -> list[np.ndarray]:
         rows = np.where(place < counts[alike, None], order.take(starts[alike, None] + place, mode="clip"), -1)
         stacks += [rows[tile] for tile in tiles(backend, len(rows), 8 * size * size // TILES_PER_STACK)]
     return stacks
-
-
-def _triangles(backend: Backend, joined: Array, at_every_corner: bool) -> Array:
-    """An edge i < k is in as many triangles as there are paths i - j - k. Such counts are exact in float32."""
-    xp, (count, size, _) = backend.xp, joined.shape
-    ones = xp.astype(joined, xp.bool if xp is np and size >= LARGE_BLOCK else xp.float32)  # or a strip at a time
-    side = PRODUCT_SIDE if xp is np else max(PRODUCT_SIDE, math.isqrt(backend.tile_bytes // (16 * count)))
-    wide = xp.float32 if side * size < 1 << 24 else xp.float64
-    spans = [slice(first, min(first + side, size)) for first in range(0, size, side)]
-    if not at_every_corner:
-        for span in spans:  # the tiles below the diagonal are never read
-            ones[:, span, span] = xp.triu(ones[:, span, span])
-
-    def of_tile(tile: tuple[slice, slice]) -> tuple[Array, Array]:
-        first, last = tile
-        between = slice(0, size) if at_every_corner else slice(first.start, last.stop)
-        left, right = ones[:, first, between], ones[:, between, last]
-        paths = xp.astype(left, xp.float32, copy=False) @ xp.astype(right, xp.float32, copy=False)
-        paths *= ones[:, first, last]
-        return xp.sum(paths, axis=2, dtype=wide), xp.sum(paths, axis=1, dtype=wide)
-
-    upper = [(first, last) for at, first in enumerate(spans) for last in spans[at:]]
-    total = backend.full((count, size), 0.0)
-    for (first, last), (by_row, by_column) in zip(upper, backend.workers.map(of_tile, upper)):
-        total[:, first] += xp.astype(by_row, xp.float64)
-        if at_every_corner and first != last:
-            total[:, last] += xp.astype(by_column, xp.float64)
-    return total / 2 if at_every_corner else total

@@ -40,7 +40,7 @@ def centres(xp: Any, balls: Balls) -> Balls:
 
 
 class UniqueLabelledPoints:
-    """The distinct labelled points of a cloud. Copies share one, so they cost no distance.
+    """The distinct labelled points of each subset. Copies share one, so they cost no distance.
 
     Methods take and return (batch, rows) arrays; a radius must be the same for all copies of a row.
     """

@@ -14,7 +14,7 @@ def cover_by_gain(unique: UniqueLabelledPoints, radius: Array, ties: Array | Non
     """Again and again, take the uncovered row whose ball holds the most uncovered rows.
 
     Among equal gains the least of `ties` wins, before the order of rows counts. It should take few values:
-    balls whose `ties` rise along a line are taken one in a round.
+    balls whose `ties` rise along a chain are taken one in a round.
     """
     return _cover(unique, radius, ties, None)
 

@@ -36,7 +36,7 @@ class CompiledBackend(PortableBackend, ABC):
     def launch(self, kernel: Callable, count: int, *args: Any, cost: float = 0) -> None:
         """Run a kernel of `dialect` over `count` items; arrays must be C-contiguous.
 
-        A `cost`, in rough nanoseconds an item, says that the kernel needs no atomics and may be split.
+        A `cost`, in estimated nanoseconds an item, says that the kernel needs no atomics and may be split.
         """
 
     @abstractmethod

@@ -85,7 +85,7 @@ def _collect_edges(
     first: int, stop: int, comp: Array, spans: Array, width: int, edge_key: Array, edge_dist: Array,
     u: Array, v: Array, length: Array,
 ) -> None:  # fmt: skip
-    """Every place in `edge_key` has an edge, but the last place of each subset's root."""
+    """Turn keys into edges. Every place in `edge_key` has one, but the last place of each subset's root."""
     m = i32(u.shape[1])
     for item in range(first + thread(), stop, threads()):
         b = item // m
@@ -169,7 +169,7 @@ def _propose(
 
 
 def _rests(own: int, largest: Array, b: int) -> bool:
-    """The largest component needs no edge of its own, and its search would be the dearest."""
+    """Whether a component is the largest, which needs no edge of its own and whose search would be the dearest."""
     return i64(largest[b] & u64(0xFFFFFFFF)) == own + 1
 
 
@@ -219,6 +219,7 @@ def _merge(
     first: int, stop: int, comp: Array, parent: Array, size: Array, bound: Array, key: Array,
     spans: Array, largest: Array,
 ) -> None:  # fmt: skip
+    """Give each point its new root, and find each subset's largest component."""
     for point in range(first + thread(), stop, threads()):
         own = comp[point]
         root = find_root(parent, own)

@@ -80,6 +80,10 @@ class Packed:
         return replace(self, x=xp.concat([self.x, more.x]), rounded=rounded)
 
 
+def form_of(norm: Norm) -> int:
+    return (norm.power == 1) + 2 * (norm.caps is not None)
+
+
 def caps_of(backend: CompiledBackend, points: Array, norm: Norm) -> Array:
     """`Norm.caps` as a kernel takes them. The result must not be written to."""
     if norm.caps is None:
@@ -92,7 +96,7 @@ def fit_scaling(backend: CompiledBackend, points: Array, norm: Norm) -> Float32S
     centre = xp.ascontiguousarray(sample_median(xp, points))
     scale, approx_caps = xp.empty(len(points)), xp.empty(caps.shape, dtype=f32)
     backend.launch(_scales, len(points), _radius(backend, points, centre), caps, scale, approx_caps)
-    return Float32Scaling(centre, scale, caps, approx_caps, norm.power, (norm.power == 1) + 2 * (norm.caps is not None))
+    return Float32Scaling(centre, scale, caps, approx_caps, norm.power, form_of(norm))
 
 
 def _scales(first: int, stop: int, radius: Array, caps: Array, scale: Array, approx_caps: Array) -> None:

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 
 class Cells(NamedTuple):
+    """Rows sorted into cells, and their groups."""
+
     points: Array
     """Sorted by cell, as are the rows of all else."""
     groups: Array
@@ -34,9 +36,9 @@ class Cells(NamedTuple):
 
 
 def cells_of(backend: Backend, points: Array, groupings: Array) -> Cells:
-    lines = to_host(groupings)
-    firsts, order = np.append(0, np.cumsum(lines.max(axis=1) + 1)), np.lexsort(lines)
-    groups = np.ascontiguousarray(lines.T[order] + firsts[:-1])
+    labels = to_host(groupings)
+    firsts, order = np.append(0, np.cumsum(labels.max(axis=1) + 1)), np.lexsort(labels)
+    groups = np.ascontiguousarray(labels.T[order] + firsts[:-1])
     ends = np.append((groups[1:] != groups[:-1]).any(axis=1), True)
     whole = (backend.asarray(array.astype(i32)) for array in (groups, ends, firsts, np.bincount(groups.ravel()), order))
     return Cells(backend.xp.ascontiguousarray(points[backend.asarray(order)]), *whole)
@@ -45,7 +47,7 @@ def cells_of(backend: Backend, points: Array, groupings: Array) -> Cells:
 def put_means(
     sums: Array, slot: int, groups: Array, firsts: Array, sizes: Array, order: Array, row: int, out: Array
 ) -> None:
-    """Turn a row's line of (groups, slots) `sums` into its two means in (2, groupings, rows) `out`."""
+    """Turn a row's column of (groups, slots) `sums` into its two means in (2, groupings, rows) `out`."""
     for at in range(groups.shape[1]):
         mine, least = groups[row, at], FAR
         for group in range(firsts[at], firsts[at + 1]):

@@ -1,4 +1,4 @@
-"""Sites in the order of their groups, so that a search skips whole leaves of a group that it does not seek."""
+"""Unique points in the order of their groups, so that a search skips whole leaves of a group that it does not seek."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def by_group(backend: CompiledBackend, unique: UniquePoints, group: Array) -> UniquePoints:
-    """The same sites, sorted by `group`, which has an entry for each. Within a group they keep their order."""
+    """The same points, sorted by `group`, which has an entry for each. Within a group they keep their order."""
     xp, batch, numbers = backend.xp, len(unique.sizes), backend.arange(unique.count)
     keys = xp.where(unique.spans[:, FIRST] < unique.spans[:, STOP], group, PADDING_LABEL).reshape(batch, -1)
     order = (xp.argsort(keys, axis=1, stable=True) + backend.arange(batch)[:, None] * unique.width).ravel()

@@ -42,6 +42,7 @@ def rows_of(keys: Array) -> Array:
 
 
 def _choose_axes(first: int, stop: int, points: Array, sizes: Array, rows: Array, size: int, axes: Array) -> None:
+    """For each node of a level, the feature in which a sample of its rows varies most."""
     for item in range(first + thread(), stop, threads()):
         b = item // axes.shape[1]
         node = item - b * axes.shape[1]

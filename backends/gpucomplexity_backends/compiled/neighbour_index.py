@@ -1,4 +1,4 @@
-"""Trees and neighbours of rows, from searches over their sites."""
+"""Trees and neighbours of rows, from searches over their unique points."""
 
 from __future__ import annotations
 
@@ -23,6 +23,8 @@ NO_GROUP = -3
 
 
 class TreeIndex:
+    """The `NeighbourIndex` of a backend with kernels: every answer comes from its one `search` or `scan_balls`."""
+
     def __init__(self, backend: CompiledBackend, rows: Rows, norm: Norm) -> None:
         self.backend, self.xp, self.rows, self.norm = backend, backend.xp, rows, norm
         self._by_class: tuple[Array, UniquePoints] | None = None
@@ -32,7 +34,7 @@ class TreeIndex:
         return self._unique_around(self.rows.points)
 
     def _unique_around(self, points: Array) -> UniquePoints:
-        """The sites, in a frame that is made for `points`."""
+        """The unique points, under a float32 scaling that is fitted to `points`."""
         return find_unique_points(
             self.backend, self.rows.points, self.rows.unique_id, fit_scaling(self.backend, points, self.norm)
         )
@@ -143,13 +145,13 @@ def _points_to_rows(
     first: int, stop: int, slots: Array, near: Array, dist: Array, base: int, spans: Array, members: Array,
     skip_self: int, index: Array, distance: Array,
 ) -> None:  # fmt: skip
-    """Merge the rows of each query's sites by (distance, xor)."""
+    """Merge the rows of each query's points by (distance, xor)."""
     k = i32(index.shape[2])
-    for line in range(first + thread(), stop, threads()):
-        b, i, slot = spans[base + line, SUBSET], members[spans[base + line, FIRST]], slots[line]
+    for query in range(first + thread(), stop, threads()):
+        b, i, slot = spans[base + query, SUBSET], members[spans[base + query, FIRST]], slots[query]
         filled = i32(0)
         for place in range(near.shape[1]):
-            point, found = near[line, place], dist[line, place]
+            point, found = near[query, place], dist[query, place]
             if point < 0 or found > distance[b, slot, k - 1]:
                 break
             for rank in range(min(spans[point, STOP] - spans[point, FIRST], k + skip_self)):

@@ -1,9 +1,9 @@
 """Which balls meet, judged in float32 wherever that is sure.
 
-The root of a rough distance, or under power 1 the distance itself, is within (d + 4)u of the exact length in
-relative terms, plus u|z| for each end (see `approx`). So each ball gets a `low` and a `high` radius, moved by
-four times its share of that. A pair within the sum of the lows meets, one beyond the sum of the highs does
-not, and `balls_intersect` settles the rest.
+The root of an approximate distance, or under power 1 the distance itself, is within (d + 4)u of the exact length
+in relative terms, plus u|z| for each end (see `float32_filter`). So each ball gets a `low` and a `high` radius,
+moved by four times its share of that. A pair within the sum of the lows meets, one beyond the sum of the highs
+does not, and `balls_intersect` settles the rest.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from . import CompiledBackend
 
 WIDEST = {1: 2.0**118, 2: 2.0**59}
-"""By power, a rough radius that reaches every point, while sums of two and their squares still fit float32."""
+"""By power, a scaled radius that holds every point, while sums of two and their squares still fit float32."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class RadiusQuery:
     values: Array
     greatest: int
     x: Array
-    """The points of the whole cloud, (batch * rows, features)."""
+    """The points of the whole batch, (batch * rows, features)."""
 
 
 def side_of(backend: CompiledBackend, points: Array, scaling: Float32Scaling, balls: Balls) -> Side:
@@ -59,5 +59,6 @@ def side_of(backend: CompiledBackend, points: Array, scaling: Float32Scaling, ba
 
 
 def balls_intersect(x: Array, i: int, j: int, radii: float, caps: Array, b: int, power: int) -> bool:
+    """The exact test: whether the length between rows i and j is less than the sum of two radii."""
     exact = distance(x, i, j, caps, b, power)
     return (sqrt(exact) if power == 2 else exact) < radii

@@ -39,7 +39,7 @@ def lower_bound(members: Array, low: int, high: int, value: int) -> int:
 
 
 def by_xor(members: Array, low: int, high: int, i: int, rank: int) -> int:
-    """The member of [low, high) with the least xor with i, or for a `rank` above 0 the next ones."""
+    """The row in [low, high) with the least xor with i, or for a `rank` above 0 the next ones."""
     while high - low > 1:
         bit = top_bit(members[low] ^ members[high - 1])
         split = lower_bound(members, low, high, members[high - 1] & -bit)

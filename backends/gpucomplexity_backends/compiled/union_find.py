@@ -1,4 +1,4 @@
-"""A union-find forest that many threads may use at once. A root is the lowest member of its set."""
+"""A union-find forest that many threads may use at once. A root is the lowest element of its set."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def unite(parent: Array, i: int, j: int) -> None:
 
 
 def roots_of(backend: CompiledBackend, parent: Array, batch: int) -> Array:
-    """(batch, n): the roots in `batch` forests of one size, each counted from its own first member."""
+    """(batch, n): the roots in `batch` forests of one size, each counted from its own first element."""
     roots = backend.xp.empty((batch, len(parent) // batch), dtype=i64)
     backend.launch(_roots, len(parent), parent, roots)
     return roots

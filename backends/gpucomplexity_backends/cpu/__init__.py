@@ -23,6 +23,7 @@ from . import (
     search,
     sort_rows,
     svm,
+    triangles,
 )
 from .jit import compiled, is_on_disk
 from .neighbour_index import CpuIndex
@@ -51,6 +52,8 @@ def kernels_on_disk(primitives: Collection[str] = ()) -> bool:
 
 
 class NumbaBackend(CompiledBackend):
+    """The backend whose primitives are serial Numba kernels, run in pieces on the job's threads."""
+
     name = "numpy"
     splits_leaves = True
     precision: str | None = None
@@ -114,4 +117,5 @@ class NumbaBackend(CompiledBackend):
     lloyd = lloyd.lloyd
     kth_nearest = kth_distance.kth_nearest
     residual_overlap = residual_overlap.residual_overlap
+    count_triangles = triangles.count_triangles
     solve_svm = svm.solve_svm

@@ -2,22 +2,34 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..compiled.float32_filter import LEAF, caps_of, distance, fit_scaling, least_rival, pack, term
+from ..compiled.float32_filter import (
+    CAPPED_SQUARES,
+    LEAF,
+    SIDES,
+    SQUARES,
+    caps_of,
+    distance,
+    fit_scaling,
+    form_of,
+    least_rival,
+    pack,
+    term,
+)
 from ..protocol import Array, Norm
 from .product_filter import ProductFilter
 from .product_search import farthest_by_products
-from .simd import LANES, at_most, first_lane, splat
+from .simd import LANES, absolute, at_most, first_lane, lesser, load, load_one, splat, store
 from .tile import lanes_below, offset_of, tile
 
 if TYPE_CHECKING:
     from . import NumbaBackend
 
-STRIP = 1024
-"""Rows whose running sums stay in the first-level cache."""
+STRIP = 256
+"""Rows that stay in the first-level cache while the queries pass by."""
 
 
 def distances(backend: NumbaBackend, queries: Array, columns: Array, norm: Norm) -> Array:
@@ -25,22 +37,52 @@ def distances(backend: NumbaBackend, queries: Array, columns: Array, norm: Norm)
     out = np.empty((batch, m, n))
     caps = caps_of(backend, queries, norm)
     arrays = map(np.ascontiguousarray, (queries, columns, caps))
-    backend.launch(_distances, batch * m * -(-n // STRIP), *arrays, norm.power, out, cost=d * min(n, STRIP) / 4)
+    backend.launch(
+        _distances, batch * m * -(-n // STRIP), *arrays, form_of(norm), out, cost=10 + d * min(n, STRIP) / 16
+    )
     return out
 
 
-def _distances(first: int, stop: int, queries: Array, columns: Array, caps: Array, power: int, out: Array) -> None:
-    _, m, n = out.shape
+def _distances(first: int, stop: int, queries: Array, columns: Array, caps: Array, form: int, out: Array) -> None:
+    """An item is one query and a strip of rows. Constant forms let the compiler take the branches out of the loop."""
+    (_, m, n), d = out.shape, columns.shape[1]
     strips = (n + STRIP - 1) // STRIP
     for item in range(first, stop):
         b, low, q = item // (m * strips), item // m % strips * STRIP, item % m
-        total = out[b, q, low : low + STRIP]
-        for j in range(len(total)):
-            total[j] = 0.0
-        for f in range(columns.shape[1]):
-            column, value, cap = columns[b, f, low : low + STRIP], queries[b, q, f], caps[b, f]
-            for j in range(len(total)):
-                total[j] += term(value - column[j], cap, power)
+        point, high = queries[b, q], min(low + STRIP, n)
+        for j in range(low, high - 31, 32):
+            if form == SQUARES:
+                sums = _exact_sums(point, columns, b * d * n + j, caps[b], SQUARES)
+            elif form == SIDES:
+                sums = _exact_sums(point, columns, b * d * n + j, caps[b], SIDES)
+            else:
+                sums = _exact_sums(point, columns, b * d * n + j, caps[b], form)
+            for at in range(4):
+                store(out, (b * m + q) * n + j + 8 * at, sums[at])
+        rest = out[b, q, high & -32 : high]
+        for j in range(len(rest)):
+            rest[j] = 0.0
+        for f in range(d if len(rest) else 0):
+            column, value, cap = columns[b, f, high & -32 : high], point[f], caps[b, f]
+            for j in range(len(rest)):
+                rest[j] += term(value - column[j], cap, 2 - (form & 1))
+
+
+def _exact_sums(point: Array, columns: Array, at: int, caps: Array, form: int) -> Any:
+    """Four vectors: the distances to the 32 rows whose first feature is at the flat offset `at`."""
+    a = b = c = d = splat(0.0)
+    for f in range(len(point)):
+        value, cap, i = load_one(point, f), load_one(caps, f), at + f * columns.shape[2]
+        a, b = a + _terms(value - load(columns, i), cap, form), b + _terms(value - load(columns, i + 8), cap, form)
+        c = c + _terms(value - load(columns, i + 16), cap, form)
+        d = d + _terms(value - load(columns, i + 24), cap, form)
+    return a, b, c, d
+
+
+def _terms(side: Any, cap: Any, form: int) -> Any:
+    if form >= CAPPED_SQUARES:
+        side = lesser(absolute(side), cap)
+    return absolute(side) if form & 1 else side * side
 
 
 def farthest(backend: NumbaBackend, points: Array, first: Array, stop: Array, floor: Array, norm: Norm) -> Array:

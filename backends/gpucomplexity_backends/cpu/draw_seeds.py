@@ -1,4 +1,4 @@
-"""One step of k-means++ on the CPU."""
+"""One step of k-means++ seeding (Arthur and Vassilvitskii, 2007) on the CPU."""
 
 from __future__ import annotations
 
@@ -64,6 +64,7 @@ def _lower(distance: Array, i: int, found: Array) -> Array:
 
 
 def _draw(first: int, stop: int, nearest: Array, scales: Array, uniforms: Array, strips: Array, drawn: Array) -> None:
+    """An item is one run's draw: the strip is found from the strips' weights, and then the row within it."""
     for item in range(first, stop):
         b, run = divmod(item, len(uniforms))
         distance, weights, scale, total = nearest[b, run], strips[b, run], scales[b, run], 0.0

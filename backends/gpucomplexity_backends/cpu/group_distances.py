@@ -1,6 +1,6 @@
 """Sums of distances for each group of rows, on the CPU.
 
-Narrow points go 32 rows in the lanes, against every row in turn. Wide ones go through matrix products.
+Narrow points go 32 rows in the lanes, against one row after another. Wide ones go through matrix products.
 """
 
 from __future__ import annotations
@@ -47,6 +47,7 @@ def group_distances(backend: NumbaBackend, points: Array, groupings: Array) -> t
 
 
 def _sum_blocks(first: int, stop: int, cells: tuple, block: Array, sums: Array, out: Array) -> None:
+    """An item is 32 rows, one in each lane, whose distances to all rows are summed by group."""
     x, groups, ends, firsts, sizes, order = cells
     n, d = x.shape
     zero = splat(f64(0))
@@ -118,19 +119,22 @@ def _sums_by_products(backend: NumbaBackend, cells: Cells) -> Array:
 
 
 def _to_lengths(products: Array, x: Array, squares: Array, top: int, left: int) -> None:
-    """In place. The error of ``a.a + b.b - 2 a.b`` is at most (2 d + 8) roundoffs of ``a.a + b.b``."""
-    doubtful, theirs = (2 * x.shape[1] + 8) * 2.0**-53 / TOLERANCE, squares[left:]
+    """Turn a tile of products into Euclidean lengths in place, and measure anew those that cancellation spoils.
+
+    The error of ``a.a + b.b - 2 a.b`` is at most (2 d + 8) roundoffs of ``a.a + b.b``.
+    """
+    least_sure, theirs = (2 * x.shape[1] + 8) * 2.0**-53 / TOLERANCE, squares[left:]
     for i in range(len(products)):
-        line, mine, doubts = products[i], squares[top + i], 0
-        for j in range(len(line)):
+        lengths, mine, n_unsure = products[i], squares[top + i], 0
+        for j in range(len(lengths)):
             both = mine + theirs[j]
-            square = both - 2 * line[j]
-            doubt = square < doubtful * both
-            line[j] = -1.0 if doubt else np.sqrt(abs(square))
-            doubts += doubt
-        for j in range(len(line) if doubts else 0):
-            if line[j] < 0:
-                line[j] = _length(x, top + i, left + j)
+            square = both - 2 * lengths[j]
+            unsure = square < least_sure * both
+            lengths[j] = -1.0 if unsure else np.sqrt(abs(square))
+            n_unsure += unsure
+        for j in range(len(lengths) if n_unsure else 0):
+            if lengths[j] < 0:
+                lengths[j] = _length(x, top + i, left + j)
 
 
 def _length(x: Array, i: int, j: int) -> float:

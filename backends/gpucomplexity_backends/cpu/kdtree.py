@@ -52,6 +52,7 @@ def _select(keys: Array, rank: int) -> None:
 
 
 def near_child(boxes: Array, b: int, node: int, axis: int, coordinate: float) -> int:
+    """The child of a node on whose side of the split a coordinate lies."""
     return 2 * node + (1 if coordinate >= boxes[b, 2 * node + 1, axis, 0] else 0)
 
 

@@ -1,4 +1,4 @@
-"""The k-th nearest row on the CPU, by histograms."""
+"""The k-th nearest row on the CPU, by bucket selection (radix select) on the bits of the distances."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ MAX_BINS, WIDEST_RANGE = 1024, 1 << 55
 
 
 def kth_nearest(backend: NumbaBackend, found: Array, tile: slice, k: int) -> KthDistance:
-    """NumPy's partition takes ten nanoseconds a value on some AVX-512 processors, and ties need two of them."""
+    """`Backend.kth_nearest`. NumPy's partition takes 10 ns a value on some AVX-512 CPUs, and ties would need two."""
     batch, m, n = found.shape
     last, key = np.empty((batch, m), np.int64), np.empty((batch, m), np.int32)
     scratch = np.empty(n, np.int64), np.empty(MAX_BINS, np.int32)
@@ -27,17 +27,17 @@ def kth_nearest(backend: NumbaBackend, found: Array, tile: slice, k: int) -> Kth
 def _select(
     first: int, stop: int, bits: Array, top: int, k: int, spare: Array, bins: Array, last: Array, key: Array
 ) -> None:
-    """Non-negative floats order as their bits do."""
+    """An item is one row's k-th distance, and its key if that ties. Non-negative floats order as their bits do."""
     for item in range(first, stop):
         b, row = divmod(item, bits.shape[1])
-        line = bits[b, row]
-        value, rank, equals = _ranked(line, len(line), k, spare, bins)
+        distances = bits[b, row]
+        value, rank, equals = _ranked(distances, len(distances), k, spare, bins)
         last[b, row], key[b, row] = value, NO_TIE
         if rank + 1 < equals:
             count = 0
-            for j in range(len(line)):
+            for j in range(len(distances)):
                 spare[count] = (top + row) ^ j
-                count += line[j] == value
+                count += distances[j] == value
             key[b, row] = _ranked(spare, count, rank, spare, bins)[0]
 
 

@@ -1,8 +1,9 @@
-"""Lloyd's iteration on the CPU: each run on one core, 32 rows at a time.
+"""Lloyd's k-means iteration on the CPU with Hamerly's bounds (2010): each run on one core, 32 rows at a time.
 
-A turn first lists the rows that are due. With few clusters, those are the rows whose lead the centres' drift
-has used up. With many, some centre always moves far, so all rows are measured against just those that
-moved. A block with many due rows is ranked where it lies, and the other rows are gathered into blocks.
+An iteration first lists the *unsettled* rows, which might change cluster. With few clusters, those are the rows
+for which the centres' total shift has used up the gap between the two nearest. With many, some centre always moves
+far, so all rows are measured against just those that moved. A block with many unsettled rows is ranked where it
+lies, and the other rows are gathered into blocks.
 """
 
 from __future__ import annotations
@@ -45,14 +46,14 @@ MANY_CLUSTERS = 64
 WORTH_ORDERING = 50_000
 """Rows. A tree's order gained 15 % on 100,000 x 5, and nothing on 20,000."""
 BEST, SECOND = range(2)
-"""What is noted of a row: its two least rough distances, or with few clusters the drift at which it is due."""
+"""What is noted of a row: its two least float32 distances, or with few clusters the total shift that unsettles it."""
 
 
 def lloyd(backend: NumbaBackend, grid: Grid, centres: Array, n_iter: Array) -> Runs:
     batch, n, d = grid.points.shape
     if d > 8 or n < WORTH_ORDERING or centres.shape[2] >= MANY_CLUSTERS:
         return _run(backend, grid, centres, n_iter)
-    # With few features, rows that lie together fall due together, so a tree's order spares whole blocks.
+    # With few features, nearby rows become unsettled together, so a tree's order spares whole blocks.
     order = tree_order(backend, grid.points, np.full(batch, n, i32), common.grid_scaling(backend, grid))
     points = backend.take_rows(grid.points, order)
     limbs = points if grid.limbs is grid.points else backend.take_rows(grid.limbs, order)
@@ -85,7 +86,7 @@ def _run(backend: NumbaBackend, grid: Grid, centres: Array, n_iter: Array) -> Ru
 def iterate(
     first: int, stop: int, data: tuple, held: tuple, lists: tuple, scratch: tuple, crowded: int, max_iter: int
 ) -> bool:
-    """Returns whether any run is unfinished."""
+    """Up to `max_iter` iterations of each run. Returns whether any run is unfinished."""
     _, centres, approx, sums, n_iter, shift, total_shift, _ = held
     unfinished = False
     for run in range(first, stop):
@@ -102,7 +103,7 @@ def iterate(
 
 
 def list_unsettled(run: int, data: tuple, held: tuple, lists: tuple, crowded: int) -> tuple[int, int]:
-    """Returns how many whole blocks were listed, and how many loose rows."""
+    """List the rows that might change cluster. Returns how many whole blocks were listed, and how many loose rows."""
     blocks, abs_error, caps, _, limbs, restarts = data
     labels, _, approx, _, n_iter, shift, total_shift, notes = held
     whole, loose, movers = lists
@@ -175,12 +176,12 @@ def assign(run: int, data: tuple, held: tuple, lists: tuple, scratch: tuple, n_w
             if k >= MANY_CLUSTERS:
                 notes[run, SECOND, loose[listed + lane]] = spare[0, 1 + SECOND, lane]
 
-        doubtful = (close | ~(equal(low[2], olds[0]) | equal(high[2], olds[1]) << LANES)) & lanes_below(count)
+        to_move = (close | ~(equal(low[2], olds[0]) | equal(high[2], olds[1]) << LANES)) & lanes_below(count)
         store(choices, 0, low[2])
         store(choices, LANES, high[2])
-        while doubtful:
-            lane = first_lane(doubtful)
-            i, doubtful = at + lane if in_place else loose[listed + lane], doubtful & (doubtful - 1)
+        while to_move:
+            lane = first_lane(to_move)
+            i, to_move = at + lane if in_place else loose[listed + lane], to_move & (to_move - 1)
             label = nearest_centre(x, b * width + i, centres, run) if close >> lane & 1 else choices[0, lane]
             old, labels[run, i] = labels[run, i], label
             if label != old:
@@ -192,6 +193,7 @@ def assign(run: int, data: tuple, held: tuple, lists: tuple, scratch: tuple, n_w
 
 
 def add_row(sums: Array, at: int, limbs: Array, row: int, sign: float) -> None:
+    """Add a row to a cluster's sums and size, or with a `sign` of -1 take it away."""
     width = limbs.shape[2]
     for f in range(0, width - 7, 8):
         store(sums, at + f, load(sums, at + f) + load(limbs, row + f) * splat(sign))
@@ -201,7 +203,7 @@ def add_row(sums: Array, at: int, limbs: Array, row: int, sign: float) -> None:
 
 
 def rank_centres(blocks: Array, block: int, approx: Array, run: int, caps: Array) -> tuple:
-    """For each half of a block its *ranking*: the least rough distances, the second least, and the labels."""
+    """For each half of a block its *ranking*: the least float32 distances, the second least, and the labels."""
     _, k, d = approx.shape
     low = high = (splat(APPROX_FAR), splat(APPROX_FAR), splat(i32(0)))
     for c in range(0, k - 1, 2):
@@ -226,26 +228,26 @@ def _recall(notes: Array, noted: int, labels: Array, run: int, at: int) -> Any:
 
 
 def _update(ranking: Any, found: Any, c: int) -> Any:
-    """Centre c has moved. The labels stay, and the second distance stays a lower bound."""
+    """The ranking after centre c has moved. The labels stay, and the second distance stays a lower bound."""
     best, second, label = ranking
     own = equal(label, splat(i32(c)))
     return blend(own, found, best), blend(own, second, lesser(second, found)), label
 
 
 def _bound_gap(ranking: Any, abs_error: Any, d: int) -> Any:
-    """`means.bound_gap`, for 16 rows."""
+    """`compiled.lloyd.bound_gap`, for 16 rows."""
     return root(ranking[1]) * splat(f32(1) - f32(2 * d + 16) * EPS) - root(ranking[0]) - abs_error
 
 
 def _note_expiry(notes: Array, at: int, now: Any, ranking: Any, abs_error: Any, d: int) -> int:
-    """Returns the mask of close calls."""
+    """Note the total shift at which each row becomes unsettled. Returns the mask of close calls."""
     bound_gap = _bound_gap(ranking, abs_error, d)
     store(notes, at, now + bound_gap)
     return at_most(bound_gap, splat(f32(0)))
 
 
 def _note_distances(notes: Array, at: int, step: int, ranking: Any, abs_error: Any, d: int) -> int:
-    """Returns the mask of close calls, which stay due until they are ranked anew."""
+    """Note each row's two least distances. Returns the mask of close calls, which stay unsettled until ranked anew."""
     close = at_most(_bound_gap(ranking, abs_error, d), splat(f32(0)))
     store(notes, at, ranking[0])
     store(notes, at + step, blend(close, splat(f32(0)), ranking[1]))

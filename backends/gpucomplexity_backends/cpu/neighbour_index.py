@@ -27,6 +27,8 @@ MAX_FIRST_NEIGHBOURS = 12
 
 
 class CpuIndex(TreeIndex):
+    """A `TreeIndex` that starts from the neighbours it has found, and has the CPU's own trees and range counts."""
+
     backend: NumbaBackend
     _known: Neighbours | None = None
     """The longest lists that `nearest` has found."""

@@ -16,6 +16,8 @@ STEP = 16
 
 
 class PrimIndex(CpuIndex):
+    """A neighbour index whose spanning tree comes from Prim's algorithm."""
+
     def spanning_tree(self) -> Edges:
         points = np.ascontiguousarray(self.rows.points)
         batch, n, d = points.shape
@@ -35,7 +37,7 @@ def prim(
     first: int, stop: int, points: Array, caps: Array, power: int, capped: bool,
     columns: Array, best: Array, rows: Array, parent: Array, u: Array, v: Array, length: Array,
 ) -> None:  # fmt: skip
-    """The rows that are still outside the tree stand at the front of `columns`, `best`, `rows` and `parent`."""
+    """An item is one subset's tree. Rows still outside it stand at the front of `columns`, `best`, `rows`, `parent`."""
     _, n, d = points.shape
     for b in range(first, stop):
         for i in range(len(best)):
@@ -77,6 +79,7 @@ def _relax(
 
 
 def _offer(found: Array, inside: int, newest: int, best: Array, rows: Array, parent: Array, i: int) -> Array:
+    """Give 8 rows the edge to the newest one where it beats their best, by the tie rule too. Returns their lengths."""
     old = load(best, i)
     kept = at_most(old, found)
     ties = kept & at_most(found, old) & inside
@@ -91,6 +94,7 @@ def _offer(found: Array, inside: int, newest: int, best: Array, rows: Array, par
 
 
 def _winner(least: float, best: Array, rows: Array, parent: Array, left: int) -> int:
+    """The place of the row whose edge has the `least` length and, among equals, the least key."""
     winner, winning_key = 0, NO_KEY
     for i in range(0, left, STEP):
         tied = at_most(load(best, i), splat(least)) | at_most(load(best, i + 8), splat(least)) << 8

@@ -68,6 +68,7 @@ def _new_lists(rows: Operand, numbers: Array, k: int, limit: Array) -> tuple:
 
 
 def gather_candidates(tile: tuple, points: Array, lists: tuple, exact: tuple) -> None:
+    """Add each sought pair of a tile as a candidate at every end whose threshold its lower bound is within."""
     (top, bottom, left, right), (_, _, _, both), (_, _, _, ours, _, theirs, _), _, bounds = tile
     threshold = lists[2]
     for j in range(left, right, COLUMNS):
@@ -161,6 +162,7 @@ def _four_distances(point: Array, a: Array, b: Array, c: Array, d: Array) -> Any
 
 
 def _insert(q: int, point: int, distance: float, k: int, exact: tuple) -> None:
+    """Put a point in a query's exact list, if it belongs there by distance and then by the tie rule."""
     spans, members, _, _, _, _, base, near, dist = exact
     slot, at = q - base, k
     while at and dist[slot, at - 1] >= distance:

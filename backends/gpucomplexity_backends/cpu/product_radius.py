@@ -47,6 +47,7 @@ def _radii(operand: Operand, balls: Balls, scale: float) -> tuple:
 def _reduce_tile(
     tile: tuple, our_balls: tuple, their_balls: tuple, values: Array, greatest: int, x: Array, caps: Array, out: Array
 ) -> None:
+    """Join the values of the balls that meet into `out`: for the rows, and if pairs count both ways the columns."""
     (top, bottom, left, right), both = tile[0], tile[1][3]
     for j in range(left, right, COLUMNS):
         for i in range(top, bottom, ROWS):

@@ -64,6 +64,7 @@ class Operand:
 
 
 def _pack_panels(first: int, stop: int, words: Array, index: Array, flip: int, panels: Array) -> None:
+    """Gather and transpose the rows `index` into panels, with the bits of `flip` inverted."""
     for panel in range(first, stop):
         for low in range(0, words.shape[1], LANES):
             for c in range(COLUMNS):

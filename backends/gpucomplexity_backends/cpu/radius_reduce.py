@@ -1,6 +1,6 @@
-"""Meeting balls on the CPU: 16 of ours walk a tree of theirs together, as in `search`.
+"""Range counting on the CPU: 16 of our balls walk a k-d tree of theirs together, as in `search`.
 
-A node that is wholly within reach counts at once, so a ball that holds a whole class is cheap in few dimensions.
+A node that lies wholly inside a ball counts at once, so a ball that holds a whole class is cheap in few dimensions.
 """
 
 from __future__ import annotations
@@ -65,6 +65,7 @@ def _scan_balls(
     first: int, stop: int, ours: tuple, theirs: tuple, ranges: Array, tree: tuple, norm: tuple,
     values: Array, greatest: int, scratch: tuple, out: Array,
 ) -> None:  # fmt: skip
+    """An item is a packet of 16 of our balls. `descending` holds, for each height, those that have come down to it."""
     our_blocks, our_rows, our_radius, our_low, our_high = ours
     blocks, rows, radius, low, high = theirs
     boxes, narrowest, widest, totals, levels = tree
@@ -89,11 +90,11 @@ def _scan_balls(
                 top = splat(totals[b, node])
                 active &= ~(at_most(top, load(out, mine)) | at_most(top, load(out, mine + 8)) << 8)
             if active and boxes.size:
-                reach = as_distance(load(our_high, mine) + splat(widest[b, node]), power)
-                active &= at_most(box_gaps(boxes, b, node, packet, approx_caps, form), reach)
+                radii_sum = as_distance(load(our_high, mine) + splat(widest[b, node]), power)
+                active &= at_most(box_gaps(boxes, b, node, packet, approx_caps, form), radii_sum)
             if active and boxes.size and height:
-                reach = as_distance(load(our_low, mine) + splat(narrowest[b, node]), power)
-                whole = active & at_most(box_spans(boxes, b, node, packet, approx_caps, form), reach)
+                radii_sum = as_distance(load(our_low, mine) + splat(narrowest[b, node]), power)
+                whole = active & at_most(box_spans(boxes, b, node, packet, approx_caps, form), radii_sum)
                 while whole:
                     lane = first_lane(whole)
                     whole &= whole - 1
@@ -133,7 +134,7 @@ def _scan_balls(
 
 
 def box_spans(boxes: Array, b: int, node: int, packet: Array, caps: Array, form: int) -> Any:
-    """The rough distance from each of 16 points to the farthest corner of a box."""
+    """The float32 distance from each of 16 points to the farthest corner of a box."""
     d, total = len(packet), splat(f32(0))
     at = (b * boxes.shape[1] + node) * d * 2
     for f in range(d):

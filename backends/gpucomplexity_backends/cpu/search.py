@@ -1,7 +1,7 @@
-"""The search on the CPU: 16 neighbouring queries walk the tree together.
+"""The k-d tree search on the CPU (Friedman, Bentley and Finkel, 1977), for packets of 16 neighbouring queries.
 
-A box is tested against all 16 at once. A leaf's 32 sites are then measured from each query that could
-reach it. Without boxes the same walk is a brute-force search, which still starts near its queries.
+A box is tested against all 16 at once. A leaf's 32 points are then measured from each query that its box did not
+rule out. Without boxes the same walk is a brute-force search, which still starts near its queries.
 """
 
 from __future__ import annotations
@@ -65,6 +65,7 @@ def walk(
     first: int, stop: int, queries: tuple, tree: tuple, points: tuple, wanted: tuple, lists: tuple,
     exact: tuple, scratch: tuple,
 ) -> None:  # fmt: skip
+    """An item is a packet of queries, which goes depth first through the tree, the nearer child first."""
     todo, counts, packets = queries
     boxes, axes, levels, sizes, width = tree
     blocks, abs_error, scale, approx_caps, form = points
@@ -117,12 +118,12 @@ def walk(
                 found &= lanes_below(sizes[b] - leaf * LEAF)
                 while found:
                     at = nearest_of(values, lane, found)
-                    reach = offer(
+                    threshold = offer(
                         values[lane, at], block * LEAF + at, q, state[ABS_ERROR, lane], q - base, near, approx,
                         dist, spans, members, x, caps, power,
                     )  # fmt: skip
-                    state[THRESHOLD, lane] = min(state[THRESHOLD, lane], reach)
-                    found &= within(values, lane, reach) & ~(1 << at)
+                    state[THRESHOLD, lane] = min(state[THRESHOLD, lane], threshold)
+                    found &= within(values, lane, threshold) & ~(1 << at)
             node, trail, height = next_node(node, trail, height)
 
         for lane in range(count):
@@ -133,6 +134,7 @@ def walk(
 
 
 def box_gaps(boxes: Array, b: int, node: int, packet: Array, caps: Array, form: int) -> Array:
+    """The float32 distance from each of a packet's 16 points to the nearest point of a node's box."""
     d = len(packet)
     at = (b * boxes.shape[1] + node) * d * 2
     total = zero = splat(f32(0))
@@ -146,7 +148,7 @@ def box_gaps(boxes: Array, b: int, node: int, packet: Array, caps: Array, form: 
 def block_distances(
     blocks: Array, block: int, packet: Array, active: int, state: Array, caps: Array, b: int, form: int, values: Array
 ) -> int:
-    """Put the active queries' distances to a block in `values`. Returns the mask of those that reach a site."""
+    """Put the active queries' distances to a block in `values`. Returns the mask of those with a candidate there."""
     hit = 0
     while active:
         i = first_lane(active)
@@ -163,13 +165,14 @@ def block_distances(
     return hit
 
 
-def within(values: Array, lane: int, reach: float) -> int:
+def within(values: Array, lane: int, threshold: float) -> int:
+    """The mask of a leaf's points that are within a query's threshold."""
     low, high = load(values, lane * LEAF), load(values, lane * LEAF + LANES)
-    return at_most(low, splat(reach)) | at_most(high, splat(reach)) << 16
+    return at_most(low, splat(threshold)) | at_most(high, splat(threshold)) << 16
 
 
 def nearest_of(values: Array, lane: int, found: int) -> int:
-    """Offering the nearest first spares most of the others."""
+    """The nearest of the `found` points of a leaf. Offering it first spares most of the others."""
     if found & (found - 1) == 0:
         return first_lane(found)
     far = splat(APPROX_FAR)

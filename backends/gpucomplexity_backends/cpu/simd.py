@@ -30,6 +30,8 @@ def aligned(shape: tuple[int, ...], dtype: Any = np.float64, make: Callable = np
 
 
 class Vector(types.Type):
+    """Numba's type for 64 bytes of one number type, held in registers."""
+
     def __init__(self, dtype: Any) -> None:
         self.dtype, self.lanes = dtype, 512 // dtype.bitwidth
         super().__init__(name=f"Vector({dtype})")

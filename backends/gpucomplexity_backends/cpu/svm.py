@@ -1,4 +1,4 @@
-"""The interior-point method of `svm`, one problem at a time, with its rows in vectors."""
+"""Mehrotra's predictor-corrector method for `algorithms.svm` on the CPU: one problem at a time, its rows in vectors."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from . import NumbaBackend
 
 ALPHA, ROOM, BEYOND, WITHIN, WEIGHT, MARGIN, LOW, HIGH, SPARE, CHANGE, D_BEYOND, D_WITHIN = range(12)
-"""A problem's lines, each with a value for every row."""
+"""The variables in a problem's `state`, each with a value for every row."""
 V = ROW_MULTIPLE
 STRIP = 256
 """Rows whose products are summed together, so that they stay in the first-level cache."""
@@ -43,7 +43,7 @@ def solve_svm(backend: NumbaBackend, design: Array, damping: Array) -> Array:
 
 def _fit(
     first: int, stop: int, design: Array, damping: Array,
-    a: Array, lines: Array, system: Array, move: Array, found: Array,
+    a: Array, state: Array, system: Array, move: Array, found: Array,
 ) -> None:  # fmt: skip
     _, size, n = design.shape
     for p in range(first, stop):
@@ -51,30 +51,30 @@ def _fit(
         for i in range(0, size * n, V):
             store(a, i, load(design, p * size * n + i))
         for i in range(n):
-            lines[ALPHA, i], lines[ROOM, i], lines[BEYOND, i], lines[WITHIN, i] = 0.5, 0.5, 1.0, 2.0
+            state[ALPHA, i], state[ROOM, i], state[BEYOND, i], state[WITHIN, i] = 0.5, 0.5, 1.0, 2.0
         for _ in range(MAX_STEPS):
-            _combine(a, beta, lines[MARGIN])
+            _combine(a, beta, state[MARGIN])
             for i in range(0, n, V):
-                alpha, room, beyond, within = _four(lines, ALPHA, i)
+                alpha, room, beyond, within = _four(state, ALPHA, i)
                 resistance = over(beyond, alpha) + over(within, room) + splat(damping[p])
-                store(lines, WEIGHT * n + i, over(splat(1.0), resistance))
-                store(lines, LOW * n + i, splat(0.0))
-                store(lines, HIGH * n + i, splat(0.0))
-            _build(a, lines, system, DAMPING)
+                store(state, WEIGHT * n + i, over(splat(1.0), resistance))
+                store(state, LOW * n + i, splat(0.0))
+                store(state, HIGH * n + i, splat(0.0))
+            _build(a, state, system, DAMPING)
             _eliminate(system, size)
             length = 0.0
             for correcting in range(2):
-                limit = _direction(a, lines, system, beta, move)
+                limit = _direction(a, state, system, beta, move)
                 length = 1 / max(limit / TO_BOUNDARY if correcting else limit, 1.0)
                 if not correcting:
-                    _aim(lines, length, gap)
+                    _aim(state, length, gap)
             for j in range(size):
                 beta[j] += length * move[j]
             gaps = scale = splat(0.0)
             for i in range(0, n, V):
-                moved = _moved(lines, i, length)
-                for line in range(4):
-                    store(lines, line * n + i, moved[line])
+                moved = _moved(state, i, length)
+                for variable in range(4):
+                    store(state, variable * n + i, moved[variable])
                 gaps = gaps + moved[0] * moved[2] + moved[1] * moved[3]
                 scale = scale + moved[0] * absolute(load(a, (size - 1) * n + i))
             gap = lane_sum(gaps)
@@ -82,14 +82,16 @@ def _fit(
                 break
 
 
-def _four(lines: Array, line: int, i: int) -> Any:
-    at, n = line * lines.shape[1] + i, lines.shape[1]
-    return load(lines, at), load(lines, at + n), load(lines, at + 2 * n), load(lines, at + 3 * n)
+def _four(state: Array, first: int, i: int) -> Any:
+    """Four variables from `first` on, for the vector of rows at i."""
+    at, n = first * state.shape[1] + i, state.shape[1]
+    return load(state, at), load(state, at + n), load(state, at + 2 * n), load(state, at + 3 * n)
 
 
-def _moved(lines: Array, i: int, length: float) -> Any:
-    alpha, room, beyond, within = _four(lines, ALPHA, i)
-    _, change, d_beyond, d_within = _four(lines, SPARE, i)
+def _moved(state: Array, i: int, length: float) -> Any:
+    """The primal and dual variables of the vector of rows at i, after a step of this length."""
+    alpha, room, beyond, within = _four(state, ALPHA, i)
+    _, change, d_beyond, d_within = _four(state, SPARE, i)
     step = splat(length)
     return alpha + step * change, room - step * change, beyond + step * d_beyond, within + step * d_within
 
@@ -104,8 +106,8 @@ def _combine(a: Array, factors: Array, out: Array) -> None:
         store(out, i, total)
 
 
-def _build(a: Array, lines: Array, system: Array, ridge: float) -> None:
-    """The upper triangle of the weighted products of a's lines, four at a time, plus the penalty."""
+def _build(a: Array, state: Array, system: Array, ridge: float) -> None:
+    """The upper triangle of the weighted products of a's features, four at a time, plus the penalty."""
     size, n = a.shape
     for j in range(size):
         for k in range(system.shape[1]):
@@ -117,7 +119,7 @@ def _build(a: Array, lines: Array, system: Array, ridge: float) -> None:
             for k in range(j, size):
                 s0 = s1 = s2 = s3 = splat(0.0)
                 for i in range(low, min(low + STRIP, n), V):
-                    x = load(a, k * n + i) * load(lines, WEIGHT * n + i)
+                    x = load(a, k * n + i) * load(state, WEIGHT * n + i)
                     s0, s1 = mul_add(x, load(a, j * n + i), s0), mul_add(x, load(a, at1 + i), s1)
                     s2, s3 = mul_add(x, load(a, at2 + i), s2), mul_add(x, load(a, at3 + i), s3)
                 system[j, k] += lane_sum(s0)
@@ -139,16 +141,16 @@ def _eliminate(system: Array, size: int) -> None:
         system[j, j] = inverse
 
 
-def _direction(a: Array, lines: Array, system: Array, beta: Array, move: Array) -> float:
-    """Fill `move` and the lines of changes. Returns the inverse of the longest step."""
+def _direction(a: Array, state: Array, system: Array, beta: Array, move: Array) -> float:
+    """Fill `move` and the changes of the variables. Returns the inverse of the longest step."""
     size, n = a.shape
     for i in range(0, n, V):
-        weight, margin, low, high = _four(lines, WEIGHT, i)
-        store(lines, SPARE * n + i, load(lines, ALPHA * n + i) + weight * (splat(1.0) - margin + (low - high)))
+        weight, margin, low, high = _four(state, WEIGHT, i)
+        store(state, SPARE * n + i, load(state, ALPHA * n + i) + weight * (splat(1.0) - margin + (low - high)))
     for j in range(size):
         total = splat(0.0)
         for i in range(0, n, V):
-            total = mul_add(load(a, j * n + i), load(lines, SPARE * n + i), total)
+            total = mul_add(load(a, j * n + i), load(state, SPARE * n + i), total)
         move[j] = lane_sum(total) - beta[j] * (j < size - 1)
     for j in range(size):
         factor = move[j] * system[j, j]
@@ -158,30 +160,30 @@ def _direction(a: Array, lines: Array, system: Array, beta: Array, move: Array) 
         value = move[j] = move[j] * system[j, j]
         for k in range(j):
             move[k] -= value * system[k, j]
-    _combine(a, move, lines[SPARE])
+    _combine(a, move, state[SPARE])
     least = splat(0.0)
     for i in range(0, n, V):
-        alpha, room, beyond, within = _four(lines, ALPHA, i)
-        weight, margin, low, high = _four(lines, WEIGHT, i)
-        change = weight * (splat(1.0) - margin + (low - high) - load(lines, SPARE * n + i))
+        alpha, room, beyond, within = _four(state, ALPHA, i)
+        weight, margin, low, high = _four(state, WEIGHT, i)
+        change = weight * (splat(1.0) - margin + (low - high) - load(state, SPARE * n + i))
         of_alpha, of_room = over(change, alpha), over(change, room)
         d_beyond, d_within = slack_changes(of_alpha, of_room, beyond, within, low, high)
-        store(lines, CHANGE * n + i, change)
-        store(lines, D_BEYOND * n + i, d_beyond)
-        store(lines, D_WITHIN * n + i, d_within)
+        store(state, CHANGE * n + i, change)
+        store(state, D_BEYOND * n + i, d_beyond)
+        store(state, D_WITHIN * n + i, d_within)
         least = lesser(least, lesser(of_alpha, splat(0.0) - of_room))
         least = lesser(least, lesser(over(d_beyond, beyond), over(d_within, within)))
     return -least_lane(least)
 
 
-def _aim(lines: Array, length: float, gap: float) -> None:
+def _aim(state: Array, length: float, gap: float) -> None:
     """Set the correction's aims from how far the prediction got."""
-    n, gaps = lines.shape[1], splat(0.0)
+    n, gaps = state.shape[1], splat(0.0)
     for i in range(0, n, V):
-        alpha, room, beyond, within = _moved(lines, i, length)
+        alpha, room, beyond, within = _moved(state, i, length)
         gaps = gaps + alpha * beyond + room * within
     target = splat((lane_sum(gaps) / gap) ** 3 * gap / (2 * n))
     for i in range(0, n, V):
-        _, change, d_beyond, d_within = _four(lines, SPARE, i)
-        store(lines, LOW * n + i, over(target - change * d_beyond, load(lines, ALPHA * n + i)))
-        store(lines, HIGH * n + i, over(target + change * d_within, load(lines, ROOM * n + i)))
+        _, change, d_beyond, d_within = _four(state, SPARE, i)
+        store(state, LOW * n + i, over(target - change * d_beyond, load(state, ALPHA * n + i)))
+        store(state, HIGH * n + i, over(target + change * d_within, load(state, ROOM * n + i)))

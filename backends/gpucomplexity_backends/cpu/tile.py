@@ -1,4 +1,4 @@
-"""The inner loop of the CPU: rough distances from two points to the 32 rows of a block."""
+"""The inner loop of the CPU: float32 distances from two points to the 32 rows of a block."""
 
 from __future__ import annotations
 
@@ -63,12 +63,12 @@ def lanes_below(count: int) -> int:
 
 
 def as_distance(length: Any, power: int) -> Any:
-    """A negative length stays negative, so that nothing is within it."""
+    """Lengths in the units of distances. A negative one stays negative, so that nothing is within it."""
     return length * absolute(length) if power == 2 else length
 
 
 def nearer(lower_half: Any, upper_half: Any, ours: Any, theirs: Array, at: int, power: int) -> int:
-    """The mask of a block's rough distances that are within the sum of two radii."""
+    """The mask of a block's float32 distances that are within the sum of two radii."""
     lower = at_most(lower_half, as_distance(ours + load(theirs, at), power))
     return lower | at_most(upper_half, as_distance(ours + load(theirs, at + LANES), power)) << LANES
 

@@ -28,6 +28,7 @@ from . import (
     svm,
     take_rows,
     touching_radii,
+    triangles,
 )
 from .neighbour_index import BruteForceIndex
 
@@ -78,6 +79,7 @@ class PortableBackend:
     greedy_cover = set_cover.greedy_cover
     touching_radii = touching_radii.touching_radii
     graph_components = graph_components.graph_components
+    count_triangles = triangles.count_triangles
     matvec = lanczos.matvec
     extend_basis = lanczos.extend_basis
     group_distances = group_distances.group_distances

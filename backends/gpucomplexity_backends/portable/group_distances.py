@@ -24,7 +24,7 @@ class _Grouping(NamedTuple):
 
 def group_distances(backend: Backend, points: Array, groupings: Array) -> tuple[Array, Array]:
     xp, n = backend.xp, points.shape[0]
-    columns, prepared = transposed(xp, points[None, ...]), [_prepare(backend, line) for line in to_host(groupings)]
+    columns, prepared = transposed(xp, points[None, ...]), [_prepare(backend, labels) for labels in to_host(groupings)]
     own, other = backend.full(groupings.shape, 0.0), backend.full(groupings.shape, 0.0)
 
     def fill(tile: slice) -> None:

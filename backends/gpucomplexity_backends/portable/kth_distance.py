@@ -11,7 +11,7 @@ def kth_nearest(backend: Backend, found: Array, tile: slice, k: int) -> KthDista
     xp, n = backend.xp, found.shape[2]
 
     def split(values: Array) -> Array:
-        """Each line with its k-th value in place and the greater ones after it."""
+        """Each row's values, with the k-th in place and the greater ones after it."""
         return np.partition(values, k, axis=2) if xp is np else xp.sort(values, axis=2, stable=False)
 
     ranked = split(found)

@@ -9,8 +9,8 @@ from ..protocol import Array, Backend, Grid, Norm, Runs
 def lloyd(backend: Backend, grid: Grid, centres: Array, n_iter: Array) -> Runs:
     """Give each row to its nearest centre, the first on a tie, and move each centre to its rows' mean.
 
-    A run ends with the first turn in which no row moves, or after its `n_iter`. An empty cluster's centre
-    stays where it is. What a run of no turns returns is undefined.
+    A run ends with the first iteration in which no row moves, or after its `n_iter`. An empty cluster's centre
+    stays where it is. What a run of no iterations returns is undefined.
     """
     xp = backend.xp
     batch, runs, k, d = centres.shape
@@ -26,17 +26,17 @@ def lloyd(backend: Backend, grid: Grid, centres: Array, n_iter: Array) -> Runs:
 
 def _iterate(backend: Backend, grid: Grid, ids: Array, subset: Array, centres: Array, n_iter: Array) -> list:
     """Iterate some runs, setting each aside as it ends. Returns groups of (ids, *fields of Runs)."""
-    xp, ended, turn = backend.xp, [], 0
+    xp, ended, iteration = backend.xp, [], 0
     columns, limbs = xp.take(grid.columns, subset, axis=0), xp.take(grid.limbs, subset, axis=0)
     labels = backend.full((ids.shape[0], columns.shape[2]), -1, xp.int64)
     while ids.shape[0]:
-        turn, before = turn + 1, labels
+        iteration, before = iteration + 1, labels
         labels, sizes, centres = _iteration(backend, columns, limbs, centres)
-        done = xp.all(labels == before, axis=1) | (n_iter <= turn)
+        done = xp.all(labels == before, axis=1) | (n_iter <= iteration)
         if bool(xp.any(done)):
             own = backend.take_rows(centres[done], labels[done])
             distance = _distances_to_own(columns[done], own)
-            ended.append((ids[done], labels[done], distance, centres[done], sizes[done], n_iter[done] * 0 + turn))
+            ended.append((ids[done], labels[done], distance, centres[done], sizes[done], n_iter[done] * 0 + iteration))
             ids, n_iter, labels, centres, columns, limbs = (
                 array[~done] for array in (ids, n_iter, labels, centres, columns, limbs)
             )

@@ -13,6 +13,8 @@ LAST = 1 << 62
 
 
 class BruteForceIndex:
+    """The `NeighbourIndex` that measures every pair, tile by tile."""
+
     def __init__(self, backend: Backend, rows: Rows, norm: Norm) -> None:
         self.backend, self.xp, self.norm = backend, backend.xp, norm
         self.points, self.unique_id = rows.points, rows.unique_id
@@ -40,7 +42,7 @@ class BruteForceIndex:
         return Edges(xp.broadcast_to(ids, parent.shape)[:, 1:], parent[:, 1:], best[:, 1:])
 
     def _row_reader(self) -> Callable[[Array], Array]:
-        """Distances from one row of each member. A small matrix is quicker to compute whole."""
+        """Distances from one row of each subset. A small matrix is quicker to compute whole."""
         backend = self.backend
         if 16 * self.batch * self.n**2 * backend.workers.threads > backend.memory // 4:
             return lambda row: self._distances(backend.take_rows(self.points, row))[:, 0, :]

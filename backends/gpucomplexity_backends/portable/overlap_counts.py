@@ -8,13 +8,13 @@ from ..protocol import Array, Backend
 def overlap_counts(backend: Backend, columns: Array, labels: Array, n_classes: int) -> Array:
     xp = backend.xp
     batch, width, n = columns.shape
-    lines = xp.reshape(columns, (batch * width, n))
-    order = xp.argsort(lines, axis=1, stable=False)
-    values = backend.take_rows(lines, order)
+    flat = xp.reshape(columns, (batch * width, n))
+    order = xp.argsort(flat, axis=1, stable=False)
+    values = backend.take_rows(flat, order)
     steps = xp.astype(values[:, 1:] != values[:, :-1], xp.int64)
     rank = xp.cumulative_sum(steps, axis=1, include_initial=True)
 
-    # One ascending key for everything: by line, then class, then rank.
+    # One ascending key for everything: by column, then class, then rank.
     starts = xp.reshape(backend.arange(batch * width * n_classes) * n, (batch, width, n_classes))
     own = backend.take_rows(labels, xp.reshape(order, columns.shape))
     keys = starts[:, :, :1] + own * n + xp.reshape(rank, columns.shape)

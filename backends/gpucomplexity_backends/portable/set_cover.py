@@ -1,6 +1,6 @@
 """Greedy covers by balls, in rounds that take many balls at once.
 
-A round takes every ball whose turn nothing else can change, so the cover is the one that taking balls one at
+A round takes every ball whose choice no other can change, so the cover is the one that taking balls one at
 a time gives. Whatever is covered leaves the lists, and no list of a ball's rows is ever held.
 """
 

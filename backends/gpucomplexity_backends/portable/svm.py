@@ -1,4 +1,4 @@
-"""The interior-point method of `svm`, for all problems in step."""
+"""Mehrotra's predictor-corrector method for `algorithms.svm`, for all problems in step."""
 
 from __future__ import annotations
 

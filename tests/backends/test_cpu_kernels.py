@@ -1,4 +1,4 @@
-"""The CPU's own ways to a spanning tree and to the order of rows, against the oracle."""
+"""The CPU's own algorithms for spanning trees, the order of rows and triangles, against the oracle."""
 
 import numpy as np
 import pytest
@@ -46,3 +46,11 @@ def test_tied_rows_sort_as_lexsort_has_them(d, levels):
     for x, y, order, is_first in zip(points, labels, *select_backend("numpy").sort_rows(points, labels)):
         assert np.array_equal(order, np.lexsort([y, *x.T[::-1]]))
         assert np.array_equal(is_first[1:], (np.diff(x[order], axis=0) != 0).any(axis=1))
+
+
+@pytest.mark.parametrize("size", [1, 63, 64, 150])
+def test_triangles_are_the_closed_walks_of_three_edges(size):
+    backend, upper = select_backend("numpy"), np.triu(bits(np.random.default_rng(size), size, size), 1)
+    both = upper + upper.T
+    assert np.array_equal(backend.count_triangles(both[None] > 0, True)[0], np.diag(both @ both @ both) / 2)
+    assert np.array_equal(backend.count_triangles(both[None] > 0, False)[0], np.diag(upper @ upper @ upper.T))
