@@ -242,4 +242,5 @@ def test_large_blocks_without_their_zeros_give_the_same(monkeypatch):
     x, y = rng.normal(size=(500, 3)), rng.random(500) < 0.7
     expected = gcx.profile(x, y, "cls_coef hubs", backend="numpy")
     monkeypatch.setattr("gpucomplexity_backends.algorithms.neighbour_graph.LARGE_BLOCK", 200)
-    assert dict(gcx.profile(x, y, "cls_coef hubs", backend="numpy")) == pytest.approx(dict(expected), abs=1e-12)
+    for backend in ("numpy", "array_api"):
+        assert dict(gcx.profile(x, y, "cls_coef hubs", backend=backend)) == pytest.approx(dict(expected), abs=1e-12)

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from ..algorithms.neighbour_graph import LARGE_BLOCK
+from ..algorithms import neighbour_graph
 from ..protocol import Array, Backend
 
 PRODUCT_SIDE = 384
@@ -16,7 +16,8 @@ PRODUCT_SIDE = 384
 def count_triangles(backend: Backend, joined: Array, at_every_corner: bool) -> Array:
     """An edge i < k is in as many triangles as there are paths i - j - k. Such counts are exact in float32."""
     xp, (count, size, _) = backend.xp, joined.shape
-    ones = xp.astype(joined, xp.bool if xp is np and size >= LARGE_BLOCK else xp.float32)  # or a strip at a time
+    large = xp is np and size >= neighbour_graph.LARGE_BLOCK  # so it becomes float32 a strip at a time
+    ones = xp.astype(joined, xp.bool if large else xp.float32)
     side = PRODUCT_SIDE if xp is np else max(PRODUCT_SIDE, math.isqrt(backend.tile_bytes // (16 * count)))
     wide = xp.float32 if side * size < 1 << 24 else xp.float64
     spans = [slice(first, min(first + side, size)) for first in range(0, size, side)]
