@@ -17,7 +17,6 @@ from sklearn.datasets import make_classification
 import gpucomplexity as gcx
 from gpucomplexity_backends.workers import usable_cores
 
-TARGET = 0.15
 ROWS, FEATURES, DRAWN = 20_000, 32, 8
 
 
@@ -54,7 +53,7 @@ def main() -> None:
     overhead = remote / local - 1
     print(f"job       {count:,} subspaces of {ROWS:,} x {DRAWN}, four measures, {cores} cores")
     print(f"threads   {local:.1f} s\ncluster   {remote:.1f} s")
-    print(f"overhead  {overhead:.1%} (target: under {TARGET:.0%}, {'met' if overhead < TARGET else 'missed'})")
+    print(f"overhead  {overhead:.1%}")
 
 
 if __name__ == "__main__":

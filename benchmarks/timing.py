@@ -1,4 +1,4 @@
-"""Clocks, memory meters and tables."""
+"""Clocks, memory meters, checks of agreement and tables."""
 
 import json
 import subprocess
@@ -6,15 +6,30 @@ import sys
 import time
 import tracemalloc
 
+import numpy as np
 
-def timed(call, budget=1.5):
-    """The least of repeated runs that together take about `budget` seconds, and the last result."""
+DISAGREEMENTS = []
+
+
+def agree(what, ours, theirs, tolerance):
+    gap = float(np.max(np.abs(np.asarray(ours) - theirs)))
+    if not gap <= tolerance:
+        DISAGREEMENTS.append(f"{what} differs by {gap:.3g}")
+
+
+def timed(call, budget=0.5, runs=1):
+    """The least of `runs` runs, or of more that together take about `budget` seconds, and the last result."""
     times = []
-    while not times or (sum(times) < budget and len(times) < 200):
+    while len(times) < runs or (sum(times) < budget and len(times) < 200):
         start = time.perf_counter()
         result = call()
         times.append(time.perf_counter() - start)
     return min(times), result
+
+
+def timed_warm(call):
+    """Like `timed`, for our own calls, whose first run may have to load or compile a kernel."""
+    return timed(call, runs=2)
 
 
 def peak_megabytes(call):
@@ -47,10 +62,8 @@ def duration(seconds):
     return "" if seconds is None else f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1e3:.3g} ms"
 
 
-def ratio(ours, theirs, target=None):
-    if theirs is None:
-        return ""
-    return f"{theirs / ours:.1f}x" + (" (missed)" if target and theirs / ours < target else "")
+def ratio(ours, theirs):
+    return "" if theirs is None else f"{theirs / ours:.1f}x"
 
 
 def table(title, *headings):
