@@ -360,3 +360,15 @@ def test_the_check_command_fails_without_a_gpu(monkeypatch, capsys):
     monkeypatch.setattr(selector, "find_spec", lambda name: None)
     assert main(["info", "--check"]) == 1
     assert "CuPy is not installed" in capsys.readouterr().out
+
+
+@pytest.mark.slow
+def test_the_main_command_on_a_real_file(cupy, request, data_dir, capsys):
+    subsets = "50" if request.config.has_real_gpu else "1"
+    command = ["survey", str(data_dir / "files/magic04.data"), "--features", "5", "--subsets", subsets]
+    printed = []
+    for backend in ("cupy", "numpy"):
+        assert main([*command, "--format", "csv", "--backend", backend]) == 0
+        printed.append(capsys.readouterr().out)
+    assert printed[0] == printed[1]
+    assert len(printed[0].splitlines()) == 1 + int(subsets)
