@@ -50,7 +50,7 @@ def test_the_bar_keeps_the_pace_of_the_long_loop(clock):
     assert shares[~later].max() < 0.15
 
 
-@pytest.mark.parametrize("backend", ["array_api", "numpy"], indirect=True)
+@pytest.mark.parametrize("backend", ["array_api", "numpy", "cupy"], indirect=True)
 @pytest.mark.parametrize("verb", [gcx.mst, gcx.hardness, lambda X, _, **options: gcx.nearest(X, **options)])
 def test_it_moves_inside_one_measure(clock, backend, verb, monkeypatch):
     monkeypatch.setattr("gpucomplexity.engine.runner.select_backend", lambda *_, **__: backend)

@@ -58,9 +58,9 @@ class Launcher(CompiledBackend):
         most = min(self.launch_work // max(work, 1), self.tile_bytes // size if size else count + multiple)
         pieces = max(1, -(-count // max(multiple, most // multiple * multiple)))
         step = max(1, -(-count // (pieces * multiple))) * multiple
-        for low in range(0, count, step):
-            yield low, min(low + step, count)
-            self.pace(work * (min(low + step, count) - low))
+        for low, high in self.workers.pieces(count, step):
+            yield low, high
+            self.pace(work * (high - low))
 
     def pace(self, work: int) -> None:
         """Count the work of a launch, and wait for the device before much is queued."""
