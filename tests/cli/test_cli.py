@@ -389,7 +389,7 @@ def test_help_loads_nothing_heavy():
         "sys.exit(' '.join({'pandas', 'numba', 'scipy', 'sklearn', 'matplotlib', 'dask'} & set(sys.modules)) or 0)"
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=60, check=False)
-    assert (done.returncode, done.stderr, done.stdout.count("Usage: gpucomplexity")) == (0, "", 10)
+    assert (done.returncode, done.stderr, done.stdout.count("Usage: gpucomplexity")) == (0, "", 11)
 
 
 @pytest.mark.slow
