@@ -16,11 +16,21 @@ from ..compiled.search import point_key
 from ..compiled.unique_points import PLACE
 from ..protocol import Array
 from .integer_product import COLUMNS, ROWS
-from .product_tiles import SLACK, Operand, Sought, lower_bounds, sought_columns, sweep
+from .product_tiles import (
+    SLACK,
+    Operand,
+    Sought,
+    count_register_tiles,
+    lower_bounds,
+    register_tile,
+    sought_columns,
+    sweep,
+)
 from .simd import LANES, at_most, first_lane, greater, lesser, load, load_one, splat, store
 
 SPARE_CANDIDATES = 96
 """Room for a query's candidates, beyond 2k."""
+NEARLY_ONE = 0.99
 
 
 class Exact(NamedTuple):
@@ -35,6 +45,8 @@ class Exact(NamedTuple):
     scale: float
     sign: float
     """-1 negates all distances, so that the farthest point is found."""
+    is_whole: bool
+    """Whether all distances are whole numbers."""
     base: int
     near: Array
     dist: Array
@@ -69,37 +81,43 @@ def _new_lists(rows: Operand, numbers: Array, k: int, limit: Array) -> tuple:
 
 def gather_candidates(tile: tuple, points: Array, lists: tuple, exact: tuple) -> None:
     """Add each sought pair of a tile as a candidate at every end whose threshold its lower bound is within."""
-    (top, bottom, left, right), (_, _, _, both), (_, _, _, ours, _, theirs, _), _, bounds = tile
+    _, (_, _, _, both), (_, _, _, ours, _, theirs, _), _, bounds = tile
     threshold = lists[2]
-    for j in range(left, right, COLUMNS):
-        for i in range(top, bottom, ROWS):
-            if not lower_bounds(tile, i, j):
+    for number in range(count_register_tiles(tile)):
+        i, j = register_tile(tile, number)
+        if not lower_bounds(tile, i, j):
+            continue
+        for r in range(ROWS):
+            row, for_row, for_columns = i + r, 0, 0
+            for c in range(0, COLUMNS, LANES):
+                low = load(bounds, r * COLUMNS + c)
+                for_row |= at_most(low, load_one(threshold, row)) << c
+                for_columns |= at_most(low, load(threshold, j + c)) << c if both else 0
+            if not for_row | for_columns:
                 continue
-            for r in range(ROWS):
-                row, for_row, for_columns = i + r, 0, 0
-                for c in range(0, COLUMNS, LANES):
-                    low = load(bounds, r * COLUMNS + c)
-                    for_row |= at_most(low, load_one(threshold, row)) << c
-                    for_columns |= at_most(low, load(threshold, j + c)) << c if both else 0
-                if not for_row | for_columns:
-                    continue
-                sought = sought_columns(tile, row, j)
-                for_row, for_columns = for_row & sought, for_columns & sought
-                while for_row | for_columns:
-                    c = first_lane(for_row if for_row else for_columns)
-                    if for_row:
-                        slot, other, for_row = row, j + c, for_row & (for_row - 1)
-                    else:
-                        slot, other, for_columns = j + c, row, for_columns & (for_columns - 1)
-                        if slot == other:
-                            continue
-                    if bounds[r, c] <= threshold[slot]:
-                        high = bounds[r, c] + (ours[SLACK, row] + theirs[SLACK, j + c])
-                        _add_candidate(slot, points[other], bounds[r, c], high, lists, exact)
+            sought = sought_columns(tile, row, j)
+            for_row, for_columns = for_row & sought, for_columns & sought
+            while for_row | for_columns:
+                c = first_lane(for_row if for_row else for_columns)
+                if for_row:
+                    slot, other, for_row = row, j + c, for_row & (for_row - 1)
+                else:
+                    slot, other, for_columns = j + c, row, for_columns & (for_columns - 1)
+                    if slot == other:
+                        continue
+                if bounds[r, c] <= threshold[slot]:
+                    high = bounds[r, c] + (ours[SLACK, row] + theirs[SLACK, j + c])
+                    _add_candidate(slot, points[other], bounds[r, c], high, lists, exact)
 
 
 def _add_candidate(slot: int, point: int, low: float, high: float, lists: tuple, exact: tuple) -> None:
-    k, _, threshold, upper, counts, found, lows = lists
+    """Note a candidate and its upper bound; or enter it at once, if only one whole number lies between its bounds."""
+    k, numbers, threshold, upper, counts, found, lows = lists
+    _, _, _, first, scale, _, is_whole, _, _, _ = exact
+    if is_whole and high - low < NEARLY_ONE * scale * scale:
+        _insert(numbers[slot], first + point, np.ceil(low / (scale * scale)) + 0.0, k, exact)  # never minus zero
+        threshold[slot] = min(threshold[slot], _exact_threshold(numbers[slot], k, exact))
+        return
     if counts[slot] == found.shape[1] and _prune(slot, lists) > (found.shape[1] + k) // 2:
         _refine(slot, lists, exact)
     found[slot, counts[slot], 0], lows[slot, counts[slot], 1] = point, low
@@ -130,7 +148,7 @@ def _refine_all(first: int, stop: int, lists: tuple, exact: tuple) -> None:
 def _refine(slot: int, lists: tuple, exact: tuple) -> None:
     """Move a query's candidates into its exact list, those of least bound first, until the rest cannot enter."""
     k, numbers, threshold, _, counts, found, lows = lists
-    spans, _, x, start, scale, sign, base, _, dist = exact
+    spans, _, x, start, _, sign, _, _, _, _ = exact
     q, count = numbers[slot], _prune(slot, lists)
     for at in range(1, count):
         point, low = found[slot, at, 0], lows[slot, at, 1]
@@ -147,9 +165,15 @@ def _refine(slot: int, lists: tuple, exact: tuple) -> None:
         distances = _four_distances(x[spans[q, PLACE]], x[a], x[b], x[c], x[d])
         for which in range(min(4, count - at)):
             _insert(q, start + found[slot, at + which, 0], sign * distances[which], k, exact)
-        if dist[q - base, k - 1] < FAR:
-            threshold[slot] = min(threshold[slot], to_approx(dist[q - base, k - 1], scale, 2))
+        threshold[slot] = min(threshold[slot], _exact_threshold(q, k, exact))
     counts[slot] = 0
+
+
+def _exact_threshold(q: int, k: int, exact: tuple) -> float:
+    """The lower bound past which nothing enters a query's exact list. The farthest point's ties need not."""
+    _, _, _, _, scale, sign, is_whole, base, _, dist = exact
+    last = dist[q - base, k - 1]
+    return to_approx(last - NEARLY_ONE * (is_whole and sign < 0), scale, 2) if last < FAR else APPROX_FAR
 
 
 def _four_distances(point: Array, a: Array, b: Array, c: Array, d: Array) -> Any:
@@ -163,7 +187,7 @@ def _four_distances(point: Array, a: Array, b: Array, c: Array, d: Array) -> Any
 
 def _insert(q: int, point: int, distance: float, k: int, exact: tuple) -> None:
     """Put a point in a query's exact list, if it belongs there by distance and then by the tie rule."""
-    spans, members, _, _, _, _, base, near, dist = exact
+    spans, members, _, _, _, _, _, base, near, dist = exact
     slot, at = q - base, k
     while at and dist[slot, at - 1] >= distance:
         rival = near[slot, at - 1]

@@ -15,6 +15,7 @@ Each e also gets 16u |z|^2 for the few float32 operations around the product, an
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from ..compiled.dialect import f32, i32
 from ..compiled.float32_filter import EPS, LEAF, MIN_ABS_ERROR, Float32Scaling
 from ..protocol import Array
 from .integer_product import DOT_LANES
+from .jit import compiled
 from .simd import absolute, greater, greatest_lane, lane_sum, load, load_first, mul_add, nearest_whole, splat, store_as
 
 if TYPE_CHECKING:
@@ -75,6 +77,11 @@ class ProductFilter:
         self._rounded: dict[str, Rounded] = {}
         self._costs: dict[str | None, float] = {}
 
+    @cached_property
+    def is_whole(self) -> bool:
+        """Whether all features are whole numbers. Then so are distances, and bounds closer than 1 give them exactly."""
+        return is_whole(self.points)
+
     def rounded(self, k: int = 1, coarse: bool = True) -> Rounded | None:
         """The points in the precision that finds k neighbours soonest; or None, if plain differences do.
 
@@ -121,7 +128,8 @@ class ProductFilter:
         for precision in TERMS_PER_CYCLE if DOT_LANES else ["float32"]:
             slack = self._round(sample, precision).slack[:, None].astype(float) / self.scale / self.scale
             products = n / 2 * (d / TERMS_PER_CYCLE[precision] + PAIR_CYCLES)
-            costs[precision] = products + within(2 * slack) * 200 + within(slack) * (2 * d + 100)
+            exact = 0 if slack.max() < 0.4 and self.is_whole else 2 * d + 100
+            costs[precision] = products + within(2 * slack) * 200 + within(slack) * exact
         return costs
 
     def _leaves_within(self, sample: Array, kth: Array) -> float:
@@ -132,6 +140,20 @@ class ProductFilter:
         z = ((sample - self.centre) * self.scale).astype(f32)[:, None, :]
         gaps = z - np.clip(z, np.ascontiguousarray(leaves[:, :, 0]), np.ascontiguousarray(leaves[:, :, 1]))
         return np.count_nonzero(np.vecdot(gaps, gaps) <= kth * self.scale * self.scale) / SAMPLE
+
+
+def is_whole(x: Array) -> bool:
+    return compiled(_all_whole)(x)
+
+
+def _all_whole(x: Array) -> bool:
+    for i in range(len(x)):
+        fractions = 0
+        for f in range(x.shape[1]):
+            fractions += x[i, f] != np.floor(x[i, f])
+        if fractions:
+            return False
+    return True
 
 
 def _round_rows(

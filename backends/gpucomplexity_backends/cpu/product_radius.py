@@ -12,7 +12,16 @@ from ..compiled.radius_reduce import WIDEST, balls_intersect
 from ..protocol import Array, Balls
 from .integer_product import COLUMNS, ROWS
 from .product_filter import ProductFilter
-from .product_tiles import SLACK, Operand, Sought, lower_bounds, sought_columns, sweep
+from .product_tiles import (
+    SLACK,
+    Operand,
+    Sought,
+    count_register_tiles,
+    lower_bounds,
+    register_tile,
+    sought_columns,
+    sweep,
+)
 from .simd import LANES, blend, first_lane, greater, load, load_one, splat, store
 from .tile import joined, lanes_below, nearer
 
@@ -48,25 +57,25 @@ def _reduce_tile(
     tile: tuple, our_balls: tuple, their_balls: tuple, values: Array, greatest: int, x: Array, caps: Array, out: Array
 ) -> None:
     """Join the values of the balls that meet into `out`: for the rows, and if pairs count both ways the columns."""
-    (top, bottom, left, right), both = tile[0], tile[1][3]
-    for j in range(left, right, COLUMNS):
-        for i in range(top, bottom, ROWS):
-            for r in range(ROWS if lower_bounds(tile, i, j) else 0):
-                row, sought = i + r, sought_columns(tile, i + r, j)
-                for c in range(0, COLUMNS, LEAF):
-                    at, column = r * COLUMNS + c, j + c
-                    near = _meeting(tile, at, row, column, sought >> c, our_balls, their_balls, x, caps)
-                    if near:
-                        out[row] = joined(out[row], values, column, near, greatest)
-                    if both:
-                        others = sought >> c & ~lanes_below(row + 1 - column)
-                        near = _meeting(tile, at, row, column, others, their_balls, our_balls, x, caps)
-                        for lane in range(0, LEAF if near else 0, 8):
-                            known, value = load(out, column + lane), load_one(values, row)
-                            if greatest:
-                                store(out, column + lane, blend(near >> lane, greater(known, value), known))
-                            else:
-                                store(out, column + lane, blend(near >> lane, known + value, known))
+    both = tile[1][3]
+    for number in range(count_register_tiles(tile)):
+        i, j = register_tile(tile, number)
+        for r in range(ROWS if lower_bounds(tile, i, j) else 0):
+            row, sought = i + r, sought_columns(tile, i + r, j)
+            for c in range(0, COLUMNS, LEAF):
+                at, column = r * COLUMNS + c, j + c
+                near = _meeting(tile, at, row, column, sought >> c, our_balls, their_balls, x, caps)
+                if near:
+                    out[row] = joined(out[row], values, column, near, greatest)
+                if both:
+                    others = sought >> c & ~lanes_below(row + 1 - column)
+                    near = _meeting(tile, at, row, column, others, their_balls, our_balls, x, caps)
+                    for lane in range(0, LEAF if near else 0, 8):
+                        known, value = load(out, column + lane), load_one(values, row)
+                        if greatest:
+                            store(out, column + lane, blend(near >> lane, greater(known, value), known))
+                        else:
+                            store(out, column + lane, blend(near >> lane, known + value, known))
 
 
 def _meeting(

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..compiled.dialect import FAR, i32
-from ..compiled.search import Search
+from ..compiled.search import Search, new_lists
 from ..compiled.unique_points import PLACE, STOP, UniquePoints
 from ..protocol import Array
 from .product_candidates import Exact, find_nearest
-from .product_filter import ProductFilter
+from .product_filter import ProductFilter, is_whole
 from .product_tiles import Operand, Sought
 
 if TYPE_CHECKING:
@@ -48,13 +48,15 @@ def product_search(backend: NumbaBackend, unique: UniquePoints, search: Search, 
     # Of the queries that lie on one point, one is paired both ways. Queries from outside the table lie on none.
     paired, owner = np.zeros(len(todo), bool), np.full(len(group), -1)
     if places[0] >= len(group):
-        queries, places = points.round_like(rounded, x[places + start]), np.arange(len(todo))
+        outside, places = x[places + start], np.arange(len(todo))
+        queries, whole = points.round_like(rounded, outside), points.is_whole and is_whole(outside)
     else:
-        queries, owner[places] = rounded, np.arange(len(todo))
+        queries, whole, owner[places] = rounded, points.is_whole, np.arange(len(todo))
         paired[owner[owner >= 0]] = True
     mutual, others = Operand(backend, rounded, places[paired]), np.flatnonzero(owner < 0)
     sides = mutual, Operand(backend, rounded, others[np.argsort(group[others], kind="stable")])
-    exact = Exact(unique.spans, unique.members, x, start, points.scale, 1.0, search.base, search.near, search.dist)
+    lists = search.base, search.near, search.dist
+    exact = Exact(unique.spans, unique.members, x, start, points.scale, 1.0, whole, *lists)
 
     def sought(numbers: Array, columns: Operand) -> Sought:
         first, stop = (np.searchsorted(group[columns.index], search.group[numbers], end) for end in ("left", "right"))
@@ -73,9 +75,10 @@ def farthest_by_products(backend: NumbaBackend, points: ProductFilter, first: Ar
         return False
     every, sought, spans = np.arange(len(out)), Sought(first, stop), np.zeros((len(out), 4), i32)
     spans[:, PLACE], spans[:, STOP] = every, 1  # all act as one row, since ties do not matter
-    rows, near = Operand(backend, rounded, every, -1.0), np.full((len(out), 1), -1, i32)
+    rows, lists = Operand(backend, rounded, every, -1.0), new_lists(backend, len(out), 1)[:2]
+    lists[1][:] = FAR
     columns = rows if sought.is_mutual() else Operand(backend, rounded, every, -1.0)
-    exact = Exact(spans, np.zeros(1, i32), points.points, 0, points.scale, -1.0, 0, near, np.full(near.shape, FAR))
+    exact = Exact(spans, np.zeros(1, i32), points.points, 0, points.scale, -1.0, points.is_whole, 0, *lists)
     find_nearest(rows, every, [(columns, sought)], 1, exact, limit=-out)
     np.maximum(out, -exact.dist[:, 0], out=out)
     return True

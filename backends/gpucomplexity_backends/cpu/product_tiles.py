@@ -95,7 +95,7 @@ def sweep(rows: Operand, columns: Operand, sought: Sought, kernel: Callable, *ar
     if not rows.count or not columns.count:
         return
     backend, function, in_blas = rows.backend, compiled(kernel), rows.bits == 32
-    side = 768 if rows.rounded.values.shape[1] >= 256 else 1536  # a tile is a few milliseconds' work
+    side = 768 if rows.rounded.values.shape[1] >= 256 or in_blas else 1536  # a tile is a few milliseconds' work
     height = min(side, MULTIPLE * -(-rows.count // (MULTIPLE * (4 * backend.workers.threads - 3))))
     width = height if both else side
     words, panels = (NO_WORDS, NO_WORDS) if in_blas else (rows.values.view(i32), columns.panels)
@@ -127,6 +127,24 @@ def _corners(sought: Sought, columns: int, height: int, width: int, both: bool) 
     band, strip = np.nonzero(np.triu(needed) if both else needed)
     order = np.argsort(np.where(band == strip, -1, (band + strip) % len(lefts)) if both else strip, kind="stable")
     return np.column_stack([tops[band], lefts[strip]])[order]
+
+
+def count_register_tiles(tile: tuple) -> int:
+    top, bottom, left, right = tile[0]
+    return -((top - bottom) // ROWS) * -((left - right) // COLUMNS)
+
+
+def register_tile(tile: tuple, at: int) -> tuple[int, int]:
+    """The first row and column of the register tile number `at`.
+
+    Integer products go down a panel while it is in the cache, and those from BLAS are read along their rows.
+    """
+    top, bottom, left, right = tile[0]
+    if tile[3].size:
+        i, j = divmod(at, -((left - right) // COLUMNS))
+    else:
+        j, i = divmod(at, -((top - bottom) // ROWS))
+    return top + i * ROWS, left + j * COLUMNS
 
 
 def sought_columns(tile: tuple, i: int, j: int) -> int:
