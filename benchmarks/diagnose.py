@@ -40,7 +40,7 @@ def lines(names, figures, formats, mean=True):
         found.append(figures(name))
         row(name, *map(format, found[-1], formats.split()))
     if mean:
-        row("**mean**", *map(format, np.mean(found, axis=0), formats.split()))
+        row("**mean**", *map(format, np.nanmean(found, axis=0), formats.split()))
     return np.array(found)
 
 
@@ -133,7 +133,10 @@ def sequential_seconds(X, y):
 
 
 def selector(args):
-    """Five features among the table's and 30 of noise: the held-out balanced accuracy of 5 neighbours, in %."""
+    """Five features among the table's and 30 of noise: the held-out balanced accuracy of 5 neighbours, in %.
+
+    Tables of 100 columns or more are not timed, since the sequential search takes minutes on them.
+    """
 
     def figures(name):
         X, y = corpus.load(name, args.data)
@@ -145,7 +148,8 @@ def selector(args):
             for chosen in ours.get_support(), *args.cached(rivals)(X[train], y[train]):
                 model = KNeighborsClassifier(5).fit(X[train][:, chosen], y[train])
                 scores.append(100 * balanced_accuracy_score(y[test], model.predict(X[test][:, chosen])))
-        return *np.reshape(scores, (3, -1)).mean(axis=0), seconds, args.cached(sequential_seconds)(X[train], y[train])
+        times = (seconds, args.cached(sequential_seconds)(X[train], y[train])) if X.shape[1] < 100 else (np.nan,) * 2
+        return *np.reshape(scores, (3, -1)).mean(axis=0), *times
 
     table("Selector", "table", "ours", "forest", "mutual information", "ANOVA", "seconds", "sequential search")
     lines(args.tables, figures, ".1f .1f .1f .1f .2f .2f")

@@ -1,6 +1,7 @@
 """The notebooks run top to bottom on the CPU, with no network."""
 
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from nbclient import NotebookClient
 import gpucomplexity as gcx
 
 ROOT = Path(__file__).resolve().parents[1]
-PICTURES = {"1_quick_start": 4, "2_paper": 6, "3_reduction_study": 1, "4_large_survey": 2}
+PICTURES = {"1_quick_start": 4, "2_paper": 6, "3_reduction_study": 1, "4_large_survey": 2, "5_clean_images": 2}
 OFFLINE = """
 import sys
 
@@ -42,13 +43,16 @@ def run(notebook, folder):
     return [output for cell in code(notebook) for output in cell.outputs]
 
 
-def test_notebooks_are_clean_and_begin_alike():
+def test_notebooks_keep_their_outputs_and_begin_alike():
     assert sorted(path.stem for path in (ROOT / "notebooks").glob("*.ipynb")) == list(PICTURES)
     notebooks = [read(name) for name in PICTURES]
     assert len({code(notebook)[0].source for notebook in notebooks}) == 1
-    for notebook in notebooks:
+    for name, notebook in zip(PICTURES, notebooks):
         nbformat.validate(notebook)
-        assert not any(cell.outputs or cell.execution_count for cell in code(notebook))
+        outputs = [output for cell in code(notebook) for output in cell.outputs]
+        assert sum("image/png" in output.get("data", {}) for output in outputs) == PICTURES[name], "run refresh.py"
+        assert len(text := nbformat.writes(notebook)) < 300_000
+        assert not re.search(r"[\s\"']/(tmp|home|root|work|Users)/", text)
 
 
 @pytest.mark.parametrize("source", ["gpucomplexity", "git+file:///srv/gpucomplexity"])
@@ -70,6 +74,9 @@ def test_notebook_runs(name, tmp_path):
     outputs = run(read(name), tmp_path)
     assert sum("image/png" in output.get("data", {}) for output in outputs) == PICTURES[name]
     assert not [output.text for output in outputs if "Warning" in output.get("text", "")]
+    if name == "5_clean_images":
+        before, after = map(int, re.findall(r"(\d+) wrong labels", "".join(out.get("text", "") for out in outputs)))
+        assert after < before / 3
     if name == "4_large_survey":
         effects = gcx.plots.feature_effects(gcx.load(tmp_path / "large_survey.json"))
         assert set(effects.index[:6]) == {f"x{j}" for j in range(6)}

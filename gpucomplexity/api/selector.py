@@ -27,6 +27,8 @@ from .estimators import checked_options, class_labels
 from .pairs import interacting_pairs
 from .request import Request
 
+DEFAULTS = {"k": 10, "scale": "standard"}
+"""More neighbours than a survey's make a steadier score, and z-scores let a skewed feature compete with flat noise."""
 PAIRS = 8
 """How many pairs each step tries, beside the single features."""
 SCREENED = 1000
@@ -50,7 +52,7 @@ class ComplexityFeatureSelector(CleansInput, SelectorMixin, BaseEstimator):
     measure : str
         The measure to lower. One that has a value for each class is averaged over the classes.
     options : dict, optional
-        Further keywords of `survey`, such as `k`, `metric`, `categorical` and `backend`.
+        Further keywords of `survey`, such as `metric`, `categorical` and `backend`. `k` is 10 and `scale` "standard".
     n_jobs : int, optional
         Threads; by default one for each core.
 
@@ -87,7 +89,7 @@ class ComplexityFeatureSelector(CleansInput, SelectorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any) -> Self:
         """Select among the columns of `X`, which is as for `gpucomplexity.profile`."""
         wanted = None if self.n_features is None else whole_number("n_features", self.n_features)
-        keywords = checked_options(self) | {"n_jobs": self.n_jobs}
+        keywords = DEFAULTS | checked_options(self) | {"n_jobs": self.n_jobs}
         X = self._table(X, reset=True)
         call = Request.of(X, class_labels(self, y)[2], self.measure, keywords, compact=False)
         if len(call.measures) != 1:
@@ -103,8 +105,8 @@ class ComplexityFeatureSelector(CleansInput, SelectorMixin, BaseEstimator):
         complexities, least, sizes = [], np.inf, np.bincount(call.dataset.labels)
         for subset, complexity in _forward_search(call, wanted or width):
             complexities.append(complexity)
-            # A measure that counts rows has about this standard error, and the best of many useless features gains it.
-            chance = np.sqrt(min(abs(least), 1) * np.sum(1 / sizes)) / len(sizes) / 2
+            # A quarter of the standard error of a share of rows: a useless feature also blurs the neighbours.
+            chance = np.sqrt(min(abs(least), 1) * np.sum(1 / sizes)) / len(sizes) / 4
             if wanted or not chosen or complexity < least - chance * np.sqrt(len(subset) - len(chosen)):
                 chosen, least = subset, complexity
             elif len(subset) - len(chosen) >= PATIENCE:

@@ -14,6 +14,7 @@ from .space import Space
 
 NEAR = 0.1
 """Near copies are within this share of the usual distance to a site's last neighbour."""
+FEWEST_FAMILIES = 4
 OUTLIER_NEIGHBOURS = 10
 
 
@@ -36,12 +37,21 @@ class Copies:
         radius = _near_copy_radius(distance)
         sites, ranks = np.nonzero(distance <= radius)
         links = coo_array((np.ones(len(sites), bool), (sites, index[sites, ranks])), shape=(len(index), len(index)))
-        return cls(connected_components(links, directed=False)[1].astype(np.int64)[space.site], radius, False)
+        family = connected_components(links, directed=False)[1].astype(np.int64)[space.site]
+        # Near rows that make up a whole stratum are a tight class, and no copies.
+        is_tight = np.bincount(strata[cls(family, radius, False).distinct(strata)[0]])[strata] < FEWEST_FAMILIES
+        is_tight = np.isin(family, family[is_tight])
+        family = np.unique(np.where(is_tight, -1 - space.site, family), return_inverse=True)[1]
+        return cls(family, 0.0 if is_tight.mean() > 0.5 else radius, False)
 
     @property
     def kept_together(self) -> np.ndarray:
         """(rows,): rows with one number here are never used to predict each other."""
         return np.arange(len(self.family)) if self.by_chance else self.family
+
+    def distinct(self, strata: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """One row for each stratum among each set of copies; and (rows,), each row's place among those."""
+        return np.unique(self.kept_together * len(strata) + strata, return_index=True, return_inverse=True)[1:]
 
 
 def _near_copy_radius(distance: np.ndarray) -> float:

@@ -142,11 +142,11 @@ class Outcome:
 
     @cached_property
     def is_learnable(self) -> bool:
-        """Whether the probabilities beat the classes' shares, in log loss or in errors, by more than chance."""
-        own = self.probabilities[np.arange(len(self.labels)), self.labels]
-        gain = np.log((own + 1e-3) / (self.shares[self.labels] + 1e-3))
+        """Whether the probabilities go with the labels, or beat the largest class, by more than chance allows."""
+        offsets = self.probabilities - self.probabilities.mean(axis=0, dtype=float)
+        agreement = offsets[np.arange(len(self.labels)), self.labels] - offsets @ self.shares
         saved = (self.probabilities.argmax(axis=1) == self.labels) * 1.0 - (self.labels == self.shares.argmax())
-        return self.units.is_positive(gain) or self.units.is_positive(saved)
+        return self.units.is_positive(agreement - 1e-6, level=0.995) or self.units.is_positive(saved)
 
     @cached_property
     def predicted(self) -> np.ndarray:

@@ -32,7 +32,7 @@ class Evidence:
 def complexity(trial: Trial) -> pd.DataFrame:
     """The `MEASURES` and their baselines, on a sample without copies."""
     space = trial.space
-    distinct = np.unique(trial.copies.kept_together * trial.panel.n_classes + trial.labels, return_index=True)[1]
+    distinct = trial.copies.distinct(trial.labels)[0]
     rows = np.union1d(at_most(distinct, MEASURED_ROWS, trial.rng(7)), np.unique(trial.labels, return_index=True)[1])
     resources = replace(space.runner.resources, progress=False)
     request = Request(with_rows(space.dataset, space.order[rows]), MEASURES, space.settings, resources)

@@ -57,7 +57,7 @@ def _verdict(d: Diagnosis, evidence: Evidence) -> Weighed:
         return
     if d.features["leaks"].any():
         step = "Do not rely on that until the possible leak is explained."
-    elif high < d.baseline_error:
+    elif high < d.baseline_error or d.error < d.baseline_error / 2:
         step = f"Aim for {1 - d.error:.1%} accuracy with your own model"
         step += f", and check for a leak if it scores far above {1 - low:.0%}." if low > 3 * POINT else "."
     else:
@@ -159,11 +159,17 @@ def _wrong_labels(d: Diagnosis, evidence: Evidence) -> Weighed:
     (given, meant), most = pairs.idxmax(), pairs.max()
     told = f"{counted(len(suspects), 'row')} {_are(len(suspects))} suspect"
     told += f", of which about {suspects['p_wrong'].sum():,.0f} should prove wrong" if len(suspects) > 4 else ""
-    told += f"; {most:,} are labelled {shown(given)} but look like {shown(meant)}." if most > 2 else "."
+    told += (
+        f"; {most:,} are labelled {shown(given)} but look like {shown(meant)}."
+        if most > 2 + len(suspects) / 10
+        else "."
+    )
     headline, weight = f"About {percent(d.noise_rate)} of the labels look wrong.", d.noise_rate
     if d.error - d.noise_rate > OVERLAP:
         headline, weight = f"Some labels may be wrong, perhaps {percent(d.noise_rate)}.", weight / 2
         told += " That is a rough figure: where classes overlap, a hard row looks like a wrong one."
+    elif d.noise_rate > POINT:
+        told += " The error counts wrong labels as mistakes, so mending them lowers it."
     step = "Check the suspects at their source, from the highest p_wrong down."
     yield weight, Finding("labels", headline, told, step)
 

@@ -57,14 +57,20 @@ class Units:
         totals = np.bincount(self.unit, values - values.mean())
         return float(totals @ totals) * self.count / (self.count - 1) / len(values) ** 2
 
-    @property
-    def _reach(self) -> float:
-        """How many standard errors make a 95 % interval."""
-        return float(stdtrit(self.count - 1, 0.975) * np.sqrt(SHARED_TRAINING))
+    def _reach(self, level: float = 0.975) -> float:
+        """How many standard errors lie below this quantile."""
+        return float(stdtrit(self.count - 1, level) * np.sqrt(SHARED_TRAINING))
 
-    def is_positive(self, values: np.ndarray) -> bool:
-        """Whether the mean of (rows,) held-out values is above zero by more than chance allows, at 2.5 %."""
-        return bool(values.mean() > self._reach * np.sqrt(self._variance(values)))
+    def is_positive(self, values: np.ndarray, level: float = 0.975) -> bool:
+        """Whether the mean of (rows,) held-out values is above zero by more than chance allows.
+
+        A few groups say little of chance. If each has several strata and a positive sum, rows are counted instead.
+        """
+        first = self.strata[np.unique(self.unit, return_index=True)[1]]
+        units, mixed = self, np.bincount(self.unit, self.strata != first[self.unit]) > 0
+        if mixed.all() and (np.bincount(self.unit, values) > 0).all():
+            units = Units(np.unique(self.family, return_inverse=True)[1], self.family, self.strata)
+        return units.count > 1 and bool(values.mean() > units._reach(level) * np.sqrt(units._variance(values)))
 
     def interval(self, wrong: np.ndarray) -> tuple[float, float]:
         """A 95 % interval for the share of (rows,) flags: Wilson's, with Korn and Graubard's effective sample size.
@@ -73,7 +79,7 @@ class Units:
         """
         flags = wrong if wrong.any() != wrong.all() else self.strata == np.bincount(self.strata).argmax()
         size = min(len(wrong), flags.var() / max(self._variance(flags), 1e-300))
-        return wilson(wrong.mean(), size, self._reach)
+        return wilson(wrong.mean(), size, self._reach())
 
 
 def joined(partitions: list[np.ndarray]) -> np.ndarray:

@@ -11,17 +11,21 @@ from typing import Any
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.sparse import csr_array, issparse
-from scipy.special import softmax
+from scipy.special import expit, softmax
 from sklearn import config_context
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.svm import SVC
 from sklearn.tree import ExtraTreeClassifier
 from sklearn.utils import gen_batches
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from .folds import at_most
 
-TREES = 50
+TREES, FEWEST_TREES = 50, 6
+SPLIT_WORK = 600
+"""The features tried times the classes, past which the forest shrinks: its trees grow dear, and tell little."""
 TREE_WORK = 200_000
 """The most rows times features tried that one tree takes. Each tree then draws its own rows."""
 
@@ -39,7 +43,7 @@ def trees(inputs: Any, labels: np.ndarray, rng: np.random.Generator) -> Iterator
     tried = max(1, round(min(width / 3, 3 * np.sqrt(width))))
     work = tried * inputs.size / (n * width)
     inputs, state = inputs.tocsc() if issparse(inputs) else inputs, np.random.RandomState(rng.integers(2**31))
-    for _ in range(TREES):
+    for _ in range(int(np.clip(TREES * SPLIT_WORK / (work * (labels.max() + 1) + 1), FEWEST_TREES, TREES))):
         weights = np.zeros(n)
         weights[at_most(np.arange(n), max(TREE_WORK / max(work, 5), 3000), rng)] = 1
         tree = ExtraTreeClassifier(max_features=tried, min_samples_leaf=2, random_state=state)
@@ -54,7 +58,7 @@ def forest(inputs: Any, labels: np.ndarray, queries: Any, rng: np.random.Generat
     for tree in trees(inputs, labels, rng):
         total += tree.tree_.predict(queries)
         importance += tree.tree_.compute_feature_importances()
-    return total / TREES, np.maximum(importance, 0) / TREES
+    return total / total.sum(axis=1, keepdims=True), np.maximum(importance, 0) / (importance.sum() or 1)
 
 
 def logistic(inputs: Any, labels: np.ndarray, queries: Any) -> np.ndarray:
@@ -83,8 +87,8 @@ def class_sums(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 def boosting(inputs: np.ndarray, labels: np.ndarray, queries: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     model = HistGradientBoostingClassifier(
-        max_iter=40,
-        learning_rate=0.15,
+        max_iter=30,
+        learning_rate=0.2,
         max_leaf_nodes=12 if len(labels) < 10_000 else 48,
         min_samples_leaf=10,
         l2_regularization=1.0,
@@ -94,6 +98,24 @@ def boosting(inputs: np.ndarray, labels: np.ndarray, queries: np.ndarray, rng: n
         random_state=rng.integers(2**31),
     )
     return model.fit(inputs, labels).predict_proba(queries)
+
+
+def support_vectors(inputs: Any, labels: np.ndarray, queries: Any) -> np.ndarray:
+    """Each class's least margin against any other under an SVM with little slack, squeezed into 0 to 1.
+
+    Least squares blur a thin class that lies between two others, and margins do not.
+    """
+    model = SVC(C=50, kernel="precomputed", decision_function_shape="ovo", tol=0.03, max_iter=10 * len(labels))
+    model.fit(rbf_kernel(inputs, gamma=0.5), labels)
+    classes, parts = labels.max() + 1, []
+    first, second = np.triu_indices(classes, 1)
+    for batch in gen_batches(queries.shape[0], 2048):
+        margins = model.decision_function(rbf_kernel(queries[batch], inputs, gamma=0.5))
+        duels = np.full((len(margins), classes, classes), np.inf)
+        duels[:, first, second] = -margins[:, None] if classes == 2 else margins
+        duels[:, second, first] = -duels[:, first, second]
+        parts.append(expit(2 * duels.min(axis=2)))
+    return np.concatenate(parts)
 
 
 def kernel_ridge(inputs: Any, labels: np.ndarray, queries: Any, kernels: list[Kernel]) -> list[np.ndarray]:

@@ -23,6 +23,7 @@ WIDTHS = (1.5, 4, 12)
 """The vote of the neighbour of rank r weighs exp(-r / width)."""
 FEWEST_NEIGHBOURS = 12
 KERNEL_ROWS = 3000
+SVM_ROWS, SVM_CLASSES = 2000, 30
 BOOSTING_CLASSES = 8
 BOOSTING_WORK = 4e6
 LOGISTIC_WORK = 1e8
@@ -60,6 +61,7 @@ class Panel:
         n, width = inputs.shape[0], np.inf if issparse(inputs) else inputs.shape[1]
         work = inputs.size * self.n_classes
         self.has_kernels = n <= 5 * KERNEL_ROWS
+        self.has_svm = n <= SVM_ROWS and self.n_classes <= SVM_CLASSES
         self.has_boosting = self.n_classes <= BOOSTING_CLASSES and work <= 4 * BOOSTING_WORK and width <= 1000
         self.has_discriminant = width <= min(DISCRIMINANT_WIDTH, n / 4) and n >= 8 * self.n_classes
         self.has_logistic = work <= LOGISTIC_WORK or not self.has_discriminant
@@ -68,7 +70,7 @@ class Panel:
             "forest",
             *("linear",) * (self.has_discriminant + self.has_logistic),
             *("boosting",) * self.has_boosting,
-            *("kernel",) * (4 * self.has_kernels),
+            *("kernel",) * (self.has_svm + 4 * self.has_kernels),
             *("neighbours",) * votes,
             *("weighted neighbours",) * votes,
         )
@@ -131,6 +133,8 @@ class Panel:
         if self.has_boosting:
             with self._threads.limit(limits=1, user_api="openmp"):
                 put(models.boosting(*sample(BOOSTING_WORK / cells)[:2], queries, rng))
+        if self.has_svm:
+            put(models.support_vectors(known, labels, queries))
         if self.has_kernels:
             known, labels, _ = sample(KERNEL_ROWS)
             weights = diags_array(self._weights(importance))

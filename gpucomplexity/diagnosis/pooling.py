@@ -10,13 +10,16 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from .folds import Split, at_most
+from .models import class_sums
 
 FITTED_CELLS = 200_000
 """The most rows times classes on which weights are fitted; there are only a dozen, and a bias for each class."""
 EVENNESS, SHARPNESS, BIAS = 30.0, 0.1, 3.0
 """The precisions of the priors: on the members' shares about equal ones, on the weights' sum, and on the biases."""
-CLASS_PRIOR_ROWS = 30.0
-"""Where classes may differ in their noise, each is pulled towards the common rate with the weight of so many rows."""
+PRIOR_ROWS, MOST_PRIOR_ROWS = 3, 30
+"""Where each mistake has its own rate, a class is pulled towards the common one by so many rows for each label."""
+HEAD_START = 3.0
+"""The prior log odds of equal rates. Free rates also fit the pool's own mistakes, so they must earn their place."""
 LEAST_SUSPICION = 0.2
 
 
@@ -100,7 +103,7 @@ class _Hypothesis:
     def counted(self, true: np.ndarray, labels: np.ndarray, likelihood: np.ndarray) -> tuple[_Hypothesis, np.ndarray]:
         """A step of collapsed variational Bayes (CVB0): the new counts, and the new likelihood."""
         posterior = _normalised(true * likelihood)
-        counts = np.stack([np.bincount(labels, column, true.shape[1]) for column in posterior.T])
+        counts = class_sums(posterior, labels).T
         after = _Hypothesis(self.pool, counts, self.prior_rows)
         return after, after.likelihood(labels, posterior)
 
@@ -118,8 +121,9 @@ class NoiseModel:
     @classmethod
     def fit(cls, logits: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> tuple[Self, np.ndarray]:
         """The model, and the (rows, classes) posterior of each row's true class."""
-        fits = [_fit_hypothesis(logits, labels, prior_rows, rng) for prior_rows in (1e12, CLASS_PRIOR_ROWS)]
-        shares = softmax([evidence for _, _, evidence in fits])
+        pulls = 1e12, min(PRIOR_ROWS * logits.shape[2], MOST_PRIOR_ROWS)
+        fits = [_fit_hypothesis(logits, labels, prior_rows, rng) for prior_rows in pulls]
+        shares = softmax(np.add([evidence for _, _, evidence in fits], [HEAD_START, 0]))
         posterior = sum(share * each for share, (_, each, _) in zip(shares, fits))
         return cls(tuple(hypothesis for hypothesis, _, _ in fits), shares), np.asarray(posterior)
 

@@ -48,7 +48,7 @@ def p_wrong_of(posterior: np.ndarray, labels: np.ndarray) -> np.ndarray:
 def label_columns(trial: Trial, posterior: np.ndarray, labels: np.ndarray, threshold: float) -> dict[str, np.ndarray]:
     """What the (rows, classes) `posterior` says of `labels`. One that is not suspect is its own suggestion."""
     p_wrong, is_own = p_wrong_of(posterior, labels), labels[:, None] == np.arange(posterior.shape[1])
-    distinct = np.unique(trial.copies.kept_together * posterior.shape[1] + trial.labels) % posterior.shape[1]
+    distinct = trial.labels[trial.copies.distinct(trial.labels)[0]]
     suspect = (p_wrong >= threshold) & (is_own @ (np.bincount(distinct) >= FEWEST_EXAMPLES))
     suggested = np.where(suspect | np.isnan(p_wrong), np.where(is_own, -1, posterior).argmax(axis=1), labels)
     return {"label": labels, "suggested_label": suggested, "p_wrong": p_wrong, "suspect": suspect}

@@ -84,13 +84,13 @@ def _diagnosis(trial: Trial, groups: np.ndarray | None, test: Dataset | None, gi
         scores = Scores((*ours.members, "yours"), logits, ours.importance)
         outcome = trial.judged(logits)
 
-    noise, posterior = NoiseModel.fit(scores.logits, labels, trial.rng(5))
+    noise, posterior = _noise(trial, scores)
     p_wrong = rows.p_wrong_of(posterior, labels)
     threshold = suspicion_threshold(p_wrong) if outcome.is_learnable else np.inf
     columns = rows.label_columns(trial, posterior, labels, threshold) | rows.own_neighbour_columns(trial)
     test_rows = test_wrong = None
     if test is not None:
-        noise = noise if given is None else NoiseModel.fit(ours.logits, labels, trial.rng(5))[0]
+        noise = noise if given is None else _noise(trial, ours)[0]
         test_rows, test_wrong = _test_rows(trial, test, ours, noise, threshold)
 
     features, models = feature_table(trial, scores.importance), trial.member_errors(scores)
@@ -114,6 +114,15 @@ def _diagnosis(trial: Trial, groups: np.ndarray | None, test: Dataset | None, gi
     without = evidence.error_without(trial, leaks, groups) if leaks.any() else None
     grounds = evidence.Evidence(trial, outcome, groups is not None, test_wrong, without)
     return replace(found, details=findings(found, grounds))
+
+
+def _noise(trial: Trial, scores: Scores) -> tuple[NoiseModel, np.ndarray]:
+    """`NoiseModel.fit` without copies, which would make one odd row look like a common mistake."""
+    distinct, back = trial.copies.distinct(trial.labels)
+    if len(distinct) == len(back):
+        return NoiseModel.fit(scores.logits, trial.labels, trial.rng(5))
+    model, posterior = NoiseModel.fit(scores.logits[:, distinct], trial.labels[distinct], trial.rng(5))
+    return model, posterior[back]
 
 
 def _test_rows(

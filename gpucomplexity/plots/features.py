@@ -12,6 +12,7 @@ from matplotlib.patches import Patch
 from ..errors import InputError
 from ..options import whole_number
 from ..results import Survey
+from ..results.effects import effects_on
 from . import style
 from .style import BLUE, INK, MUTED, PALE, RED
 
@@ -41,23 +42,7 @@ def feature_effects(survey: Survey, measure: str | None = None) -> pd.DataFrame:
     'flavanoids'
     """
     style.expect("survey", survey, Survey)
-    values = survey[style.chosen(measure, survey)[0]]
-    defined = np.flatnonzero(np.isfinite(values))
-    features, n = survey.features, len(defined)
-    subsets = [features[at] for at in defined]
-    if all(len(subset) == len(survey.info.feature_names) for subset in subsets):
-        subsets = [subset[:0] for subset in subsets]  # nothing to count, and counting it would take memory
-    centred = values[defined] - values[defined].sum() / max(n, 1)
-    drawn = np.concatenate([np.empty(0, np.int64), *subsets])
-    counts = np.bincount(drawn)
-    totals = np.bincount(drawn, np.repeat(centred, [len(subset) for subset in subsets]))
-    varied = np.flatnonzero((counts > 0) & (counts < n))
-    weights = counts[varied] * (n - counts[varied]) / max(n, 1)
-    effects = totals[varied] / weights
-    pooled = np.maximum(centred @ centred - weights * effects**2, 0) / (n - 2 if n > 2 else np.nan)
-    names = pd.Index([survey.info.feature_names[column] for column in varied.tolist()], name="feature")
-    frame = pd.DataFrame({"effect": effects, "error": np.sqrt(pooled / weights), "subsets": counts[varied]}, names)
-    return frame.sort_values("effect", kind="stable")
+    return effects_on(survey, style.chosen(measure, survey)[0])
 
 
 def plot_features(survey: Survey, ax: Any = None, *, measure: str | None = None, top: int = 25) -> Axes:

@@ -121,10 +121,12 @@ def _class_colours(counts: np.ndarray, labels: list[Any], order: list[Any]) -> t
 
 
 def _dots(left: Axes, right: Axes, points: np.ndarray, shades: np.ndarray, values: np.ndarray, norm: Normalize) -> Any:
-    """Two scatter plots. Classes are drawn in a mixed order, so that none hides the others; hard rows go on top."""
+    """Two scatter plots. Small classes and hard rows go on top; classes of like size are drawn in a mixed order."""
     size = float(np.clip(12_000 / len(points), 4, 34))
     look: dict[str, Any] = {"s": size, "edgecolors": "white", "linewidths": size / 70, "rasterized": len(points) > 500}
     mixed, rising = np.random.default_rng(0).permutation(len(points)), np.argsort(values, kind="stable")
+    _, colour, counts = np.unique(shades, axis=0, return_inverse=True, return_counts=True)
+    mixed = mixed[np.argsort(np.log2(counts.max() / counts).astype(int)[colour.ravel()[mixed]], kind="stable")]
     left.scatter(points[mixed, 0], points[mixed, 1], c=shades[mixed], **look)
     return right.scatter(points[rising, 0], points[rising, 1], c=values[rising], cmap=HEAT, norm=norm, **look)
 

@@ -147,13 +147,16 @@ class _Listing:
 
     def suspects(self, train: _Listing, title: str = "") -> Iterator[str]:
         if len(found := self._ranked(self.rows["suspect"], "p_wrong")):
+            count, original = len(found), self.rows["duplicate_of"].to_numpy(np.int64, na_value=-1)[found]
+            if self is train:  # one of each set of copies
+                found = found[~np.isin(original, found)]
             first = self.rows.iloc[found[:ROWS]]
             own = {
                 "suggested": [_cell(label) for label in first["suggested_label"]],
                 "p_wrong": first["p_wrong"].map("{:.2f}".format).tolist(),
             }
             yield element("h3", title) if title else ""
-            yield paragraph(f"{_some(len(found), ROWS, 'suspect')}, the most doubtful first. {words.PARTNERS}")
+            yield paragraph(f"{_some(count, len(first), 'suspect')}, the most doubtful first. {words.PARTNERS}")
             yield self._table(found[:ROWS], own, train, "nearest")
 
     def oddities(self, train: _Listing) -> Iterator[str]:

@@ -22,7 +22,7 @@ MAP = (
     "Each row is placed so as to keep as much of the table's spread as two dimensions can. Hardness was measured on "
     "all the features, so rows that overlap here may lie apart there."
 )
-HARDEST = "A row that lies among another class may be mislabelled, or just unusual. These are worth a look."
+HARDEST = "These rows lie among another class. Hard is not wrong: to find wrong labels, use diagnose."
 STUDY = "Does reducing the table keep its structure, and does it make the classes easier or harder to tell apart?"
 STAGES = {
     "Views": "Each view is the table reduced in one way. The error is the mean squared difference between "

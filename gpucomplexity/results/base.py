@@ -105,6 +105,10 @@ class Result(ABC):
         """What is shown when the result is printed."""
         return self.summary()
 
+    def remarks(self) -> str:
+        """Lines that are printed under the table."""
+        return ""
+
     def to_json(self) -> str:
         return storage.dumps(self)
 
@@ -119,7 +123,8 @@ class Result(ABC):
         return plot(self, *args, **options)
 
     def __repr__(self) -> str:
-        return f"{self.heading()}\n{self.table().to_string(float_format=format_number)}"
+        parts = self.heading(), self.table().to_string(float_format=format_number), self.remarks()
+        return "\n".join(filter(None, parts))
 
     def _repr_html_(self) -> str:
         """What Jupyter shows: the heading, the table, and any further `tables`, folded."""

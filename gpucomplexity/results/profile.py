@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
@@ -15,6 +16,8 @@ from .storage import numbers, plain
 
 if TYPE_CHECKING:
     import pandas as pd
+
+HARDER = "higher is harder"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -60,6 +63,15 @@ class Profile(Result, Mapping[str, float]):
 
     def table(self) -> pd.DataFrame:
         return self.to_frame()
+
+    def remarks(self) -> str:
+        """What each measure means."""
+        width = max(map(len, self)) + 2
+        wrapper = textwrap.TextWrapper(110, subsequent_indent=" " * width)
+        known = (MEASURES[name] for name in self if name in MEASURES)
+        odd = {each.name: f" ({each.direction})" for each in MEASURES.values() if HARDER not in each.direction}
+        lines = [wrapper.fill(f"{each.name:<{width}}{each.meaning}{odd.get(each.name, '')}") for each in known]
+        return "\n".join(["", f"{HARDER.capitalize()}, unless it says otherwise.", *lines])
 
     def _notebook_table(self) -> pd.DataFrame:
         return self.table().assign(

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..data.labels import label_names
 from .base import Info, Result, check_measures, summarise
+from .effects import effects_text
 from .storage import expect, numbers, plain
 
 if TYPE_CHECKING:
@@ -102,6 +103,9 @@ class Survey(Result, Mapping[str, np.ndarray]):
 
     def heading(self) -> str:
         return f"Survey of {self.n_subsets:,} subset{'s' * (self.n_subsets > 1)}, {self.method}\nfrom {self.info}"
+
+    def remarks(self) -> str:
+        return "" if self._features.subsets is None else effects_text(self)
 
     def _columns(self) -> dict[str, np.ndarray]:
         classes, text = self.per_class.items(), label_names(self.info.class_counts)

@@ -23,7 +23,8 @@ def test_each_step_is_the_best_that_profile_finds():
     X, y = load_wine(return_X_y=True)
 
     def balanced_kdn(columns):
-        return np.mean(list(gcx.profile(X[:, columns], y, "kdn", per_class=True).per_class["kdn"].values()))
+        found = gcx.profile(X[:, columns], y, "kdn", k=10, scale="standard", per_class=True)
+        return np.mean(list(found.per_class["kdn"].values()))
 
     selector = ComplexityFeatureSelector(2).fit(X, y)
     first = min(range(13), key=lambda feature: balanced_kdn([feature]))

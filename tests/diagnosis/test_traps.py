@@ -25,7 +25,7 @@ def test_the_error_is_near_the_bayes_error_where_neighbours_are_not():
     assert gcx.profile(X, y, "n3")["n3"] > 0.2
     assert finding(d, "model").startswith("A linear model is enough")
     assert not any(claim in " ".join(d.findings).lower() for claim in ("no model can", "bayes", "lower bound"))
-    assert d.error == 1 - np.trace(d.confusion) / 800
+    assert d.error == pytest.approx(1 - np.trace(d.confusion) / 800)
     assert d.learning_curve["error"].iloc[0] > d.learning_curve["error"].iloc[-1] == d.error
 
 
@@ -144,3 +144,16 @@ def test_white_wine_without_its_copies(data_dir):
     d = gcx.diagnose(X, y)
     assert d.rows["duplicate_of"].notna().sum() >= X.duplicated().sum() > 100
     assert d.error > gcx.profile(X, y, "n3")["n3"] + 0.04
+
+
+def test_tight_classes_are_no_copies():
+    rng, y = np.random.default_rng(11), np.arange(120) % 12
+    d = gcx.diagnose(rng.normal(size=(12, 8))[y] + 0.01 * rng.normal(size=(120, 8)), y)
+    assert d.error == 0
+    assert d.rows["duplicate_of"].isna().all()
+
+
+def test_two_groups_are_enough_to_see_a_signal():
+    rng, y = np.random.default_rng(12), np.arange(80) % 2
+    d = gcx.diagnose(gaussians(rng, y, 3, 0.02), y, groups=np.arange(80) < 40)
+    assert finding(d, "verdict").startswith("Expect an error")
