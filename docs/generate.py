@@ -19,12 +19,13 @@ def table(*rows):
 
 
 def measures():
-    others = [name for name in MEASURES if name not in GROUPS["paper"] + GROUPS["lorena"]]
+    others = [name for name in MEASURES if name not in GROUPS["paper"] + GROUPS["lorena"] + GROUPS["regression"]]
     text = ""
     for title, names in {
         'Group "paper"': GROUPS["paper"],
         'Group "lorena"': GROUPS["lorena"],
         "Others": others,
+        'Group "regression"': GROUPS["regression"],
     }.items():
         rows = [
             (

@@ -21,6 +21,8 @@ from .errors import InputError
 Check = Callable[[str, Any], Any]
 Group = TypeVar("Group", bound="_Keywords")
 
+TASKS = ("classification", "regression", "multilabel")
+
 
 def suggestion(name: str, known: Iterable[str]) -> str:
     """The end of an error message, with the known name that is most like a mistyped one."""
@@ -106,6 +108,11 @@ class Cleaning(_Keywords):
 class Settings(_Keywords):
     """Everything, beside the data and the subsets, that the numbers depend on."""
 
+    task: str = option(
+        "classification",
+        "What the target holds: classes, numbers, or a column of 0 and 1 for each of several labels.",
+        choices=TASKS,
+    )
     metric: str | None = option(
         None,
         "The distance. By default each measure uses its published one.",
@@ -118,7 +125,7 @@ class Settings(_Keywords):
         choices=("auto", "minmax", "standard", "none"),
     )
     random_state: int = option(0, "The seed of everything random.", _seed)
-    per_class: bool = option(False, "Also give each class's value; not for the four default measures.", _flag)
+    per_class: bool = option(False, "Also give each label's value, or each class's where a measure has one.", _flag)
     epsilon: str | float = option(
         "range",
         "adh: rows nearer than this are adjacent. 'range' is a tenth of the way from the least distance to the "
@@ -219,11 +226,23 @@ class Keywords(AdhKeywords, ClcKeywords, HardnessKeywords, total=False):
     edge_weights: str
 
 
+class _Task(TypedDict, total=False):
+    task: str
+
+
+class RowKeywords(HardnessKeywords, _Task):
+    pass
+
+
+class TaskKeywords(Keywords, _Task):
+    pass
+
+
 def sort_keywords(keywords: Mapping[str, Any], taken: Any = Keywords) -> tuple[Cleaning, Settings, Resources]:
     """A call's keywords, checked and in their three groups. `taken` is the TypedDict of those that it uses."""
     known = taken.__annotations__
     for name in keywords:
-        if name not in Keywords.__annotations__:
+        if name not in TaskKeywords.__annotations__:
             meant = {"seed": "random_state", "distance": "metric", "n_neighbors": "k"}.get(name, name)
             raise TypeError(f"unknown keyword {name!r}{suggestion(meant, known)}")
         if name not in known:

@@ -7,7 +7,7 @@ import pytest
 
 import gpucomplexity as gcx
 from gpucomplexity.batching.batch import Batch
-from gpucomplexity.measures import MEASURES
+from gpucomplexity.measures import GROUPS, MEASURES
 from gpucomplexity_backends import kmeans, select_backend
 from gpucomplexity_backends.cpu import NumbaBackend
 from gpucomplexity_backends.cpu.prim import PrimIndex
@@ -99,7 +99,7 @@ def test_every_value_lies_in_its_declared_range(kind):
         "-36.05 m to 0": (-36.05 * m, 0),
         "above 0": (1e-9, np.inf),
     }
-    assert list(found) == list(MEASURES)
+    assert tuple(found) == GROUPS["all"]
     for name, value in found.items():
         low, high = bounds[MEASURES[name].range]
         assert low - 1e-12 <= value <= high + 1e-12, name

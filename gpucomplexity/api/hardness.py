@@ -15,20 +15,22 @@ from ..data.validation import check_dataset
 from ..engine import Runner
 from ..engine.blocks import DividedScores
 from ..errors import InputError
-from ..measures import ROW_SCORES, words
+from ..measures import ROW_SCORES, task_of, words
 from ..measures.instance import TYPES
-from ..options import HardnessKeywords, sort_keywords, suggestion
+from ..options import RowKeywords, sort_keywords, suggestion
 from .request import Request, describe
 
 if TYPE_CHECKING:
     import pandas as pd
 
 COLUMNS = "kdn n1 n2 lsc lsr usefulness harmfulness f1 type neighbour_label rank"
+REGRESSION_COLUMNS = {"l1": "reg_l1", "s1": "reg_s1", "s3": "reg_knn_error", "rank": "reg_rank"}
+"""The declared score behind each column."""
 
 
 @on_device
 def hardness(
-    X: Any, y: Any, *, columns: str | Iterable[str] | None = None, **options: Unpack[HardnessKeywords]
+    X: Any, y: Any, *, columns: str | Iterable[str] | None = None, **options: Unpack[RowKeywords]
 ) -> pd.DataFrame:
     """How hard each row is to classify, without a model. The hardest rows are where wrong labels hide.
 
@@ -39,7 +41,7 @@ def hardness(
     columns : str or list of str, optional
         The columns to compute, beside `label`. By default all those named below.
     **options
-        `k` (5), `metric` ("euclidean"), `scale`; `categorical`, `missing`, `keep`, `drop`; `backend`, `n_jobs`,
+        `task`, `k` (5), `metric` ("euclidean"), `scale`; `categorical`, `missing`, `keep`, `drop`; `backend`, `n_jobs`,
         `memory_limit`, `progress`, `client`, `checkpoint`. For embeddings, use ``metric="cosine"``.
 
     Returns
@@ -50,6 +52,7 @@ def hardness(
         each from 0 to 1, where higher is harder; `type` (safe, borderline, rare or outlier); `neighbour_label`,
         the commonest among the k nearest; and `rank`, by `kdn` and then `n2`, where 1 is the hardest.
         ``attrs["info"]`` says what was measured, and how. docs/hardness.md defines the columns.
+        With ``task="regression"`` they are `target`, `l1`, `s1`, `s3` and `rank`; see docs/tasks.md.
 
     Examples
     --------
@@ -58,10 +61,14 @@ def hardness(
       label neighbour_label  kdn
     1     b               a  1.0
     """
-    cleaning, settings, resources = sort_keywords(options, HardnessKeywords)
-    names = checked_columns(COLUMNS if columns is None else columns)
-    settings = replace(settings, metric=settings.metric or "euclidean")
-    request = Request(check_dataset(X, y, compact=True, **vars(cleaning)), names, settings, resources, per_row=True)
+    cleaning, settings, resources = sort_keywords(options, RowKeywords)
+    columns = None if columns is None else words(columns)
+    settings = replace(
+        settings, metric=settings.metric or "euclidean", task=task_of(columns or (), options.get("task"))
+    )
+    names = checked_columns(columns, settings.task)
+    dataset = check_dataset(X, y, compact=True, task=settings.task, **vars(cleaning))
+    request = Request(dataset, tuple(names.values()), settings, resources, per_row=True)
     job = request.job(None)
     divided = DividedScores(job) if resources.divides else None
     with Runner(job.suited(resources), divided.total if divided else len(names)) as runner:
@@ -72,19 +79,26 @@ def hardness(
         else:
             [ledger] = runner.run(job)
             values, backends = ledger.values, ledger.backends
-    frame = _frame(job.dataset, {name: scores[0] for name, scores in values.items()})
+    frame = _frame(job.dataset, {column: values[name][0] for column, name in names.items()})
     frame.attrs["info"] = replace(info, backend=", ".join(sorted(backends or [info.backend]))).to_dict()
     return frame
 
 
-def checked_columns(columns: str | Iterable[str]) -> tuple[str, ...]:
-    names = tuple(name for name in dict.fromkeys(words(columns)) if name != "label")
+def checked_columns(columns: Iterable[str] | None, task: str) -> dict[str, str]:
+    """Each column that is asked for, with the declared score behind it."""
+    if task == "multilabel":
+        raise InputError("hardness takes one label at a time; pass that label's column as the target")
+    known, usual = {name: name for name in ROW_SCORES}, COLUMNS.split()
+    if task == "regression":
+        known, usual = REGRESSION_COLUMNS, list(REGRESSION_COLUMNS)
+        columns = columns and [name.removeprefix("reg_") for name in columns]
+    names = [name for name in (usual if columns is None else columns) if name not in ("label", "target")]
     for name in names:
-        if name not in ROW_SCORES:
-            raise InputError(f"columns has {name!r}, which is no score of a row{suggestion(name, ROW_SCORES)}")
+        if name not in known:
+            raise InputError(f"columns has {name!r}, which is no score of a row{suggestion(name, known)}")
     if not names:
-        raise InputError(f"columns names no score; choose among {', '.join(ROW_SCORES)}")
-    return names
+        raise InputError(f"columns names no score; choose among {', '.join(known)}")
+    return {name: known[name] for name in names}
 
 
 def _frame(dataset: Dataset, scores: dict[str, np.ndarray]) -> pd.DataFrame:
@@ -98,7 +112,8 @@ def _frame(dataset: Dataset, scores: dict[str, np.ndarray]) -> pd.DataFrame:
         "type": lambda codes: pd.Categorical.from_codes(codes, TYPES, ordered=True),
         "rank": lambda ranks: pd.array(ranks, dtype="Int64"),
     }
-    columns = {"label": dataset.labels} | scores
+    target = {"target": dataset.outcomes.values[dataset.labels, 0]} if dataset.outcomes else {"label": dataset.labels}
+    columns = target | scores
     columns |= {name: decode(columns[name].astype(np.int64)) for name, decode in decoders.items() if name in columns}
     frame = pd.DataFrame(columns, index=dataset.rows).reindex(pd.RangeIndex(dataset.input_shape[0]))
     return frame if dataset.index is None else frame.set_axis(dataset.index)

@@ -10,6 +10,7 @@ import numpy as np
 
 from .._version import __version__
 from ..batching.device_table import DeviceTable
+from ..batching.responses import response_notes
 from ..data.dataset import Dataset
 from ..data.subsets import Selection, SubsetMethod
 from ..data.target import Target
@@ -17,12 +18,12 @@ from ..data.validation import check_dataset
 from ..data.validation.names import shown
 from ..engine import Job, Runner
 from ..engine.job import MAX_BATCH_ROWS, Values
-from ..engine.ledger import Ledger
 from ..errors import InputError, warn
-from ..measures import GROUPS, MEASURES, resolve, words
+from ..measures import GROUPS, MEASURES, resolve, task_of, words
 from ..options import Keywords, Resources, Settings, sort_keywords
 from ..results import Info, Survey
 from ..results.survey import Positions
+from .multilabel import mean_over_labels, with_labels_of
 
 
 @dataclass(frozen=True)
@@ -44,20 +45,30 @@ class Request:
         cls,
         X: Any,
         y: Any,
-        measures: str | Iterable[str],
+        measures: str | Iterable[str] | None,
         keywords: Mapping[str, Any],
         taken: Any = Keywords,
         compact: bool = True,
     ) -> Self:
         cleaning, settings, resources = sort_keywords(keywords, taken)
-        names = resolve(given := words(measures))
-        if settings.per_class and not any("per_class" in MEASURES[name].outputs for name in names):
+        given = words(("regression" if settings.task == "regression" else "paper") if measures is None else measures)
+        if "task" in taken.__annotations__:
+            settings = replace(settings, task=task_of(given, keywords.get("task")))
+        names = resolve(given, settings.task)
+        if settings.per_class and settings.task == "regression":
+            raise InputError("per_class=True needs classes or labels, and regression has none", argument="per_class")
+        if (
+            settings.per_class
+            and settings.task != "multilabel"
+            and not any("per_class" in MEASURES[name].outputs for name in names)
+        ):
             raise InputError(
                 f"per_class=True, but there is no per-class form of {', '.join(names)}; try measures='lorena'",
                 argument=("per_class", "measures"),
             )
         optional = frozenset(names).difference(given, GROUPS["paper"])
-        return cls(check_dataset(X, y, compact=compact, **vars(cleaning)), names, settings, resources, optional)
+        dataset = check_dataset(X, y, compact=compact, task=settings.task, **vars(cleaning))
+        return cls(dataset, names, settings, resources, optional)
 
     def job(self, method: SubsetMethod | None, dataset: Dataset | None = None) -> Job:
         """The job of surveying the table, or a problem made from it. No method means all of it at once."""
@@ -78,7 +89,8 @@ class Request:
 
     def runner(self, subsets: int, baseline: bool = False) -> Runner:
         whole = Job(self.dataset, Selection(1), self.measures, self.settings, self.per_row, optional=self.optional)
-        return Runner(whole.suited(self.resources), subsets * len(self.measures) * (1 + baseline))
+        targets = max(1, len(self.dataset.outcomes.labels)) if self.dataset.outcomes else 1
+        return Runner(whole.suited(self.resources), subsets * len(self.measures) * targets * (1 + baseline))
 
     def values(self, job: Job) -> Values:
         """The bare values of a call that has one job."""
@@ -97,7 +109,8 @@ class Request:
             names |= {name: None for name, gap in gaps.items() if gap.any()}
             count += int(np.any(list(gaps.values()), axis=0).sum())
         if names:
-            message = f"subsets with a single class or too few rows ({count}) have no {', '.join(names)}"
+            alike = "a constant target" if self.dataset.outcomes else "a single class"
+            message = f"subsets with {alike} or too few rows ({count}) have no {', '.join(names)}"
             warn(f"{message}; those values are NaN, and summaries leave them out")
 
 
@@ -117,16 +130,26 @@ def checked_method(name: str, method: Any) -> SubsetMethod:
 def describe(table: DeviceTable, settings: Mapping[str, Any]) -> Info:
     """What a result records of its table. The share of duplicates comes from a sort, which batches then reuse."""
     dataset, n = table.dataset, len(table.dataset.rows)
+    notes = dataset.notes + table.scaling_notes(settings["scale"], settings["metric"])
+    if dataset.outcomes and not dataset.is_multilabel:
+        notes += response_notes(table, settings["scale"])
     return Info(
         dict(settings),
         table.backend.name,
         __version__,
         dict(zip(dataset.columns.tolist(), dataset.feature_names)),
-        table.target.counts(),
+        _counts(dataset, table.target),
         n,
         (n - int(table.xp.count_nonzero(table.sort()[1]))) / n,
-        dataset.notes + table.scaling_notes(settings["scale"], settings["metric"]),
+        notes,
     )
+
+
+def _counts(dataset: Dataset, target: Target) -> dict[Any, int]:
+    """The rows of each class, or those that have each label."""
+    if dataset.outcomes:
+        return dict(zip(dataset.outcomes.labels, dataset.outcomes.counts(target.labels).tolist()))
+    return target.counts()
 
 
 def run_survey(runner: Runner, job: Job, method: str, baseline: bool) -> Survey:
@@ -135,20 +158,25 @@ def run_survey(runner: Runner, job: Job, method: str, baseline: bool) -> Survey:
     runner.start(job)
     info = runner.on_table(dataset, lambda table: describe(table, vars(job.settings)))
     notes = (*info.notes, *_limit_notes(job.refusals(job.groups[0][0])))
-    if baseline:
-        job = replace(job, other_targets=(runner.on_table(dataset, lambda table: table.shuffled_target(seed)),))
+    shuffles = [runner.on_table(dataset, lambda table: table.shuffled_target(seed))] if baseline else []
+    targets = [Target(dataset.labels, dataset.classes), *shuffles]
+    ledgers = runner.run(
+        with_labels_of(job, targets) if dataset.is_multilabel else replace(job, other_targets=(*shuffles,))
+    )
+    each = len(ledgers) // len(targets)
 
-    def survey_of(ledger: Ledger, shuffled: Survey | None = None) -> Survey:
-        target, found = Target(ledger.job.dataset.labels, dataset.classes), ledger.values.items()
+    def survey_of(at: int, shuffled: Survey | None = None) -> Survey:
+        own, counts = ledgers[at * each : (at + 1) * each], _counts(dataset, targets[at])
+        found = (mean_over_labels(job, targets[at], own) if dataset.is_multilabel else own[0].values).items()
+        backends = {name for ledger in own for name in ledger.backends}
         return Survey(
             {name: values[:, 0].copy() for name, values in found},
-            replace(info, backend=", ".join(sorted(ledger.backends)), class_counts=target.counts(), notes=notes),
+            replace(info, backend=", ".join(sorted(backends)), class_counts=counts, notes=notes),
             method,
             Positions(dataset.columns, selection.features),
             Positions(dataset.rows, selection.rows),
-            {name: dict(zip(target.classes, values.T[1:])) for name, values in found if values.shape[1] > 1},
+            {name: dict(zip(counts, values.T[1:])) for name, values in found if values.shape[1] > 1},
             shuffled,
         )
 
-    own, *others = runner.run(job)
-    return survey_of(own, *map(survey_of, others))
+    return survey_of(0, survey_of(1) if baseline else None)

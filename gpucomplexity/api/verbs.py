@@ -14,7 +14,7 @@ from ..data.dataset import Dataset
 from ..data.subsets import Bootstrap, DataSplit, RandomSubspace, SubsetMethod
 from ..engine import Job
 from ..errors import InputError
-from ..options import AdhKeywords, ClcKeywords, DistanceKeywords, Keywords, MeasureKeywords
+from ..options import AdhKeywords, ClcKeywords, DistanceKeywords, MeasureKeywords, TaskKeywords
 from ..results import Comparison, Profile, Survey
 from .request import Request, checked_method, describe, run_survey
 
@@ -23,7 +23,7 @@ Measures = str | Iterable[str]
 
 @on_device
 def profile(
-    X: Any, y: Any, measures: Measures = "paper", *, baseline: bool = False, **options: Unpack[Keywords]
+    X: Any, y: Any, measures: Measures | None = None, *, baseline: bool = False, **options: Unpack[TaskKeywords]
 ) -> Profile:
     """The complexity vector of a data set.
 
@@ -32,13 +32,15 @@ def profile(
     X : array-like of shape (rows, features)
         Lists, NumPy, CuPy, PyTorch, SciPy sparse, or a pandas or Polars frame.
     y : array-like of shape (rows,)
-        Labels of any type.
-    measures : str or list of str
-        Names of measures, or the groups "paper", "lorena" and "all".
+        Labels of any type. With ``task="regression"``, numbers; with ``task="multilabel"``, a (rows, labels) matrix
+        of 0 and 1. See docs/tasks.md.
+    measures : str or list of str, optional
+        Names of measures, or the groups "paper", "lorena", "regression" and "all". By default "paper", or for that
+        task "regression".
     baseline : bool
         Also measure the data with its labels shuffled, which gives each number a scale.
     **options
-        `metric`, `scale`, `per_class`, `random_state`; `categorical`, `missing`, `keep`, `drop`; `backend`,
+        `task`, `metric`, `scale`, `per_class`, `random_state`; `categorical`, `missing`, `keep`, `drop`; `backend`,
         `n_jobs`, `memory_limit`, `progress`, `client`, `checkpoint`; and the measures' own, such as
         `epsilon`, `growth`, `n_clusters`, `n_init` and `k`. See docs/api.md.
 
@@ -54,7 +56,7 @@ def profile(
     >>> round(p["mst"], 3), p["adh"]
     (0.253, 1.0)
     """
-    request = Request.of(X, y, measures, options)
+    request = Request.of(X, y, measures, options, TaskKeywords)
     job = request.job(None)
     with request.runner(1, baseline) as runner:
         whole = run_survey(runner, job, "", baseline)
@@ -77,10 +79,10 @@ def survey(
     X: Any,
     y: Any,
     subsets: SubsetMethod | None = None,
-    measures: Measures = "paper",
+    measures: Measures | None = None,
     *,
     baseline: bool = False,
-    **options: Unpack[Keywords],
+    **options: Unpack[TaskKeywords],
 ) -> Survey:
     """Every measure on every subset of a data set. The scaling is fitted once, on the whole table.
 
@@ -104,7 +106,7 @@ def survey(
     ((20,), (20, 5))
     """
     method = RandomSubspace() if subsets is None else checked_method("subsets", subsets)
-    request = Request.of(X, y, measures, options)
+    request = Request.of(X, y, measures, options, TaskKeywords)
     job = request.job(method)
     with request.runner(job.selection.count, baseline) as runner:
         result = run_survey(runner, job, repr(method), baseline)
@@ -117,11 +119,11 @@ def compare(
     X: Any,
     y: Any,
     methods: Mapping[str, SubsetMethod] | None = None,
-    measures: Measures = "paper",
+    measures: Measures | None = None,
     *,
     problems: str = "as_given",
     baseline: bool = False,
-    **options: Unpack[Keywords],
+    **options: Unpack[TaskKeywords],
 ) -> Comparison:
     """A survey for each way of drawing subsets and each split of the classes.
 
@@ -152,7 +154,7 @@ def compare(
     if not isinstance(methods, Mapping) or not methods:
         raise InputError("methods must be a dict of names and subset methods, such as {'bagging': Bootstrap(50)}")
     methods = {str(name): checked_method(f"methods[{name!r}]", method) for name, method in methods.items()}
-    request = Request.of(X, y, measures, options)
+    request = Request.of(X, y, measures, options, TaskKeywords)
     splits_of = cache(partial(class_splits, problems=problems))
     splits = splits_of(request.dataset)
 

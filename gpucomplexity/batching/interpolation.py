@@ -1,13 +1,14 @@
-"""New points between rows of one class, on which l3 and n4 test a classifier."""
+"""New points between rows, on which measures of non-linearity test a model."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from gpucomplexity_backends import Array, Rows
+from gpucomplexity_backends import Array, Norm, Rows, transposed
 
 from .batch import Batch
 from .class_blocks import by_label, class_spans
+from .metric_batch import MetricBatch
 
 STREAM = 5
 """Keeps these random numbers apart from the seed's other uses."""
@@ -42,6 +43,17 @@ def interpolated(batch: Batch, rows: Rows, categories: np.ndarray | None = None)
     cells = xp.matrix_transpose(donors) * width + backend.arange(width)
     copied = backend.take_rows(xp.reshape(rows.points, (batch.n_subsets, -1)), cells)
     return xp.where(backend.asarray(categories[:, None, :] > 0), copied, points)
+
+
+def nearest_to(space: MetricBatch, points: Array) -> Array:
+    """(n_subsets, points): the nearest row to each new point. Under the cosine, `points` are given unit length."""
+    xp, backend = space.xp, space.backend
+    if space.metric == "cosine":
+        origin = backend.full((points.shape[0], 1, points.shape[2]), 0.0)
+        squares = xp.matrix_transpose(backend.distances(origin, transposed(xp, points), Norm()))
+        points /= xp.sqrt(xp.where(squares > 0, squares, 1.0)) * space.unit[:, None, None]
+    tie_ids = xp.broadcast_to(backend.arange(points.shape[1]), points.shape[:2])
+    return space.neighbour_index().query(points, 1, tie_ids).index[:, :, 0]
 
 
 def categorical_features(batch: Batch) -> np.ndarray:

@@ -114,13 +114,13 @@ def measures(names: tuple[str, ...], output: str | None, format: str | None) -> 
     rows = {
         name: {"group": next(group for group, members in GROUPS.items() if name in members)}
         | {fact: getattr(MEASURES[name], fact) for fact in FACTS}
-        for name in resolve(names or "all")
+        for name in resolve(names or MEASURES)
     }
     if names:
         text = "\n\n".join(listing({"measure": name} | row) for name, row in rows.items())
     else:
-        lines = [f"{name:<12}{row['group']:<8}{row['title']}" for name, row in rows.items()]
-        text = "\n".join([f"{'measure':<12}{'group':<8}title", *lines])
+        lines = [f"{name:<17}{row['group']:<12}{row['title']}" for name, row in rows.items()]
+        text = "\n".join([f"{'measure':<17}{'group':<12}title", *lines])
     frame = pd.DataFrame(rows.values(), index=pd.Index(list(rows), name="measure"))
     destination.deliver(Answer.of_frame(frame, "measures", text))
 

@@ -119,8 +119,10 @@ def _reading(*names: str, **about: Any) -> Flag:
 
 FILE = click.Argument(["file"], type=click.Path(readable=False))
 TABLE = [
-    Flag("--target", "-t", metavar="COLUMN", help="The column of classes: a name, or a position from 0 or -1."),
-    Flag("--labels", metavar="FILE", type=FILE.type, help="A second file, with a label for each row."),
+    Flag(
+        "--target", "-t", metavar="COLUMN", help="The target: a name, or a position from 0 or -1; several with commas."
+    ),
+    Flag("--labels", metavar="FILE", type=FILE.type, help="A second file, with a label for each row; or MULAN's XML."),
     *keywords(Cleaning),
     _reading("--delimiter", metavar="CHARACTER", help="What separates the columns; also 'tab' or 'space'."),
     _reading("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),

@@ -12,6 +12,7 @@ import click
 from gpucomplexity_backends import select_backend
 
 from ..errors import InputError
+from ..measures import task_of, words
 from .console import say
 from .destination import Destination, check_writable
 
@@ -44,6 +45,8 @@ class Run:
         if destination.format == "html" and "baseline" in flags:
             options["baseline"] = True
         reading = {name: options.pop(name) for name in READER if name in options}
+        if "task" in flags:
+            reading["task"] = task_of(words(options.get("measures", ())), options.get("task"))
         return cls(destination, reading, with_resources(options))
 
     def read(self, file: str, need_target: bool = True) -> Table:

@@ -11,6 +11,7 @@ import click
 
 from ..api.hardness import checked_columns
 from ..errors import InputError
+from ..measures import task_of, words
 from ..options import Resources, Settings, whole_number
 from ..results import Info
 from ..results.storage import plain
@@ -51,11 +52,11 @@ LOCAL = keywords(Resources, without=["client", "checkpoint"])
         "--columns",
         metavar="NAMES",
         multiple=True,
-        callback=checked(lambda _, names: checked_columns(names)),
+        callback=checked(lambda _, names: tuple(words(names))),
         help="Only these scores, such as kdn,type. A list of the hardest rows also has rank.  [default: all]",
     ),
     *OUTPUT,
-    *keywords(Settings, only=["metric", "scale", "k"]),
+    *keywords(Settings, only=["task", "metric", "scale", "k"]),
     *keywords(Resources),
 )
 def hardness(file: str, top: int | None, columns: tuple[str, ...] | None, **flags: Any) -> None:
@@ -68,7 +69,11 @@ def hardness(file: str, top: int | None, columns: tuple[str, ...] | None, **flag
       gpucomplexity hardness wine.csv --top 10
       gpucomplexity hardness embeddings.npz --metric cosine --output rows.csv
     """
-    run = Run.of(flags, [file])
+    task = task_of(columns or (), flags["task"])
+    checked_columns(columns, task)
+    run = Run.of(flags | {"task": task}, [file])
+    if task == "regression" and run.destination.format == "html":
+        raise click.UsageError("the report on rows needs classes; write .csv or .json")
     if columns and run.destination.format == "html":
         raise click.UsageError("a report shows all the scores; leave out --columns, or write .csv or .json")
     if columns and (top or run.destination.format == "table"):
@@ -123,7 +128,7 @@ def _dimensions(flag: str, values: Iterable[str]) -> dict[str, int]:
     MEASURES,
     *OUTPUT,
     keyword("scale", MEASURING, usual=inspect.signature(reduction_study).parameters["scale"].default),
-    *keywords(Settings, without=["scale", "per_class"]),
+    *keywords(Settings, without=["scale", "per_class", "task"]),
     *LOCAL,
 )
 def reduce(file: str, **flags: Any) -> None:

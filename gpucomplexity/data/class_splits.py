@@ -22,6 +22,10 @@ def class_splits(dataset: Dataset, problems: str) -> dict[str, Callable[[], Data
     """Each problem's name, and how to make its table. Two classes have one split, however it is asked for."""
     if problems not in PROBLEMS:
         raise InputError(f"problems is {problems!r}; use one of {', '.join(PROBLEMS)}")
+    if dataset.outcomes:
+        if problems != "as_given":
+            raise InputError(f"problems={problems!r} splits classes, and this task has none", argument="problems")
+        return {"as given": lambda: dataset}
     classes, splits = list(label_names(dataset.classes).values()), {}
     if problems in ("pairs", "all") and (pairs := len(classes) * (len(classes) - 1) // 2) > MAX_PROBLEMS:
         raise InputError(

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import sparsity
+from .target import Outcomes
 
 if TYPE_CHECKING:
     from .validation.cleaning import FittedCleaning, Schema
@@ -41,6 +42,12 @@ class Dataset:
     """What was left out or filled in, as sentences."""
     schema: Schema = field(kw_only=True)
     """How the input's columns were read."""
+    outcomes: Outcomes | None = field(default=None, kw_only=True)
+    """For regression or several labels, what `labels` are positions in. `classes` is then empty."""
+
+    @property
+    def is_multilabel(self) -> bool:
+        return bool(self.outcomes and self.outcomes.labels)
 
     @property
     def is_sparse(self) -> bool:

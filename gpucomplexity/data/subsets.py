@@ -116,7 +116,7 @@ class DataSplit(SubsetMethod):
     n_repeats : int
         How often to split; there are ``n_parts * n_repeats`` subsets.
     stratify : bool
-        Whether each part gets its share of each class.
+        Whether each part gets its share of each class, set of labels, or tenth of a numeric target's rows.
     """
 
     n_parts: int = 3
@@ -132,10 +132,11 @@ class DataSplit(SubsetMethod):
         if 2 * self.n_parts > n:
             raise InputError(f"{n} rows cannot make {self.n_parts} parts of two rows or more; ask for fewer")
         rng, parts = np.random.default_rng([seed, 3]), []
+        strata = dataset.outcomes.strata(dataset.labels, self.n_parts) if dataset.outcomes else dataset.labels
         for _ in range(self.n_repeats):
             order = rng.permutation(n).astype(np.int32)
             if self.stratify:
-                order = order[np.argsort(dataset.labels[order], kind="stable")]
+                order = order[np.argsort(strata[order], kind="stable")]
             parts += [np.sort(order[part :: self.n_parts]) for part in range(self.n_parts)]
         return Selection(len(parts), rows=parts)
 

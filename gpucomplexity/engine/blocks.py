@@ -42,6 +42,8 @@ NEEDS = {
     "usefulness": "enemy holders",
     "harmfulness": "enemy",
     "f1": "",
+    "reg_l1": "",
+    "reg_s1": "tree",
     "rank": "neighbours friend enemy",
 }
 """The searches behind each score of rows. Any other score reads the neighbours alone."""

@@ -53,7 +53,10 @@ class Job:
     per_row: bool = False
     """Whether it asks for the scores of the table's rows instead of values."""
     other_targets: tuple[Target, ...] = ()
-    """Further labels for the same rows. They are measured too, and share each search."""
+    """Further labels for the same rows. They are measured too, and share each search.
+
+    A multilabel table's own target only orders its rows, and these are all that is measured.
+    """
     optional: frozenset[str] = frozenset()
     """The measures that only came with a large group. Past their limits they give NaN, where others are refused."""
 
@@ -70,7 +73,7 @@ class Job:
 
     def shape(self, rows: int, features: int) -> Shape:
         dataset = self.dataset
-        classes = max([len(dataset.classes), *(len(other.classes) for other in self.other_targets)])
+        classes = max([len(dataset.classes) or 2, *(len(other.classes) for other in self.other_targets)])
         return Shape(rows, dataset.width(features), classes, self.settings, features, *dataset.spared(rows, features))
 
     def on(self, dataset: Dataset) -> Job:
@@ -84,8 +87,9 @@ class Job:
         """A job for each target alone, the table's own first. Ledgers and checkpoints go by these."""
         if not self.other_targets:
             return [self]
-        others = (replace(self.dataset, labels=other.labels, classes=other.classes) for other in self.other_targets)
-        return [replace(self, dataset=dataset, other_targets=()) for dataset in (self.dataset, *others)]
+        own = replace(self.dataset, outcomes=None) if self.dataset.is_multilabel else self.dataset
+        datasets = [own, *(replace(own, labels=other.labels, classes=other.classes) for other in self.other_targets)]
+        return [replace(self, dataset=dataset, other_targets=()) for dataset in datasets[self.dataset.is_multilabel :]]
 
     def outputs(self, name: str) -> list[Output]:
         """What the job asks of a measure."""
@@ -215,7 +219,7 @@ class Job:
 
     def identity(self) -> list[Any]:
         """Any further tables that its values depend on."""
-        return []
+        return [self.dataset.outcomes.values] if self.dataset.outcomes else []
 
     def reuse(self) -> float:
         """How many subsets an average column is in."""
@@ -238,7 +242,8 @@ class Job:
         )
         first = Batch(device_table, self.settings, len(ids), features, rows, self.neighbours)
         refused = self.refusals(self.shape(first.n_rows, first.n_features))
-        for batch, ledger in zip([first, *map(first.with_target, self.other_targets)], ledgers):
+        batches = [first, *map(first.with_target, self.other_targets)]
+        for batch, ledger in zip(batches[self.dataset.is_multilabel :], ledgers):
             try:
                 for name in ledger.lacking(ids):
                     ledger.begin(ids, name)

@@ -15,8 +15,10 @@ from ..data.validation.columns import Columns
 from ..data.validation.identifiers import SETTLED, copies_of_target, leave_out, reasons_text
 from ..data.validation.labels import check_classes
 from ..data.validation.names import counted, listed, positions, shown
+from ..data.validation.outcomes import encode_outcomes, outcome_columns
 from ..errors import InputError
 from .categories import as_categories, refuse_mixed_encodings, two_spellings
+from .outcomes import chosen_columns, read_outcomes
 from .raw_table import RawTable
 from .table import Table
 from .target import likely_targets, question, stated_targets
@@ -34,6 +36,7 @@ class Roles:
     aside: bool = False
     has_target: bool = True
     """If False, no column is taken for one."""
+    task: str = "classification"
 
 
 def assemble(found: RawTable, source: str, roles: Roles, y: Any = None) -> Table:
@@ -45,16 +48,19 @@ def assemble(found: RawTable, source: str, roles: Roles, y: Any = None) -> Table
         if j not in table.levels and j not in table.faults:
             table.values = np.require(table.values, requirements=["W", "O"])  # it may be a view of a frame
             table.put_coded(j, *as_categories(found, j), is_category=True)
-    chosen = None
+    chosen: list[int] = []
     if y is None and roles.has_target:
         chosen, y = _find_target(found, roles, kept, dropped)
-    reasons = _left_out(found, kept, dropped, [] if chosen is None else [chosen])
-    codes = None if y is None else y.factorize()[0]
-    if codes is not None:
-        reasons = {
-            j: "the target itself" for j in target_columns(table, y, codes) if j not in (chosen, *kept)
-        } | reasons
-    features = [j for j in range(len(names)) if j != chosen and j not in reasons]
+    reasons = _left_out(found, kept, dropped, chosen)
+    codes = None if y is None or roles.task != "classification" else y.factorize()[0]
+    if y is not None:
+        copies = (
+            outcome_columns(table, y, *encode_outcomes(y, roles.task))
+            if codes is None
+            else target_columns(table, y, codes)
+        )
+        reasons = dict.fromkeys(sorted({*copies} - {*chosen, *kept}), "the target itself") | reasons
+    features = sorted({*range(len(names))} - {*chosen, *reasons})
     left_out = {names[j]: reasons[j] for j in sorted(reasons)}
     if not features:
         others = f" and {reasons_text(left_out)}; --keep overrides that" if left_out else "; check --delimiter"
@@ -69,8 +75,10 @@ def assemble(found: RawTable, source: str, roles: Roles, y: Any = None) -> Table
         echoes = [names[j] for j in copies_of_target(table, codes) if j in features and j not in kept]
         if echoes:
             notes.insert(0, f"The target can be read off {listed(echoes)}; --drop leaves a column out.")
-    name, aside = None if y is None else y.name, _aside(found, sorted(reasons)) if roles.aside else None
-    return Table(_frame(table, features), y, name, left_out, (*found.notes, *notes[:3]), source, aside, names)
+    name, aside = y.name if isinstance(y, pd.Series) else None, _aside(found, sorted(reasons)) if roles.aside else None
+    return Table(
+        _frame(table, features), y, name, left_out, (*found.notes, *notes[:3]), source, aside, names, roles.task
+    )
 
 
 def _aside(found: RawTable, columns: list[int]) -> Any:
@@ -87,7 +95,7 @@ def _aside(found: RawTable, columns: list[int]) -> Any:
     return pd.DataFrame(readable, index=pd.RangeIndex(found.columns.values.shape[0]))
 
 
-def labels_from(found: RawTable, target: Any, rows: RawTable) -> Any:
+def labels_from(found: RawTable, target: Any, rows: RawTable, task: str) -> Any:
     """The labels that a file of their own holds for the table `rows`, matched by position."""
     table, other = found.columns, rows.columns
     if len(table.values) != len(other.values):
@@ -96,13 +104,15 @@ def labels_from(found: RawTable, target: Any, rows: RawTable) -> Any:
             f"it has {counted(len(table.values), 'label')}{under} for {counted(len(other.values), 'row')}; "
             "give one label for each row"
         )
-    chosen, y = _find_target(found, Roles(0 if target is None and len(table.names) == 1 else target), [], [])
+    if target is None and task == "multilabel":
+        target = [j for j, name in enumerate(table.names) if not (found.has_header and name in other.names)]
+    chosen, y = _find_target(found, Roles(0 if target is None and len(table.names) == 1 else target, task=task), [], [])
     for j, name in enumerate(table.names):  # such as an id, which shows whether the rows are in one order
-        is_shared = j != chosen and found.has_header and rows.has_header and name in other.names
+        is_shared = j not in chosen and found.has_header and rows.has_header and name in other.names
         if is_shared and not np.array_equal(table.values[:, j], other.values[:, other.names.index(name)], True):
             raise InputError(f"its column {shown(name)} differs from the features'; sort both files alike")
     rows.notes.extend(found.notes)
-    return y if found.has_header or found.targets else y.rename("label")
+    return y if found.has_header or found.targets or y.ndim > 1 else y.rename("label")
 
 
 def _left_out(found: RawTable, kept: list[int], dropped: list[int], targets: list[int]) -> dict[int, str]:
@@ -115,8 +125,12 @@ def _left_out(found: RawTable, kept: list[int], dropped: list[int], targets: lis
     return reasons
 
 
-def _find_target(found: RawTable, roles: Roles, kept: list[int], dropped: list[int]) -> tuple[int | None, Any]:
-    """The target's position and its labels; two Nones if none is evident and none is needed."""
+def _find_target(found: RawTable, roles: Roles, kept: list[int], dropped: list[int]) -> tuple[list[int], Any]:
+    """The target's columns and its labels; neither if none is evident and none is needed."""
+    if roles.task != "classification":
+        chosen = chosen_columns(found, roles.task, roles.target, dropped)
+        _left_out(found, kept, dropped, chosen)
+        return chosen, read_outcomes(found, roles.task, chosen)
     names, is_given = found.columns.names, roles.target is not None
     stated = positions([roles.target], names, "--target") if is_given else stated_targets(found, dropped)
     if is_given and stated[0] in dropped:
@@ -131,12 +145,12 @@ def _find_target(found: RawTable, roles: Roles, kept: list[int], dropped: list[i
     except InputError:
         if roles.need_target or is_given:
             raise
-        return None, None
+        return [], None
     if not is_given and not found.targets and j not in found.usual_targets and found.usual_targets:
         found.notes.append(
             f"Took {shown(names[j])} for the target, and not the last attribute; --target overrides that."
         )
-    return j, y
+    return [j], y
 
 
 def _refuse_faults(found: RawTable, left_out: dict[int, str], kept: list[int]) -> None:

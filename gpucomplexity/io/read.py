@@ -8,10 +8,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ..data.validation.names import listed, shown
+from ..data.validation.names import listed, positions, shown
 from ..errors import InputError
+from ..options import TASKS
 from . import arff, delimited, feather, jsonl, libsvm, matlab, npz, orange, parquet, xlsx
 from .assemble import Roles, assemble, labels_from
+from .outcomes import mulan_labels
 from .raw_table import RawTable, ReadOptions
 from .source import load, refuse_other_formats, to_utf8, unpack
 from .table import Table
@@ -26,7 +28,8 @@ _TEXT_FORMATS = (arff, jsonl, libsvm, orange)
 def read_table(
     path: str | os.PathLike[str],
     *,
-    target: str | int | None = None,
+    target: Any = None,
+    task: str = "classification",
     labels: str | os.PathLike[str] | None = None,
     keep: Any = (),
     drop: Any = (),
@@ -51,9 +54,13 @@ def read_table(
         A local file, a folder of Parquet parts, or "-" for standard input.
     target : name or position, optional
         The column of classes. Positions count the file's columns from 0, or back from -1, and may
-        be given as text. Without a header the columns are named x0, x1, ...
+        be given as text. Without a header the columns are named x0, x1, ... Several labels are a list, or
+        text with commas.
+    task : {"classification", "regression", "multilabel"}
+        Whether the target holds classes, numbers, or a column of 0 and 1 for each label.
     labels : str or path, optional
-        A second file, with a label for each row. `target` then names a column of that file.
+        A second file, with a label for each row. `target` then names a column of that file. For several
+        labels it may be MULAN's XML file, which is found unasked if only its ending differs from `path`.
     keep, drop : names or positions
         Columns to use although they look like identifiers, and columns to leave out.
     categorical : names or positions
@@ -97,15 +104,32 @@ def read_table(
         raise InputError(f"the decimal mark must be '.' or ',', not {shown(decimal)}")
     if header not in (None, True, False):
         raise InputError(f"header must be True, False or None, not {shown(header)}")
+    if task not in TASKS:
+        raise InputError(f"task is {shown(task)}; use one of {', '.join(TASKS)}")
     options = ReadOptions(delimiter, decimal, header, encoding, sheet)
     with _about(path):
         found = _read_file(path, options)
     y = None
-    if labels is not None:
+    if task == "multilabel" and target is None and (listing := _mulan_file(path, labels, found)):
+        with _about(listing):
+            target = positions(mulan_labels(listing), found.columns.names, "a <label>")
+    elif labels is not None:
         with _about(labels):
-            y = labels_from(_read_file(labels, ReadOptions(encoding=encoding, one_column=True)), target, found)
+            y = labels_from(
+                _read_file(labels, ReadOptions(encoding=encoding, one_column=task != "multilabel")), target, found, task
+            )
     with _about(path):
-        return assemble(found, Path(_name(path)).name, Roles(target, keep, drop, categorical, need_target, aside), y)
+        return assemble(
+            found, Path(_name(path)).name, Roles(target, keep, drop, categorical, need_target, aside, task=task), y
+        )
+
+
+def _mulan_file(path: FilePath, labels: FilePath | None, found: RawTable) -> FilePath | None:
+    """The XML file that names the labels: the one that was given, or else one beside a file that declares none."""
+    if labels is not None:
+        return labels if Path(labels).suffix.lower() == ".xml" else None
+    beside = os.path.expanduser(os.path.splitext(path)[0] + ".xml")
+    return beside if not found.targets and os.path.isfile(beside) else None
 
 
 def read_like(path: FilePath, table: Table, options: ReadOptions) -> Table:
@@ -155,4 +179,6 @@ def _about(path: FilePath) -> Iterator[None]:
         yield
     except InputError as error:
         text = f"{_name(path)}: {error}"
-        raise InputError("".join(c if c.isprintable() else " " for c in text)) from error.__cause__
+        raise InputError(
+            "".join(c if c.isprintable() else " " for c in text), argument=error.argument
+        ) from error.__cause__

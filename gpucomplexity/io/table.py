@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..data.validation.identifiers import reasons_text
-from ..data.validation.names import counted, shown
+from ..data.validation.names import counted, listed, shown
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -16,7 +16,7 @@ class Table:
     X: Any
     """A pandas DataFrame of float64 and category columns, with NaN for a missing value."""
     y: Any
-    """A pandas Series of labels, or None without a target."""
+    """A pandas Series of labels or numbers, a frame with a column for each of several labels, or None."""
     target: str | None
     left_out: dict[str, str] = field(default_factory=dict)
     """Each column that is not in `X` or `y`, with the reason."""
@@ -27,6 +27,7 @@ class Table:
     """With ``aside=True``: a pandas DataFrame of the columns that were left out, as the file spells them."""
     names: tuple[str, ...] = ()
     """Of all the file's columns."""
+    task: str = "classification"
 
     def describe(self) -> str:
         """Say what was read: rows, features, target, classes, and what was left out."""
@@ -36,6 +37,10 @@ class Table:
             text += f" ({n_categorical:,} categorical)"
         if self.y is None:
             lines = [f"{text}, no target."]
+        elif self.task == "multilabel":
+            lines = [f"{text}; {counted(self.y.shape[1], 'label')} ({listed(self.y.columns, 8)})."]
+        elif self.task == "regression":
+            lines = [f"{text}; target {shown(self.target)} from {self.y.min():g} to {self.y.max():g}."]
         else:
             sizes = self.y.value_counts(sort=False).sort_index()
             parts = [f"{shown(label)}: {size:,}" for label, size in sizes.iloc[:8].items()]

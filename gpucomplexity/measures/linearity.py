@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from functools import partial
 
-from gpucomplexity_backends import Array, Norm, transposed
+from gpucomplexity_backends import Array
 from gpucomplexity_backends.algorithms.svm import linear_svm
 
 from ..batching.batch import Batch, shared
 from ..batching.class_blocks import ClassBlocks, each_against_rest, each_pair, standardised
-from ..batching.interpolation import categorical_coordinates, categorical_features, interpolated
+from ..batching.interpolation import categorical_coordinates, categorical_features, interpolated, nearest_to
 from ..batching.metric_batch import MetricBatch
 from .classes import mean_over_pairs, pair_counts, pair_memory, pair_seconds, share_of_pairs
 from .registry import Shape, measure, never, per_class
@@ -127,16 +127,8 @@ def _l3_per_class(batch: Batch) -> Array:
 @shared
 def _strays(space: MetricBatch) -> Array:
     """(n_subsets, rows): whether the point made for each row is nearest to a row of another class."""
-    xp, batch = space.xp, space.batch
-    if space.metric == "cosine":
-        points = interpolated(batch, space.rows)
-        origin = space.backend.full((batch.n_subsets, 1, points.shape[2]), 0.0)
-        squares = xp.matrix_transpose(space.backend.distances(origin, transposed(xp, points), Norm()))
-        points /= xp.sqrt(xp.where(squares > 0, squares, 1.0)) * space.unit[:, None, None]
-    else:
-        points = interpolated(batch, space.rows, categorical_features(batch))
-    tie_ids = xp.broadcast_to(space.backend.arange(space.n_rows), space.labels.shape)
-    return space.labels_of(space.neighbour_index().query(points, 1, tie_ids).index[:, :, 0]) != space.labels
+    categories = None if space.metric == "cosine" else categorical_features(space.batch)
+    return space.labels_of(nearest_to(space, interpolated(space.batch, space.rows, categories))) != space.labels
 
 
 @measure(

@@ -88,7 +88,8 @@ def _read(about: str, infos: Mapping[str, Info]) -> str:
             {"rows": info.class_counts.values()}, pd.Index(label_names(info.class_counts).values(), name="class")
         )
         features = pd.DataFrame({"feature": info.feature_names}).rename_axis("column")
-        parts.append(folded(f"Classes ({len(counts):,})", table(counts.assign(share=counts["rows"] / info.n_rows))))
+        if len(counts):
+            parts.append(folded(f"Classes ({len(counts):,})", table(counts.assign(share=counts["rows"] / info.n_rows))))
         parts.append(folded(f"Features ({len(features):,})", table(features)))
     elif infos:
         shapes = [(i.n_rows, len(i.feature_names), len(i.class_counts), i.duplicate_share) for i in infos.values()]

@@ -31,13 +31,18 @@ class Info:
     feature_names: dict[int, str]
     """By position in the input; columns that were left out are missing."""
     class_counts: dict[Any, int]
+    """The rows of each class, or those that have each label. Empty for regression."""
     n_rows: int
     duplicate_share: float
     """The share of rows whose features repeat an earlier row's."""
     notes: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        shape = f"{self.n_rows:,} rows, {len(self.feature_names):,} features, {len(self.class_counts):,} classes"
+        task, count = self.settings.get("task"), len(self.class_counts)
+        target = {"regression": "a numeric target", "multilabel": f"{count:,} labels"}.get(
+            str(task), f"{count:,} classes"
+        )
+        shape = f"{self.n_rows:,} rows, {len(self.feature_names):,} features, {target}"
         how = [f"{name} {self.settings[name]}" for name in ("metric", "scale") if self.settings.get(name)]
         line = f"{shape}, {self.duplicate_share:.1%} duplicates; {', '.join([*how, f'backend {self.backend}'])}"
         return "\n".join([line, *self.notes])

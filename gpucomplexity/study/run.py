@@ -84,10 +84,12 @@ def reduction_study(
     >>> study.dimensions["pca"], int(study.tables["Clusters"].loc[("pca", "k-means"), "k"])
     (2, 2)
     """
-    refuse_others(options, [*KEYWORDS, "progress", *(name for name in vars(Settings()) if name != "per_class")])
+    refuse_others(
+        options, [*KEYWORDS, "progress", *(name for name in vars(Settings()) if name not in ("per_class", "task"))]
+    )
     cleaning, settings, resources = sort_keywords(options | {"scale": scale or "standard"})
     labelled, names = y is not None, tuple(words(measures))  # as given, since a group may leave some out
-    resolve(names)
+    resolve(names, "classification")
     stages = checked_stages(stages, labelled)
     dataset = check_dataset(X, y, need_target=labelled, **vars(cleaning))
     shape = n, width = len(dataset.rows), width_of(dataset)

@@ -5,7 +5,7 @@ import typing
 import pytest
 
 import gpucomplexity as gcx
-from gpucomplexity.options import Cleaning, Keywords, Resources, Settings
+from gpucomplexity.options import Cleaning, Resources, Settings, TaskKeywords
 from support.samples import sample
 
 X, Y = sample("plain", 20, 2)
@@ -13,7 +13,7 @@ DEFAULTS = vars(Cleaning()) | vars(Settings()) | vars(Resources())
 
 
 def test_the_editor_sees_every_keyword():
-    assert Keywords.__annotations__.keys() == DEFAULTS.keys()
+    assert TaskKeywords.__annotations__.keys() == DEFAULTS.keys()
 
 
 @pytest.mark.parametrize(
@@ -23,7 +23,7 @@ def test_the_editor_sees_every_keyword():
         (gcx.adh, "metric random_state client checkpoint epsilon growth"),
         (gcx.mfe, "random_state client checkpoint"),
         (gcx.clc, "metric random_state client checkpoint n_clusters n_init"),
-        (gcx.hardness, "metric k client checkpoint"),
+        (gcx.hardness, "task metric k client checkpoint"),
     ],
 )
 def test_a_verb_takes_what_it_shows_and_nothing_else(verb, own):

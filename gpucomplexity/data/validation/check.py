@@ -20,6 +20,7 @@ from .convert import to_columns
 from .identifiers import SETTLED, copies_of_target, leave_out, reasons_text
 from .labels import TARGET_NAMES, check_classes, encode_labels
 from .names import counted, listed, positions, shown
+from .outcomes import encode_outcomes, outcome_columns, used_outcomes
 from .values import check_magnitudes, column_medians, fill_gaps, is_clean
 
 
@@ -33,6 +34,7 @@ def check_dataset(
     drop: Any = (),
     need_target: bool = True,
     compact: bool = False,
+    task: str = "classification",
 ) -> Dataset:
     """Check a table and its labels, and convert them to finite numbers and class codes.
 
@@ -54,6 +56,8 @@ def check_dataset(
     compact : bool
         Leave float32 and large sparse input as it is, and take any number of categories. Only a `DeviceTable` can
         read such a `Dataset`.
+    task : {"classification", "regression", "multilabel"}
+        Under the last two, `y` holds numbers or a matrix of 0 and 1, which become the `Dataset`'s `outcomes`.
 
     Returns
     -------
@@ -72,15 +76,20 @@ def check_dataset(
         raise InputError("y is None; pass one class label per row")
     table = to_columns(X, categorical, compact)
     n_rows, n_columns = table.values.shape
-    labels, classes = (np.zeros(n_rows, dtype=np.int64), []) if y is None else encode_labels(y)
+    labels, classes, outcomes = np.zeros(n_rows, dtype=np.int64), list[Any](), None
+    if task != "classification":
+        labels, outcomes = encode_outcomes(y, task)
+    elif y is not None:
+        labels, classes = encode_labels(y)
     if len(labels) != n_rows:
         raise InputError(f"X has {counted(n_rows, 'row')} but y has {len(labels):,}; pass one label per row")
     check_order(table.index, y)
 
     notes: list[str] = []
-    columns = _features(X, table, keep, drop, target_columns(table, y, labels), notes)
+    echoes = outcome_columns(table, y, labels, outcomes) if outcomes else target_columns(table, y, labels)
+    columns = _features(X, table, keep, drop, echoes, notes)
     names = table.names if len(columns) == n_columns else tuple(table.names[j] for j in columns)
-    rows = _labelled_rows(labels, missing, notes)
+    rows = _labelled_rows(labels, missing, notes, "with a gap in y" if outcomes else "without a label")
     has_booleans = read_booleans(table)
     values = take(take(table.values, columns, axis=1), rows, axis=0)
     is_category = np.zeros(n_columns, dtype=bool)
@@ -98,7 +107,9 @@ def check_dataset(
         _check_indicators(len(rows), levels, names)
 
     labels = take(labels, rows, axis=0)
-    if y is not None:
+    if outcomes:
+        labels, outcomes = used_outcomes(labels, outcomes, notes)
+    elif y is not None:
         counts = np.bincount(labels)
         if len(rows) < n_rows:
             classes = [classes[code] for code in np.flatnonzero(counts)]
@@ -107,7 +118,20 @@ def check_dataset(
     if notes:
         warn(" ".join(notes))
     shape, index = (n_rows, n_columns), table.index
-    return Dataset(values, labels, tuple(classes), names, levels, rows, columns, shape, index, (*notes,), schema=schema)
+    return Dataset(
+        values,
+        labels,
+        tuple(classes),
+        names,
+        levels,
+        rows,
+        columns,
+        shape,
+        index,
+        (*notes,),
+        schema=schema,
+        outcomes=outcomes,
+    )
 
 
 def check_order(index: Any, y: Any) -> None:
@@ -158,7 +182,7 @@ def _features(X: Any, table: Columns, keep: Any, drop: Any, targets: list[int], 
     return np.delete(np.arange(len(names)), list(reasons))
 
 
-def _labelled_rows(labels: np.ndarray, missing: str, notes: list[str]) -> np.ndarray:
+def _labelled_rows(labels: np.ndarray, missing: str, notes: list[str], lacking: str) -> np.ndarray:
     """The positions of the rows that have a label."""
     rows = (labels >= 0).nonzero()[0]
     if not len(rows):
@@ -170,7 +194,7 @@ def _labelled_rows(labels: np.ndarray, missing: str, notes: list[str]) -> np.nda
                 "label them, or use missing='drop' to leave them out",
                 argument=("y", "missing"),
             )
-        notes.append(f"Dropped {counted(lost, 'row')} without a label.")
+        notes.append(f"Dropped {counted(lost, 'row')} {lacking}.")
     return rows
 
 

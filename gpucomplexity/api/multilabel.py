@@ -1,0 +1,35 @@
+"""Several labels for each row: each is a two-class target of one job, so that all share each search."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..data.target import Target
+from ..engine.job import Job, Values
+from ..engine.ledger import Ledger
+
+
+def with_labels_of(job: Job, label_sets: Sequence[Target]) -> Job:
+    """The job of measuring every label of each of these targets, whose codes stand for the table's sets of labels."""
+    outcomes = job.dataset.outcomes
+    assert outcomes is not None
+    labels = tuple(label for target in label_sets for label in outcomes.targets(target.labels))
+    return replace(job, other_targets=labels, settings=replace(job.settings, per_class=False))
+
+
+def mean_over_labels(job: Job, target: Target, ledgers: Sequence[Ledger]) -> Values:
+    """Each measure's mean over the labels that vary in a subset, and after it, if `per_class`, each label's value."""
+    outcomes = job.dataset.outcomes
+    assert outcomes is not None
+    rows = job.selection.rows
+    subsets = [target.labels] if rows is None else (target.labels[rows[at]] for at in range(job.selection.count))
+    varies = np.stack([outcomes.counts(codes) % len(codes) > 0 for codes in subsets])
+    count, found = varies.sum(axis=1, keepdims=True), {}
+    for name in job.measures:
+        values = np.column_stack([ledger.values[name] for ledger in ledgers])
+        mean = np.where(varies, values, 0).sum(axis=1, keepdims=True) / np.where(count > 0, count, np.nan)
+        found[name] = np.column_stack([mean, np.where(varies, values, np.nan)]) if job.settings.per_class else mean
+    return found

@@ -1,0 +1,48 @@
+"""A regression's target, on the scale that the measures read it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from gpucomplexity_backends import Array
+
+from ..data.dataset import Dataset
+from ..errors import InputError
+from .device_table import DeviceTable
+from .metric_batch import scale_under
+from .scaling import Scaling, fit_scaling
+
+
+def _numbers(dataset: Dataset) -> np.ndarray:
+    assert dataset.outcomes is not None
+    return dataset.outcomes.values[:, 0]
+
+
+def _scaling(table: DeviceTable, scale: str) -> Scaling:
+    """To 0..1 by the range of the whole table's targets, which under "auto" leaves out far outliers."""
+
+    def fit() -> Scaling:
+        column = table.backend.asarray(_numbers(table.dataset)[None, table.dataset.labels])
+        scaling = fit_scaling(table.backend, column, np.ones(1, bool), scale_under("gower", scale))
+        if scaling.constant.any():
+            raise InputError("y is constant: its values differ only by rounding error", argument="y")
+        return scaling
+
+    return table.once(("target scaling", scale), fit)
+
+
+def responses(table: DeviceTable, scale: str, codes: Array) -> Array:
+    """The scaled numbers that an array of the target's `codes` stands for."""
+    xp, backend = table.xp, table.backend
+
+    def by_code() -> Array:
+        return _scaling(table, scale).apply(backend, backend.asarray(_numbers(table.dataset)[None]), np.zeros(1, int))
+
+    scaled = table.once(("responses", scale), by_code)[0, :]
+    return xp.reshape(xp.take(scaled, xp.reshape(codes, (-1,))), codes.shape)
+
+
+def response_notes(table: DeviceTable, scale: str) -> tuple[str, ...]:
+    """A sentence on the target's far outliers, if it has any."""
+    is_clipped = _scaling(table, scale).clipped.any()
+    return ("Scaled the target by the range without far outliers, and clipped those.",) if is_clipped else ()

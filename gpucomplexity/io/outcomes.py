@@ -1,0 +1,69 @@
+"""A file's target where it is no column of classes: a column of numbers, or several columns of labels."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+
+from ..data.validation.names import listed, positions, shown
+from ..data.validation.outcomes import label_flags
+from ..errors import InputError
+from .categories import as_categories
+from .raw_table import RawTable, parsing
+from .source import load
+from .target import stated_targets
+
+
+def mulan_labels(path: str | os.PathLike[str]) -> list[str]:
+    """The names of the labels that MULAN's XML file lists, at any depth of its hierarchy."""
+    content = load(Path(path).expanduser())
+    with parsing("MULAN's list of labels"):
+        tags = ElementTree.fromstring(content).iterfind(".//{*}label")
+        if not (names := [tag.attrib["name"] for tag in tags]):
+            raise InputError("it lists no <label>; give MULAN's XML file, or name the labels (--target)")
+    return names
+
+
+def chosen_columns(found: RawTable, task: str, target: Any, dropped: list[int]) -> list[int]:
+    """The columns that are named, or that the file states, as the target. None is guessed from its values."""
+    names = found.columns.names
+    if target is not None:
+        is_list = task == "multilabel" and isinstance(target, str) and target not in names
+        chosen = positions([item.strip() for item in target.split(",")] if is_list else target, names, "--target")
+        if both := [names[j] for j in chosen if j in dropped]:
+            raise InputError(f"--target and --drop both name {listed(both)}; choose one")
+    else:
+        declared = [j for j in found.targets if j not in dropped]
+        chosen = stated_targets(found, dropped) if task == "regression" else declared
+    if task == "regression" and len(chosen) != 1:
+        raise InputError("which one column is the target? give its name or position (--target)")
+    if not chosen:
+        last = [names[j] for j in found.usual_targets]
+        raise InputError(
+            f"which columns are the labels?{f' they could be {listed(last, 20)};' if len(last) > 1 else ''} "
+            "name them, with commas between (--target), or give MULAN's XML file (--labels)"
+        )
+    return chosen
+
+
+def read_outcomes(found: RawTable, task: str, chosen: list[int]) -> Any:
+    """A pandas Series of numbers, or a frame of 0 and 1 with a column for each label. A gap is NaN."""
+    table = found.columns
+    if task == "regression":
+        name = table.names[j := chosen[0]]
+        if j not in table.levels:
+            return pd.Series(table.values[:, j].copy(), name=name)
+        numbers = pd.to_numeric(pd.Series(table.levels[j]), errors="coerce")
+        if numbers.isna().any():
+            text = table.levels[j][int(numbers.isna().argmax())]
+            raise InputError(f"the target {shown(name)} holds {shown(text)}, but regression needs numbers")
+        return numbers.reindex(table.values[:, j]).reset_index(drop=True).rename(name)
+    flags = {
+        table.names[j]: label_flags(table.names[j], pd.Categorical.from_codes(*as_categories(found, j))) for j in chosen
+    }
+    return pd.DataFrame({name: np.where(has < 0, np.nan, has) if has.min() < 0 else has for name, has in flags.items()})

@@ -1,0 +1,88 @@
+"""Several labels for each row."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.datasets import load_wine
+
+import gpucomplexity as gcx
+from gpucomplexity_backends.cpu.prim import PrimIndex
+from support.samples import sample
+from support.troubles import count_calls
+
+X = sample("duplicated", 40, 3)[0]
+Y = (np.random.default_rng(0).random((40, 3)) < [0.2, 0.5, 0.4]).astype(int)
+NAMES = "mst n1 n2 kdn f1 c1"
+
+
+def test_one_hot_wine():
+    x, y = load_wine(return_X_y=True)
+    found = gcx.profile(x, np.eye(3)[y], "n1 kdn cm", task="multilabel", metric="euclidean")
+    assert dict(found) == pytest.approx({"n1": 0.078652, "kdn": 0.043446, "cm": 0.033708}, abs=1e-6)
+
+
+def test_each_label_is_its_own_problem_and_rows_without_a_label_count(each_backend):
+    assert not Y.any(axis=1).all()
+    found = gcx.profile(X, Y, NAMES, task="multilabel", per_class=True)
+    alone = pd.DataFrame([dict(gcx.profile(X, column, NAMES)) for column in Y.T])
+    assert found.per_class == {name: pytest.approx(dict(alone[name])) for name in alone}
+    assert dict(found) == pytest.approx(dict(alone.mean()))
+    assert (found.info.n_rows, found.info.class_counts) == (40, dict(enumerate(Y.sum(axis=0))))
+
+
+def test_row_order_and_the_form_of_y_do_not_matter():
+    order, known = np.random.default_rng(1).permutation(40), gcx.profile(X, Y, "all", task="multilabel", baseline=True)
+    found = gcx.profile(X[order], Y[order], "all", task="multilabel", baseline=True)
+    assert (found, found.baseline) == (known, known.baseline)
+    for y in (Y > 0, Y.tolist(), sparse.csr_array(Y), pd.DataFrame(np.where(Y, "TRUE", "FALSE"), dtype="category")):
+        assert gcx.profile(X, y, "mst", task="multilabel")["mst"] == known["mst"]
+
+
+def test_one_tree_serves_all_labels_and_their_baselines(monkeypatch):
+    trees = count_calls(monkeypatch, PrimIndex, "spanning_tree")
+    gcx.profile(sample("plain", 40, 3)[0], Y, "mst", task="multilabel", baseline=True, backend="numpy")
+    assert len(trees) == 1
+
+
+def test_a_label_is_left_out_where_it_is_constant():
+    frame = pd.DataFrame(Y, columns=list("abc")).assign(empty=0, full=1)
+    with pytest.warns(gcx.DataWarning, match="2 labels that no row or every row has: 'empty'"):
+        assert gcx.profile(X, frame, task="multilabel") == gcx.profile(X, Y, task="multilabel")
+    rows = np.flatnonzero(Y[:, 0] == 0)
+    found = gcx.survey(X, Y, gcx.Subsets(rows=[rows]), "mst", task="multilabel", per_class=True, scale="none")
+    assert found["mst"][0] == gcx.profile(X[rows], Y[rows, 1:], "mst", task="multilabel", scale="none")["mst"]
+    assert np.isnan(found.per_class["mst"][0][0])
+
+
+def test_labels_among_the_features_and_gaps_are_left_out():
+    y = pd.DataFrame(Y * 1.0, columns=list("abc"))
+    frame, y.loc[3, "b"] = pd.DataFrame(X).join(y), np.nan
+    with pytest.warns(gcx.DataWarning, match="Left out 3 columns.*Dropped 1 row"):
+        found = gcx.profile(frame, y, task="multilabel")
+    assert found == gcx.profile(np.delete(X, 3, axis=0), np.delete(Y, 3, axis=0), task="multilabel")
+
+
+@pytest.mark.parametrize(
+    ("y", "task", "message"),
+    [
+        (Y, None, "task='multilabel'"),
+        (Y[:, 0], "multilabel", "a matrix of 0 and 1"),
+        (Y * 2, "multilabel", "the label 0 holds 2"),
+        (Y * 0, "multilabel", "y is constant"),
+        (Y * np.nan, "multilabel", "every label in y is missing"),
+    ],
+)
+def test_mistakes_are_named(y, task, message):
+    with pytest.raises(gcx.InputError, match=message):
+        gcx.profile(X, y, task=task)
+
+
+def test_a_comparison_resumes_and_is_saved(tmp_path):
+    options = {"task": "multilabel", "per_class": True, "baseline": True, "checkpoint": tmp_path / "run"}
+    found, again = (gcx.compare(X, Y, {"bagging": gcx.Bootstrap(3)}, "mst", **options) for _ in range(2))
+    found.save(tmp_path / "found.json")
+    assert found == again == gcx.load(tmp_path / "found.json")
+    assert "3 labels" in repr(found)
+    with pytest.raises(gcx.InputError, match="splits classes"):
+        gcx.compare(X, Y, task="multilabel", problems="pairs")

@@ -1,0 +1,75 @@
+"""Files with a numeric target or several labels, through `read_table` and the commands."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import gpucomplexity as gcx
+from gpucomplexity.cli import main
+
+RNG = np.random.default_rng(0)
+X, Y, PRICE = RNG.normal(size=(30, 2)).round(3), RNG.integers(0, 2, (30, 3)), RNG.normal(size=30).round(3)
+FRAME = pd.DataFrame(X, columns=["a", "b"]).join(pd.DataFrame(Y, columns=["flag", "calm", "angry"]))
+XML = '<labels xmlns="http://mulan.sourceforge.net/labels"><label name="calm"><label name="angry"/></label></labels>'
+
+
+def arff(relation):
+    kinds = [f"@attribute {name} {'numeric' if name in 'ab' else '{0,1}'}" for name in FRAME]
+    return "\n".join([f"@relation '{relation}'", *kinds, "@data", FRAME.to_csv(index=False, header=False)])
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    texts = {"meka.arff": arff("toy: -C -2"), "mulan.arff": arff("toy"), "mulan.xml": XML, "bare.arff": arff("toy")}
+    texts |= {"all.csv": FRAME.to_csv(index=False), "x.csv": FRAME.iloc[:, :3].to_csv(index=False)}
+    texts |= {"y.csv": FRAME.iloc[:, 3:].to_csv(index=False)}
+    texts |= {"houses.csv": FRAME.iloc[:, :2].assign(price=PRICE).to_csv(index=False)}
+    for name, text in texts.items():
+        (tmp_path / name).write_text(text)
+
+    def call(line, status=0):
+        assert main(line.split()) == status, capsys.readouterr().err
+        return capsys.readouterr()[status > 0]
+
+    return call
+
+
+@pytest.mark.parametrize(
+    "source",
+    ["meka.arff", "mulan.arff", "bare.arff --labels mulan.xml", "all.csv -t calm,angry", "x.csv --labels y.csv"],
+)
+def test_several_labels_from_each_kind_of_file(run, source):
+    found = json.loads(run(f"profile {source} --task multilabel -m mst,n3 -f json"))
+    assert found["values"] == dict(gcx.profile(FRAME.iloc[:, :3], Y[:, 1:], "mst n3", task="multilabel"))
+    assert [name for name, _ in found["info"]["class_counts"]] == ["calm", "angry"]
+
+
+def test_labels_and_numbers_are_not_guessed(run):
+    assert "which columns are the labels?" in run("profile bare.arff --task multilabel", 1)
+    assert "--task multilabel" in run("profile bare.arff", 1)
+    assert "the label 'a' holds" in run("profile all.csv --task multilabel -t a,calm", 1)
+    assert "--task regression" in run("profile houses.csv -t price", 1)
+    assert "--target" in run("profile houses.csv --task regression", 1)
+
+
+@pytest.mark.parametrize("flags", ["--task regression", "-m regression"])
+def test_regression_from_a_file(run, flags):
+    found = json.loads(run(f"profile houses.csv -t price {flags} -f json"))
+    assert found["values"] == dict(gcx.profile(X, PRICE, "regression"))
+
+
+def test_the_hardest_rows_of_a_regression(run):
+    hardest = gcx.hardness(X, PRICE, task="regression")["s3"].idxmax()
+    assert run("hardness houses.csv -t price --task regression --top 1 -f csv").split()[1].startswith(f"{hardest},")
+
+
+@pytest.mark.parametrize(
+    ("line", "text"),
+    [("survey houses.csv -t price -m reg_l2", "a numeric target"), ("profile meka.arff --task multilabel", "2 labels")],
+)
+def test_reports(run, tmp_path, line, text):
+    run(f"{line} -o page.html")
+    assert text in (tmp_path / "page.html").read_text(encoding="utf-8")
