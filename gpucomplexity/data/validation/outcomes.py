@@ -32,8 +32,8 @@ def encode_outcomes(y: Any, task: str) -> tuple[np.ndarray, Outcomes]:
 
 
 def _encode_numbers(y: Any) -> tuple[np.ndarray, Outcomes]:
-    if len(shape := getattr(y, "shape", ())) == 2 and shape[1] > 1:
-        raise InputError(f"y has {shape[1]:,} columns, and regression takes one; measure each in turn", argument="y")
+    if getattr(y, "ndim", 1) == 2 and y.shape[1] > 1:
+        raise InputError(f"y has {y.shape[1]:,} columns, and regression takes one; measure each in turn", argument="y")
     codes, distinct = encode_labels(y)
     found = [to_number(cell) if isinstance(cell, str) else cell for cell in distinct]
     for cell, number in zip(distinct, found):
