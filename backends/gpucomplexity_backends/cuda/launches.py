@@ -21,7 +21,7 @@ class Launcher(CompiledBackend):
     max_items = 1 << 30
     """Kernels count in 32 bits."""
     launch_work = 1 << 39
-    """The most work in one launch: about 25 ms on an H100, and a few tenths of a second on a T4."""
+    """The most work in one launch: a few tenths of a second at the peak rate of a T4, so that Ctrl-C is heard."""
     min_threads = 32
     """In a block that shares a list of items."""
     _queued = 0
