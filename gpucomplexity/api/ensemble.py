@@ -200,6 +200,8 @@ class ComplexitySubspaceClassifier(CleansInput, ClassifierMixin, MetaEstimatorMi
             splits = check_cv(self.cv, rows.y, classifier=True).split(rows.X, rows.y)
             return [(everyone[train], everyone[test]) for train, test in splits]
         distinct = rows.distinct(rows.weighty(everyone))
+        if len(distinct) == len(everyone) and (rows.weights is None or (rows.weights == 1).all()):
+            distinct = everyone  # otherwise they go by content, so that repeats and weights give the same folds
         folds, seed = min(whole_number("cv", self.cv, least=2), len(distinct) // 2), call.settings.random_state
         parts = DataSplit(folds).draw(with_rows(call.dataset, distinct), seed).rows if folds > 1 else []
         masks = (np.isin(rows.observation, rows.observation[distinct[part]]) for part in parts)

@@ -20,6 +20,7 @@ from ..batching.nearest import nearest_rows
 from ..data.dataset import Dataset
 from ..data.validation import check_dataset
 from ..engine import Runner
+from ..engine.job import TUNED_GAIN
 from ..measures.registry import Shape, all_pairs
 from ..options import Settings
 
@@ -43,7 +44,9 @@ class Space:
         self.feature = np.repeat(np.arange(len(dataset.levels)), np.maximum(dataset.levels, 1))
         """(width,): the feature that each coordinate comes from."""
         shape = Shape(len(dataset.rows), len(self.feature), 1, settings)
-        runner.on_table(dataset, self._place, 3 * (all_pairs(shape) + SECONDS_PER_PICK * NEIGHBOURS * shape.rows**2))
+        seconds = 3 * (all_pairs(shape) + SECONDS_PER_PICK * NEIGHBOURS * shape.rows**2)
+        runner.progress.advance(0, seconds / TUNED_GAIN)
+        runner.on_table(dataset, self._place, seconds)
 
     def _place(self, table: DeviceTable) -> None:
         self._table = table

@@ -75,7 +75,7 @@ def test_results_go_to_stdout_and_notes_to_stderr(capsys):
 
 
 def test_a_known_profile_in_each_format(cli):
-    assert cli("profile line.csv -m mst").splitlines()[-1].split() == ["mst", "0.2500"]
+    assert cli("profile line.csv -m mst").split("\n\n")[0].splitlines()[-1].split() == ["mst", "0.2500"]
     assert cli("profile line.csv -m mst -m mfe -f csv") == "measure,value\nmst,0.25\nmfe,0.0\n"
     assert cli("profile line.csv -m mst,mfe -o out.JSON") == ""
     assert gcx.load("out.JSON") == {"mst": 0.25, "mfe": 0.0}

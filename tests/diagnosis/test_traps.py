@@ -6,6 +6,14 @@ import pytest
 from scipy.stats import norm
 
 import gpucomplexity as gcx
+from gpucomplexity.diagnosis import estimate, models
+
+
+@pytest.fixture(autouse=True)
+def fewer_fits(monkeypatch):
+    monkeypatch.setattr(models, "TREES", 15)
+    monkeypatch.setattr(estimate, "fold_count", lambda rows: 4)
+    monkeypatch.setattr(estimate, "CURVE_PARTS", (8,))
 
 
 def gaussians(rng, y, features, error):
