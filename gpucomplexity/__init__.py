@@ -11,7 +11,7 @@ from gpucomplexity_backends import BackendError, backend_info
 
 from ._lazy import lazy_getattr
 from ._version import __version__
-from .api import adh, clc, compare, hardness, mfe, mst, nearest, profile, survey
+from .api import adh, clc, compare, hardness, knn_shapley, mfe, mst, nearest, profile, survey
 from .data.subsets import Bootstrap, DataSplit, RandomSubspace, Subsets
 from .errors import DataWarning, InputError
 from .results import Comparison, Nearest, Profile, Survey, load
@@ -64,6 +64,7 @@ __all__ = [
     "compare_views",
     "diagnose",
     "hardness",
+    "knn_shapley",
     "load",
     "mfe",
     "mst",

@@ -189,6 +189,10 @@ class _Shared(TypedDict, total=False):
     checkpoint: Any
 
 
+class ShapleyKeywords(TableKeywords, _Metric):
+    pass
+
+
 class NearestKeywords(TableKeywords, _Metric, _Shared):
     pass
 

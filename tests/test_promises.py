@@ -97,6 +97,8 @@ def test_every_value_lies_in_its_declared_range(kind):
         "0 to 1 - 1/K": (0, 1 - 1 / k),
         "1 - (sum of n_c^2)/n^2 to 1": (1 - np.sum(np.bincount(y) ** 2) / n**2, 1),
         "-36.05 m to 0": (-36.05 * m, 0),
+        "0 or more": (0, np.inf),
+        "any number": (-np.inf, np.inf),
         "above 0": (1e-9, np.inf),
     }
     assert tuple(found) == GROUPS["all"]

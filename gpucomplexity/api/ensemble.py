@@ -23,8 +23,9 @@ from ..data.subsets import DataSplit, RandomSubspace, Subsets
 from ..data.validation.arrays import as_array
 from ..data.validation.estimators import CleansInput, keeping_rows
 from ..errors import InputError
+from ..measures import MEASURES, resolve
 from ..options import whole_number
-from .estimators import checked_options, class_labels
+from .estimators import checked_options, class_labels, votes_of
 from .request import Request
 
 SELECTIONS = ("auto", "easiest", "similar", "random")
@@ -153,7 +154,7 @@ class ComplexitySubspaceClassifier(CleansInput, ClassifierMixin, MetaEstimatorMi
         """The members' mean probability of each of `classes_`."""
         dataset = self._cleaned(X)
         subspaces = np.searchsorted(dataset.columns, self.subspaces_)
-        votes = self._map(_vote, self.estimators_, subspaces, X=to_host(dataset.values), classes=self.classes_)
+        votes = self._map(votes_of, self.estimators_, subspaces, X=to_host(dataset.values), classes=self.classes_)
         return np.asarray(sum(votes)) / len(self.estimators_)
 
     @on_device
@@ -190,7 +191,8 @@ class ComplexitySubspaceClassifier(CleansInput, ClassifierMixin, MetaEstimatorMi
 
     def _select(self, complexities: np.ndarray) -> np.ndarray:
         """The candidates that get a member. Ties go to the one drawn first."""
-        rank = np.abs(complexities - np.median(complexities)) if self.selection == "similar" else complexities
+        hardness = complexities * MEASURES[resolve(self.measure)[0]].sign
+        rank = np.abs(hardness - np.median(hardness)) if self.selection == "similar" else hardness
         return np.argsort(rank, kind="stable")[: self.n_estimators]
 
     def _splits(self, call: Request, rows: _Rows) -> Iterable[tuple[np.ndarray, np.ndarray]]:
@@ -225,7 +227,7 @@ class ComplexitySubspaceClassifier(CleansInput, ClassifierMixin, MetaEstimatorMi
             chosen = [self._select(complexities[:pool]) for pool in pools]
             needed = np.unique(chosen)
             members = list(self._map(_fitted, self._members(needed, seed), candidates[needed], **rows.of(train)))
-            votes = self._map(_vote, members, candidates[needed], X=rows.X[test], classes=classes)
+            votes = self._map(votes_of, members, candidates[needed], X=rows.X[test], classes=classes)
             totals = np.zeros((len(pools), len(test), len(classes)))
             for vote, candidate in zip(votes, needed):
                 totals[np.any(chosen == candidate, axis=1)] += vote
@@ -284,16 +286,6 @@ def _complexities(call: Request, rows: np.ndarray, candidates: np.ndarray) -> np
 
 def _fitted(member: Any, columns: np.ndarray, X: np.ndarray, y: np.ndarray, **weights: np.ndarray) -> Any:
     return member.fit(X[:, columns], y, **weights)
-
-
-def _vote(member: Any, columns: np.ndarray, X: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """A member's (rows, classes) probabilities or one-hot votes, even if it has not seen every class."""
-    vote = np.zeros((len(X), len(classes)))
-    if hasattr(member, "predict_proba"):
-        vote[:, np.searchsorted(classes, member.classes_)] = member.predict_proba(X[:, columns])
-    else:
-        vote[np.arange(len(X)), np.searchsorted(classes, member.predict(X[:, columns]))] = 1
-    return vote
 
 
 def _supported_pool(hits: Mapping[int, np.ndarray]) -> int:

@@ -1,4 +1,4 @@
-"""What the ensemble and the selector check alike."""
+"""What the calls that work with scikit-learn's estimators share."""
 
 from __future__ import annotations
 
@@ -38,3 +38,13 @@ def class_labels(estimator: Any, y: Any) -> tuple[np.ndarray, np.ndarray, np.nda
     if len(classes) == 1:
         raise InputError(f"y has one class, {classes.tolist()[0]!r}; rows of at least two are needed")
     return y, classes, labels
+
+
+def votes_of(member: Any, columns: Any, X: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """A member's (rows, classes) probabilities or one-hot votes, even if it has not seen every class."""
+    vote = np.zeros((len(X), len(classes)))
+    if hasattr(member, "predict_proba"):
+        vote[:, np.searchsorted(classes, member.classes_)] = member.predict_proba(X[:, columns])
+    else:
+        vote[np.arange(len(X)), np.searchsorted(classes, member.predict(X[:, columns]))] = 1
+    return vote

@@ -26,11 +26,17 @@ if TYPE_CHECKING:
 COLUMNS = "kdn n1 n2 lsc lsr usefulness harmfulness f1 type neighbour_label rank"
 REGRESSION_COLUMNS = {"l1": "reg_l1", "s1": "reg_s1", "s3": "reg_knn_error", "rank": "reg_rank"}
 """The declared score behind each column."""
+HELD_OUT = "instance_hardness"
 
 
 @on_device
 def hardness(
-    X: Any, y: Any, *, columns: str | Iterable[str] | None = None, **options: Unpack[RowKeywords]
+    X: Any,
+    y: Any,
+    *,
+    columns: str | Iterable[str] | None = None,
+    estimators: Any = None,
+    **options: Unpack[RowKeywords],
 ) -> pd.DataFrame:
     """How hard each row is to classify, without a model. The hardest rows are where wrong labels hide.
 
@@ -39,7 +45,10 @@ def hardness(
     X, y
         As for `profile`.
     columns : str or list of str, optional
-        The columns to compute, beside `label`. By default all those named below.
+        The columns to compute, beside `label`. By default all those named below. `mv`, `cb`, `cl` and `cld` may be
+        named too.
+    estimators : list of scikit-learn classifiers, optional
+        Adds the column `instance_hardness`: 1 - their mean held-out probability of the row's class.
     **options
         `task`, `k` (5), `metric` ("euclidean"), `scale`; `categorical`, `missing`, `keep`, `drop`; `backend`, `n_jobs`,
         `memory_limit`, `progress`, `client`, `checkpoint`. For embeddings, use ``metric="cosine"``.
@@ -66,12 +75,19 @@ def hardness(
     settings = replace(
         settings, metric=settings.metric or "euclidean", task=task_of(columns or (), options.get("task"))
     )
-    names = checked_columns(columns, settings.task)
+    if estimators is not None:
+        from .held_out import checked_classifiers, instance_hardness
+
+        estimators = checked_classifiers(estimators)
+        if settings.task != "classification":
+            raise InputError(f"estimators need classes, and the task is {settings.task}; leave them out")
+        columns = columns and [name for name in columns if name != HELD_OUT]
+    names = {} if estimators and columns == [] else checked_columns(columns, settings.task)
     dataset = check_dataset(X, y, compact=True, task=settings.task, **vars(cleaning))
-    request = Request(dataset, tuple(names.values()), settings, resources, per_row=True)
+    request = Request(dataset, tuple(names.values()) or ("mv",), settings, resources, per_row=True)
     job = request.job(None)
     divided = DividedScores(job) if resources.divides else None
-    with Runner(job.suited(resources), divided.total if divided else len(names)) as runner:
+    with Runner(job.suited(resources), divided.total if divided else len(job.measures)) as runner:
         runner.start(job)
         info = runner.on_table(job.dataset, lambda table: describe(table, vars(settings)))
         if divided:
@@ -79,7 +95,10 @@ def hardness(
         else:
             [ledger] = runner.run(job)
             values, backends = ledger.values, ledger.backends
-    frame = _frame(job.dataset, {column: values[name][0] for column, name in names.items()})
+        scores = {column: values[name][0] for column, name in names.items()}
+        if estimators:
+            scores[HELD_OUT] = runner.on_table(dataset, lambda table: instance_hardness(table, settings, estimators))
+    frame = _frame(dataset, scores)
     frame.attrs["info"] = replace(info, backend=", ".join(sorted(backends or [info.backend]))).to_dict()
     return frame
 
@@ -94,6 +113,8 @@ def checked_columns(columns: Iterable[str] | None, task: str) -> dict[str, str]:
         columns = columns and [name.removeprefix("reg_") for name in columns]
     names = [name for name in (usual if columns is None else columns) if name not in ("label", "target")]
     for name in names:
+        if name == HELD_OUT:
+            raise InputError(f"{HELD_OUT} needs classifiers; give them to hardness() as estimators=[...]")
         if name not in known:
             raise InputError(f"columns has {name!r}, which is no score of a row{suggestion(name, known)}")
     if not names:

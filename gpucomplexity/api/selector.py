@@ -112,7 +112,7 @@ class ComplexityFeatureSelector(CleansInput, SelectorMixin, BaseEstimator):
             elif len(subset) - len(chosen) >= PATIENCE:
                 break
         self.support_ = np.isin(np.arange(whole.input_shape[1]), whole.columns[list(chosen)])
-        self.complexities_ = np.array(complexities)
+        self.complexities_ = MEASURES[call.measures[0]].sign * np.array(complexities)
         return self
 
     @on_device
@@ -138,7 +138,7 @@ class ComplexityFeatureSelector(CleansInput, SelectorMixin, BaseEstimator):
 
 
 def _forward_search(call: Request, most: int) -> Iterator[tuple[Subset, float]]:
-    """The least complex subset that is found of each size up to `most`, and its complexity."""
+    """The least complex subset that is found of each size up to `most`, and its measure times that one's `sign`."""
     dataset, width = call.dataset, len(call.dataset.columns)
     best: list[Subset] = [()]
     pairs: list[Subset] = []
@@ -149,7 +149,9 @@ def _forward_search(call: Request, most: int) -> Iterator[tuple[Subset, float]]:
             job = call.job(Subsets(features=dataset.columns[np.array(subsets)].tolist()))
             runner.start(job)
             [values] = runner.run(job)[0].values.values()
-            found = np.nan_to_num(values[:, call.settings.per_class :].mean(axis=1), nan=np.inf)
+            found = np.nan_to_num(
+                MEASURES[call.measures[0]].sign * values[:, call.settings.per_class :].mean(axis=1), nan=np.inf
+            )
             best.append(subsets[found.argmin()])
             yield best[-1], float(found.min())
             if size == 1 and most > 1:

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from gpucomplexity_backends import Array, Neighbours, to_host, transposed
+from gpucomplexity_backends import Array, Backend, Neighbours, to_host, transposed
 
 from ..data.dataset import Dataset
 from ..data.validation.arrays import take
@@ -39,7 +39,7 @@ def nearest_in(space: MetricBatch, block: slice, queries: Dataset | None) -> tup
     if queries:
         part = replace(queries, values=take(queries.values, rows, 0), labels=queries.labels[block], rows=rows)
         with np.errstate(over="ignore"):
-            points = _points_of(space, Batch(space.batch.device_table.with_rows(part), space.settings))
+            points = points_of(space, Batch(space.batch.device_table.with_rows(part), space.settings))
         found = _query(space, points)
     elif len(rows) == space.n_rows:
         found = space.nearest(k)
@@ -51,7 +51,7 @@ def nearest_in(space: MetricBatch, block: slice, queries: Dataset | None) -> tup
     return rows if queries else order[block], Neighbours(order[index], to_host(space.length(found.distance))[0])
 
 
-def _points_of(space: MetricBatch, queries: Batch) -> Array:
+def points_of(space: MetricBatch, queries: Batch) -> Array:
     """(1, queries, width): other rows, placed as the space's own were."""
     xp, backend, scale = space.xp, space.backend, scale_under(space.metric, space.settings.scale)
     if space.is_sparse:
@@ -75,18 +75,19 @@ def _refuse_if_far(largest: float) -> None:
         raise InputError("a query lies too far from the rows of X for its distances to be computed; check its units")
 
 
+def widened(backend: Backend, narrow: Array, width: int) -> Array:
+    """Points with zeros added up to a width. Under the cosine, only a side with a row of zeros has its direction."""
+    spare = width - narrow.shape[2]
+    return backend.xp.concat([narrow, backend.full((1, narrow.shape[1], spare), 0.0)], axis=2) if spare > 0 else narrow
+
+
 def _query(space: MetricBatch, points: Array) -> Neighbours:
     """Every query settles ties as row 0 does, so none depends on its place among the others."""
     xp, backend, rows = space.xp, space.backend, space.rows
 
-    def widened(narrow: Array, width: int) -> Array:
-        """Under the cosine, only a side that has a row of zeros has that row's direction."""
-        spare = width - narrow.shape[2]
-        return xp.concat([narrow, backend.full((1, narrow.shape[1], spare), 0.0)], axis=2) if spare > 0 else narrow
-
-    points, index = widened(points, rows.points.shape[2]), space.neighbour_index
+    points, index = widened(backend, points, rows.points.shape[2]), space.neighbour_index
     if points.shape[2] > rows.points.shape[2]:
         index = partial(
-            backend.neighbour_index, rows._replace(points=widened(rows.points, points.shape[2])), space.norm
+            backend.neighbour_index, rows._replace(points=widened(backend, rows.points, points.shape[2])), space.norm
         )
     return index().query(points, space.settings.k, backend.full(points.shape[:2], 0, xp.int64))

@@ -1,4 +1,4 @@
-"""Two published scores of how well a linear head suits an embedding. Higher is easier, and neither is held out."""
+"""The measures `h_score` and `logme` of a view's points, which may be sparse."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..measures.transferability import ClassSums, log_evidence, points_with_products, shrinkage_h_score
 from .estimate import Trial
 from .folds import at_most
 from .models import class_sums
@@ -28,45 +29,18 @@ def _narrowed(points: Any) -> np.ndarray:
     """The points in a basis of their own span, if they have more columns than rows. Their products stay the same."""
     if points.shape[1] <= points.shape[0]:
         return dense(points)
-    values, vectors = np.linalg.eigh(dense(points @ points.T))
-    return vectors * np.sqrt(np.maximum(values, 0))
+    return points_with_products(np, dense(points @ points.T))
+
+
+def _as_batch(points: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, ClassSums, np.ndarray]:
+    sizes = np.bincount(labels).astype(np.float64)
+    return points[None].astype(np.float64, copy=False), lambda values: class_sums(values[0], labels)[None], sizes[None]
 
 
 def h_score(points: np.ndarray, labels: np.ndarray, width: int) -> float:
-    """The shrinkage H-score (Bao et al.; Ibrahim et al.): (1 - a) trace(inverse(S) B).
-
-    S is the Ledoit-Wolf covariance in `width` dimensions, of which the points may use fewer, and a its shrinkage.
-    """
-    centred, n = points - points.mean(axis=0), len(points)
-    covariance = centred.T @ centred / n
-    mean_variance, squares = np.trace(covariance) / width, np.sum(covariance**2)
-    if not mean_variance:
-        return 0.0
-    spread = squares - width * mean_variance**2
-    noise = (np.mean(np.sum(centred**2, axis=1) ** 2) - squares) / n
-    shrinkage = np.clip(noise / spread, 0, 1) if spread > 0 else 0.0
-    covariance = (1 - shrinkage) * covariance + shrinkage * mean_variance * np.eye(len(covariance))
-    means = class_sums(centred, labels) / np.sqrt(np.bincount(labels))[:, None]
-    between = np.sum(means @ np.linalg.pinv(covariance, hermitian=True) * means) / (n - 1)
-    return float((1 - shrinkage) * between)
+    """The measure `h_score`, in `width` dimensions, of which the points may use fewer."""
+    return float(shrinkage_h_score(np, *_as_batch(points, labels), width)[0])
 
 
 def logme(points: np.ndarray, labels: np.ndarray) -> float:
-    """LogME (You et al.): the log evidence, for each row, of Bayesian ridge regression on each class's indicator."""
-    n, sizes = len(points), np.bincount(labels)
-    values, vectors = np.linalg.eigh(points.T @ points)
-    kept = values > 1e-12 * values[-1]
-    if not kept.any():
-        return np.nan
-    s = values[kept]
-    explained = (class_sums(points, labels) @ vectors[:, kept]) ** 2 / s
-    rest = np.maximum(sizes - explained.sum(axis=1), 0)
-    alpha, beta = np.ones((2, len(sizes)))
-    for _ in range(11):
-        ratio = (alpha / beta)[:, None]
-        freedom = np.sum(s / (s + ratio), axis=1)
-        length = np.sum(explained * s / (s + ratio) ** 2, axis=1)
-        residual = np.sum(explained * (ratio / (s + ratio)) ** 2, axis=1) + rest
-        alpha, beta = freedom / (length + 1e-12), (n - freedom) / (residual + 1e-12)
-    evidence = n * np.log(beta / (2 * np.pi)) - np.log1p((beta / alpha)[:, None] * s).sum(axis=1)
-    return float(np.mean(evidence - beta * residual - alpha * length) / (2 * n))
+    return float(log_evidence(np, *_as_batch(points, labels))[0])

@@ -41,8 +41,7 @@ NEEDS = {
     "lsr": "enemy farthest",
     "usefulness": "enemy holders",
     "harmfulness": "enemy",
-    "f1": "",
-    "reg_l1": "",
+    **dict.fromkeys(["f1", "mv", "cb", "cl", "cld", "reg_l1"], ""),
     "reg_s1": "tree",
     "rank": "neighbours friend enemy",
 }

@@ -15,7 +15,7 @@ for _module in pkgutil.iter_modules(__path__):
 
 _PAPER = "mst adh mfe clc"
 _LORENA = "f1 f1v f2 f3 f4 l1 l2 l3 n1 n2 n3 n4 t1 lsc density cls_coef hubs t2 t3 t4 c1 c2"
-_OTHERS = "kdn cm deg_over borderline r_aug f2_log t1_ho onb clst"
+_OTHERS = "kdn cm deg_over borderline r_aug f2_log t1_ho onb clst knn_c1 input_noise bayes_lower h_score logme"
 _REGRESSION = [f"reg_{name}" for name in ("c1", "c2", "c3", "c4", "l1", "l2", "l3", "s1", "s2", "s3", "s4")]
 _REGRESSION += ["t2", "reg_unexplained", "reg_noise"]
 _listed = [*f"{_PAPER} {_LORENA} {_OTHERS}".split(), *_REGRESSION]

@@ -74,6 +74,11 @@ class Measure:
     sparse: Callable[[Settings], bool] | None = None
     """Whether it can do without dense coordinates. By default only one with a metric can; scores of rows must."""
 
+    @property
+    def sign(self) -> int:
+        """-1 if lower is harder, and else 1: what its values are multiplied by to rank tables from the easiest."""
+        return -1 if self.direction.startswith("lower is harder") else 1
+
     def spares_zeros(self, settings: Settings) -> bool:
         return self.sparse(settings) if self.sparse else bool(self.metric)
 

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from ..errors import InputError
+from ..measures import MEASURES
 from ..options import whole_number
 from ..results import Survey
 from ..results.effects import effects_on
@@ -30,8 +31,8 @@ def feature_effects(survey: Survey, measure: str | None = None) -> pd.DataFrame:
     Returns
     -------
     DataFrame
-        ``effect`` (below 0, the feature makes subspaces easier), its standard ``error``, and how many ``subsets``
-        have the feature; easiest first. Features that are in every subset or in none are left out.
+        ``effect`` (below 0, the feature lowers the measure, which for most is easier), its standard ``error``, and how
+        many ``subsets`` have the feature; lowest first. Features that are in every subset or in none are left out.
 
     Examples
     --------
@@ -82,6 +83,7 @@ def plot_features(survey: Survey, ax: Any = None, *, measure: str | None = None,
     which = f"the clearest {len(shown)} of {len(effects):,} features" if len(shown) < len(effects) else ""
     style.title_panel(ax, name, which, style.letters_for(1))
     ax.set_xlabel(f"mean {name} of the subspaces with the feature, less that of the others")
-    keys = {"makes them easier": BLUE, "makes them harder": RED, "within two standard errors of 0": PALE}
+    lower, higher = ("easier", "harder")[:: MEASURES[name].sign if name in MEASURES else 1]
+    keys = {f"makes them {lower}": BLUE, f"makes them {higher}": RED, "within two standard errors of 0": PALE}
     style.legend(ax, [(text, Patch(color=colour)) for text, colour in keys.items()], 7)
     return ax

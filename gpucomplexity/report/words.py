@@ -11,8 +11,9 @@ SURVEY = (
     "of very different difficulty."
 )
 FEATURES = (
-    "A bar to the left means that subspaces with the feature are easier than those without it. The thin line spans two "
-    "standard errors either side; among many features, about one in twenty clears that by chance."
+    "A bar to the left means that subspaces with the feature score lower than those without it, which for most "
+    "measures is easier. The thin line spans two standard errors either side; among many features, about one in twenty "
+    "clears that by chance."
 )
 COMPARISON = (
     "A method is a way of drawing subsets, and a problem is a way of splitting the classes. A long line means that "

@@ -1,0 +1,86 @@
+"""Regression, several labels and KNN-Shapley beside the peers: ``python benchmarks/tasks.py``.
+
+Times are CPU seconds on one thread. A peer that is not installed (problexity, pyDVL) leaves its cells empty.
+"""
+
+import time
+from importlib.util import find_spec
+
+import numpy as np
+from sklearn.datasets import make_classification, make_friedman1
+from sklearn.neighbors import KNeighborsClassifier
+from threadpoolctl import threadpool_limits
+
+import gpucomplexity as gcx
+from timing import duration, in_new_process, peak_megabytes, ratio, row, table
+
+ONE_CORE = {"backend": "numpy", "n_jobs": 1, "progress": False}
+PYDVL_TESTS = 100
+"""Its time is proportional to the test rows, and all of them would take it a minute."""
+
+
+def cpu_seconds(call, repeats=3):
+    """The least of some runs, and the last result."""
+    times = []
+    for _ in range(repeats):
+        start = time.process_time()
+        result = call()
+        times.append(time.process_time() - start)
+    return min(times), result
+
+
+def regression():
+    table("The group regression", "table", "gpucomplexity", "problexity", "gain", "whole process")
+    X, y = make_friedman1(2000, 10, noise=1, random_state=0)
+    ours, theirs = cpu_seconds(lambda: gcx.profile(X, y, "regression", **ONE_CORE), 10)[0], None
+    if find_spec("problexity"):
+        from problexity import ComplexityCalculator
+
+        theirs = cpu_seconds(lambda: ComplexityCalculator(mode="regression").fit(X, y), 2)[0]
+    row("2,000 x 10", duration(ours), duration(theirs), ratio(ours, theirs), "")
+    setup = """import numpy as np, gpucomplexity as gcx
+X = np.random.default_rng(0).random((200_000, 10))
+y = np.sin(3 * X[:, 0] * X[:, 1]) + X[:, 2]
+names = [name for name in gcx.measures.GROUPS["regression"] if name != "reg_c3"]"""
+    seconds, megabytes = in_new_process(setup, f"gcx.profile(X, y, names, **{ONE_CORE})")
+    row("200,000 x 10, without reg_c3", f"{duration(seconds)} by the clock", "", "", f"{megabytes:.0f} MB")
+
+
+def several_labels():
+    table("Several labels, on 20,000 x 10", "measures", "one label", "twenty", "cost")
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(20_000, 10))
+    Y = X @ rng.normal(size=(10, 20)) + rng.normal(size=(20_000, 20)) > 1
+    for names in ("mst", "n1", "n3", "kdn cm deg_over borderline", "n2"):
+        one, twenty = (
+            cpu_seconds(lambda y=y, names=names: gcx.profile(X, y, names, task="multilabel", **ONE_CORE), 2)[0]
+            for y in (Y[:, :1], Y)
+        )
+        row(names, duration(one), duration(twenty), f"{twenty / one:.1f}x")
+
+
+def shapley():
+    table("knn_shapley, with 10 features", "rows", "gpucomplexity", "pyDVL", "gain", "our memory")
+    X, y = make_classification(42_000, 10, n_informative=6, n_classes=3, random_state=0)
+
+    def ours(n, tests):
+        return gcx.knn_shapley(X[:n], y[:n], X[-tests:], y[-tests:], scale="none", **ONE_CORE)
+
+    seconds, theirs = cpu_seconds(lambda: ours(20_000, 2000), 2)[0], None
+    if find_spec("pydvl"):
+        from pydvl.valuation import Dataset, KNNShapleyValuation
+
+        tests = Dataset(X[-PYDVL_TESTS:], y[-PYDVL_TESTS:])
+        valuation = KNNShapleyValuation(KNeighborsClassifier(5), tests, progress=False)
+        theirs = cpu_seconds(lambda: valuation.fit(Dataset(X[:20_000], y[:20_000])), 1)[0] * 2000 / PYDVL_TESTS
+        np.testing.assert_allclose(ours(20_000, PYDVL_TESTS), valuation.values().values, atol=1e-12)
+    memory = f"{peak_megabytes(lambda: ours(20_000, 2000)):.0f} MB"
+    row("20,000 by 2,000", duration(seconds), duration(theirs), ratio(seconds, theirs), memory)
+    row("40,000 by 2,000", "", "", "", f"{peak_megabytes(lambda: ours(40_000, 2000)):.0f} MB")
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        regression()
+        several_labels()
+        shapley()

@@ -1,0 +1,118 @@
+"""What each training row is worth to a nearest-neighbour classifier."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, Unpack
+
+import numpy as np
+
+from gpucomplexity_backends import Array, Cost, on_device, tiles, to_host, transposed
+
+from ..batching.batch import Batch
+from ..batching.device_table import DeviceTable
+from ..batching.metric_batch import MetricBatch
+from ..batching.nearest import points_of, widened
+from ..data.dataset import Dataset
+from ..data.validation import check_dataset
+from ..data.validation.cells import is_instance
+from ..data.validation.check import check_order
+from ..data.validation.labels import encode_labels
+from ..data.validation.names import counted, listed
+from ..engine import Runner
+from ..errors import InputError, warn
+from ..options import Settings, ShapleyKeywords, sort_keywords, whole_number
+
+
+@on_device
+def knn_shapley(X: Any, y: Any, X_test: Any, y_test: Any, k: int = 5, **options: Unpack[ShapleyKeywords]) -> np.ndarray:
+    """Each training row's exact Shapley value for a k-nearest-neighbour classifier (Jia et al., 2019).
+
+    A set of rows is worth the mean, over test rows, of the share of its k nearest that have the test row's label.
+
+    Parameters
+    ----------
+    X, y
+        The training rows, as for `profile`.
+    X_test, y_test
+        Rows with labels that can be trusted. They are cleaned and scaled as X was.
+    k : int
+    **options
+        `metric` ("euclidean"), `scale`; `categorical`, `missing`, `keep`, `drop`; `backend`, `n_jobs`, `memory_limit`.
+
+    Returns
+    -------
+    ndarray of shape (rows,)
+        The values add up to the worth of all rows. A negative one does harm; a row that was dropped has NaN.
+
+    Examples
+    --------
+    >>> knn_shapley([1, 2, 3, 4, 5, 6], list("abaabb"), [0], ["a"], k=2).round(9).tolist()
+    [0.25, -0.25, 0.25, 0.25, 0.0, 0.0]
+    """
+    k = whole_number("k", k)
+    cleaning, settings, resources = sort_keywords(options, ShapleyKeywords)
+    dataset = check_dataset(X, y, compact=True, **vars(cleaning))
+    tests = _labelled(dataset.schema.queries(X_test, dataset.values), y_test, dataset)
+    check_order(X_test.index if is_instance(X_test, "pandas", "DataFrame", "Series") else None, y_test)
+    seconds = len(dataset.rows) * len(tests.rows) * (5e-8 + 1.5e-9 * len(dataset.columns))
+    cost, values = Cost(seconds, seconds / 3), np.full(dataset.input_shape[0], np.nan)
+    with Runner(resources, 1) as runner:
+        values[dataset.rows] = runner.on_table(
+            dataset, lambda table: _values(table, replace(settings, k=k), tests), cost
+        )
+    return values
+
+
+def _labelled(tests: Dataset, y_test: Any, dataset: Dataset) -> Dataset:
+    """The test rows with the training rows' codes for their labels, and -1 for a class that those lack."""
+    codes, classes = encode_labels(y_test)
+    if len(codes) != tests.input_shape[0]:
+        raise InputError(f"X_test has {counted(tests.input_shape[0], 'row')} but y_test has {len(codes):,}")
+    if (codes := codes[tests.rows]).min() < 0:
+        raise InputError(f"y_test has no label for row {tests.rows[codes.argmin()]}; label it, or leave it out")
+    known = {label: code for code, label in enumerate(dataset.classes)}
+    if len(unknown := [label for label in classes if label not in known]) == len(classes):
+        raise InputError(f"y_test has none of the classes of y, {listed(dataset.classes)}; spell them alike")
+    if unknown:
+        warn(f"No training row has the class {listed(unknown)}, so its test rows add nothing.")
+    return replace(tests, labels=np.array([known.get(label, -1) for label in classes])[codes])
+
+
+def _values(table: DeviceTable, settings: Settings, tests: Dataset) -> np.ndarray:
+    """(rows,), by tiles of test rows. Equal distances go by the canonical order, and copies share their values."""
+    space = MetricBatch(Batch(table, settings), settings.metric or "euclidean")
+    xp, backend, n = space.xp, space.backend, space.n_rows
+    queries = points_of(space, Batch(table.with_rows(tests), settings))
+    queries = widened(backend, queries, space.rows.points.shape[2])
+    columns = transposed(xp, widened(backend, space.rows.points, queries.shape[2]))
+    wanted, steps = backend.asarray(tests.labels), backend.asarray(np.maximum(np.arange(n, 0.0, -1), settings.k))
+
+    def sums(tile: slice) -> Array:
+        order = xp.flip(
+            _by_distance(space, backend.distances(queries[:, tile, :], columns, space.norm)[0, ...]), axis=1
+        )
+        order = xp.reshape(order, (1, -1))
+        hits = xp.astype(xp.reshape(space.labels_of(order), (-1, n)) == wanted[tile, None], xp.float64)
+        changes = xp.concat([hits[:, :1], hits[:, 1:] - hits[:, :-1]], axis=1)
+        return backend.weighted_bincount(order, xp.reshape(xp.cumulative_sum(changes / steps, axis=1), (1, -1)), n)
+
+    parts, total = list(tiles(backend, len(tests.rows), 4 * n)), backend.full((1, n), 0.0)
+    with backend.exclusive:
+        for start in range(0, len(parts), at_once := 8 * backend.workers.threads):
+            total = sum(backend.workers.map(sums, parts[start : start + at_once]), total)
+    keys = to_host(space.rows.unique_id * len(table.dataset.classes) + space.labels)[0]
+    copies, values = np.unique(keys, return_inverse=True)[1], np.empty(n)
+    values[to_host(space.rows.order)[0]] = (np.bincount(copies, to_host(total)[0]) / np.bincount(copies))[copies]
+    return values / len(tests.rows)
+
+
+def _by_distance(space: MetricBatch, distances: Array) -> Array:
+    """The stable order of (queries, rows) distances. Without ties, NumPy's much faster unstable sort serves."""
+    xp = space.xp
+    if isinstance(distances, np.ndarray):
+        order = xp.argsort(distances, axis=1, stable=False)
+        ordered = space.backend.take_rows(distances, order)
+        if not np.any(ordered[:, 1:] == ordered[:, :-1]):
+            return order
+    return xp.argsort(distances, axis=1, stable=True)
