@@ -32,7 +32,7 @@ CHECK = click.Option(["--check"], is_flag=True, help="Run every primitive and a 
 def info(check: bool, output: str | None, format: str | None) -> None:
     """The version, and which backend large jobs get and why.
 
-    --check first compiles every kernel, once per machine. It fails unless there is a GPU and it gives the CPU's answers.
+    --check compiles every kernel, once per machine. It fails unless there is a GPU and it gives the CPU's answers.
     """
     destination = Destination.checked(output, format)
     import pandas as pd
