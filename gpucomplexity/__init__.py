@@ -19,7 +19,7 @@ from .results import Comparison, Nearest, Profile, Survey, load
 if TYPE_CHECKING:
     from .api.ensemble import ComplexitySubspaceClassifier
     from .api.selector import ComplexityFeatureSelector
-    from .diagnosis import Diagnosis, compare_views, diagnose
+    from .diagnosis import Diagnosis, MultilabelDiagnosis, RegressionDiagnosis, compare_views, diagnose
     from .io import Table, read_table
     from .study import ReductionStudy, rand_index, reduction_study, silhouette
 
@@ -28,7 +28,9 @@ _LAZY = {
     "ComplexityFeatureSelector": "api.selector",
     "ComplexitySubspaceClassifier": "api.ensemble",
     "Diagnosis": "diagnosis",
+    "MultilabelDiagnosis": "diagnosis",
     "ReductionStudy": "study",
+    "RegressionDiagnosis": "diagnosis",
     "Table": "io",
     "compare_views": "diagnosis",
     "diagnose": "diagnosis",
@@ -49,10 +51,12 @@ __all__ = [
     "DataWarning",
     "Diagnosis",
     "InputError",
+    "MultilabelDiagnosis",
     "Nearest",
     "Profile",
     "RandomSubspace",
     "ReductionStudy",
+    "RegressionDiagnosis",
     "Subsets",
     "Survey",
     "Table",

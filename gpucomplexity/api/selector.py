@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gpucomplexity_backends import on_device, to_host
 
+from ..data.dataset import Dataset
 from ..data.parts import with_rows
 from ..data.repeats import observations
 from ..data.subsets import Subsets
@@ -21,8 +22,8 @@ from ..data.validation.cells import is_instance
 from ..data.validation.estimators import CleansInput
 from ..data.validation.frames import as_frame, unnested
 from ..errors import InputError
-from ..measures import MEASURES
-from ..options import whole_number
+from ..measures import MEASURES, task_of, words
+from ..options import TaskKeywords, whole_number
 from .estimators import checked_options, class_labels
 from .pairs import interacting_pairs
 from .request import Request
@@ -49,8 +50,11 @@ class ComplexityFeatureSelector(CleansInput, SelectorMixin, BaseEstimator):
     ----------
     n_features : int, optional
         By default, features are added for as long as they lower the measure by more than chance would.
-    measure : str
-        The measure to lower. One that has a value for each class is averaged over the classes.
+    measure : str, optional
+        The measure to lower: by default "kdn", or "reg_noise" for regression. One that has a value for each class is
+        averaged over the classes.
+    task : {"classification", "regression", "multilabel"}, optional
+        As for `profile`.
     options : dict, optional
         Further keywords of `survey`, such as `metric`, `categorical` and `backend`. `k` is 10 and `scale` "standard".
     n_jobs : int, optional
@@ -76,12 +80,14 @@ class ComplexityFeatureSelector(CleansInput, SelectorMixin, BaseEstimator):
         self,
         n_features: int | None = None,
         *,
-        measure: str = "kdn",
+        measure: str | None = None,
+        task: str | None = None,
         options: Mapping[str, Any] | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.n_features = n_features
         self.measure = measure
+        self.task = task
         self.options = options
         self.n_jobs = n_jobs
 
@@ -91,7 +97,11 @@ class ComplexityFeatureSelector(CleansInput, SelectorMixin, BaseEstimator):
         wanted = None if self.n_features is None else whole_number("n_features", self.n_features)
         keywords = DEFAULTS | checked_options(self) | {"n_jobs": self.n_jobs}
         X = self._table(X, reset=True)
-        call = Request.of(X, class_labels(self, y)[2], self.measure, keywords, compact=False)
+        task = task_of(words(self.measure or ()), self.task)
+        measure = self.measure or ("reg_noise" if task == "regression" else "kdn")
+        y = class_labels(self, y)[2] if task == "classification" else y
+        keywords = ({"metric": "euclidean"} if task == "regression" else {}) | keywords | {"task": task}
+        call = Request.of(X, y, measure, keywords, TaskKeywords, compact=False)
         if len(call.measures) != 1:
             raise InputError(f"measure is {self.measure!r}; name a single measure, such as 'kdn'")
         whole, width = call.dataset, len(call.dataset.columns)
@@ -102,11 +112,10 @@ class ComplexityFeatureSelector(CleansInput, SelectorMixin, BaseEstimator):
         call = replace(call, dataset=with_rows(whole, rows), settings=settings)
 
         chosen: Subset = ()
-        complexities, least, sizes = [], np.inf, np.bincount(call.dataset.labels)
+        complexities, least = [], np.inf
         for subset, complexity in _forward_search(call, wanted or width):
             complexities.append(complexity)
-            # A quarter of the standard error of a share of rows: a useless feature also blurs the neighbours.
-            chance = np.sqrt(min(abs(least), 1) * np.sum(1 / sizes)) / len(sizes) / 4
+            chance = _chance(call.dataset, abs(least))
             if wanted or not chosen or complexity < least - chance * np.sqrt(len(subset) - len(chosen)):
                 chosen, least = subset, complexity
             elif len(subset) - len(chosen) >= PATIENCE:
@@ -137,18 +146,33 @@ class ComplexityFeatureSelector(CleansInput, SelectorMixin, BaseEstimator):
         return tags
 
 
+def _chance(dataset: Dataset, value: float) -> float:
+    """What the best of many useless features may gain on a measure with this value.
+
+    For a share of rows, a quarter of its standard error: a useless feature also blurs the neighbours. For regression's
+    mean of squares, two: near the level of the noise, that blur costs next to nothing.
+    """
+    if dataset.outcomes and not dataset.is_multilabel:
+        return 2 * value * np.sqrt(3 / len(dataset.rows))
+    targets = dataset.outcomes.targets(dataset.labels) if dataset.outcomes else [dataset]
+    variances = [np.mean(1 / np.bincount(target.labels)) / len(target.classes) for target in targets]
+    return np.sqrt(min(value, 1) * sum(variances)) / len(targets) / 4
+
+
 def _forward_search(call: Request, most: int) -> Iterator[tuple[Subset, float]]:
     """The least complex subset that is found of each size up to `most`, and its measure times that one's `sign`."""
     dataset, width = call.dataset, len(call.dataset.columns)
     best: list[Subset] = [()]
     pairs: list[Subset] = []
+    labels = dataset.outcomes.targets(dataset.labels) if dataset.outcomes else ()
+    strata = dataset.outcomes.strata(dataset.labels, 5) if dataset.outcomes else dataset.labels
     with call.runner(width * min(most, 10)) as runner:
         for size in range(1, most + 1):
             grown = [(*best[-1], feature) for feature in range(width)] + [(*best[-2], *pair) for pair in pairs]
             subsets = list(dict.fromkeys(tuple(sorted(each)) for each in grown if len(set(each)) == size))
             job = call.job(Subsets(features=dataset.columns[np.array(subsets)].tolist()))
-            runner.start(job)
-            [values] = runner.run(job)[0].values.values()
+            runner.start(job := replace(job, other_targets=labels))
+            values = np.mean([ledger.values[call.measures[0]] for ledger in runner.run(job)], axis=0)
             found = np.nan_to_num(
                 MEASURES[call.measures[0]].sign * values[:, call.settings.per_class :].mean(axis=1), nan=np.inf
             )
@@ -157,4 +181,4 @@ def _forward_search(call: Request, most: int) -> Iterator[tuple[Subset, float]]:
             if size == 1 and most > 1:
                 leading = np.sort(np.argsort(found, kind="stable")[:SCREENED])
                 screened = to_host(dataset.values)[:, leading]
-                pairs = leading[interacting_pairs(screened, dataset.labels, dataset.levels[leading], PAIRS)].tolist()
+                pairs = leading[interacting_pairs(screened, strata, dataset.levels[leading], PAIRS)].tolist()

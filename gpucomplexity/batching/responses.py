@@ -42,6 +42,12 @@ def responses(table: DeviceTable, scale: str, codes: Array) -> Array:
     return xp.reshape(xp.take(scaled, xp.reshape(codes, (-1,))), codes.shape)
 
 
+def clipped_targets(table: DeviceTable, scale: str) -> np.ndarray:
+    """(rows,), on the host: the targets in their own units, with far outliers clipped as for the measures."""
+    scaling = _scaling(table, scale)
+    return np.clip(_numbers(table.dataset)[table.dataset.labels], scaling.floor, scaling.ceiling)
+
+
 def response_notes(table: DeviceTable, scale: str) -> tuple[str, ...]:
     """A sentence on the target's far outliers, if it has any."""
     is_clipped = _scaling(table, scale).clipped.any()

@@ -16,7 +16,6 @@ from .run import Run
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ..diagnosis import Diagnosis
     from ..io import Table
 
 
@@ -26,7 +25,7 @@ if TYPE_CHECKING:
     Flag("--groups", metavar="COLUMN", help="The column of patients, speakers or sites. Whole groups are held out."),
     Flag("--test", metavar="FILE", type=FILE.type, help="Test rows to check for copies and a shift."),
     *OUTPUT,
-    *keywords(Settings, only=["metric", "scale", "random_state"]),
+    *keywords(Settings, only=["task", "metric", "scale", "random_state"]),
     *keywords(Resources, without=["client", "checkpoint"]),
 )
 def diagnose(file: str, groups: str | None, test: str | None, **flags: Any) -> None:
@@ -56,7 +55,7 @@ def diagnose(file: str, groups: str | None, test: str | None, **flags: Any) -> N
     page = {"about": about, "X": _whole(table), "X_test": others and _whole(others)}
     run.destination.deliver(replace(answer, page=page))
     if run.destination.path and run.destination.format != "table":
-        say(found.details[0].headline)
+        say(found.remarks() if table.task == "multilabel" else found.details[0].headline)
 
 
 def _read_with_groups(file: str, groups: str | None, reading: dict[str, Any]) -> tuple[Table, Any]:
@@ -81,10 +80,15 @@ def _whole(table: Table) -> pd.DataFrame:
     return table.aside.join(table.X)
 
 
-def _every_row(found: Diagnosis, train: Table, test: Table | None) -> pd.DataFrame:
+def _every_row(found: Any, train: Table, test: Table | None) -> pd.DataFrame:
     """The rows of both files, with their identifiers."""
     import pandas as pd
 
+    if train.task == "multilabel":
+        return pd.concat(
+            {label: _every_row(one, replace(train, task="classification"), None) for label, one in found.items()},
+            names=["target"],
+        )
     taken = {*found.rows, "part", "row"}
 
     def beside(table: Table, rows: Any) -> pd.DataFrame:

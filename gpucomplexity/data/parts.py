@@ -15,6 +15,10 @@ from .sparsity import is_sparse
 
 def with_rows(dataset: Dataset, rows: np.ndarray) -> Dataset:
     """The table of some rows, in any order, with the classes that they have."""
+    if dataset.outcomes:  # whose codes may have gaps
+        return replace(
+            dataset, values=_taken(dataset.values, rows, 0), labels=dataset.labels[rows], rows=dataset.rows[rows]
+        )
     present, labels = np.unique(dataset.labels[rows], return_inverse=True)
     classes, values = tuple(dataset.classes[at] for at in present), _taken(dataset.values, rows, 0)
     return replace(dataset, values=values, labels=labels, classes=classes, rows=dataset.rows[rows])

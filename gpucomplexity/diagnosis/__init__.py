@@ -2,6 +2,7 @@
 
 from .result import Diagnosis, Finding
 from .run import diagnose
+from .task_results import MultilabelDiagnosis, RegressionDiagnosis
 from .views import compare_views
 
-__all__ = ["Diagnosis", "Finding", "compare_views", "diagnose"]
+__all__ = ["Diagnosis", "Finding", "MultilabelDiagnosis", "RegressionDiagnosis", "compare_views", "diagnose"]

@@ -61,6 +61,10 @@ class Units:
         """How many standard errors lie below this quantile."""
         return float(stdtrit(self.count - 1, level) * np.sqrt(SHARED_TRAINING))
 
+    def margin(self, values: np.ndarray) -> float:
+        """Half the width of a 95 % interval for the mean of (rows,) held-out values."""
+        return float(self._reach() * np.sqrt(self._variance(values)))
+
     def is_positive(self, values: np.ndarray, level: float = 0.975) -> bool:
         """Whether the mean of (rows,) held-out values is above zero by more than chance allows.
 

@@ -28,8 +28,39 @@ class Finding(NamedTuple):
         return " ".join(self[1:])
 
 
+class Findings(Result):
+    """A result that prints as a list of findings."""
+
+    info: Info
+    details: tuple[Finding, ...]
+
+    @property
+    def findings(self) -> list[str]:
+        """What was found, with its evidence and a next step; the weightiest first."""
+        return [str(finding) for finding in self.details]
+
+    def heading(self) -> str:
+        return f"Diagnosis of {self.info}"
+
+    def __repr__(self) -> str:
+        """The findings on one screen: when room runs out, the last ones keep only their headlines."""
+        wrapper = textwrap.TextWrapper(SCREEN_WIDTH, subsequent_indent="   ", break_on_hyphens=False)
+        lines, fits = self.heading().splitlines()[:1], True
+        for at, finding in enumerate(self.details, start=1):
+            whole = wrapper.wrap(f"{at}. {finding}")
+            fits = fits and len(lines) + len(whole) + len(self.details) - at <= SCREEN_LINES
+            lines += whole if fits else wrapper.wrap(f"{at}. {finding.headline}")
+        return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        items = (f"<li>{element('b', one.headline)} {element('span', ' '.join(one[2:]))}</li>" for one in self.details)
+        parts = [element("p", self.heading(), 'style="white-space:pre-line"'), f"<ol>{''.join(items)}</ol>"]
+        parts.append(folded("The figures", table_html(self.summary(), NOTEBOOK_ROWS)))
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
 @dataclass(frozen=True, repr=False, eq=False)
-class Diagnosis(Result):
+class Diagnosis(Findings):
     """The error within reach on a table, and what stands in the way. docs/diagnose.md defines the tables' columns."""
 
     kind = "diagnosis"
@@ -62,17 +93,9 @@ class Diagnosis(Result):
     """The findings, each in its parts."""
 
     @property
-    def findings(self) -> list[str]:
-        """What was found, with its evidence and a next step; the weightiest first."""
-        return [str(finding) for finding in self.details]
-
-    @property
     def suspects(self) -> pd.DataFrame:
         """The part of `rows` whose labels are worth checking, the most doubtful first."""
         return self.rows[self.rows["suspect"].to_numpy()].sort_values("p_wrong", ascending=False, kind="stable")
-
-    def heading(self) -> str:
-        return f"Diagnosis of {self.info}"
 
     def to_frame(self) -> pd.DataFrame:
         """`rows`."""
@@ -85,22 +108,6 @@ class Diagnosis(Result):
             if (value := getattr(self, name)) is not None:
                 figures[name] = value
         return pd.Series(figures).rename_axis("figure").to_frame("value")
-
-    def __repr__(self) -> str:
-        """The findings on one screen: when room runs out, the last ones keep only their headlines."""
-        wrapper = textwrap.TextWrapper(SCREEN_WIDTH, subsequent_indent="   ", break_on_hyphens=False)
-        lines, fits = self.heading().splitlines()[:1], True
-        for at, finding in enumerate(self.details, start=1):
-            whole = wrapper.wrap(f"{at}. {finding}")
-            fits = fits and len(lines) + len(whole) + len(self.details) - at <= SCREEN_LINES
-            lines += whole if fits else wrapper.wrap(f"{at}. {finding.headline}")
-        return "\n".join(lines)
-
-    def _repr_html_(self) -> str:
-        items = (f"<li>{element('b', one.headline)} {element('span', ' '.join(one[2:]))}</li>" for one in self.details)
-        parts = [element("p", self.heading(), 'style="white-space:pre-line"'), f"<ol>{''.join(items)}</ol>"]
-        parts.append(folded("The figures", table_html(self.summary(), NOTEBOOK_ROWS)))
-        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
     def to_dict(self) -> dict[str, Any]:
         from .saved import written

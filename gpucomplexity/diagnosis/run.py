@@ -12,7 +12,8 @@ from gpucomplexity_backends import on_device
 
 from ..data.dataset import Dataset
 from ..data.validation import check_dataset
-from ..options import DiagnoseKeywords, sort_keywords
+from ..errors import InputError
+from ..options import DiagnoseKeywords, Resources, Settings, sort_keywords
 from . import evidence, rows
 from .estimate import Trial, check_size, gain_from_doubling, runner_for
 from .features import feature_table
@@ -21,6 +22,8 @@ from .inputs import checked_groups, checked_probabilities, checked_test
 from .panel import Scores, logits_of
 from .pooling import NoiseModel, fit_pool, suspicion_threshold
 from .result import Diagnosis
+from .task_results import MultilabelDiagnosis
+from .tasks import diagnose_regression, label_tables
 
 
 @on_device
@@ -31,8 +34,10 @@ def diagnose(
     X_test: Any = None,
     y_test: Any = None,
     probabilities: Any = None,
+    *,
+    task: str = "classification",
     **options: Unpack[DiagnoseKeywords],
-) -> Diagnosis:
+) -> Any:
     """What error is within reach, what stands in the way, and what to do next.
 
     Several kinds of model are cross-validated and pooled, with copies and groups kept in one fold.
@@ -47,13 +52,15 @@ def diagnose(
         Rows to check against X for copies and for a shift, and their labels, if there are any.
     probabilities : array-like of shape (rows, classes), optional
         Your own model's held-out predictions, with the classes in sorted order. They join the pool.
+    task : {"classification", "regression", "multilabel"}
+        The last two take `groups`, but no test rows or probabilities. See docs/tasks.md.
     **options
         `metric`, `scale`, `random_state`; `categorical`, `missing`, `keep`, `drop`; `backend`, `n_jobs`,
         `memory_limit`, `progress`.
 
     Returns
     -------
-    Diagnosis
+    Diagnosis, or by the task a RegressionDiagnosis or a MultilabelDiagnosis
         It prints its `findings`. `error`, `noise_rate`, `rows`, `features` and the rest are in docs/diagnose.md.
 
     Examples
@@ -66,12 +73,34 @@ def diagnose(
     (True, {5: 0})
     """
     cleaning, settings, resources = sort_keywords(options, DiagnoseKeywords)
-    dataset = check_dataset(X, y, compact=True, **vars(cleaning))
+    task = Settings.take({"task": task}).task
+    if task != "classification" and any(given is not None for given in (X_test, y_test, probabilities)):
+        raise InputError(f"test rows (X_test, y_test) and probabilities need one column of classes, not {task}")
+    dataset = check_dataset(X, y, compact=True, task=task, **vars(cleaning))
     check_size(dataset)
+    if task == "regression":
+        return diagnose_regression(dataset, checked_groups(groups, dataset), settings, resources)
+    if task == "multilabel":
+        return _each_label(dataset, checked_groups(groups, dataset), settings, resources)
     groups, test = checked_groups(groups, dataset), checked_test(X_test, y_test, dataset)
     given = checked_probabilities(probabilities, dataset)
     with runner_for([dataset], resources, curve=True) as runner:
         return _diagnosis(Trial.of(dataset, groups, settings, runner), groups, test, given)
+
+
+def _each_label(
+    dataset: Dataset, groups: np.ndarray | None, settings: Settings, resources: Resources
+) -> MultilabelDiagnosis:
+    tables = dict(label_tables(dataset))
+    with runner_for(list(tables.values()), resources, curve=True) as runner:
+        found = {
+            label: _diagnosis(Trial.of(table, groups, settings, runner), groups, None, None)
+            for label, table in tables.items()
+        }
+    info, counts = next(iter(found.values())).info, {label: one.info.class_counts[1] for label, one in found.items()}
+    return MultilabelDiagnosis(
+        found, replace(info, settings=info.settings | {"task": "multilabel"}, class_counts=counts)
+    )
 
 
 def _diagnosis(trial: Trial, groups: np.ndarray | None, test: Dataset | None, given: np.ndarray | None) -> Diagnosis:

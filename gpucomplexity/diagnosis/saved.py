@@ -46,17 +46,30 @@ def written(diagnosis: Diagnosis) -> dict[str, Any]:
 def _written_rows(frame: pd.DataFrame, classes: list[Any]) -> dict[str, Any]:
     """Labels and the index are saved as codes into lists of their values. -1 is no label, or no row."""
     place = {label: at for at, label in enumerate(dict.fromkeys([*classes, *frame["label"].dropna().tolist()]))}
-    data: dict[str, Any] = {"classes": encode_labels(place), "index": None}
+    data: dict[str, Any] = {"classes": encode_labels(place), "index": written_index(frame.index)}
     for name, cells in frame.items():
         if name.endswith("label"):
             data[name] = [place.get(label, -1) for label in cells.to_numpy(object, na_value=None)]
         else:
             data[name] = cells.to_numpy(np.int64, na_value=-1) if cells.dtype.kind == "i" else cells.to_numpy()
-    if not frame.index.identical(pd.RangeIndex(len(frame))):
-        codes, values = frame.index.factorize(use_na_sentinel=False)
-        names = [None if name is None else str(name) for name in frame.index.names]
-        data["index"] = {"names": names, "values": encode_labels(values.tolist()), "codes": codes}
     return data
+
+
+def written_index(index: pd.Index) -> dict[str, Any] | None:
+    """None for the default index."""
+    if index.identical(pd.RangeIndex(len(index))):
+        return None
+    codes, values = index.factorize(use_na_sentinel=False)
+    names = [None if name is None else str(name) for name in index.names]
+    return {"names": names, "values": encode_labels(values.tolist()), "codes": codes}
+
+
+def read_index(saved: dict[str, Any] | None) -> pd.Index | None:
+    if saved is None:
+        return None
+    values = [decode_label(value) for value in expect(saved["values"], list)]
+    index = pd.Index(values, tupleize_cols=len(saved["names"]) > 1).take(read_column(saved["codes"], int))
+    return index.set_names(saved["names"])
 
 
 def read(data: dict[str, Any]) -> dict[str, Any]:
@@ -67,13 +80,13 @@ def read(data: dict[str, Any]) -> dict[str, Any]:
     if not 0 <= low <= fields["error"] <= high <= 1:
         raise ValueError("its error is not in its interval")
     for name, (index, kinds) in TABLES.items():
-        frame = pd.DataFrame({column: _column(data[name][column], kind) for column, kind in kinds.items()})
+        frame = pd.DataFrame({column: read_column(data[name][column], kind) for column, kind in kinds.items()})
         if frame.empty:
             raise ValueError(f"its table {name!r} is empty")
         if index:
             frame.index = pd.Index([expect(cell, str) for cell in data[name][index]], name=index)
         fields[name] = frame
-    counts, classes = np.stack([_column(line, int) for line in data["confusion"]]), list(info.class_counts)
+    counts, classes = np.stack([read_column(line, int) for line in data["confusion"]]), list(info.class_counts)
     details = tuple(Finding(*(expect(one[part], str) for part in Finding._fields)) for one in data["findings"])
     if not details or counts.sum(axis=1).tolist() != list(info.class_counts.values()):
         raise ValueError("it has no findings, or its confusion does not match its classes")
@@ -89,18 +102,14 @@ def read(data: dict[str, Any]) -> dict[str, Any]:
 
 
 def _read_rows(data: dict[str, Any]) -> pd.DataFrame:
-    index = None
-    if (saved := data["index"]) is not None:
-        values = [decode_label(value) for value in expect(saved["values"], list)]
-        index = pd.Index(values, tupleize_cols=len(saved["names"]) > 1).take(_column(saved["codes"], int))
-        index = index.set_names(saved["names"])
-    columns = {name: _column(data[name], kind) for name, kind in ROW_COLUMNS.items()}
+    index = read_index(data["index"])
+    columns = {name: read_column(data[name], kind) for name, kind in ROW_COLUMNS.items()}
     if len({len(column) for column in columns.values()}) > 1:
         raise ValueError("the columns of its rows differ in length")
     return row_frame(columns, [decode_label(label) for label in expect(data["classes"], list)], index)
 
 
-def _column(cells: Any, kind: type) -> Any:
+def read_column(cells: Any, kind: type) -> Any:
     if kind is float:
         return numbers(cells)
     if kind is str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ..diagnosis import Diagnosis
+from ..diagnosis import Diagnosis, MultilabelDiagnosis, RegressionDiagnosis
 from ..errors import InputError
 from ..results import Comparison, Profile, Survey
 from ..study import ReductionStudy
@@ -16,6 +16,7 @@ from .maps import plot_hardness
 from .profiles import plot_profile
 from .studies import plot_study
 from .surveys import plot_survey
+from .tasks import plot_label_errors, plot_predictions
 
 __all__ = [
     "feature_effects",
@@ -54,6 +55,10 @@ def plot(result: Any, *args: Any, **options: Any) -> Any:
     """
     if isinstance(result, Diagnosis):
         return plot_diagnosis(result, *args, **options)
+    if isinstance(result, RegressionDiagnosis):
+        return plot_predictions(result, *args, **options)
+    if isinstance(result, MultilabelDiagnosis):
+        return plot_label_errors(result, *args, **options)
     if isinstance(result, Survey):
         return plot_survey(result, *args, **options)
     if isinstance(result, Comparison):

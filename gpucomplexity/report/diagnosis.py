@@ -31,7 +31,7 @@ def diagnosis_sections(d: Diagnosis, X: Any, X_test: Any) -> Iterator[str]:
     """`X` and `X_test`, if given, supply the values of the rows that are listed."""
     train = _Listing(d, d.rows, X, "X")
     yield _verdict(d)
-    others = [_finding(one) for one in d.details if one.topic not in ("verdict", *ALARMS)]
+    others = [finding_html(one) for one in d.details if one.topic not in ("verdict", *ALARMS)]
     yield section("What else was found", f'<ol class="findings">{"".join(others)}</ol>' if others else "")
     curve = _drawn(d, "The learning curve and the confused classes", diagnoses.draw_curve, diagnoses.draw_confusion)
     yield section("More rows, and confused classes", curve, folded("Each class", table(_by_class(d))))
@@ -47,7 +47,7 @@ def diagnosis_sections(d: Diagnosis, X: Any, X_test: Any) -> Iterator[str]:
     yield section("Why it is as hard as it is", paragraph(words.WHY), table(_percentages(d.models)), measures)
 
 
-def _finding(finding: Finding, tag: str = "li") -> str:
+def finding_html(finding: Finding, tag: str = "li") -> str:
     told = f"{element('span', finding.evidence)} {element('em', finding.next_step)}"
     return f"<{tag}>{element('strong', finding.headline)}{told}</{tag}>"
 
@@ -65,7 +65,9 @@ def _verdict(d: Diagnosis) -> str:
         tiles["error on test rows that are new"] = f"{d.test_error:.1%}"
     figures = "".join(f"<div>{element('dt', name)}{element('dd', value)}</div>" for name, value in tiles.items())
     parts = [element("h2", one.headline) + paragraph(" ".join(one[2:])) for one in d.details if one.topic == "verdict"]
-    parts += [f'<div class="findings alarm">{_finding(one, "div")}</div>' for one in d.details if one.topic in ALARMS]
+    parts += [
+        f'<div class="findings alarm">{finding_html(one, "div")}</div>' for one in d.details if one.topic in ALARMS
+    ]
     return f'<section class="verdict">{"".join(parts)}<dl>{figures}</dl></section>'
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from .. import plots
 from ..data.labels import label_names
-from ..diagnosis import Diagnosis
+from ..diagnosis import Diagnosis, MultilabelDiagnosis, RegressionDiagnosis
 from ..errors import InputError
 from ..measures import MEASURES, ROW_SCORES
 from ..plots.maps import info_of, is_hardness, score_columns
@@ -19,6 +19,7 @@ from ..results.markup import folded
 from . import words
 from .diagnosis import diagnosis_sections
 from .page import page, pairs, paragraph, picture, section, table
+from .tasks import task_sections
 
 HARDEST_ROWS = 50
 
@@ -49,8 +50,9 @@ def render(subject: Any, *, about: str = "", X: Any = None, X_test: Any = None) 
     """
     infos = {"": subject.info} if hasattr(subject, "heading") and hasattr(subject, "info") else {}
     heading = subject.heading() if isinstance(subject, Result) else ""
-    if isinstance(subject, Diagnosis):
-        sections = [*diagnosis_sections(subject, X, X_test), _read(about, infos), _settings(infos)]
+    if isinstance(subject, Diagnosis | RegressionDiagnosis | MultilabelDiagnosis):
+        own = diagnosis_sections(subject, X, X_test) if isinstance(subject, Diagnosis) else task_sections(subject)
+        sections = [*own, _read(about, infos), _settings(infos)]
         return page("What can be learned from this data set?", heading.splitlines()[0], sections)
     if isinstance(subject, Profile):
         title, body = "How hard is this data set?", _profile(subject)

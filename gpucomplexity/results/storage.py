@@ -28,6 +28,8 @@ KINDS = {
     "comparison": "Comparison",
     "reduction_study": "ReductionStudy",
     "diagnosis": "Diagnosis",
+    "regression_diagnosis": "RegressionDiagnosis",
+    "multilabel_diagnosis": "MultilabelDiagnosis",
 }
 """The public class of each kind of file."""
 

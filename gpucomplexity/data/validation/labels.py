@@ -36,7 +36,7 @@ def encode_labels(y: Any) -> tuple[np.ndarray, list[Any]]:
         column = column[:, 0]
     if column.ndim != 1:
         is_one_hot = column.ndim == 2 and ((column == 1).sum(axis=1) == 1).all() and np.isin(column, (0, 1)).all()
-        remedy = "for several labels, give task='multilabel' to profile, survey or compare"
+        remedy = "for several labels, use task='multilabel'"
         raise InputError(
             f"y must hold one label per row, but has shape {column.shape}; "
             + ("for one-hot labels pass y.argmax(axis=1)" if is_one_hot else remedy)
@@ -64,7 +64,6 @@ def check_classes(counts: np.ndarray, classes: list[Any], what: str, need_two: b
     if continuous:
         raise InputError(
             f"{what} looks continuous, with {n_classes:,} distinct values in {n_rows:,} rows; "
-            "choose a column of classes, bin this one, or give task='regression' to profile, survey, compare or "
-            "hardness",
+            "choose a column of classes, bin this one, or use task='regression'",
             argument="task",
         )

@@ -1,0 +1,29 @@
+"""The sections of a diagnosis of a numeric target, and of several labels."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from ..data.labels import label_names
+from ..diagnosis import Finding, MultilabelDiagnosis, RegressionDiagnosis
+from ..plots.style import Sheet
+from ..plots.tasks import plot_label_errors, plot_predictions
+from .diagnosis import ROWS, finding_html
+from .page import picture, section, table
+
+
+def _listed(findings: Iterable[Finding]) -> str:
+    return f'<ol class="findings">{"".join(map(finding_html, findings))}</ol>'
+
+
+def task_sections(d: RegressionDiagnosis | MultilabelDiagnosis) -> Iterator[str]:
+    if isinstance(d, MultilabelDiagnosis):
+        drawn = picture(plot_label_errors(d, Sheet()), "A bar for each label's error")
+        yield section("Every label", drawn, table(d.summary()))
+        yield from (section(f"Label {name}", _listed(d[label].details)) for label, name in label_names(d).items())
+        return
+    yield section("What was found", _listed(d.details), table(d.summary()))
+    drawn = picture(plot_predictions(d, Sheet()), "Each row's target against its prediction")
+    yield section("Predictions", drawn, table(d.models))
+    yield section("Features", table(d.features.nlargest(ROWS, "importance")))
+    yield section("Suspect targets", table(d.suspects.head(ROWS).drop(columns="suspect")) if len(d.suspects) else "")
