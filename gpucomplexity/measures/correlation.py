@@ -24,6 +24,8 @@ WIDTH = 0.1
 """reg_c4: a line explains a row whose residual is no greater."""
 MAX_DELETION_WORK = 25_000_000_000
 """Rows squared times features."""
+MAX_LINE_WORK = 5_000_000_000
+"""Rows times features squared."""
 STEPS = np.unique(np.geomspace(1, 1 << 14, 60).astype(np.int64))
 """The numbers of deletions that may be made without a look at the correlation."""
 
@@ -174,6 +176,15 @@ def _after_deleting(backend: Backend, ranks: Array, steps: int) -> Array:
     return xp.stack([backend.take_rows(new[side, ...], order) for side in range(2)])
 
 
+def _past_line_limit(shape: Shape) -> str | None:
+    if shape.rows * shape.features**2 <= MAX_LINE_WORK:
+        return None
+    return (
+        f"reg_c4 ranks every feature again after each one, so rows times features squared may be at most "
+        f"{MAX_LINE_WORK:,}; survey subspaces, or parts of the rows with DataSplit"
+    )
+
+
 @_by_ranks(
     title="Rows that no single feature explains",
     meaning="The share of rows that are left after each feature in turn has explained those near its straight line.",
@@ -181,6 +192,7 @@ def _after_deleting(backend: Backend, ranks: Array, steps: int) -> Array:
     "them, and remove those within 0.1 of it; the rows left in the end, over n",
     cost="m^2 n",
     seconds=lambda shape: 5e-8 * shape.rows * shape.features**2,
+    refusal=_past_line_limit,
 )
 @if_target_varies
 def reg_c4(batch: Batch) -> Array:

@@ -133,12 +133,13 @@ def test_gaps_and_a_target_left_among_the_features():
     assert found == gcx.profile(np.delete(X, 7, axis=0), np.delete(Y, 7), "regression")
 
 
-def test_the_limit_of_reg_c3(monkeypatch):
-    monkeypatch.setattr(correlation, "MAX_DELETION_WORK", 1000)
-    with pytest.raises(gcx.InputError, match="reg_c3 cannot take 120 rows"):
-        gcx.profile(X, Y, "reg_c3")
-    with pytest.warns(gcx.DataWarning, match="quadratic"):
-        assert [name for name, value in gcx.profile(X, Y, "regression").items() if np.isnan(value)] == ["reg_c3"]
+@pytest.mark.parametrize(("slow", "limit"), [("reg_c3", "MAX_DELETION_WORK"), ("reg_c4", "MAX_LINE_WORK")])
+def test_the_limits_of_the_quadratic_measures(monkeypatch, slow, limit):
+    monkeypatch.setattr(correlation, limit, 1000)
+    with pytest.raises(gcx.InputError, match=f"{slow} cannot take 120 rows"):
+        gcx.profile(X, Y, slow)
+    with pytest.warns(gcx.DataWarning, match="may be at most 1,000"):
+        assert [name for name, value in gcx.profile(X, Y, "regression").items() if np.isnan(value)] == [slow]
 
 
 def test_scores_of_rows(each_backend, tmp_path):
