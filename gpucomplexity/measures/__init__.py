@@ -59,7 +59,7 @@ def resolve(measures: str | Iterable[str], task: str | None = None) -> tuple[str
             raise InputError(f"there is no measure {name!r}{suggestion(name, [*MEASURES, *GROUPS])}")
         members = GROUPS.get("regression" if (name, task) == ("all", "regression") else name, (name,))
         if task and not set(members) <= set(GROUPS["regression" if task == "regression" else "all"]):
-            kind = "classes" if task == "regression" else "regression"
+            kind = "classes" if task == "regression" else "a numeric target"
             raise InputError(f"{name} is for {kind}, and the task is {task}; ask for other measures, such as 'all'")
         names += members
     if not names:

@@ -63,7 +63,9 @@ def plot_hardness(hardness: pd.DataFrame, X: Any, figure: Any = None, *, column:
     178
     """
     if not is_hardness(hardness):
-        raise InputError("hardness must be the table that `hardness` returned, with its label column and its attrs")
+        raise InputError(
+            "hardness must be the table that `hardness` returned for classes, with its label column and its attrs"
+        )
     scores = score_columns(hardness)
     column = column or next(iter(scores), "kdn")
     if column not in scores:

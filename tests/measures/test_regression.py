@@ -114,7 +114,7 @@ def test_one_far_target_does_not_make_the_problem_look_easy():
         (Y, {}, "looks continuous.*task='regression'"),
         (Y, {"measures": "mst", "task": "regression"}, "mst is for classes"),
         (Y, {"measures": "reg_c1 mst"}, "mst is for classes"),
-        (Y > 14, {"measures": "reg_c1", "task": "classification"}, "reg_c1 is for regression"),
+        (Y > 14, {"measures": "reg_c1", "task": "classification"}, "reg_c1 is for a numeric target"),
         (Y, {"task": "regression", "per_class": True}, "needs classes"),
         (["a", "b"] * 60, {"task": "regression"}, "holds 'a'"),
         ([np.inf, *Y[1:]], {"task": "regression"}, "infinite"),
