@@ -16,17 +16,17 @@ import cupy
 import numpy as np
 
 import gpucomplexity as gcx
-from timing import duration, ratio, row, table, timed
+from timing import duration, ratio, row, table, timed, timed_warm
 from workloads import embeddings, narrow, standard
 
 SEED = 2027
 SURVEYS = [
     # rows, features, subsets, measures; and how many of the subsets the CPU backend and the peers are given
     (2000, 16, 500, "paper", 500, 64),
-    (20_000, 16, 50, "paper", 50, 16),
+    (20_000, 16, 50, "paper", 50, 0),
     (100_000, 5, 50, "paper", 50, 16),
-    (100_000, 32, 50, "paper", 2, 0),
-    (1_000_000, 5, 10, "mst", 10, 2),
+    (100_000, 32, 50, "paper", 0, 0),
+    (1_000_000, 5, 10, "mst", 10, 0),
     (1_000_000, 32, 1, "mst", 0, 0),
     (50_000, 768, 1, "mst", 1, 0),
 ]
@@ -45,7 +45,6 @@ def table_for(rows, wide):
 def surveys():
     headings = "X on the GPU", "X on the host", "the CPU backend", "quitefastmst and scikit-learn"
     table("Surveys on a GPU", "rows x features x subsets", "measures", *headings)
-    gcx.survey(*standard(20_000, SEED), gcx.RandomSubspace(2, 5), backend="numpy")
     for rows, d, count, measures, for_cpu, for_peers in SURVEYS:
         X, y = table_for(rows, d > 64)
         survey = partial(gcx.survey, y=y, measures=measures, scale="minmax")
@@ -54,9 +53,8 @@ def surveys():
         ours, from_host = (timed(partial(on_gpu, x), 1)[0] for x in (on_card, X))
         name, rivals = f"{rows:,} x {d} x {count}", ["", ""]
         if for_cpu:
-            seconds, expected = timed(
-                partial(survey, X, subsets=gcx.Subsets(found.features[:for_cpu]), backend="numpy"), 1
-            )
+            on_cpu = partial(survey, X, subsets=gcx.Subsets(found.features[:for_cpu]), backend="numpy")
+            seconds, expected = timed_warm(on_cpu)
             agree(f"{name} on the CPU", all(np.array_equal(found[m][:for_cpu], expected[m]) for m in found))
             rivals[0] = against(from_host / count, seconds, for_cpu, count)
         if for_peers and find_spec("quitefastmst"):
@@ -65,7 +63,7 @@ def surveys():
             peer = partial(
                 expert.survey, X, y, [np.arange(rows)] * for_peers, found.features[:for_peers], measures != "mst"
             )
-            seconds, expected = timed(partial(peer, for_peers >= expert.CORES), 1)
+            seconds, expected = timed_warm(partial(peer, for_peers >= expert.CORES))
             agree(f"{name} by the peers", np.allclose(found["mst"][:for_peers], expected["mst"], 0, 1e-9))
             rivals[1] = against(from_host / count, seconds, for_peers, count)
         row(name, "four" if measures == "paper" else measures, duration(ours), duration(from_host), *rivals)

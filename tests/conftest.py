@@ -1,4 +1,5 @@
 import os
+import signal
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -19,6 +20,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background inherits a deaf ear for Ctrl-C
     config.has_real_gpu = bool(find_spec("cupy")) and __import__("cupy").is_available()
     if config.getoption("--require-gpu") and not config.has_real_gpu:
         raise pytest.UsageError(f"--require-gpu, but {backend_info().reason}")

@@ -8,7 +8,7 @@ from .algorithms.kmeans import Clustering, kmeans
 from .algorithms.ordering import canonical_rows
 from .algorithms.radius_counts import UniqueLabelledPoints, length_of
 from .algorithms.set_cover import cover_by_gain, cover_by_size
-from .arrays import pick, tiles, to_host, transposed
+from .arrays import pick, reduce_rows, tiles, to_host, transposed
 from .devices import on_device
 from .protocol import Array, Backend, Edges, NeighbourIndex, Neighbours, Norm, Rows
 from .selector import BACKENDS, BackendError, BackendInfo, Cost, backend_info, select_backend
@@ -37,6 +37,7 @@ __all__ = [
     "length_of",
     "on_device",
     "pick",
+    "reduce_rows",
     "select_backend",
     "tiles",
     "to_host",

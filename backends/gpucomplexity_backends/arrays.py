@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from array_api_compat import is_cupy_array, is_torch_array
 
 from .protocol import Array, Backend
+
+FOLD, LONG_ROW = 1 << 12, 1 << 16
+"""A GPU reduces a row of more than LONG_ROW values to FOLD first."""
 
 
 def to_host(array: Any) -> np.ndarray:
@@ -32,6 +35,16 @@ def transposed(xp: Any, array: Array) -> Array:
     """The last two axes exchanged, and laid out in memory that way."""
     view = xp.matrix_transpose(array)
     return xp.reshape(xp.reshape(view, (-1,)), view.shape)
+
+
+def reduce_rows(xp: Any, reduce: Callable, array: Array) -> Array:
+    """The `min`, `max` or `any` over all axes but the first. CuPy would give each result one block of threads."""
+    if is_cupy_array(array) and array.size > LONG_ROW * len(array):
+        rows = xp.reshape(array, (len(array), -1))
+        whole = rows.shape[1] // FOLD * FOLD
+        folded = reduce(xp.reshape(rows[:, :whole], (len(rows), -1, FOLD)), axis=1)
+        array = xp.concat([folded, rows[:, whole:]], axis=1)
+    return reduce(array, axis=tuple(range(1, array.ndim)))
 
 
 def sample_median(xp: Any, points: Array) -> Array:

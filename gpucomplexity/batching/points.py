@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from gpucomplexity_backends import Array, Backend, Norm
+from gpucomplexity_backends import Array, Backend, Norm, reduce_rows
 
 SAFE_EXPONENT = 60
 """Points whose largest value is within 2 ** +-this need no other unit."""
@@ -18,8 +18,8 @@ def extremes(backend: Backend, columns: Array) -> Array:
     """(2, n_subsets) of (n_subsets, width, rows) columns: the largest magnitude, and 1 if any is vanishing."""
     xp = backend.xp
     magnitude = xp.abs(columns)
-    tiny = xp.any((magnitude < VANISHING) & (magnitude > 0), axis=(1, 2))
-    return xp.stack([xp.max(magnitude, axis=(1, 2)), xp.astype(tiny, xp.float64)])
+    tiny = reduce_rows(xp, xp.any, (magnitude < VANISHING) & (magnitude > 0))
+    return xp.stack([reduce_rows(xp, xp.max, magnitude), xp.astype(tiny, xp.float64)])
 
 
 def safe_unit(largest: np.ndarray, tiny: np.ndarray) -> tuple[np.ndarray, bool]:

@@ -11,7 +11,7 @@ import pytest
 import gpucomplexity as gcx
 from gpucomplexity import study
 from gpucomplexity.cli import info, main
-from gpucomplexity_backends import Norm, canonical_rows, devices, kmeans, select_backend, selector, to_host
+from gpucomplexity_backends import Norm, canonical_rows, devices, kmeans, reduce_rows, select_backend, selector, to_host
 from gpucomplexity_backends.cache import gpu_record
 from oracles import primitives as oracle
 from support.samples import KINDS, sample
@@ -372,3 +372,13 @@ def test_the_main_command_on_a_real_file(cupy, request, data_dir, capsys):
         printed.append(capsys.readouterr().out)
     assert printed[0] == printed[1]
     assert len(printed[0].splitlines()) == 1 + int(subsets)
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("place", [0, 69_631, 69_632, 69_999])
+def test_a_long_row_is_reduced_whole(cupy, order, place):
+    xp, table = select_backend("cupy").xp, np.zeros((3, 70_000), order=order)
+    table[0, place], table[2, place] = -1, 1
+    for name in ("min", "max", "any"):
+        found = reduce_rows(xp, getattr(xp, name), cupy.asarray(table))
+        assert np.array_equal(found.get(), getattr(np, name)(table, axis=1))

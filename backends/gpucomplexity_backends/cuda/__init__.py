@@ -90,7 +90,7 @@ class CupyBackend(Launcher):
         return features <= 10 and rows >= 200 << features
 
     def neighbours_kept(self, unique: UniquePoints) -> int:
-        return 4 if unique.boxes.size else 8
+        return 4 if unique.boxes.size or unique.width <= 1 << 15 else 8
 
     take_rows = take_rows.take_rows
     tree_sum = sums.tree_sum

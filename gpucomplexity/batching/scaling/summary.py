@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpucomplexity_backends import Array, Backend, tiles, to_host
+from gpucomplexity_backends import Array, Backend, reduce_rows, tiles, to_host
 
 from ...data.sparsity import is_sparse
 from .columns import lie_by_row
@@ -51,7 +51,7 @@ def summarise(backend: Backend, columns: Array, sampled: bool) -> Summary:
     def scan(features: slice, rows: slice) -> Array:
         """(features, 2 or 4): the ends of a block's columns, and their counts."""
         block = columns[features, rows]
-        parts = [xp.min(block, axis=1, keepdims=True), xp.max(block, axis=1, keepdims=True)]
+        parts = [reduce_rows(xp, end, block)[:, None] for end in (xp.min, xp.max)]
         if ordered is not None:
             first, second = pivots(ordered[features, :])
             parts += [_count(backend, block <= first), _count(backend, block >= second)]
