@@ -38,7 +38,7 @@ def hardness(
     estimators: Any = None,
     **options: Unpack[RowKeywords],
 ) -> pd.DataFrame:
-    """How hard each row is to classify, without a model. The hardest rows are where wrong labels hide.
+    """How hard each row is to classify, without a model. For wrong labels, use `diagnose`.
 
     Parameters
     ----------

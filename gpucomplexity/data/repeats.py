@@ -10,18 +10,18 @@ from .validation.labels import few
 
 
 def repeat_by_chance(
-    site: np.ndarray, strata: np.ndarray, levels: np.ndarray, column: Callable[[int], np.ndarray]
+    unique_id: np.ndarray, strata: np.ndarray, levels: np.ndarray, column: Callable[[int], np.ndarray]
 ) -> bool:
     """Whether every number lies on a grid, and a good part of the repeats survive shuffling each column.
 
-    `site` is (rows,), a number from 0 that identical rows share. Each `column(feature)` is shuffled within the
+    `unique_id` is (rows,), a number from 0 that identical rows share. Each `column(feature)` is shuffled within the
     (rows,) `strata`, which keeps the repeats that their differences explain. `levels` are the `Dataset`'s.
     """
-    n, repeats = len(site), len(site) - site.max() - 1
+    n, repeats = len(unique_id), len(unique_id) - unique_id.max() - 1
     if not repeats:
         return False
-    most_values = max(few(n), len(np.unique(site * n + strata)) / 2)
-    order, keys, rng = np.lexsort((site, strata)), np.zeros(n, np.int64), np.random.default_rng(0)
+    most_values = max(few(n), len(np.unique(unique_id * n + strata)) / 2)
+    order, keys, rng = np.lexsort((unique_id, strata)), np.zeros(n, np.int64), np.random.default_rng(0)
     for feature in range(len(levels)):
         values, codes = np.unique(column(feature)[order], return_inverse=True)
         if len(values) > most_values and not levels[feature]:
@@ -38,9 +38,9 @@ def observations(values: np.ndarray, labels: np.ndarray, levels: np.ndarray) -> 
 
     Rows with the same features and label are one observation, unless they `repeat_by_chance`.
     """
-    site = np.unique(values, axis=0, return_inverse=True)[1].ravel()
-    keys = site * len(site) + labels
-    if repeat_by_chance(site, labels, levels, lambda feature: values[:, feature]):
+    unique_id = np.unique(values, axis=0, return_inverse=True)[1].ravel()
+    keys = unique_id * len(unique_id) + labels
+    if repeat_by_chance(unique_id, labels, levels, lambda feature: values[:, feature]):
         order = np.argsort(keys, kind="stable")
         return order, np.argsort(order)
     return np.unique(keys, return_index=True, return_inverse=True)[1:]

@@ -13,7 +13,7 @@ from ..data.repeats import repeat_by_chance
 from .space import Space
 
 NEAR = 0.1
-"""Near copies are within this share of the usual distance to a site's last neighbour."""
+"""Near copies are within this share of the usual distance to a unique point's last neighbour."""
 FEWEST_FAMILIES = 4
 OUTLIER_NEIGHBOURS = 10
 
@@ -31,17 +31,17 @@ class Copies:
 
     @classmethod
     def of(cls, space: Space, strata: np.ndarray) -> Self:
-        if repeat_by_chance(space.site, strata, space.dataset.levels, space.column):
-            return cls(space.site, 0.0, True)
-        index, distance = space.nearest_sites
+        if repeat_by_chance(space.unique_id, strata, space.dataset.levels, space.column):
+            return cls(space.unique_id, 0.0, True)
+        index, distance = space.nearest_unique
         radius = _near_copy_radius(distance)
-        sites, ranks = np.nonzero(distance <= radius)
-        links = coo_array((np.ones(len(sites), bool), (sites, index[sites, ranks])), shape=(len(index), len(index)))
-        family = connected_components(links, directed=False)[1].astype(np.int64)[space.site]
+        ids, ranks = np.nonzero(distance <= radius)
+        links = coo_array((np.ones(len(ids), bool), (ids, index[ids, ranks])), shape=(len(index), len(index)))
+        family = connected_components(links, directed=False)[1].astype(np.int64)[space.unique_id]
         # Near rows that make up a whole stratum are a tight class, and no copies.
         is_tight = np.bincount(strata[cls(family, radius, False).distinct(strata)[0]])[strata] < FEWEST_FAMILIES
         is_tight = np.isin(family, family[is_tight])
-        family = np.unique(np.where(is_tight, -1 - space.site, family), return_inverse=True)[1]
+        family = np.unique(np.where(is_tight, -1 - space.unique_id, family), return_inverse=True)[1]
         return cls(family, 0.0 if is_tight.mean() > 0.5 else radius, False)
 
     @property
@@ -55,7 +55,7 @@ class Copies:
 
 
 def _near_copy_radius(distance: np.ndarray) -> float:
-    """The distance under which sites are near copies, or 0 if they do not stand apart from ordinary neighbours.
+    """The distance under which unique points are near copies, or 0 if they do not stand apart from ordinary neighbours.
 
     In any number of dimensions, chance puts at least as many pairs between r and 2r as it puts under r.
     """
@@ -67,7 +67,7 @@ def _near_copy_radius(distance: np.ndarray) -> float:
 
 
 def are_outliers(distance: np.ndarray, usual: np.ndarray) -> np.ndarray:
-    """Which rows pass Tukey's fence in the logarithm of their mean distance to their nearest sites.
+    """Which rows pass Tukey's fence in the logarithm of their mean distance to their nearest unique points.
 
     Both arguments are (rows, k) distances; the fence comes from `usual`. On a grid its quartiles may coincide, so
     they count as at least 10 % apart.

@@ -64,7 +64,7 @@ def nearest_neighbour_errors(trial: Trial) -> tuple[float, float]:
         for train, test in (fold for fold in folds if len(fold.train)):
             known, asked = rng.permutation(train), at_most(test, MEASURED_ROWS, rng)
             label_at = np.zeros(len(space.first), np.int64)
-            label_at[space.site[known]] = labels[known]
+            label_at[space.unique_id[known]] = labels[known]
             wrong.append(label_at[trial.panel.known_neighbours(known, asked)[:, 0]] != labels[asked])
         return float(np.concatenate(wrong).mean()) if wrong else np.nan
 

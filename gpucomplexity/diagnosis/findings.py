@@ -264,7 +264,7 @@ def _outliers(d: Diagnosis, evidence: Evidence) -> Weighed:
     if count := int(d.rows["outlier"].sum()):
         distance = d.rows["distance"].to_numpy()
         farthest = np.argmax(np.where(d.rows["outlier"], distance, -1))
-        usual = np.median(evidence.trial.space.nearest_sites.distance[:, 0])
+        usual = np.median(evidence.trial.space.nearest_unique.distance[:, 0])
         if distance[farthest] > 3 * usual > 0:
             headline = f"{counted(count, 'row')} {_are(count)} far from all others."
             told = f"Row {shown(d.rows.index[farthest])} is {distance[farthest] / usual:,.0f} times as far from its "

@@ -92,13 +92,13 @@ class Panel:
             self._vote(train, self.known_neighbours(train, test), self.space.inputs[test], importance, logits, place)
         return Scores(self.members, logits, np.mean(importances, axis=0))
 
-    def predict(self, points: Any, nearest_sites: np.ndarray) -> Scores:
+    def predict(self, points: Any, nearest_unique: np.ndarray) -> Scores:
         """The scores of new points by members that are trained on all rows."""
         train, place, queries = np.arange(len(self.labels)), np.arange(points.shape[0]), self.space.inputs_of(points)
         logits = np.empty((len(self.members), len(place), self.n_classes), np.float32)
         with warnings.catch_warnings(action="ignore"):
             importance = self._fit(train, queries, logits, place)
-        self._vote(train, nearest_sites, queries, importance, logits, place)
+        self._vote(train, nearest_unique, queries, importance, logits, place)
         return Scores(self.members, logits, importance)
 
     def _fit(self, train: np.ndarray, queries: Any, logits: np.ndarray, place: np.ndarray) -> np.ndarray:
@@ -151,25 +151,25 @@ class Panel:
         return np.sqrt(importance / np.maximum(variance, 0.05 * variance.mean() + 1e-12)).astype(np.float32)
 
     def known_neighbours(self, train: np.ndarray, test: np.ndarray) -> np.ndarray:
-        """(test rows, k): the nearest sites with a training row, padded with -1.
+        """(test rows, k): the nearest unique points with a training row, padded with -1.
 
-        The one search of the whole table serves, except for rows that have too few training sites in their list.
+        The one search of the whole table serves, except for rows whose list has too few with a training row.
         """
-        space, own = self.space, self.space.site[test]
-        is_known = np.bincount(space.site[train], minlength=len(space.first)) > 0
-        sites = np.column_stack([own, space.nearest_sites.index[own]])
-        sites = np.take_along_axis(sites, np.argsort(~is_known[sites], axis=1, kind="stable"), axis=1)
-        sites = np.where(is_known[sites], sites, -1)[:, :NEIGHBOURS]
+        space, own = self.space, self.space.unique_id[test]
+        is_known = np.bincount(space.unique_id[train], minlength=len(space.first)) > 0
+        ids = np.column_stack([own, space.nearest_unique.index[own]])
+        ids = np.take_along_axis(ids, np.argsort(~is_known[ids], axis=1, kind="stable"), axis=1)
+        ids = np.where(is_known[ids], ids, -1)[:, :NEIGHBOURS]
         known = np.flatnonzero(is_known)
-        if (lacking := (sites >= 0).sum(axis=1) < min(FEWEST_NEIGHBOURS, len(known))).any():
+        if (lacking := (ids >= 0).sum(axis=1) < min(FEWEST_NEIGHBOURS, len(known))).any():
             found = space.search(space.points[space.first[known]], space.points[test[lacking]]).index
-            sites[lacking, : found.shape[1]] = known[found]
-        return sites
+            ids[lacking, : found.shape[1]] = known[found]
+        return ids
 
     def _vote(
         self,
         train: np.ndarray,
-        nearest_sites: np.ndarray,
+        nearest_unique: np.ndarray,
         queries: Any,
         importance: np.ndarray,
         logits: np.ndarray,
@@ -180,18 +180,18 @@ class Panel:
         if not len(train):
             return
         counts = np.zeros((len(space.first), self.n_classes), np.float32)
-        np.add.at(counts, (space.site[train], self.labels[train]), 1)
-        known = at_most(np.unique(space.site[train]), WEIGHTED_ROWS, np.random.default_rng(self.seed))
+        np.add.at(counts, (space.unique_id[train], self.labels[train]), 1)
+        known = at_most(np.unique(space.unique_id[train]), WEIGHTED_ROWS, np.random.default_rng(self.seed))
         chosen = np.sort(np.argsort(-importance, kind="stable")[:WEIGHTED_WIDTH])
         weights = self._weights(importance)[chosen]
         found = space.search(
             *(dense(part[:, chosen]) * weights for part in (space.inputs[space.first[known]], queries))
         )
         slots = iter(logits[-2 * len(WIDTHS) :])
-        for sites in nearest_sites, known[found.index]:
-            rows, ranks = np.nonzero(sites >= 0)
+        for ids in nearest_unique, known[found.index]:
+            rows, ranks = np.nonzero(ids >= 0)
             for width in WIDTHS:
-                links = np.exp(-ranks / width, dtype=np.float32), (rows, sites[rows, ranks])
+                links = np.exp(-ranks / width, dtype=np.float32), (rows, ids[rows, ranks])
                 votes = csr_array(links, shape=(len(place), len(counts))) @ counts
                 next(slots)[place] = logits_of(votes / votes.sum(axis=1, keepdims=True))
         space.runner.progress.advance(len(train))

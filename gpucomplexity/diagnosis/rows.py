@@ -63,32 +63,32 @@ def _earliest(keys: np.ndarray, positions: np.ndarray) -> np.ndarray:
 
 def own_neighbour_columns(trial: Trial) -> dict[str, np.ndarray]:
     """Each row's nearest other row and the first of its copies, by position in the input."""
-    space, site = trial.space, trial.space.site
-    position, (index, distance) = space.dataset.rows[space.order], space.nearest_sites
-    first = _earliest(site, position)
-    is_first = first[site] == position
-    second = _earliest(site, np.where(is_first, np.iinfo(np.int64).max, position))
-    nearest, away = np.where(is_first, second[site], first[site]), np.zeros(len(site))
-    if (alone := np.bincount(site)[site] == 1).any():
-        nearest[alone], away[alone] = first[index[site[alone], 0]], distance[site[alone], 0]
+    space, unique_id = trial.space, trial.space.unique_id
+    position, (index, distance) = space.dataset.rows[space.order], space.nearest_unique
+    first = _earliest(unique_id, position)
+    is_first = first[unique_id] == position
+    second = _earliest(unique_id, np.where(is_first, np.iinfo(np.int64).max, position))
+    nearest, away = np.where(is_first, second[unique_id], first[unique_id]), np.zeros(len(unique_id))
+    if (alone := np.bincount(unique_id)[unique_id] == 1).any():
+        nearest[alone], away[alone] = first[index[unique_id[alone], 0]], distance[unique_id[alone], 0]
     original = _earliest(trial.copies.family, position)[trial.copies.family]
     return {
         "nearest": nearest,
         "distance": away,
         "duplicate_of": np.where(original == position, -1, original),
-        "outlier": are_outliers(distance, distance)[site],
+        "outlier": are_outliers(distance, distance)[unique_id],
     }
 
 
 def new_neighbour_columns(trial: Trial, found: Neighbours) -> dict[str, np.ndarray]:
-    """The same for new rows, from their nearest sites."""
+    """The same for new rows, from their nearest unique points."""
     space = trial.space
-    nearest = _earliest(space.site, space.dataset.rows[space.order])[found.index[:, 0]]
+    nearest = _earliest(space.unique_id, space.dataset.rows[space.order])[found.index[:, 0]]
     return {
         "nearest": nearest,
         "distance": found.distance[:, 0],
         "duplicate_of": np.where(found.distance[:, 0] <= trial.copies.radius, nearest, -1),
-        "outlier": are_outliers(found.distance, space.nearest_sites.distance),
+        "outlier": are_outliers(found.distance, space.nearest_unique.distance),
     }
 
 

@@ -33,7 +33,7 @@ FAR = 1e6
 
 
 class Space:
-    """The rows in canonical order, so that nothing depends on the input's. Identical rows share a *site*.
+    """The rows in canonical order, so that nothing depends on the input's. Identical rows are one *unique point*.
 
     A point has a coordinate for each numeric feature and an indicator for each category. Under ``scale="auto"``,
     numbers are clipped and scaled as for the measures, and then standardised unless they share a unit.
@@ -56,10 +56,10 @@ class Space:
         order, is_first = (to_host(part)[0] for part in table.sort())
         self.order = order
         """(rows,): where each row is in the dataset."""
-        self.site = np.cumsum(is_first) - 1
-        """(rows,): each row's site."""
+        self.unique_id = np.cumsum(is_first) - 1
+        """(rows,): each row's unique point."""
         self.first = np.flatnonzero(is_first)
-        """(sites,): each site's first row."""
+        """(unique points,): each one's first row."""
         points = self._scaled(table)[order]
         self._unit = np.ones(points.shape[1])
         if self.settings.scale == "auto" and self.settings.metric in (None, "euclidean", "manhattan"):
@@ -137,11 +137,11 @@ class Space:
         return _variance(self.inputs).astype(float)
 
     @cached_property
-    def nearest_sites(self) -> Neighbours:
-        """(sites, k): each site's nearest others."""
+    def nearest_unique(self) -> Neighbours:
+        """(unique points, k): each one's nearest others."""
         if len(self.first) == 1:
             return Neighbours(np.zeros((1, 0), np.int64), np.zeros((1, 0)))
-        return self.search(self.points[self.first] if len(self.first) < len(self.site) else self.points)
+        return self.search(self.points[self.first] if len(self.first) < len(self.unique_id) else self.points)
 
     def search(self, points: Any, queries: Any = None) -> Neighbours:
         """The `NEIGHBOURS` nearest of `points` to each of them or to each query, or as many as there are."""
