@@ -23,10 +23,10 @@ SEED = 2027
 SURVEYS = [
     # rows, features, subsets, measures; and how many of the subsets the CPU backend and the peers are given
     (2000, 16, 500, "paper", 500, 64),
-    (20_000, 16, 50, "paper", 50, 0),
+    (20_000, 16, 50, "paper", 50, 16),
     (100_000, 5, 50, "paper", 50, 16),
     (100_000, 32, 50, "paper", 0, 0),
-    (1_000_000, 5, 10, "mst", 10, 0),
+    (1_000_000, 5, 10, "mst", 10, 2),
     (1_000_000, 32, 1, "mst", 0, 0),
     (50_000, 768, 1, "mst", 1, 0),
 ]

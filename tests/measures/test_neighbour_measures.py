@@ -193,7 +193,7 @@ def test_small_integers_do_not_wrap():
 
 
 @pytest.mark.parametrize("kind", ["bits", "duplicated"])
-def test_sites_sorted_by_class(kind):
+def test_unique_points_sorted_by_class(kind):
     x, y = sample(kind, 900, 13, classes=7)
     found = [
         gcx.survey(x, y, gcx.Bootstrap(2), "n2 n3 t1", metric="euclidean", backend=name).to_frame()
