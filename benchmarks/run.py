@@ -196,7 +196,7 @@ def processes(options):
             "with contextlib.suppress(SystemExit), contextlib.redirect_stderr(sys.stdout): main()"
         )
 
-    most = "[m for m in gcx.measures.MEASURES if m not in ('density', 'cls_coef', 'hubs')]"
+    most = "[m for m in gcx.measures.GROUPS['all'] if m not in ('density', 'cls_coef', 'hubs')]"
     jobs = {
         "`import gpucomplexity`": ("", "import gpucomplexity"),
         "fresh install: profile of 178 x 13": (data(178, 13), "gcx.profile(X, y)"),

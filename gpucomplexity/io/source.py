@@ -71,7 +71,7 @@ def load(path: Path | None) -> bytes:
     try:
         check_bytes(path.stat().st_size if path else 0)
         with path.open("rb") if path else nullcontext(sys.stdin.buffer) as file:
-            return _drain(file)
+            return file.read() if path and path.is_file() else _drain(file)
     except OSError as error:
         raise InputError(f"cannot be opened: {error.strerror}") from None
 
