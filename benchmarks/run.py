@@ -177,7 +177,7 @@ def files(options):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "table.csv")
         pd.DataFrame(X.round(6)).add_prefix("f").assign(label=y).to_csv(path, index=False)
-        (ours, found), (theirs, expected) = (timed(partial(f, path), 2) for f in (gcx.read_table, pd.read_csv))
+        (ours, found), (theirs, expected) = (timed(partial(f, path), runs=3) for f in (gcx.read_table, pd.read_csv))
     agree("CSV", found.X.to_numpy(), expected.to_numpy()[:, :-1], 1e-12)
     table("Reading a CSV", "rows x features", "read_table", "pandas", "time over pandas'")
     row(f"{len(X):,} x 32", duration(ours), duration(theirs), f"{ours / theirs:.2f}")
