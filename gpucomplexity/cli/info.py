@@ -63,6 +63,7 @@ def _check_primitives(faults: list[str]) -> dict[str, str]:
             return [f"{name}, form {form}: {_cause(error)}"]
 
     cases = [(name, form) for name, check in CHECKS.items() for form in range(check.n_forms)]
+    cases.sort(key=lambda case: case[1])  # the forms of one check share kernels, which would compile side by side
     with ThreadPoolExecutor(min(MAX_COMPILERS, backend_info().threads)) as compilers:
         found = list(compilers.map(run, *zip(*cases)))
     faults += [fault for some in found for fault in some]
