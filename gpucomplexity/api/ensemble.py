@@ -122,7 +122,7 @@ class ComplexitySubspaceClassifier(CleansInput, ClassifierMixin, MetaEstimatorMi
         pool = self._checked_pool()
         keywords = keeping_rows(checked_options(self)) | {"n_jobs": self.n_jobs, "random_state": self.random_state}
         X = self._table(X, reset=True)
-        y, classes, labels = class_labels(self, y)
+        y, classes, labels = class_labels(self, X, y)
         call = Request.of(X, labels, self.measure, keywords, compact=False)
         X, columns = to_host(call.dataset.values), call.dataset.columns
         if len(call.measures) != 1:

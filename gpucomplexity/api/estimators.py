@@ -13,6 +13,8 @@ from sklearn.utils.validation import assert_all_finite, column_or_1d
 from gpucomplexity_backends import to_host
 
 from ..data.validation.arrays import as_array
+from ..data.validation.cells import is_instance
+from ..data.validation.check import check_order
 from ..errors import InputError
 
 
@@ -27,10 +29,11 @@ def checked_options(estimator: Any) -> dict[str, Any]:
     return options
 
 
-def class_labels(estimator: Any, y: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def class_labels(estimator: Any, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """`y` on the host, just as it is given; its sorted classes; and each row's position among them."""
     if y is None:
         raise InputError(f"{type(estimator).__name__} requires y to be passed, but the target y is None")
+    check_order(X.index if is_instance(X, "pandas", "DataFrame") else None, y)
     y = column_or_1d(to_host(as_array(y, "y")) if is_array_api_obj(y) else y, warn=True)
     assert_all_finite(y, input_name="y")
     check_classification_targets(y)

@@ -99,7 +99,7 @@ class ComplexityFeatureSelector(CleansInput, SelectorMixin, BaseEstimator):
         X = self._table(X, reset=True)
         task = task_of(words(self.measure or ()), self.task)
         measure = self.measure or ("reg_noise" if task == "regression" else "kdn")
-        y = class_labels(self, y)[2] if task == "classification" else y
+        y = class_labels(self, X, y)[2] if task == "classification" else y
         keywords = ({"metric": "euclidean"} if task == "regression" else {}) | keywords | {"task": task}
         call = Request.of(X, y, measure, keywords, TaskKeywords, compact=False)
         if len(call.measures) != 1:
@@ -108,7 +108,8 @@ class ComplexityFeatureSelector(CleansInput, SelectorMixin, BaseEstimator):
         if wanted and wanted > width:
             raise InputError(f"n_features is {wanted}, but X has {width} feature(s) in use; ask for fewer")
         settings = replace(call.settings, per_class="per_class" in MEASURES[call.measures[0]].outputs)
-        rows = observations(to_host(whole.values), whole.labels, whole.levels)[0]
+        strata = whole.outcomes.strata(whole.labels, 5) if whole.outcomes and task == "regression" else None
+        rows = observations(to_host(whole.values), whole.labels, whole.levels, strata)[0]
         call = replace(call, dataset=with_rows(whole, rows), settings=settings)
 
         chosen: Subset = ()

@@ -53,6 +53,8 @@ def _encode(label: Any) -> Any:
     kind = type(label)
     if label is None or isinstance(label, str | int) or (isinstance(label, float) and math.isfinite(label)):
         return label
+    if kind.__name__ == "NAType":
+        return None
     if isinstance(label, tuple):
         return [_encode(part) for part in label]
     if kind.__name__ in TYPES and kind.__module__.partition(".")[0] in HOMES:

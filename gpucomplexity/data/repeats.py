@@ -33,14 +33,34 @@ def repeat_by_chance(
     return True
 
 
-def observations(values: np.ndarray, labels: np.ndarray, levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def with_target(
+    unique_id: np.ndarray,
+    target: np.ndarray,
+    strata: np.ndarray,
+    levels: np.ndarray,
+    column: Callable[[int], np.ndarray],
+) -> tuple[np.ndarray, bool]:
+    """Numbers the rows that also agree in a numeric `target`, and says whether even those `repeat_by_chance`."""
+    codes = np.unique(target, return_inverse=True)[1]
+    ids = np.unique(unique_id * len(codes) + codes, return_inverse=True)[1]
+    return ids, repeat_by_chance(
+        ids, strata, np.append(levels, 0), lambda at: column(at) if at < len(levels) else codes
+    )
+
+
+def observations(
+    values: np.ndarray, labels: np.ndarray, levels: np.ndarray, strata: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """One row for each observation of a table on the host, in the order of their content; and each row's place there.
 
-    Rows with the same features and label are one observation, unless they `repeat_by_chance`.
+    Rows with the same features and label are one observation, unless they `repeat_by_chance`. Labels that are the
+    ranks of a numeric target come with its `strata`.
     """
     unique_id = np.unique(values, axis=0, return_inverse=True)[1].ravel()
     keys = unique_id * len(unique_id) + labels
-    if repeat_by_chance(unique_id, labels, levels, lambda feature: values[:, feature]):
+    column = values.T.__getitem__
+    by_chance = repeat_by_chance(unique_id, labels if strata is None else strata, levels, column)
+    if by_chance and (strata is None or with_target(unique_id, labels, strata, levels, column)[1]):
         order = np.argsort(keys, kind="stable")
         return order, np.argsort(order)
     return np.unique(keys, return_index=True, return_inverse=True)[1:]

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from ..data.repeats import repeat_by_chance
+from ..data.repeats import repeat_by_chance, with_target
 from .space import Space
 
 NEAR = 0.1
@@ -30,17 +30,22 @@ class Copies:
     """Whether the table is so coarse that different observations coincide. Repeats then count as evidence."""
 
     @classmethod
-    def of(cls, space: Space, strata: np.ndarray) -> Self:
+    def of(cls, space: Space, strata: np.ndarray, target: np.ndarray | None = None) -> Self:
+        """In a coarse table, a numeric `target` can still tell copies from rows that only coincide."""
         if repeat_by_chance(space.unique_id, strata, space.dataset.levels, space.column):
-            return cls(space.unique_id, 0.0, True)
+            if target is None:
+                return cls(space.unique_id, 0.0, True)
+            family, by_chance = with_target(space.unique_id, target, strata, space.dataset.levels, space.column)
+            return cls(family, 0.0, by_chance)
         index, distance = space.nearest_unique
         radius = _near_copy_radius(distance)
         ids, ranks = np.nonzero(distance <= radius)
         links = coo_array((np.ones(len(ids), bool), (ids, index[ids, ranks])), shape=(len(index), len(index)))
         family = connected_components(links, directed=False)[1].astype(np.int64)[space.unique_id]
-        # Near rows that make up a whole stratum are a tight class, and no copies.
+        # Near rows that make up a whole stratum are a tight class, unless other strata have as many copies of a row.
         is_tight = np.bincount(strata[cls(family, radius, False).distinct(strata)[0]])[strata] < FEWEST_FAMILIES
-        is_tight = np.isin(family, family[is_tight])
+        is_tight, size = np.isin(family, family[is_tight]), np.bincount(family[space.first])[family]
+        is_tight &= size > size[~is_tight].max(initial=0)
         family = np.unique(np.where(is_tight, -1 - space.unique_id, family), return_inverse=True)[1]
         return cls(family, 0.0 if is_tight.mean() > 0.5 else radius, False)
 

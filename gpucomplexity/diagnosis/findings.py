@@ -155,7 +155,7 @@ def _wrong_labels(d: Diagnosis, evidence: Evidence) -> Weighed:
         step = "To audit some all the same, start from the highest p_wrong."
         yield 0, Finding("labels", "No label stands out as wrong.", told, step)
         return
-    pairs = suspects.groupby(["label", "suggested_label"], sort=False).size()
+    pairs = suspects.reset_index(drop=True).groupby(["label", "suggested_label"], sort=False).size()
     (given, meant), most = pairs.idxmax(), pairs.max()
     told = f"{counted(len(suspects), 'row')} {_are(len(suspects))} suspect"
     told += f", of which about {suspects['p_wrong'].sum():,.0f} should prove wrong" if len(suspects) > 4 else ""

@@ -95,7 +95,8 @@ class Diagnosis(Findings):
     @property
     def suspects(self) -> pd.DataFrame:
         """The part of `rows` whose labels are worth checking, the most doubtful first."""
-        return self.rows[self.rows["suspect"].to_numpy()].sort_values("p_wrong", ascending=False, kind="stable")
+        rows = self.rows[self.rows["suspect"].to_numpy()]
+        return rows.iloc[(-rows["p_wrong"].to_numpy()).argsort(kind="stable")]
 
     def to_frame(self) -> pd.DataFrame:
         """`rows`."""

@@ -43,7 +43,8 @@ class RegressionDiagnosis(Findings):
     @property
     def suspects(self) -> pd.DataFrame:
         """The part of `rows` whose targets are worth checking, the farthest from its prediction first."""
-        return self.rows[self.rows["suspect"].to_numpy()].sort_values("residual", key=abs, ascending=False)
+        rows = self.rows[self.rows["suspect"].to_numpy()]
+        return rows.iloc[(-rows["residual"].abs().to_numpy()).argsort(kind="stable")]
 
     def to_frame(self) -> pd.DataFrame:
         """`rows`."""

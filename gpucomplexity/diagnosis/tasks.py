@@ -56,7 +56,7 @@ def diagnose_regression(
         y = (clipped - low) / span - centre
 
         strata = np.unique(dataset.outcomes.strata(dataset.labels, 5)[space.order], return_inverse=True)[1]
-        copies = Copies.of(space, strata)
+        copies = Copies.of(space, strata, given)
         unit = np.unique(copies.kept_together if groups is None else groups[space.order], return_inverse=True)[1]
         if not unit.any():
             raise InputError("all rows of X are copies of one, so none can be held out; check how X was made")
@@ -93,14 +93,20 @@ def diagnose_regression(
 
 
 def _features(space: Space, y: np.ndarray, importance: np.ndarray) -> pd.DataFrame:
-    """Each feature's importance, and Spearman's correlation with the target, which a category does not have."""
+    """Each feature's importance, and Spearman's correlation with the target; for a category, the correlation ratio."""
 
     def standard(values: np.ndarray) -> np.ndarray:
         ranks = rankdata(values) - (len(values) + 1) / 2
         return ranks / (np.linalg.norm(ranks) or 1.0)
 
+    def ratio(values: np.ndarray) -> float:
+        """Kelley's epsilon of the ranks, which allows for the number of categories."""
+        _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+        left, freedom = 1 - np.sum(np.bincount(codes, target) ** 2 / counts), len(y) - len(counts)
+        return np.sqrt(np.clip(1 - left * (len(y) - 1) / freedom, 0, 1)) if freedom >= len(counts) else np.nan
+
     target, levels = standard(y), space.dataset.levels
-    rho = [np.nan if count else standard(space.column(at)) @ target for at, count in enumerate(levels)]
+    rho = [ratio(space.column(at)) if count else standard(space.column(at)) @ target for at, count in enumerate(levels)]
     names = pd.Index(space.dataset.feature_names, name="feature")
     return pd.DataFrame({"importance": importance, "correlation": rho}, names)
 

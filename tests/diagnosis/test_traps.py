@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import norm
+from scipy.stats import kruskal, norm
 
 import gpucomplexity as gcx
 from gpucomplexity.diagnosis import estimate, models
@@ -165,3 +165,52 @@ def test_two_groups_are_enough_to_see_a_signal():
     rng, y = np.random.default_rng(12), np.arange(80) % 2
     d = gcx.diagnose(gaussians(rng, y, 3, 0.02), y, groups=np.arange(80) < 40)
     assert finding(d, "verdict").startswith("Expect an error")
+
+
+def test_copies_of_coarse_rows_are_told_by_their_numeric_target():
+    rng = np.random.default_rng(20)
+    X, y = rng.integers(0, 2, (300, 10)), rng.normal(size=300)
+    d = gcx.diagnose(np.tile(X, (3, 1)), np.tile(y, 3), task="regression")
+    assert d.error > 0.95
+    assert "600" in finding(d, "copies")
+    once, thrice = (
+        gcx.ComplexityFeatureSelector(3, task="regression").fit(np.tile(X, (m, 1)), np.tile(y, m)) for m in (1, 3)
+    )
+    assert np.array_equal(once.complexities_, thrice.complexities_)
+
+
+def test_near_copies_of_a_tiny_class_stay_in_one_fold():
+    rng, y = np.random.default_rng(0), np.tile(np.arange(100) < 3, 4)
+    X = np.tile(rng.normal(size=(100, 4)), (4, 1)) + 1e-4 * rng.normal(size=(400, 4))
+    assert gcx.diagnose(X, y).balanced_error > 0.4
+    assert gcx.diagnose(X, y * 1.0, task="regression").error > 0.9
+
+
+def test_a_category_that_gives_a_numeric_target_away_is_a_leak():
+    rng = np.random.default_rng(21)
+    y = rng.integers(1, 6, 300)
+    X = pd.DataFrame(
+        {"x": rng.normal(size=300), "grade": np.array(list("qbzdae"))[y], "town": rng.choice(list("abc"), 300)}
+    )
+    d = gcx.diagnose(X, y, task="regression")
+    assert "grade" in finding(d, "leak")
+    h = kruskal(*(y[X["town"] == town] for town in "abc")).statistic
+    assert d.features["correlation"].tolist()[1:] == pytest.approx([1, np.sqrt((h - 2) / (300 - 3))])
+
+
+@pytest.mark.parametrize("name", ["label", "p_wrong"])
+def test_the_index_may_be_named_like_a_column_of_the_result(name, tmp_path):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 5)))
+    y, worst = (X[0] > 0).to_numpy().copy(), X[0].argmax()
+    y[worst] = False
+    d = gcx.diagnose(X.set_axis(pd.Index([None, *range(1, 200)], dtype="Int64", name=name)), y)
+    assert d.suspects.index[0] == worst
+    d.save(tmp_path / "d.json")
+    assert pd.isna(gcx.load(tmp_path / "d.json").rows.index[0])
+
+
+@pytest.mark.parametrize("estimator", ["ComplexityFeatureSelector", "ComplexitySubspaceClassifier"])
+def test_estimators_refuse_labels_in_another_order(estimator):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 4)))
+    with pytest.raises(gcx.InputError, match="different orders"):
+        getattr(gcx, estimator)().fit(X, (X[0] > 0).sort_index(ascending=False))
