@@ -13,7 +13,7 @@ from sklearn.utils.validation import assert_all_finite, column_or_1d
 from gpucomplexity_backends import to_host
 
 from ..data.validation.arrays import as_array
-from ..data.validation.cells import is_instance
+from ..data.validation.cells import index_of
 from ..data.validation.check import check_order
 from ..errors import InputError
 
@@ -33,7 +33,7 @@ def class_labels(estimator: Any, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray
     """`y` on the host, just as it is given; its sorted classes; and each row's position among them."""
     if y is None:
         raise InputError(f"{type(estimator).__name__} requires y to be passed, but the target y is None")
-    check_order(X.index if is_instance(X, "pandas", "DataFrame") else None, y)
+    check_order(index_of(X), y)
     y = column_or_1d(to_host(as_array(y, "y")) if is_array_api_obj(y) else y, warn=True)
     assert_all_finite(y, input_name="y")
     check_classification_targets(y)

@@ -15,7 +15,7 @@ from ..batching.metric_batch import MetricBatch
 from ..batching.nearest import points_of, widened
 from ..data.dataset import Dataset
 from ..data.validation import check_dataset
-from ..data.validation.cells import is_instance
+from ..data.validation.cells import index_of
 from ..data.validation.check import check_order
 from ..data.validation.labels import encode_labels
 from ..data.validation.names import counted, listed
@@ -54,7 +54,7 @@ def knn_shapley(X: Any, y: Any, X_test: Any, y_test: Any, k: int = 5, **options:
     cleaning, settings, resources = sort_keywords(options, ShapleyKeywords)
     dataset = check_dataset(X, y, compact=True, **vars(cleaning))
     tests = _labelled(dataset.schema.queries(X_test, dataset.values), y_test, dataset)
-    check_order(X_test.index if is_instance(X_test, "pandas", "DataFrame", "Series") else None, y_test)
+    check_order(index_of(X_test), y_test)
     seconds = len(dataset.rows) * len(tests.rows) * (5e-8 + 1.5e-9 * len(dataset.columns))
     cost, values = Cost(seconds, seconds / 3), np.full(dataset.input_shape[0], np.nan)
     with Runner(resources, 1) as runner:

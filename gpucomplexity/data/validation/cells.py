@@ -33,6 +33,11 @@ def is_instance(value: Any, module: str, *names: str) -> bool:
     return loaded is not None and isinstance(value, tuple(getattr(loaded, name) for name in names))
 
 
+def index_of(table: Any) -> Any:
+    """The index of a pandas frame or series; None for anything else."""
+    return table.index if is_instance(table, "pandas", "DataFrame", "Series") else None
+
+
 def factorize(column: Any, what: str) -> tuple[np.ndarray, list[Any]]:
     """Codes into the sorted distinct values of a NumPy or pandas column, with -1 where one is missing."""
     if isinstance(column, np.ndarray) and column.dtype.kind == "M":

@@ -13,7 +13,7 @@ from gpucomplexity_backends.selector import namespace
 from ...errors import InputError
 from ..sparsity import kept_sparse
 from .arrays import as_array, check_dense_size, take, with_columns
-from .cells import factorize, is_instance
+from .cells import factorize, index_of, is_instance
 from .columns import Columns
 from .frames import as_frame, cells_of, unnested
 from .names import default_names, positions, unique_names
@@ -36,7 +36,7 @@ def convert(X: Any, declare: Declare) -> Columns:
     """As `to_columns`. `declare` sees the table's names before its values are read, and says how to read them."""
     if (frame := as_frame(X)) is not None:
         table = _from_frame(unnested(frame), declare)
-        table.index = X.index if is_instance(X, "pandas", "DataFrame", "Series") else None
+        table.index = index_of(X)
         return table
     if is_instance(X, "scipy.sparse", "spmatrix", "sparray") and X.ndim == 2 and (kept := _from_sparse(X, declare)):
         return kept
