@@ -9,6 +9,7 @@ import pytest
 
 import gpucomplexity as gcx
 from gpucomplexity.engine import releases
+from gpucomplexity.report import render
 from released.calls import CALLS, PAIRS, WILD, X, Y
 from support.troubles import count_values, fail_with, watch_batches
 
@@ -128,3 +129,13 @@ def test_another_call_is_still_refused(x, options, cause, copied):
     with pytest.raises(gcx.InputError, match=cause):
         gcx.survey(x, Y, gcx.RandomSubspace(12, n_features=5), checkpoint=path, **options)
     assert path.read_bytes() == before
+
+
+def test_a_saved_diagnosis_keeps_its_tables():
+    d = gcx.load(HERE / "0.2.0" / "diagnosis.json")
+    assert (d.error, d.test_error) == (3 / 41, 0.5)
+    assert d.suspects["suggested_label"].to_dict() == {"r3": "ash"}
+    assert d.rows["duplicate_of"].dropna().to_dict() == {"r39": 0}
+    assert d.test_rows["label"].fillna("").tolist() == ["ash", "elm", "", "yew"]
+    assert d.features["copy_of"].dropna().to_dict() == {"millimetres": "length"}
+    assert "The test set leaks" in render(d)
