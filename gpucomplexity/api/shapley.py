@@ -53,7 +53,7 @@ def knn_shapley(X: Any, y: Any, X_test: Any, y_test: Any, k: int = 5, **options:
     k = whole_number("k", k)
     cleaning, settings, resources = sort_keywords(options, ShapleyKeywords)
     dataset = check_dataset(X, y, compact=True, **vars(cleaning))
-    tests = _labelled(dataset.schema.queries(X_test, dataset.values), y_test, dataset)
+    tests = _labelled(dataset.schema.queries(X_test, dataset.values, "X_test"), y_test, dataset)
     check_order(index_of(X_test), y_test)
     seconds = len(dataset.rows) * len(tests.rows) * (5e-8 + 1.5e-9 * len(dataset.columns))
     cost, values = Cost(seconds, seconds / 3), np.full(dataset.input_shape[0], np.nan)

@@ -54,7 +54,7 @@ def checked_test(X_test: Any, y_test: Any, dataset: Dataset) -> Dataset | None:
         if y_test is not None:
             raise InputError("y_test is given without X_test; pass the test rows too")
         return None
-    test = dataset.schema.queries(X_test, dataset.values)
+    test = dataset.schema.queries(X_test, dataset.values, "X_test")
     if y_test is None:
         return replace(test, labels=test.labels - 1, classes=dataset.classes)
     codes, levels = _coded("y_test", y_test, "X_test", test)

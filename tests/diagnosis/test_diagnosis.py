@@ -211,3 +211,13 @@ def test_h_score_and_logme_are_the_published_ones():
 def test_the_discriminant_is_scikit_learns():
     theirs = LinearDiscriminantAnalysis("lsqr", shrinkage=0.05).fit(POINTS, CODES).predict_proba(POINTS)
     np.testing.assert_allclose(models.discriminant(POINTS, CODES, POINTS), theirs, atol=1e-4)
+
+
+@pytest.mark.parametrize("bad", [POINTS[:0], X[:0], POINTS[None], POINTS * 1j, [[1, 2, 3], [1]], "rows"])
+def test_faults_of_the_test_rows_are_not_laid_to_x(bad):
+    with pytest.raises(gcx.InputError, match="X_test"):
+        gcx.diagnose(POINTS, CODES, X_test=bad)
+    with pytest.raises(gcx.InputError, match="X_test"):
+        gcx.knn_shapley(POINTS, CODES, bad, [])
+    with pytest.raises(gcx.InputError, match="queries"):
+        gcx.nearest(POINTS, queries=bad)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -60,9 +61,15 @@ class Schema:
             for value in self.categories.get(at, (None,))
         ]
 
-    def queries(self, X: Any, values: Any) -> Dataset:
-        """``fitted(values).transform(X)`` as a compact table, without a sort of every column of `values`."""
-        return self.transform(X, lambda features: column_medians(take(values, features, axis=1)), compact=True)
+    def queries(self, X: Any, values: Any, name: str = "queries") -> Dataset:
+        """``fitted(values).transform(X)`` as a compact table, without a sort of every column of `values`.
+
+        Errors call the table `name`, since to the caller X is the other one.
+        """
+        try:
+            return self.transform(X, lambda features: column_medians(take(values, features, axis=1)), compact=True)
+        except InputError as error:
+            raise InputError(re.sub(r"^([^']*?)\bX\b", rf"\1{name}", str(error)), argument=error.argument) from None
 
     def fitted(self, values: Any) -> FittedCleaning:
         """This schema with the medians of (rows, features) `values`."""
