@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from .validation.labels import few
 
 
-def repeat_by_chance(
+def _repeat_by_chance(
     unique_id: np.ndarray, strata: np.ndarray, levels: np.ndarray, column: Callable[[int], np.ndarray]
 ) -> bool:
     """Whether every number lies on a grid, and a good part of the repeats survive shuffling each column.
@@ -33,19 +34,34 @@ def repeat_by_chance(
     return True
 
 
-def with_target(
+class Repeats(NamedTuple):
+    """What a table's identical rows are."""
+
+    family: np.ndarray
+    """(rows,): a number from 0 that they share; in a coarse table, only if they agree in a numeric target too."""
+    is_coarse: bool
+    """Whether different observations have the same features."""
+    by_chance: bool
+    """Whether even the rows of a family only coincide. Otherwise they are copies."""
+
+
+def repeats_of(
     unique_id: np.ndarray,
-    target: np.ndarray,
     strata: np.ndarray,
     levels: np.ndarray,
     column: Callable[[int], np.ndarray],
-) -> tuple[np.ndarray, bool]:
-    """Numbers the rows that also agree in a numeric `target`, and says whether even those `repeat_by_chance`."""
+    target: np.ndarray | None = None,
+) -> Repeats:
+    """The arguments are `_repeat_by_chance`'s, and a numeric `target`, which counts as one more column."""
+    is_coarse = _repeat_by_chance(unique_id, strata, levels, column)
+    if not is_coarse or target is None:
+        return Repeats(unique_id, is_coarse, is_coarse)
     codes = np.unique(target, return_inverse=True)[1]
-    ids = np.unique(unique_id * len(codes) + codes, return_inverse=True)[1]
-    return ids, repeat_by_chance(
-        ids, strata, np.append(levels, 0), lambda at: column(at) if at < len(levels) else codes
+    family = np.unique(unique_id * len(codes) + codes, return_inverse=True)[1]
+    by_chance = _repeat_by_chance(
+        family, strata, np.append(levels, 0), lambda at: column(at) if at < len(levels) else codes
     )
+    return Repeats(family, True, by_chance)
 
 
 def observations(
@@ -53,14 +69,13 @@ def observations(
 ) -> tuple[np.ndarray, np.ndarray]:
     """One row for each observation of a table on the host, in the order of their content; and each row's place there.
 
-    Rows with the same features and label are one observation, unless they `repeat_by_chance`. Labels that are the
+    Rows with the same features and label are one observation, unless they repeat by chance. Labels that are the
     ranks of a numeric target come with its `strata`.
     """
     unique_id = np.unique(values, axis=0, return_inverse=True)[1].ravel()
     keys = unique_id * len(unique_id) + labels
-    column = values.T.__getitem__
-    by_chance = repeat_by_chance(unique_id, labels if strata is None else strata, levels, column)
-    if by_chance and (strata is None or with_target(unique_id, labels, strata, levels, column)[1]):
+    strata, target = (labels, None) if strata is None else (strata, labels)
+    if repeats_of(unique_id, strata, levels, values.T.__getitem__, target).by_chance:
         order = np.argsort(keys, kind="stable")
         return order, np.argsort(order)
     return np.unique(keys, return_index=True, return_inverse=True)[1:]

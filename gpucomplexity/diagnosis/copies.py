@@ -6,15 +6,17 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+from sklearn.utils.extmath import row_norms
 
-from ..data.repeats import repeat_by_chance, with_target
+from ..data.repeats import repeats_of
+from .folds import joined
 from .space import Space
 
 NEAR = 0.1
 """Near copies are within this share of the usual distance to a unique point's last neighbour."""
-FEWEST_FAMILIES = 4
 OUTLIER_NEIGHBOURS = 10
 
 
@@ -24,30 +26,25 @@ class Copies:
 
     family: np.ndarray
     """(rows,): a number that a row shares with its copies and near copies."""
-    radius: float
-    """Rows at this distance or less are copies."""
+    radius: np.ndarray
+    """(unique points,): a new row at this distance or less is a copy."""
     by_chance: bool
     """Whether the table is so coarse that different observations coincide. Repeats then count as evidence."""
 
     @classmethod
     def of(cls, space: Space, strata: np.ndarray, target: np.ndarray | None = None) -> Self:
         """In a coarse table, a numeric `target` can still tell copies from rows that only coincide."""
-        if repeat_by_chance(space.unique_id, strata, space.dataset.levels, space.column):
-            if target is None:
-                return cls(space.unique_id, 0.0, True)
-            family, by_chance = with_target(space.unique_id, target, strata, space.dataset.levels, space.column)
-            return cls(family, 0.0, by_chance)
-        index, distance = space.nearest_unique
-        radius = _near_copy_radius(distance)
-        ids, ranks = np.nonzero(distance <= radius)
-        links = coo_array((np.ones(len(ids), bool), (ids, index[ids, ranks])), shape=(len(index), len(index)))
-        family = connected_components(links, directed=False)[1].astype(np.int64)[space.unique_id]
-        # Near rows that make up a whole stratum are a tight class, unless other strata have as many copies of a row.
-        is_tight = np.bincount(strata[cls(family, radius, False).distinct(strata)[0]])[strata] < FEWEST_FAMILIES
-        is_tight, size = np.isin(family, family[is_tight]), np.bincount(family[space.first])[family]
-        is_tight &= size > size[~is_tight].max(initial=0)
-        family = np.unique(np.where(is_tight, -1 - space.unique_id, family), return_inverse=True)[1]
-        return cls(family, 0.0 if is_tight.mean() > 0.5 else radius, False)
+        repeats = repeats_of(space.unique_id, strata, space.dataset.levels, space.column, target)
+        exact = cls(repeats.family, np.zeros(len(space.first)), repeats.by_chance)
+        if repeats.is_coarse or len(space.first) <= OUTLIER_NEIGHBOURS:
+            return exact
+        strata = strata[space.first]
+        # One class's copies can be lost among the whole table's chance pairs, or be so many that they set its scale.
+        families, radii = zip(_near_copies(space, np.zeros_like(strata), 0), _near_copies(space, strata, 1))
+        family = joined(list(families))
+        if _are_tight_classes(family, strata):
+            return exact
+        return cls(family[space.unique_id], np.max(radii, axis=0), False)
 
     @property
     def kept_together(self) -> np.ndarray:
@@ -59,16 +56,37 @@ class Copies:
         return np.unique(self.kept_together * len(strata) + strata, return_index=True, return_inverse=True)[1:]
 
 
-def _near_copy_radius(distance: np.ndarray) -> float:
-    """The distance under which unique points are near copies, or 0 if they do not stand apart from ordinary neighbours.
+def _near_copies(space: Space, parts: np.ndarray, least: float) -> tuple[np.ndarray, np.ndarray]:
+    """Each unique point's family of near copies within its part of the table, and its radius, which may be 0.
 
-    In any number of dimensions, chance puts at least as many pairs between r and 2r as it puts under r.
+    The usual distance is that of the sparsest of the large parts, since oversampling leaves the largest class alone.
+    A part has near copies if it has `least` for each point, and they stand apart from ordinary neighbours: in any
+    number of dimensions, chance puts at least as many pairs between r and 2r as it puts under r.
     """
-    if not distance.size:
-        return 0.0
-    radius = NEAR * float(np.median(distance[:, -1]))
-    within, beyond = np.count_nonzero(distance <= radius), np.count_nonzero(distance <= 2 * radius)
-    return radius if within > 2 * (beyond - within) and distance.shape[1] >= OUTLIER_NEIGHBOURS else 0.0
+    (index, distance), sizes = space.nearest_unique, np.bincount(parts)
+    radius = NEAR * pd.Series(distance[:, -1]).groupby(parts).median()[np.flatnonzero(sizes >= sizes.max() / 2)].max()
+    is_near = (distance <= radius) & (parts[index] == parts[:, None])
+    is_beyond = (distance > radius) & (distance <= 2 * radius)
+    within, beyond = (np.bincount(parts, pairs.sum(axis=1)) for pairs in (is_near, is_beyond))
+    has_copies = ((within > 2 * beyond) & (within >= least * sizes))[parts]
+    ids, ranks = np.nonzero(is_near & has_copies[:, None])
+    links = coo_array((np.ones(len(ids), bool), (ids, index[ids, ranks])), shape=(len(index), len(index)))
+    family = connected_components(links, directed=False)[1]
+    # Where lists of neighbours end before 2r, they cannot show a gap. A family that stretches on is a dense region.
+    crowded = np.flatnonzero(distance[:, -1] <= 2 * radius)
+    leaders = np.unique(family, return_index=True)[1][family[crowded]]
+    is_far = row_norms(space.points[space.first[crowded]] - space.points[space.first[leaders]]) > 2 * radius
+    is_dense = (np.bincount(family[crowded], is_far, len(family)) > np.bincount(family, None, len(family)) / 2)[family]
+    return np.where(is_dense, -1 - np.arange(len(family)), family), np.where(has_copies & ~is_dense, radius, 0.0)
+
+
+def _are_tight_classes(family: np.ndarray, strata: np.ndarray) -> bool:
+    """Whether each stratum is one family, but for strays. As copies, they would leave no class a row to test on."""
+    pairs, counts = np.unique(family * len(strata) + strata, return_counts=True)
+    of_family, of_stratum = np.divmod(pairs, len(strata))
+    is_main = counts > np.bincount(strata)[of_stratum] / 2
+    is_second = ~is_main & (counts > np.maximum(np.bincount(family)[of_family] / 2, 1))
+    return is_main.sum() == len(np.unique(strata)) and not is_second.any()
 
 
 def are_outliers(distance: np.ndarray, usual: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from ..data.validation.names import counted, listed, shown
 from .evidence import Evidence, nearest_neighbour_errors
 from .folds import wilson
 from .result import Diagnosis, Finding
+from .rows import FEWEST_EXAMPLES
 
 Weighed = Iterator[tuple[float, Finding]]
 
@@ -33,7 +34,7 @@ MODELS = {
 
 def findings(d: Diagnosis, evidence: Evidence) -> tuple[Finding, ...]:
     """All that applies, the weightiest first."""
-    rules = [_verdict, _leaks, _test_set, _copies_and_groups, _idle_features, _outliers]
+    rules = [_verdict, _leaks, _test_set, _copies_and_groups, _few_originals, _idle_features, _outliers]
     if evidence.outcome.is_learnable:
         rules += [_wrong_labels, _more_rows, _small_classes, _confused_classes, _overlap, _kind_of_model]
     found = [weighed for rule in rules for weighed in rule(d, evidence)]
@@ -141,6 +142,22 @@ def _copies_and_groups(d: Diagnosis, evidence: Evidence) -> Weighed:
         told = f"Chance explains that, so repeats count as evidence.{conflicts}"
         step = "Keep them; only further features can tell such rows apart."
         yield 0.001, Finding("repeats", headline, told, step)
+
+
+def _few_originals(d: Diagnosis, evidence: Evidence) -> Weighed:
+    """Near copies of a few rows cannot be told from a class that lies in a few tight clusters."""
+    trial, classes = evidence.trial, d.confusion.index
+    originals = np.bincount(trial.labels[trial.copies.distinct(trial.labels)[0]])
+    unique = np.bincount(trial.labels[trial.space.first], minlength=len(classes))
+    if (few := (originals < FEWEST_EXAMPLES) & (unique >= 2 * originals)).any():
+        one, most = few.sum() == 1, counted(int(originals[few].max()), "row")
+        headline = f"Class {listed(classes[few], 3)} is" if one else f"Classes {listed(classes[few], 3)} are each"
+        headline += f" near copies of {'' if one else 'at most '}{most}."
+        told = "They are held out as copies, which is the safe reading. If they are separate observations that lie "
+        told += "this close together, the error on them is lower than it is here."
+        step = "If they were oversampled, collect more originals."
+        share = float(few[trial.labels].mean())
+        yield VERDICT * (share > d.error / 2 > 0) + share, Finding("few originals", headline, told, step)
 
 
 def _are(count: int) -> str:

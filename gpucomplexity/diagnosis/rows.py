@@ -87,7 +87,7 @@ def new_neighbour_columns(trial: Trial, found: Neighbours) -> dict[str, np.ndarr
     return {
         "nearest": nearest,
         "distance": found.distance[:, 0],
-        "duplicate_of": np.where(found.distance[:, 0] <= trial.copies.radius, nearest, -1),
+        "duplicate_of": np.where(found.distance[:, 0] <= trial.copies.radius[found.index[:, 0]], nearest, -1),
         "outlier": are_outliers(found.distance, space.nearest_unique.distance),
     }
 

@@ -6,7 +6,10 @@ import pytest
 from scipy.stats import kruskal, norm
 
 import gpucomplexity as gcx
+from gpucomplexity.data.validation import check_dataset
 from gpucomplexity.diagnosis import estimate, models
+from gpucomplexity.engine import Runner
+from gpucomplexity.options import Resources, Settings
 
 
 @pytest.fixture(autouse=True)
@@ -184,6 +187,53 @@ def test_near_copies_of_a_tiny_class_stay_in_one_fold():
     X = np.tile(rng.normal(size=(100, 4)), (4, 1)) + 1e-4 * rng.normal(size=(400, 4))
     assert gcx.diagnose(X, y).balanced_error > 0.4
     assert gcx.diagnose(X, y * 1.0, task="regression").error > 0.9
+
+
+def oversampled(rng, rows, features, originals, copies, jitter):
+    """Noise: class 0 has `rows` rows, and each further class is `copies` near copies of its `originals`."""
+    source = np.r_[:rows, rows + np.arange(sum(originals)).repeat(copies)]
+    X = rng.normal(size=(source.max() + 1, features))[source] + jitter * rng.normal(size=(len(source), features))
+    return X, np.repeat(np.arange(len(originals) + 1), [rows, *originals])[source], source
+
+
+def families(X, y):
+    with Runner(Resources(backend="numpy"), 1) as runner:
+        trial = estimate.Trial.of(check_dataset(X, y), None, Settings(), runner)
+    return trial.copies.family[np.argsort(trial.space.order)]
+
+
+@pytest.mark.parametrize(
+    ("rows", "features", "originals", "copies", "jitter"),
+    [
+        (200, 6, [1], 20, 1e-3),
+        (200, 6, [2], 10, 1e-2),
+        (200, 6, [3], 70, 1e-2),  # most rows have only copies for neighbours
+        (200, 6, [2, 3, 2], 90, 1e-3),
+        (2000, 2, [3], 10, 1e-4),  # chance makes more near pairs than copying does
+    ],
+)
+def test_near_copies_of_a_few_originals_are_families(rows, features, originals, copies, jitter):
+    X, y, source = oversampled(np.random.default_rng(0), rows, features, originals, copies, jitter)
+    assert pd.factorize(families(X, y))[0].tolist() == source.tolist()
+
+
+def test_an_oversampled_class_of_three_is_not_learned_and_the_doubt_is_told():
+    X, y, _ = oversampled(np.random.default_rng(1), 100, 6, [3], 35, 1e-2)
+    d = gcx.diagnose(X, y, X_test=X[[-1]] + 1e-3)
+    assert d.balanced_error > 0.4
+    assert finding(d, "few originals").startswith("Class 1 is near copies of 3 rows")
+    assert d.test_rows["duplicate_of"].notna().all()
+
+
+def test_near_copies_of_two_originals_in_every_class_are_families():
+    rng, source = np.random.default_rng(3), np.repeat(np.arange(6), [14, 6] * 3)
+    X = rng.normal(size=(6, 5))[source] + 1e-3 * rng.normal(size=(60, 5))
+    assert pd.factorize(families(X, source // 2))[0].tolist() == source.tolist()
+
+
+def test_a_dense_class_is_no_family():
+    rng, y = np.random.default_rng(2), np.arange(3000) % 2
+    assert len(np.unique(families(rng.normal(size=(3000, 2)) * np.where(y, 0.04, 1)[:, None], y))) == 3000
 
 
 def test_a_category_that_gives_a_numeric_target_away_is_a_leak():

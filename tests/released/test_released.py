@@ -40,7 +40,7 @@ def test_a_saved_result_opens_whole(path):
     del saved["format_version"]
     assert holds(json.loads(result.to_json()), saved)
     assert path.parent.name in result.info.version
-    assert repr(result).startswith(result.heading())
+    assert repr(result).startswith(result.heading().splitlines()[0])
     assert not result.to_frame().empty
 
 
