@@ -12,6 +12,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import gpucomplexity as gcx
+from gpucomplexity.report import render
 from support.samples import sample
 from support.troubles import fail_with
 
@@ -133,6 +134,18 @@ def test_a_study_of_format_version_1_opens():
     assert study.tables["Tree selection"]["feature"].tolist() == ["size", "weight"]
     assert study.tables["Network"]["test loss"].isna().all()
     assert len(study.plot(Figure()).axes) == 12
+
+
+def test_diagnoses_of_other_tasks_in_format_version_1_open():
+    """As above."""
+    numeric, several = (gcx.load(SAVED / f"{task}_diagnosis-1.json") for task in ("regression", "multilabel"))
+    assert numeric.summary()["value"].tolist() == pytest.approx([0.193172, 0, 0.617508, 1.00473, 0.030805], abs=1e-6)
+    assert (numeric.suspects["target"].to_dict(), numeric.rows.index.name) == ({"r3": 3.32}, "id")
+    assert numeric.features.loc["a"].tolist() == pytest.approx([0.9268, 0.909799], abs=1e-6)
+    assert [finding.topic for finding in numeric.details] == ["verdict", "model", "rows", "targets"]
+    assert several.summary()["error"].to_dict() == {"calm": 0.05, "angry": 0.075}
+    assert several["calm"].rows["label"].head(4).tolist() == [1, 1, 1, 0]
+    assert all(one.heading().splitlines()[0] in render(one) for one in (numeric, several))
 
 
 def test_infinite_values_of_a_study_come_back_as_numbers(tmp_path):
