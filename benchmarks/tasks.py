@@ -15,6 +15,10 @@ import gpucomplexity as gcx
 from timing import duration, in_new_process, peak_megabytes, ratio, row, table
 
 ONE_CORE = {"backend": "numpy", "n_jobs": 1, "progress": False}
+BY_NEIGHBOURS = ["mst", "adh", "n1", "bayes_lower", "n2", "n3"]
+BY_NEIGHBOURS += ["kdn", "cm", "deg_over", "borderline", "r_aug", "knn_c1"]
+BY_BALLS = ["n4", "lsc", "t1", "t1_ho", "onb", "clst"]
+"""These place new points or balls for each label, which no other label can use."""
 PYDVL_TESTS = 100
 """Its time is proportional to the test rows, and all of them would take it a minute."""
 
@@ -46,17 +50,25 @@ names = [name for name in gcx.measures.GROUPS["regression"] if name != "reg_c3"]
     row("200,000 x 10, without reg_c3", f"{duration(seconds)} by the clock", "", "", f"{megabytes:.0f} MB")
 
 
-def several_labels():
-    table("Several labels, on 20,000 x 10", "measures", "one label", "twenty", "cost")
+def label_table(rows, features, labels=20):
+    """Labels that are noisy linear functions of the features, and that from half down to 1 % of the rows have."""
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(20_000, 10))
-    Y = X @ rng.normal(size=(10, 20)) + rng.normal(size=(20_000, 20)) > 1
-    for names in ("mst", "n1", "n3", "kdn cm deg_over borderline", "n2"):
-        one, twenty = (
-            cpu_seconds(lambda y=y, names=names: gcx.profile(X, y, names, task="multilabel", **ONE_CORE), 2)[0]
-            for y in (Y[:, :1], Y)
-        )
-        row(names, duration(one), duration(twenty), f"{twenty / one:.1f}x")
+    X = rng.normal(size=(rows, features))
+    scores = X @ rng.normal(size=(features, labels)) + rng.normal(size=(rows, labels)) * (features / 10) ** 0.5
+    return X, scores.argsort(axis=0).argsort(axis=0) < rows * np.geomspace(0.5, 0.01, labels)
+
+
+def several_labels(rows=20_000, features=10, names=BY_NEIGHBOURS + BY_BALLS):
+    """One label's time is the mean over the commonest, the middle and the rarest."""
+    table(f"Several labels, on {rows:,} x {features}", "measure", "one label", "twenty", "cost")
+    X, Y = label_table(rows, features)
+
+    def seconds(y, name):
+        return cpu_seconds(lambda: gcx.profile(X, y, name, task="multilabel", **ONE_CORE), 2)[0]
+
+    for name in names:
+        one, twenty = np.mean([seconds(Y[:, [at]], name) for at in (0, 10, 19)]), seconds(Y, name)
+        row(name, duration(one), duration(twenty), f"{twenty / one:.1f}x")
 
 
 def shapley():

@@ -20,6 +20,7 @@ from gpucomplexity_backends import (
 )
 
 from .batch import Batch, label_free, shared
+from .shared_lists import LEAST_ROWS, ListedDistances
 
 BY_SIDES = ("manhattan", "gower")
 """The metrics that sum absolute differences. The others sum squares."""
@@ -130,8 +131,23 @@ class MetricBatch:
         return self._index_with_neighbours().nearest_enemy(self.labels)
 
     @shared
+    def enemy_distance(self) -> Array:
+        """That of `nearest_enemy`. It can be quicker to find, since no tie has to be settled."""
+        listed = None if self.knows(MetricBatch.nearest_enemy) else self._listed()
+        return listed.to_nearest(friend=False) if listed else self.nearest_enemy().distance
+
+    @shared
     def nearest_friend(self) -> Array:
-        return self._index_with_neighbours().nearest_friend(self.labels)
+        listed = self._listed()
+        return listed.to_nearest(friend=True) if listed else self._index_with_neighbours().nearest_friend(self.labels)
+
+    @shared
+    def _listed(self) -> ListedDistances | None:
+        """What serves one large subset under each of several labels."""
+        batch, k = self.batch, min(self.batch.neighbours.get(self.metric, 0), self.n_rows - 1)
+        if k and batch.device_table.dataset.is_multilabel and batch.n_subsets == 1 and self.n_rows >= LEAST_ROWS:
+            return ListedDistances(self.backend, self.rows, self.norm, self.nearest(k))
+        return None
 
     def farthest_friend(self) -> Array:
         return farthest_friend(self.backend, self.rows, self.norm)
@@ -143,7 +159,7 @@ class MetricBatch:
     @shared
     def enemy_radius(self) -> Array:
         """How far each row is from its nearest enemy, as the radius of a ball; infinite without one."""
-        return length_of(self.xp, self.nearest_enemy().distance, self.norm)
+        return length_of(self.xp, self.enemy_distance(), self.norm)
 
     @shared
     def local_set_sizes(self) -> Array:

@@ -15,6 +15,7 @@ from gpucomplexity_backends.selector import TUNED_GAIN
 
 from ..batching.batch import Batch
 from ..batching.device_table import DeviceTable
+from ..batching.shared_lists import list_length
 from ..data.dataset import Dataset
 from ..data.sparsity import MAX_CELLS
 from ..data.subsets import Selection
@@ -178,6 +179,7 @@ class Job:
         """The memory that one subset needs."""
         measures = self._feasible(shape)
         needs = [measure.memory(seen) for measure, seen in measures if measure.memory]
+        needs += [64 * shape.rows * k for k in self.neighbours.values() if self.dataset.is_multilabel]
         spaces = {self.settings.metric or measure.metric: seen.features for measure, seen in measures if measure.metric}
         widths = [max((seen.features for _, seen in measures), default=0), *spaces.values()]
         return int(shape.rows * sum(32 * width + 200 for width in widths) + max(needs, default=0))
@@ -227,11 +229,14 @@ class Job:
 
     @cached_property
     def neighbours(self) -> dict[str, int]:
-        """By metric, the most neighbours that any measure reads."""
+        """By metric, the most neighbours that any measure reads. Several labels find their enemies among them."""
         most: dict[str, int] = {}
+        listed = list_length(len(self.other_targets)) if self.dataset.is_multilabel else 0
         for measure in map(DECLARED.__getitem__, self.measures):
-            if measure.neighbours and (metric := self.settings.metric or measure.metric):
-                most[metric] = max(most.get(metric, 0), measure.neighbours(self.settings))
+            own = measure.neighbours(self.settings) if measure.neighbours else 0
+            k = max(own, listed if "nearest enemy" in measure.cost else 0)
+            if k and (metric := self.settings.metric or measure.metric):
+                most[metric] = max(most.get(metric, 0), k)
         return most
 
     def evaluate(self, device_table: DeviceTable, ids: np.ndarray, ledgers: Sequence[Ledger]) -> None:

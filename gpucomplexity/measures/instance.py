@@ -58,7 +58,7 @@ def _lsc_by_row(space: MetricBatch) -> Array:
     seconds=lambda shape: all_pairs(shape) / shape.classes,
 )
 def lsr(space: MetricBatch) -> Array:
-    xp, enemy = space.xp, space.nearest_enemy().distance
+    xp, enemy = space.xp, space.enemy_distance()
     farthest = space.farthest_friend()
     if space.metric != "cosine":
         enemy, farthest = length_of(xp, enemy, space.norm), length_of(xp, farthest, space.norm)

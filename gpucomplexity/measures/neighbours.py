@@ -43,7 +43,7 @@ per_class(n1)(lambda space: space.class_means(crossings_at(space) > 0))
 
 def friend_and_enemy(space: MetricBatch) -> tuple[Array, Array]:
     """Each row's distances to its nearest friend and enemy, up to a factor that keeps their sums finite."""
-    friend, enemy = space.nearest_friend(), space.nearest_enemy().distance
+    friend, enemy = space.nearest_friend(), space.enemy_distance()
     if space.metric == "cosine":
         return friend, enemy
     return length_of(space.xp, friend, space.norm), length_of(space.xp, enemy, space.norm)
@@ -136,8 +136,8 @@ def commonest_label(space: MetricBatch, k: int) -> tuple[Array, Array]:
 @shared
 def n3(space: MetricBatch) -> Array:
     """Whether a row's nearest is an enemy. Once its nearest friend and enemy are known, only a tie needs a search."""
-    if space.knows(MetricBatch.nearest_friend) and space.knows(MetricBatch.nearest_enemy):
-        friend, enemy = space.nearest_friend(), space.nearest_enemy().distance
+    if space.knows(MetricBatch.nearest_friend) and space.knows(MetricBatch.enemy_distance):
+        friend, enemy = space.nearest_friend(), space.enemy_distance()
         if not bool(space.xp.any(friend == enemy)):
             return enemy < friend
     return enemies_among(space, 1) > 0
@@ -229,9 +229,11 @@ def borderline(space: MetricBatch) -> Array:
     **BY_K_NEAREST,
 )
 def r_aug(space: MetricBatch) -> Array:
-    """At most one class holds most of a row's neighbours, so the sum over pairs is one over rows."""
+    """At most one class holds most of a row's neighbours, and it is their median. So the sum is one over rows."""
     xp, k, counts = space.xp, space.settings.k, space.batch.class_counts()
-    label, votes = commonest_label(space, k)
+    ballots = neighbour_labels(space, k)
+    label = xp.sort(ballots, axis=2, stable=False)[:, :, ballots.shape[2] // 2]
+    votes = xp.count_nonzero(ballots == label[:, :, None], axis=2)
     own, other = (space.backend.take_rows(counts, labels) for labels in (space.labels, label))
     invaded = (label != space.labels) & (2 * votes > neighbours_of(space, k))
     classes = xp.astype(xp.count_nonzero(counts, axis=1), xp.float64)

@@ -7,8 +7,11 @@ from scipy import sparse
 from sklearn.datasets import load_wine
 
 import gpucomplexity as gcx
+from gpucomplexity.batching import metric_batch
+from gpucomplexity_backends.compiled.neighbour_index import TreeIndex
 from gpucomplexity_backends.cpu.prim import PrimIndex
-from support.samples import sample
+from oracles.neighbours import Reference
+from support.samples import KINDS, sample
 from support.troubles import count_calls
 
 X = sample("duplicated", 40, 3)[0]
@@ -43,6 +46,45 @@ def test_one_tree_serves_all_labels_and_their_baselines(monkeypatch):
     trees = count_calls(monkeypatch, PrimIndex, "spanning_tree")
     gcx.profile(sample("plain", 40, 3)[0], Y, "mst", task="multilabel", baseline=True, backend="numpy")
     assert len(trees) == 1
+
+
+def rare_and_dense(x):
+    """Labels that follow a feature: of half the rows, a few, two and one, and of all but one; and one that does not."""
+    ranks, n = np.argsort(np.argsort(x[:, 0], kind="stable")), len(x)
+    noise = np.random.default_rng(0).random(n) < 0.3
+    return np.column_stack([ranks < n // 2, ranks < 5, ranks % (n - 1) == 0, ranks == 3, ranks > 0, noise]).astype(int)
+
+
+@pytest.mark.parametrize(("kind", "metric"), [("plain", "gower"), ("tied", "euclidean"), ("duplicated", "cosine")])
+def test_shared_lists_give_the_nearest_friend_and_enemy(everywhere, rows_for, monkeypatch, kind, metric):
+    monkeypatch.setattr(metric_batch, "LEAST_ROWS", 0)
+    x = sample(kind, rows_for(70), 2)[0]
+    y, scale = rare_and_dense(x), "minmax" if metric == "gower" else "none"
+    found = gcx.profile(x, y, "n2 n3 lsc", task="multilabel", per_class=True, metric=metric, scale=scale).per_class
+    for label, column in enumerate(y.T):
+        known = Reference(x, column, metric).measures()[0]
+        assert [found[name][label] for name in found] == pytest.approx([known[name] for name in found], abs=1e-12)
+
+
+@pytest.mark.parametrize("form", ["tied", "duplicated", "far_clusters", "categories", "sparse"])
+def test_a_large_table_gives_each_label_exactly_its_own_value(form):
+    x, options = sample(form if form in KINDS else "tied", 1100, 4)[0], {"backend": "numpy"}
+    y, names = rare_and_dense(x), "n2 n3 t1 t1_ho lsc onb clst r_aug"
+    if form == "categories":
+        options["categorical"] = [1, 2]
+    if form == "sparse":
+        x, names = sparse.hstack([x, sparse.random(1100, 4000, 0.001, random_state=0)]), "n2 n3"
+    found = gcx.profile(x, y, names, task="multilabel", per_class=True, **options).per_class
+    for label, column in enumerate(y.T):
+        assert {name: found[name][label] for name in found} == dict(gcx.profile(x, column, names, **options))
+
+
+def test_only_rows_without_a_listed_enemy_or_friend_are_searched_again(monkeypatch):
+    calls = {name: count_calls(monkeypatch, TreeIndex, name) for name in ("nearest", "nearest_enemy", "query")}
+    x, y = sample("plain", 1000, 3)[0], np.arange(1000)[:, None] // np.arange(1, 9) % 2
+    gcx.profile(x, y, "n2", task="multilabel", backend="numpy")
+    assert (len(calls["nearest"]), len(calls["nearest_enemy"])) == (1, 0)
+    assert len(calls["query"]) < 8
 
 
 def test_a_label_is_left_out_where_it_is_constant():
