@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -11,13 +11,17 @@ import numpy as np
 from gpucomplexity_backends import on_device
 
 from ..data.dataset import Dataset
+from ..data.parts import with_rows
+from ..data.target import Target
 from ..data.validation import check_dataset
 from ..engine import Runner
 from ..engine.blocks import DividedScores
 from ..errors import InputError
 from ..measures import ROW_SCORES, task_of, words
 from ..measures.instance import TYPES
-from ..options import RowKeywords, sort_keywords, suggestion
+from ..options import Resources, RowKeywords, Settings, sort_keywords, suggestion
+from ..results import Info
+from .multilabel import SUMMED_FROM, scores_over_labels, with_labels_of
 from .request import Request, describe
 
 if TYPE_CHECKING:
@@ -26,6 +30,12 @@ if TYPE_CHECKING:
 COLUMNS = "kdn n1 n2 lsc lsr usefulness harmfulness f1 type neighbour_label rank"
 REGRESSION_COLUMNS = {"l1": "reg_l1", "s1": "reg_s1", "s3": "reg_knn_error", "rank": "reg_rank"}
 """The declared score behind each column."""
+EACH_LABEL_COLUMNS, ALL_LABELS_COLUMNS = "kdn n1 n2 type neighbour_label rank", "kdn n1 n2 hardest_label rank"
+"""For several labels, the usual columns are those whose searches the labels share."""
+GIVEN = ("label", "target", "n_labels")
+"""The first column under each task, which says what the row was given."""
+CODES = ("type", "neighbour_label")
+"""Scores that have no mean over labels."""
 HELD_OUT = "instance_hardness"
 
 
@@ -36,6 +46,7 @@ def hardness(
     *,
     columns: str | Iterable[str] | None = None,
     estimators: Any = None,
+    per_class: bool = False,
     **options: Unpack[RowKeywords],
 ) -> pd.DataFrame:
     """How hard each row is to classify, without a model. For wrong labels, use `diagnose`.
@@ -49,6 +60,8 @@ def hardness(
         named too.
     estimators : list of scikit-learn classifiers, optional
         Adds the column `instance_hardness`: 1 - their mean held-out probability of the row's class.
+    per_class : bool
+        With ``task="multilabel"``, give each label's own table, one after another, instead of the mean over labels.
     **options
         `task`, `k` (5), `metric` ("euclidean"), `scale`; `categorical`, `missing`, `keep`, `drop`; `backend`, `n_jobs`,
         `memory_limit`, `progress`, `client`, `checkpoint`. For embeddings, use ``metric="cosine"``.
@@ -61,7 +74,8 @@ def hardness(
         each from 0 to 1, where higher is harder; `type` (safe, borderline, rare or outlier); `neighbour_label`,
         the commonest among the k nearest; and `rank`, by `kdn` and then `n2`, where 1 is the hardest.
         ``attrs["info"]`` says what was measured, and how. docs/hardness.md defines the columns.
-        With ``task="regression"`` they are `target`, `l1`, `s1`, `s3` and `rank`; see docs/tasks.md.
+        With ``task="regression"`` they are `target`, `l1`, `s1`, `s3` and `rank`, and with ``task="multilabel"``
+        `n_labels`, `kdn`, `n1`, `n2`, `hardest_label` and `rank`; see docs/tasks.md.
 
     Examples
     --------
@@ -71,7 +85,7 @@ def hardness(
     1     b               a  1.0
     """
     cleaning, settings, resources = sort_keywords(options, RowKeywords)
-    columns = None if columns is None else words(columns)
+    columns, per_class = None if columns is None else words(columns), Settings.take({"per_class": per_class}).per_class
     settings = replace(
         settings, metric=settings.metric or "euclidean", task=task_of(columns or (), options.get("task"))
     )
@@ -82,8 +96,10 @@ def hardness(
         if settings.task != "classification":
             raise InputError(f"estimators need classes, and the task is {settings.task}; leave them out")
         columns = columns and [name for name in columns if name != HELD_OUT]
-    names = {} if estimators and columns == [] else checked_columns(columns, settings.task)
+    names = {} if estimators and columns == [] else checked_columns(columns, settings.task, per_class)
     dataset = check_dataset(X, y, compact=True, task=settings.task, **vars(cleaning))
+    if dataset.is_multilabel:
+        return _of_labels(dataset, list(names), replace(settings, per_class=per_class), resources)
     request = Request(dataset, tuple(names.values()) or ("mv",), settings, resources, per_row=True)
     job = request.job(None)
     divided = DividedScores(job) if resources.divides else None
@@ -98,23 +114,51 @@ def hardness(
         scores = {column: values[name][0] for column, name in names.items()}
         if estimators:
             scores[HELD_OUT] = runner.on_table(dataset, lambda table: instance_hardness(table, settings, estimators))
-    frame = _frame(dataset, scores)
-    frame.attrs["info"] = replace(info, backend=", ".join(sorted(backends or [info.backend]))).to_dict()
-    return frame
+    target = {"target": dataset.outcomes.values[dataset.labels, 0]} if dataset.outcomes else {"label": dataset.labels}
+    return _with_info(_frame(dataset, target | scores, dataset.classes), info, backends)
 
 
-def checked_columns(columns: Iterable[str] | None, task: str) -> dict[str, str]:
+def _of_labels(dataset: Dataset, columns: list[str], settings: Settings, resources: Resources) -> pd.DataFrame:
+    """The scores under several labels, which are targets of one job."""
+    import pandas as pd
+
+    # Under one label, copies stand in the order given, so that order must be their other labels'.
+    dataset = with_rows(dataset, np.argsort(dataset.labels, kind="stable"))
+    needed = columns if settings.per_class else [need for name in columns for need in SUMMED_FROM.get(name, [name])]
+    request = Request(dataset, tuple(dict.fromkeys(needed)), settings, resources, per_row=True)
+    job = with_labels_of(request.job(None), [Target(dataset.labels, ())])
+    with request.runner(1) as runner:
+        runner.start(job)
+        info = runner.on_table(dataset, lambda table: describe(table, vars(settings)))
+        ledgers = runner.run(job)
+    scores = {name: np.concatenate([ledger.values[name] for ledger in ledgers]) for name in job.measures}
+    scores, names = {"label": np.stack([one.labels for one in job.other_targets])} | scores, list(info.class_counts)
+    if settings.per_class:
+        each = [_frame(dataset, dict(zip(scores, own)), (0, 1)) for own in zip(*scores.values())]
+        frame = pd.concat(each, keys=names, names=["target"])
+    else:
+        frame = _frame(dataset, scores_over_labels(scores, columns), names)
+    return _with_info(frame, info, {name for ledger in ledgers for name in ledger.backends})
+
+
+def checked_columns(columns: Iterable[str] | None, task: str, per_class: bool = False) -> dict[str, str]:
     """Each column that is asked for, with the declared score behind it."""
-    if task == "multilabel":
-        raise InputError("hardness takes one label at a time; pass that label's column as the target")
-    known, usual = {name: name for name in ROW_SCORES}, COLUMNS.split()
+    known, usual = {name: name for name in ROW_SCORES}, COLUMNS
+    if per_class and task != "multilabel":
+        raise InputError(f"per_class gives a table for each of several labels, and the task is {task}; leave it out")
     if task == "regression":
-        known, usual = REGRESSION_COLUMNS, list(REGRESSION_COLUMNS)
+        known, usual = REGRESSION_COLUMNS, " ".join(REGRESSION_COLUMNS)
         columns = columns and [name.removeprefix("reg_") for name in columns]
-    names = [name for name in (usual if columns is None else columns) if name not in ("label", "target")]
+    elif per_class:
+        usual = EACH_LABEL_COLUMNS
+    elif task == "multilabel":
+        known, usual = {name: name for name in (*known, "hardest_label") if name not in CODES}, ALL_LABELS_COLUMNS
+    names = [name for name in (usual.split() if columns is None else columns) if name not in GIVEN]
     for name in names:
         if name == HELD_OUT:
             raise InputError(f"{HELD_OUT} needs classifiers; give them to hardness() as estimators=[...]")
+        if name not in known and name in CODES and task == "multilabel":
+            raise InputError(f"{name} has no mean over labels; use per_class=True", argument="per_class")
         if name not in known:
             raise InputError(f"columns has {name!r}, which is no score of a row{suggestion(name, known)}")
     if not names:
@@ -122,19 +166,20 @@ def checked_columns(columns: Iterable[str] | None, task: str) -> dict[str, str]:
     return {name: known[name] for name in names}
 
 
-def _frame(dataset: Dataset, scores: dict[str, np.ndarray]) -> pd.DataFrame:
-    """The scores as a table of the input's rows. Labels and ranks keep their type beside missing values."""
+def _frame(dataset: Dataset, columns: dict[str, np.ndarray], classes: Sequence[Any]) -> pd.DataFrame:
+    """The columns as a table of the input's rows. Labels and ranks keep their type beside missing values."""
     import pandas as pd
 
-    classes = pd.Series(list(dataset.classes)).convert_dtypes().array
-    decoders = {
-        "label": classes.take,
-        "neighbour_label": classes.take,
-        "type": lambda codes: pd.Categorical.from_codes(codes, TYPES, ordered=True),
-        "rank": lambda ranks: pd.array(ranks, dtype="Int64"),
-    }
-    target = {"target": dataset.outcomes.values[dataset.labels, 0]} if dataset.outcomes else {"label": dataset.labels}
-    columns = target | scores
-    columns |= {name: decode(columns[name].astype(np.int64)) for name, decode in decoders.items() if name in columns}
-    frame = pd.DataFrame(columns, index=dataset.rows).reindex(pd.RangeIndex(dataset.input_shape[0]))
+    decoders: dict[str, Any] = {"type": lambda codes: pd.Categorical.from_codes(codes, TYPES, ordered=True)}
+    decoders |= dict.fromkeys(["rank", "n_labels"], lambda numbers: pd.array(numbers, dtype="Int64"))
+    decoders |= dict.fromkeys(
+        ["label", "neighbour_label", "hardest_label"], pd.Series(list(classes)).convert_dtypes().array.take
+    )
+    decoded = {name: decode(columns[name].astype(np.int64)) for name, decode in decoders.items() if name in columns}
+    frame = pd.DataFrame(columns | decoded, index=dataset.rows).reindex(pd.RangeIndex(dataset.input_shape[0]))
     return frame if dataset.index is None else frame.set_axis(dataset.index)
+
+
+def _with_info(frame: pd.DataFrame, info: Info, backends: set[str]) -> pd.DataFrame:
+    frame.attrs["info"] = replace(info, backend=", ".join(sorted(backends or [info.backend]))).to_dict()
+    return frame

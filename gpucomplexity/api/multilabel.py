@@ -11,6 +11,9 @@ from ..data.target import Target
 from ..engine.job import Job, Values
 from ..engine.ledger import Ledger
 
+SUMMED_FROM = {"hardest_label": ["kdn", "n2"], "rank": ["kdn", "n2", "rank"]}
+"""The scores of rows that these two need under each label. Any other column needs its own."""
+
 
 def with_labels_of(job: Job, label_sets: Sequence[Target]) -> Job:
     """The job of measuring every label of each of these targets, whose codes stand for the table's sets of labels."""
@@ -33,3 +36,13 @@ def mean_over_labels(job: Job, target: Target, ledgers: Sequence[Ledger]) -> Val
         mean = np.where(varies, values, 0).sum(axis=1, keepdims=True) / np.where(count > 0, count, np.nan)
         found[name] = np.column_stack([mean, np.where(varies, values, np.nan)]) if job.settings.per_class else mean
     return found
+
+
+def scores_over_labels(scores: dict[str, np.ndarray], columns: Sequence[str]) -> dict[str, np.ndarray]:
+    """Each row's count of labels and its `columns`, from its (labels, rows) scores and "label"."""
+    found = {name: values.mean(axis=0) for name, values in scores.items()} | {"n_labels": scores["label"].sum(axis=0)}
+    if "hardest_label" in columns:
+        found["hardest_label"] = np.where(scores["kdn"] == scores["kdn"].max(axis=0), scores["n2"], -1).argmax(axis=0)
+    if "rank" in columns:  # equal sums of fractions can differ by rounding
+        found["rank"] = np.lexsort([scores["rank"][0], -found["n2"], -found["kdn"].round(12)]).argsort() + 1
+    return {name: found[name] for name in ("n_labels", *columns)}

@@ -57,6 +57,7 @@ LOCAL = keywords(Resources, without=["client", "checkpoint"])
     ),
     *OUTPUT,
     *keywords(Settings, only=["task", "metric", "scale", "k"]),
+    Flag("--per-class", is_flag=True, section=MEASURING, help="For several labels, a line for each label and row."),
     *keywords(Resources),
 )
 def hardness(file: str, top: int | None, columns: tuple[str, ...] | None, **flags: Any) -> None:
@@ -68,12 +69,13 @@ def hardness(file: str, top: int | None, columns: tuple[str, ...] | None, **flag
     \b
       gpucomplexity hardness wine.csv --top 10
       gpucomplexity hardness embeddings.npz --metric cosine --output rows.csv
+      gpucomplexity hardness emotions.arff --task multilabel
     """
     task = task_of(columns or (), flags["task"])
-    checked_columns(columns, task)
+    checked_columns(columns, task, bool(flags["per_class"]))
     run = Run.of(flags | {"task": task}, [file])
-    if task == "regression" and run.destination.format == "html":
-        raise click.UsageError("the report on rows needs classes; write .csv or .json")
+    if flags["per_class"] and run.destination.format == "html":
+        raise click.UsageError("a report shows the mean over labels; leave out --per-class, or write .csv or .json")
     if columns and run.destination.format == "html":
         raise click.UsageError("a report shows all the scores; leave out --columns, or write .csv or .json")
     if columns and (top or run.destination.format == "table"):
@@ -82,14 +84,16 @@ def hardness(file: str, top: int | None, columns: tuple[str, ...] | None, **flag
     from ..api import hardness
 
     frame = hardness(table.X, table.y, columns=columns, **run.options)
-    info, rows = plain(frame.attrs["info"]), frame.rename_axis("row")
+    info, rows = plain(frame.attrs["info"]), frame.rename_axis([*frame.index.names[:-1], "row"])
     if run.destination.format == "table":
         top = top or (len(rows) if run.destination.path else TOP)
     if top:
-        rows = rows.dropna(subset="rank").sort_values("rank", kind="stable").head(top)
+        rows = rows[rows["rank"].le(top).fillna(False)].sort_values("rank", kind="stable")
+        rows = rows.loc[frame.index.unique(0)] if flags["per_class"] else rows
+    each = " under each label" if flags["per_class"] else ""
     answer = Answer(
         frame,
-        lambda: f"The {len(rows):,} hardest rows\nof {Info.from_dict(info)}\n{as_text(rows)}",
+        lambda: f"The {rows['rank'].max():,} hardest rows{each}\nof {Info.from_dict(info)}\n{as_text(rows)}",
         lambda: as_json("hardness", rows=records(rows), info=info),
         lambda: rows,
         {"about": table.describe(), "X": table.X},

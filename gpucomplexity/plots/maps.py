@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap, Normalize, to_rgba_array
 from matplotlib.ticker import MaxNLocator
 
 from gpucomplexity_backends import on_device, select_backend, to_host
 
+from ..api.hardness import GIVEN
 from ..batching.batch import NUMBER, Batch
 from ..batching.device_table import DeviceTable
 from ..batching.metric_batch import scale_under
@@ -32,12 +34,13 @@ MAX_DOTS = 10_000
 CELLS = 120
 SAMPLE = 5000
 """Rows from which the principal components are found."""
+TITLES = dict(zip(GIVEN, ("class", "target", "labels of the row")))
 HEAT = LinearSegmentedColormap.from_list("hardness", ["#ccd6e0", "#f2c14e", "#e2702b", "#b3202c", "#40091f"])
 
 
 @on_device
 def plot_hardness(hardness: pd.DataFrame, X: Any, figure: Any = None, *, column: str | None = None) -> Any:
-    """Two maps of the rows, on the first two principal components: one by class, and one by hardness.
+    """Two maps of the rows, on the first two principal components: one by class or target, and one by hardness.
 
     Parameters
     ----------
@@ -47,7 +50,7 @@ def plot_hardness(hardness: pd.DataFrame, X: Any, figure: Any = None, *, column:
         The table that `hardness` was given, or two columns of coordinates for its rows, which are drawn as they are.
     figure : Figure or SubFigure, optional
     column : str, optional
-        Which of its scores gives the colour; by default the first, `kdn`.
+        Which of its scores gives the colour; by default the first, `kdn`, or for regression `s3`.
 
     Returns
     -------
@@ -64,9 +67,9 @@ def plot_hardness(hardness: pd.DataFrame, X: Any, figure: Any = None, *, column:
     """
     if not is_hardness(hardness):
         raise InputError(
-            "hardness must be the table that `hardness` returned for classes, with its label column and its attrs"
+            "hardness must be the table that `hardness` returned, with its attrs and its label, target or n_labels"
         )
-    scores = score_columns(hardness)
+    scores, given = score_columns(hardness), given_column(hardness)
     column = column or next(iter(scores), "kdn")
     if column not in scores:
         raise InputError(f"column is {column!r}; use one of {', '.join(scores)}{suggestion(str(column), scores)}")
@@ -77,15 +80,21 @@ def plot_hardness(hardness: pd.DataFrame, X: Any, figure: Any = None, *, column:
     points, names = _coordinates(hardness.index, X, info)
     points, values = points[scored], values[scored]
     norm = Normalize(min(0, values.min()), values.max() if values.max() > 0 else 1)
-    codes, labels = pd.factorize(hardness["label"][scored])
-    shades, entries = _class_colours(np.bincount(codes), list(labels), list(info.class_counts))
 
     figure = style.canvas(figure, style.WIDTH, 5.0)
     left, right = figure.subplots(1, 2, sharex=True, sharey=True)
-    draw = _dots if len(values) <= MAX_DOTS else _cells
-    heat = draw(left, right, points, shades[codes], values, norm)
-    averaged = "" if draw is _dots else ", mean of the rows in each cell"
-    for ax, title in ((left, "class"), (right, f"{column}{averaged}")):
+    if given == "label":
+        codes, labels = pd.factorize(hardness["label"][scored])
+        colours, entries = _class_colours(np.bincount(codes), list(labels), list(info.class_counts))
+        shades, layers = colours[codes], _layers(colours[codes])
+        style.legend(figure, entries)
+    else:
+        shades, layers = _number_colours(hardness[given][scored].to_numpy(float), left), np.zeros(len(values))
+    if len(values) <= MAX_DOTS:
+        heat, averaged = _dots(left, right, points, shades, layers, values, norm), ""
+    else:
+        heat, averaged = _cells(left, right, points, shades, values, norm), ", mean of the rows in each cell"
+    for ax, title in ((left, TITLES[given]), (right, f"{column}{averaged}")):
         style.tidy(ax, None)
         ax.spines["left"].set(visible=True, color=PALE)
         ax.set_title(title, loc="left", size=11, weight="bold", color=INK, **style.LITERAL)
@@ -93,17 +102,22 @@ def plot_hardness(hardness: pd.DataFrame, X: Any, figure: Any = None, *, column:
     left.set_ylabel(style.short(names[1], 60))
     left.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     style.colour_scale(heat, right, shrink=0.7)
-    style.legend(figure, entries)
     return figure
 
 
 def is_hardness(frame: Any) -> bool:
-    return isinstance(frame, pd.DataFrame) and "label" in frame and isinstance(frame.attrs.get("info"), dict)
+    return isinstance(frame, pd.DataFrame) and bool(given_column(frame)) and isinstance(frame.attrs.get("info"), dict)
+
+
+def given_column(hardness: pd.DataFrame) -> str:
+    """The column that says what each row was given, or ""."""
+    return next((name for name in GIVEN if name in hardness), "")
 
 
 def score_columns(hardness: pd.DataFrame) -> list[str]:
-    """The columns that hold scores, rather than labels, types or ranks."""
-    return [name for name, dtype in hardness.dtypes.items() if dtype.kind == "f" and "label" not in name]
+    """The columns that hold scores, rather than labels, targets, types or ranks; a regression's `s3` first."""
+    names = [name for name, dtype in hardness.dtypes.items() if dtype.kind == "f" and "label" not in name]
+    return sorted((name for name in names if name not in GIVEN), key=lambda name: name != "s3")
 
 
 def info_of(hardness: pd.DataFrame) -> Info:
@@ -122,13 +136,34 @@ def _class_colours(counts: np.ndarray, labels: list[Any], order: list[Any]) -> t
     return to_rgba_array([named.get(code, PALE) for code in range(len(labels))]), entries
 
 
-def _dots(left: Axes, right: Axes, points: np.ndarray, shades: np.ndarray, values: np.ndarray, norm: Normalize) -> Any:
-    """Two scatter plots. Small classes and hard rows go on top; classes of like size are drawn in a mixed order."""
+def _number_colours(numbers: np.ndarray, ax: Axes) -> np.ndarray:
+    """The colour of each number, with their scale beside `ax`. It ends at the outer percentiles, if those differ."""
+    ends = np.quantile(numbers, [0.01, 0.99], method="nearest")
+    scale = ScalarMappable(Normalize(*(ends if ends[0] < ends[1] else (numbers.min(), numbers.max()))), "viridis")
+    style.colour_scale(scale, ax, "", shrink=0.7)
+    return scale.to_rgba(numbers)
+
+
+def _layers(shades: np.ndarray) -> np.ndarray:
+    """Small classes go on top, and those of like size share a layer."""
+    _, colour, counts = np.unique(shades, axis=0, return_inverse=True, return_counts=True)
+    return np.log2(counts.max() / counts).astype(int)[colour.ravel()]
+
+
+def _dots(
+    left: Axes,
+    right: Axes,
+    points: np.ndarray,
+    shades: np.ndarray,
+    layers: np.ndarray,
+    values: np.ndarray,
+    norm: Normalize,
+) -> Any:
+    """Two scatter plots. On the left each layer is drawn in a mixed order, and on the right hard rows go on top."""
     size = float(np.clip(12_000 / len(points), 4, 34))
     look: dict[str, Any] = {"s": size, "edgecolors": "white", "linewidths": size / 70, "rasterized": len(points) > 500}
     mixed, rising = np.random.default_rng(0).permutation(len(points)), np.argsort(values, kind="stable")
-    _, colour, counts = np.unique(shades, axis=0, return_inverse=True, return_counts=True)
-    mixed = mixed[np.argsort(np.log2(counts.max() / counts).astype(int)[colour.ravel()[mixed]], kind="stable")]
+    mixed = mixed[np.argsort(layers[mixed], kind="stable")]
     left.scatter(points[mixed, 0], points[mixed, 1], c=shades[mixed], **look)
     return right.scatter(points[rising, 0], points[rising, 1], c=values[rising], cmap=HEAT, norm=norm, **look)
 

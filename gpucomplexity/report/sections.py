@@ -8,11 +8,13 @@ from typing import Any
 import pandas as pd
 
 from .. import plots
+from ..api.hardness import REGRESSION_COLUMNS
 from ..data.labels import label_names
 from ..diagnosis import Diagnosis, MultilabelDiagnosis, RegressionDiagnosis
 from ..errors import InputError
 from ..measures import MEASURES, ROW_SCORES
-from ..plots.maps import info_of, is_hardness, score_columns
+from ..measures.registry import DECLARED
+from ..plots.maps import given_column, info_of, is_hardness, score_columns
 from ..plots.style import Sheet
 from ..results import Comparison, Info, Profile, Result, Survey
 from ..results.markup import folded
@@ -177,26 +179,31 @@ def _study(study: Any) -> Iterator[str]:
 
 def _hardness(frame: pd.DataFrame, X: Any) -> Iterator[str]:
     """The page of a hardness table, which may have only some of the columns."""
-    scores = score_columns(frame)
+    scores, given = score_columns(frame), given_column(frame)
     if X is not None and scores:
-        drawn = picture(plots.plot_hardness(frame, X, Sheet()), "The rows in two dimensions, by class and by hardness")
+        drawn = picture(plots.plot_hardness(frame, X, Sheet()), "The rows in two dimensions, by target and hardness")
         yield section("Where the hard rows lie", paragraph(words.MAP), drawn)
-    scored = frame.dropna(subset="label")
-    yield section("By class", table(_by_class(scored, scores[:1])))
+    scored = frame.dropna(subset=given)
+    if given == "label":
+        yield section("By class", table(_by_class(scored, "label", scores[:1])))
+    elif "hardest_label" in frame:
+        yield section("By hardest label", table(_by_class(scored, "hardest_label", scores[:1]).rename_axis("label")))
     if "rank" in frame or scores:
         rows = scored.nsmallest(HARDEST_ROWS, "rank") if "rank" in frame else scored.nlargest(HARDEST_ROWS, scores[0])
-        first = [name for name in ("label", "neighbour_label", "type", "rank") if name in frame]
-        rows = rows[[*first, *rows.columns.drop(first)]].astype({name: str for name in first if "label" in name})
+        first = [name for name in (given, "hardest_label", "neighbour_label", "type", "rank") if name in frame]
+        rows = rows[[*first, *rows.columns.drop(first)]].astype({name: str for name in first if name.endswith("label")})
         rows = rows if any(rows.index.names) or rows.index.nlevels > 1 else rows.rename_axis("row")
-        yield section(f"The {len(rows):,} hardest of {len(frame):,} rows", paragraph(words.HARDEST), table(rows, 2))
-    meanings = {name: ROW_SCORES[name].row_meaning or ROW_SCORES[name].meaning for name in frame if name in ROW_SCORES}
-    explained = pd.Series({"label": "The row's class, as given."} | meanings)
+        listed = table(rows, None if given == "target" else 2)
+        yield section(f"The {len(rows):,} hardest of {len(frame):,} rows", paragraph(words.HARDEST[given]), listed)
+    declared = REGRESSION_COLUMNS if given == "target" else {name: name for name in ROW_SCORES}
+    meanings = {column: DECLARED[name].row_meaning or DECLARED[name].meaning for column, name in declared.items()}
+    explained = pd.Series(words.COLUMNS | meanings).reindex(frame.columns).dropna()
     yield section("What the columns mean", table(explained.rename_axis("column").to_frame("what it means")))
 
 
-def _by_class(frame: pd.DataFrame, scores: list[str]) -> pd.DataFrame:
+def _by_class(frame: pd.DataFrame, column: str, scores: list[str]) -> pd.DataFrame:
     """Each class's rows, types and mean scores. It groups by codes, since labels of mixed types cannot be sorted."""
-    codes, labels = pd.factorize(frame["label"])
+    codes, labels = pd.factorize(frame[column])
     classes = frame.groupby(codes)
     types = [classes["type"].value_counts().unstack(fill_value=0)] if "type" in frame else []
     means = classes[scores].mean().add_prefix("mean ")

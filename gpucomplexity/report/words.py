@@ -23,7 +23,20 @@ MAP = (
     "Each row is placed so as to keep as much of the table's spread as two dimensions can. Hardness was measured on "
     "all the features, so rows that overlap here may lie apart there."
 )
-HARDEST = "These rows lie among another class. Hard is not wrong: to find wrong labels, use diagnose."
+HARDEST = {
+    "label": "These rows lie among another class. Hard is not wrong: to find wrong labels, use diagnose.",
+    "target": "These rows' targets are far from their neighbours'. The scores are on the target scaled to 0..1. Hard "
+    "is not wrong: to find wrong targets, use diagnose.",
+    "n_labels": "These rows lie among rows with other labels. Each score is a mean over the labels, under each of "
+    "which the rows that have it are one class. Hard is not wrong: to find wrong labels, use diagnose.",
+}
+"""By the first column of a hardness table."""
+COLUMNS = {
+    "label": "The row's class, as given.",
+    "target": "The row's target, as given.",
+    "n_labels": "How many labels the row has.",
+    "hardest_label": "The label on which most of its nearest neighbours differ from it.",
+}
 STUDY = "Does reducing the table keep its structure, and does it make the classes easier or harder to tell apart?"
 STAGES = {
     "Views": "Each view is the table reduced in one way. The error is the mean squared difference between "

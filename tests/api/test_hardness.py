@@ -118,8 +118,8 @@ def test_labels_come_back_as_given(labels):
 def test_refusals(tmp_path):
     with pytest.raises(InputError, match="class"):
         gcx.hardness([[0], [1]], [1, 1])
-    with pytest.raises(TypeError, match="per_class"):
-        gcx.hardness([[0], [1]], [0, 1], per_class=True)
+    with pytest.raises(TypeError, match="n_init"):
+        gcx.hardness([[0], [1]], [0, 1], n_init=2)
     with pytest.raises(InputError, match="did you mean 'kdn'"):
         gcx.hardness([[0], [1]], [0, 1], columns="knd")
     with pytest.raises(InputError, match="names no score"):

@@ -128,3 +128,47 @@ def test_a_comparison_resumes_and_is_saved(tmp_path):
     assert "3 labels" in repr(found)
     with pytest.raises(gcx.InputError, match="splits classes"):
         gcx.compare(X, Y, task="multilabel", problems="pairs")
+
+
+def test_each_labels_hardness_is_the_oracles(each_backend):
+    x = sample("plain", 30, 2)[0]
+    y = pd.DataFrame(rare_and_dense(x)[:, :3], columns=list("abc"))
+    columns = "kdn n1 n2 lsc lsr usefulness harmfulness f1 type neighbour_label"
+    found = gcx.hardness(x, y, task="multilabel", per_class=True, columns=columns, scale="none")
+    for name, column in y.items():
+        known = Reference(x, column.to_numpy()).hardness()
+        assert found.loc[name].to_dict("records") == [pytest.approx(row) for row in known]
+
+
+def test_a_rows_hardness_is_its_mean_over_labels(tmp_path):
+    x = pd.DataFrame(sample("plain", 40, 3)[0], index=range(100, 140))
+    y = pd.DataFrame(Y * 1.0, x.index, list("abc")).mask(np.arange(120).reshape(40, 3) == 7)
+    with pytest.warns(gcx.DataWarning, match="Dropped 1 row"):
+        found, kept = (gcx.hardness(x, y, task="multilabel", checkpoint=at) for at in (None, tmp_path / "run"))
+    assert found.equals(kept)
+    assert found.loc[102].isna().all()
+    x, y, found = x.drop(102), y.drop(102), found.drop(102)
+    each = pd.concat({name: gcx.hardness(x, y[name]) for name in y}, names=["name", "row"])
+    np.testing.assert_allclose(found[["kdn", "n1", "n2"]], each.groupby("row")[["kdn", "n1", "n2"]].mean())
+    assert found["n_labels"].tolist() == y.sum(axis=1).tolist()
+    hardest = each.sort_values(["kdn", "n2"], ascending=False).reset_index().groupby("row")["name"].first()
+    assert found["hardest_label"].tolist() == hardest.tolist()
+    assert found.round({"kdn": 9}).sort_values(["kdn", "n2"], ascending=False)["rank"].tolist() == [*range(1, 40)]
+
+
+def test_hardness_takes_one_search_and_no_order_of_rows(monkeypatch):
+    x, order = sample("bits", 40, 3)[0], np.random.default_rng(1).permutation(40)
+    searches = count_calls(monkeypatch, TreeIndex, "nearest")
+
+    def lines(x, y):
+        return sorted(np.column_stack([x, y, gcx.hardness(x, y, task="multilabel", backend="numpy")]).tolist())
+
+    assert lines(x, Y) == lines(x[order], Y[order])
+    assert len(searches) == 2
+
+
+def test_hardness_names_what_does_not_apply():
+    with pytest.raises(gcx.InputError, match="type has no mean over labels"):
+        gcx.hardness(X, Y, task="multilabel", columns="type")
+    with pytest.raises(gcx.InputError, match="per_class gives a table for each of several labels"):
+        gcx.hardness(X, Y[:, 0], per_class=True)

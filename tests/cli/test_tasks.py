@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 import gpucomplexity as gcx
 from gpucomplexity.cli import main
@@ -66,9 +67,30 @@ def test_the_hardest_rows_of_a_regression(run):
     assert run("hardness houses.csv -t price --task regression --top 1 -f csv").split()[1].startswith(f"{hardest},")
 
 
+def test_the_hardest_rows_under_several_labels(run):
+    x, y, line = FRAME.iloc[:, :3], FRAME.iloc[:, 3:], "hardness meka.arff --task multilabel --top 2 -f json"
+    rows = json.loads(run(line))["rows"]
+    assert [row["row"] for row in rows] == gcx.hardness(x, y, task="multilabel").nsmallest(2, "rank").index.tolist()
+    rows = json.loads(run(f"{line} --per-class"))["rows"]
+    known = [(name, at) for name in y for at in gcx.hardness(x, y[name]).nsmallest(2, "rank").index]
+    assert [(row["target"], row["row"]) for row in rows] == known
+
+
+def test_the_map_of_a_regression_shows_targets_and_misses():
+    rows = gcx.hardness(X, PRICE, task="regression")
+    left, right = (ax.collections[0] for ax in gcx.plots.plot(rows, X, Figure()).axes[:2])
+    assert right.get_array().tolist() == sorted(rows["s3"])
+    assert left.get_offsets()[left.get_facecolors()[:, 1].argmax()].tolist() == X[PRICE.argmax()].tolist()
+
+
 @pytest.mark.parametrize(
     ("line", "text"),
-    [("survey houses.csv -t price -m reg_l2", "a numeric target"), ("profile meka.arff --task multilabel", "2 labels")],
+    [
+        ("survey houses.csv -t price -m reg_l2", "a numeric target"),
+        ("profile meka.arff --task multilabel", "2 labels"),
+        ("hardness houses.csv -t price --task regression", "How far its target is from the mean of its nearest"),
+        ("hardness meka.arff --task multilabel", "By hardest label"),
+    ],
 )
 def test_reports(run, tmp_path, line, text):
     run(f"{line} -o page.html")
