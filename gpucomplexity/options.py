@@ -234,8 +234,8 @@ class _Task(TypedDict, total=False):
     task: str
 
 
-class RowKeywords(HardnessKeywords, _Task):
-    pass
+class RowKeywords(HardnessKeywords, _Task, total=False):
+    per_class: bool
 
 
 class TaskKeywords(Keywords, _Task):

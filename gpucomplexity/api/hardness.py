@@ -46,7 +46,6 @@ def hardness(
     *,
     columns: str | Iterable[str] | None = None,
     estimators: Any = None,
-    per_class: bool = False,
     **options: Unpack[RowKeywords],
 ) -> pd.DataFrame:
     """How hard each row is to classify, without a model. For wrong labels, use `diagnose`.
@@ -60,11 +59,10 @@ def hardness(
         named too.
     estimators : list of scikit-learn classifiers, optional
         Adds the column `instance_hardness`: 1 - their mean held-out probability of the row's class.
-    per_class : bool
-        With ``task="multilabel"``, give each label's own table, one after another, instead of the mean over labels.
     **options
         `task`, `k` (5), `metric` ("euclidean"), `scale`; `categorical`, `missing`, `keep`, `drop`; `backend`, `n_jobs`,
-        `memory_limit`, `progress`, `client`, `checkpoint`. For embeddings, use ``metric="cosine"``.
+        `memory_limit`, `progress`, `client`, `checkpoint`. For embeddings, use ``metric="cosine"``. For several
+        labels, ``per_class=True`` gives each one's own table instead of the mean over them.
 
     Returns
     -------
@@ -85,7 +83,7 @@ def hardness(
     1     b               a  1.0
     """
     cleaning, settings, resources = sort_keywords(options, RowKeywords)
-    columns, per_class = None if columns is None else words(columns), Settings.take({"per_class": per_class}).per_class
+    columns = None if columns is None else words(columns)
     settings = replace(
         settings, metric=settings.metric or "euclidean", task=task_of(columns or (), options.get("task"))
     )
@@ -96,10 +94,10 @@ def hardness(
         if settings.task != "classification":
             raise InputError(f"estimators need classes, and the task is {settings.task}; leave them out")
         columns = columns and [name for name in columns if name != HELD_OUT]
-    names = {} if estimators and columns == [] else checked_columns(columns, settings.task, per_class)
+    names = {} if estimators and columns == [] else checked_columns(columns, settings.task, settings.per_class)
     dataset = check_dataset(X, y, compact=True, task=settings.task, **vars(cleaning))
     if dataset.is_multilabel:
-        return _of_labels(dataset, list(names), replace(settings, per_class=per_class), resources)
+        return _of_labels(dataset, list(names), settings, resources)
     request = Request(dataset, tuple(names.values()) or ("mv",), settings, resources, per_row=True)
     job = request.job(None)
     divided = DividedScores(job) if resources.divides else None

@@ -179,7 +179,8 @@ class Job:
         """The memory that one subset needs."""
         measures = self._feasible(shape)
         needs = [measure.memory(seen) for measure, seen in measures if measure.memory]
-        needs += [64 * shape.rows * k for k in self.neighbours.values() if self.dataset.is_multilabel]
+        if self.dataset.is_multilabel:
+            needs += [64 * shape.rows * k for k in self.neighbours.values()]
         spaces = {self.settings.metric or measure.metric: seen.features for measure, seen in measures if measure.metric}
         widths = [max((seen.features for _, seen in measures), default=0), *spaces.values()]
         return int(shape.rows * sum(32 * width + 200 for width in widths) + max(needs, default=0))

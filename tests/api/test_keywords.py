@@ -23,7 +23,7 @@ def test_the_editor_sees_every_keyword():
         (gcx.adh, "metric random_state client checkpoint epsilon growth"),
         (gcx.mfe, "random_state client checkpoint"),
         (gcx.clc, "metric random_state client checkpoint n_clusters n_init"),
-        (gcx.hardness, "task metric k client checkpoint"),
+        (gcx.hardness, "task per_class metric k client checkpoint"),
     ],
 )
 def test_a_verb_takes_what_it_shows_and_nothing_else(verb, own):
