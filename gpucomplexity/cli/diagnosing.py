@@ -86,7 +86,7 @@ def _every_row(found: Any, train: Table, test: Table | None) -> pd.DataFrame:
 
     if train.task == "multilabel":
         return pd.concat(
-            {label: _every_row(one, replace(train, task="classification"), None) for label, one in found.items()},
+            {label: _every_row(one, replace(train, task="classification"), test) for label, one in found.items()},
             names=["target"],
         )
     taken = {*found.rows, "part", "row"}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from scipy.special import bdtrc
@@ -86,9 +87,20 @@ def _leaks(d: Diagnosis, evidence: Evidence) -> Weighed:
 def _test_set(d: Diagnosis, evidence: Evidence) -> Weighed:
     if d.test_rows is None:
         return
-    rows, wrong, found = d.test_rows[d.test_rows["nearest"].notna()], evidence.test_wrong, False
+    rows, wrong = d.test_rows[d.test_rows["nearest"].notna()], evidence.test_wrong
+    is_worse = wrong is not None and wilson(wrong.mean(), len(wrong))[0] > d.error_interval[1]
+    yield from leak_and_shift(d, evidence.trial.copies.by_chance, d.rows["outlier"].mean(), is_worse)
+    if len(new := rows["label"][rows["label"].notna() & rows["p_wrong"].isna()]):
+        headline = f"The test set has classes that training lacks: {listed(new.unique().tolist(), 3)}."
+        told = f"No model can get their {counted(len(new), 'row')} right."
+        yield len(new) / len(rows), Finding("new classes", headline, told, "Check their spelling, or add examples.")
+
+
+def leak_and_shift(d: Any, by_chance: bool, usual: float, is_worse: bool) -> Weighed:
+    """For any task's diagnosis with test rows. `usual` is the share of outliers in training."""
+    rows, found = d.test_rows[d.test_rows["nearest"].notna()], False
     copied = int(rows["duplicate_of"].notna().sum())
-    if copied and not evidence.trial.copies.by_chance:
+    if copied and not by_chance:
         headline = f"The test set leaks: {copied:,} of its {counted(len(rows), 'row')} have a copy in training."
         told = "A model can get those right from memory."
         told += "" if d.test_error is None else f" On the others the error is {percent(d.test_error)}."
@@ -96,13 +108,9 @@ def _test_set(d: Diagnosis, evidence: Evidence) -> Weighed:
         share = copied / len(rows)
         yield VERDICT * (share > POINT) + share, Finding("test leak", headline, told, step)
         found = True
-    if len(new := rows["label"][rows["label"].notna() & rows["p_wrong"].isna()]):
-        headline = f"The test set has classes that training lacks: {listed(new.unique().tolist(), 3)}."
-        told = f"No model can get their {counted(len(new), 'row')} right."
-        yield len(new) / len(rows), Finding("new classes", headline, told, "Check their spelling, or add examples.")
-    signs, outliers, usual = [], rows["outlier"].mean(), d.rows["outlier"].mean()
-    if wrong is not None and wilson(wrong.mean(), len(wrong))[0] > d.error_interval[1]:
-        signs.append(f"Its error is {percent(wrong.mean())}, against {percent(d.error)} on held-out training rows.")
+    signs, outliers = [], rows["outlier"].mean()
+    if is_worse:
+        signs.append(f"Its error is {percent(d.test_error)}, against {percent(d.error)} on held-out training rows.")
     if wilson(outliers, len(rows))[0] > 2 * usual + 5 * POINT:
         signs.append(f"{percent(outliers)} of its rows are outliers, against {percent(usual)} in training.")
     if signs:

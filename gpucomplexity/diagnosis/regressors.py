@@ -38,38 +38,57 @@ def _models(inputs: Any, rows: int, seed: int) -> dict[str, Any]:
     return models
 
 
+def _fitted(space: Space, y: np.ndarray, train: np.ndarray, asked: Any) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """The models' predictions of some inputs, and the forest's importance of each coordinate."""
+    known, asked = space.inputs[train].astype(np.float64), asked.astype(np.float64)
+    models = _models(known, len(train), space.settings.random_state % 2**32)
+    with threadpool_limits(1, "openmp"):
+        found = {name: model.fit(known, y[train]).predict(asked) for name, model in models.items()}
+    space.runner.progress.advance(len(train))
+    return found, models["forest"].feature_importances_
+
+
+def _by_neighbours(space: Space, y: np.ndarray, train: np.ndarray, points: Any) -> np.ndarray:
+    return y[train][space.search(space.points[train], points).index[:, :NEIGHBOURS]].mean(axis=1)
+
+
 def held_out(space: Space, y: np.ndarray, splits: list[Split]) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """Each member's (rows,) predictions of the splits' test rows, and the forest's importance of each feature.
 
     `y` is centred, so a split without training rows predicts 0.
     """
-    inputs, seed = space.inputs, space.settings.random_state % 2**32
     splits = [split for split in splits if len(split.train) and len(split.test)]
-    found = {name: np.zeros(len(y)) for name in MEMBERS if name in {*_models(inputs, 0, seed), "neighbours"}}
-
-    def fit(split: Split) -> np.ndarray:
-        known, asked = (inputs[rows].astype(np.float64) for rows in split)
-        models = _models(inputs, len(split.train), seed)
-        with threadpool_limits(1, "openmp"):
-            for name, model in models.items():
-                found[name][split.test] = model.fit(known, y[split.train]).predict(asked)
-        space.runner.progress.advance(len(split.train))
-        return models["forest"].feature_importances_
-
+    found = {name: np.zeros(len(y)) for name in MEMBERS if name in {*_models(space.inputs, 0, 0), "neighbours"}}
     with threadpool_limits(1, "blas"):
-        importances = Workers(space.runner.resources.n_jobs or usable_cores()).map(fit, splits)
-    for train, test in splits:
-        nearest = space.search(space.points[train], space.points[test]).index[:, :NEIGHBOURS]
-        found["neighbours"][test] = y[train][nearest].mean(axis=1)
-    importance = sum(importances, np.zeros(len(space.feature))) / max(1, len(splits))
-    return found, np.bincount(space.feature, importance)
+        workers = Workers(space.runner.resources.n_jobs or usable_cores())
+        fits = workers.map(lambda split: _fitted(space, y, split.train, space.inputs[split.test]), splits)
+    importance = np.zeros(len(space.feature))
+    for (train, test), (guesses, own) in zip(splits, fits):
+        for name, guess in (guesses | {"neighbours": _by_neighbours(space, y, train, space.points[test])}).items():
+            found[name][test] = guess
+        importance += own
+    return found, np.bincount(space.feature, importance / max(1, len(splits)))
+
+
+def _stacked(known: np.ndarray, y: np.ndarray, asked: np.ndarray) -> np.ndarray:
+    """Breiman's stacked regression of (rows, members) predictions. No weight is negative."""
+    mean = y.mean()
+    weights = nnls(known - mean, y - mean, maxiter=1000)[0]
+    return mean + (asked - mean) @ (weights / max(1.0, weights.sum() / MOST_WEIGHT))
 
 
 def pooled(members: dict[str, np.ndarray], y: np.ndarray, splits: list[Split]) -> np.ndarray:
-    """(rows,): Breiman's stacked regression. A split's weights, none negative, are fitted on the other rows."""
+    """(rows,): the members' held-out predictions, stacked. A split's weights are fitted on the other rows."""
     columns, found = np.column_stack(list(members.values())), np.zeros(len(y))
     for train, test in (split for split in splits if len(split.train)):
-        mean = y[train].mean()
-        weights = nnls(columns[train] - mean, y[train] - mean, maxiter=1000)[0]
-        found[test] = mean + (columns[test] - mean) @ (weights / max(1.0, weights.sum() / MOST_WEIGHT))
+        found[test] = _stacked(columns[train], y[train], columns[test])
     return found
+
+
+def pool_at(space: Space, y: np.ndarray, members: dict[str, np.ndarray], points: Any) -> np.ndarray:
+    """The pool's predictions of new points. Its models see all rows, and its weights the held-out `members`."""
+    rows = np.arange(len(y))
+    with threadpool_limits(1, "blas"):
+        found = _fitted(space, y, rows, space.inputs_of(points))[0]
+    found["neighbours"] = _by_neighbours(space, y, rows, points)
+    return _stacked(np.column_stack(list(members.values())), y, np.column_stack([found[name] for name in members]))

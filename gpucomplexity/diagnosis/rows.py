@@ -11,8 +11,9 @@ import pandas as pd
 from gpucomplexity_backends import Neighbours
 
 from ..data.dataset import Dataset
-from .copies import are_outliers
+from .copies import Copies, are_outliers
 from .estimate import Trial
+from .space import Space
 
 COLUMNS = ("label", "suggested_label", "p_wrong", "suspect", "nearest", "distance", "duplicate_of", "outlier")
 FEWEST_EXAMPLES = 5
@@ -80,14 +81,13 @@ def own_neighbour_columns(trial: Trial) -> dict[str, np.ndarray]:
     }
 
 
-def new_neighbour_columns(trial: Trial, found: Neighbours) -> dict[str, np.ndarray]:
+def new_neighbour_columns(space: Space, copies: Copies, found: Neighbours) -> dict[str, np.ndarray]:
     """The same for new rows, from their nearest unique points."""
-    space = trial.space
     nearest = _earliest(space.unique_id, space.dataset.rows[space.order])[found.index[:, 0]]
     return {
         "nearest": nearest,
         "distance": found.distance[:, 0],
-        "duplicate_of": np.where(found.distance[:, 0] <= trial.copies.radius[found.index[:, 0]], nearest, -1),
+        "duplicate_of": np.where(found.distance[:, 0] <= copies.radius[found.index[:, 0]], nearest, -1),
         "outlier": are_outliers(found.distance, space.nearest_unique.distance),
     }
 

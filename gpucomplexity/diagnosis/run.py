@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -23,7 +24,7 @@ from .panel import Scores, logits_of
 from .pooling import NoiseModel, fit_pool, suspicion_threshold
 from .result import Diagnosis
 from .task_results import MultilabelDiagnosis
-from .tasks import diagnose_regression, label_tables
+from .tasks import checked_test_outcomes, diagnose_regression, label_tables, label_tests
 
 
 @on_device
@@ -53,7 +54,7 @@ def diagnose(
     probabilities : array-like of shape (rows, classes), optional
         Your own model's held-out predictions, with the classes in sorted order. They join the pool.
     task : {"classification", "regression", "multilabel"}
-        The last two take `groups`, but no test rows or probabilities. See docs/tasks.md.
+        The last two take no probabilities. See docs/tasks.md.
     **options
         `metric`, `scale`, `random_state`; `categorical`, `missing`, `keep`, `drop`; `backend`, `n_jobs`,
         `memory_limit`, `progress`.
@@ -74,28 +75,35 @@ def diagnose(
     """
     cleaning, settings, resources = sort_keywords(options, DiagnoseKeywords)
     task = Settings.take({"task": task}).task
-    if task != "classification" and any(given is not None for given in (X_test, y_test, probabilities)):
-        raise InputError(f"test rows (X_test, y_test) and probabilities need one column of classes, not {task}")
+    if task != "classification" and probabilities is not None:
+        raise InputError(f"probabilities need one column of classes, and the task is {task}; leave them out")
     dataset = check_dataset(X, y, compact=True, task=task, **vars(cleaning))
     check_size(dataset)
-    if task == "regression":
-        return diagnose_regression(dataset, checked_groups(groups, dataset), settings, resources)
-    if task == "multilabel":
-        return _each_label(dataset, checked_groups(groups, dataset), settings, resources)
-    groups, test = checked_groups(groups, dataset), checked_test(X_test, y_test, dataset)
+    groups = checked_groups(groups, dataset)
+    if dataset.outcomes:
+        test = checked_test(X_test, y_test if X_test is None else None, dataset)
+        outcomes = None if test is None else checked_test_outcomes(y_test, test, y, dataset)
+        if task == "regression":
+            return diagnose_regression(dataset, groups, test, outcomes, settings, resources)
+        return _each_label(dataset, groups, label_tests(test, outcomes), settings, resources)
+    test = checked_test(X_test, y_test, dataset)
     given = checked_probabilities(probabilities, dataset)
     with runner_for([dataset], resources, curve=True) as runner:
         return _diagnosis(Trial.of(dataset, groups, settings, runner), groups, test, given)
 
 
 def _each_label(
-    dataset: Dataset, groups: np.ndarray | None, settings: Settings, resources: Resources
+    dataset: Dataset,
+    groups: np.ndarray | None,
+    tests: Iterable[Dataset | None],
+    settings: Settings,
+    resources: Resources,
 ) -> MultilabelDiagnosis:
     tables = dict(label_tables(dataset))
     with runner_for(list(tables.values()), resources, curve=True) as runner:
         found = {
-            label: _diagnosis(Trial.of(table, groups, settings, runner), groups, None, None)
-            for label, table in tables.items()
+            label: _diagnosis(Trial.of(table, groups, settings, runner), groups, test, None)
+            for (label, table), test in zip(tables.items(), tests)
         }
     info, counts = next(iter(found.values())).info, {label: one.info.class_counts[1] for label, one in found.items()}
     return MultilabelDiagnosis(
@@ -163,7 +171,8 @@ def _test_rows(
     nearest = space.search(space.points[space.first], points)
     logits = trial.panel.predict(points, nearest.index).logits
     posterior = noise.posterior(logits, np.where(labels < trial.panel.n_classes, labels, -1))
-    columns = rows.label_columns(trial, posterior, labels, threshold) | rows.new_neighbour_columns(trial, nearest)
+    columns = rows.label_columns(trial, posterior, labels, threshold)
+    columns |= rows.new_neighbour_columns(space, trial.copies, nearest)
     pool = fit_pool(scores.logits, trial.labels, np.arange(len(trial.labels)), trial.rng(3))
     counted = (labels >= 0) & ((columns["duplicate_of"] < 0) | trial.copies.by_chance)
     wrong = (pool(logits).argmax(axis=1) != labels)[counted]

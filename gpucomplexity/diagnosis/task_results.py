@@ -11,14 +11,19 @@ import pandas as pd
 from ..data.labels import decode_label, encode_labels, label_names
 from ..results import Info, Result
 from ..results.storage import expect, numbers
+from .correlations import LEAK
 from .result import Diagnosis, Finding, Findings
 from .saved import read_column, read_index, written_index
 
+ROWS: dict[str, type] = {"target": float, "predicted": float, "residual": float, "suspect": bool}
 TABLES: dict[str, dict[str, type]] = {
     "models": {"error": float},
-    "features": {"importance": float, "correlation": float},
-    "rows": {"target": float, "predicted": float, "residual": float, "suspect": bool},
+    "features": {"importance": float, "correlation": float, "leaks": bool},
+    "rows": ROWS,
+    "test_rows": ROWS | {"nearest": int, "distance": float, "duplicate_of": int, "outlier": bool},
 }
+"""The whole numbers are positions of rows, saved with -1 for none."""
+ALARMS = ("leak", "test leak", "shift")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -39,6 +44,9 @@ class RegressionDiagnosis(Findings):
     rows: pd.DataFrame
     info: Info
     details: tuple[Finding, ...] = ()
+    test_error: float | None = None
+    """The mean squared error on the rows of X_test that have a target and copy no row of X, over y's variance."""
+    test_rows: pd.DataFrame | None = None
 
     @property
     def suspects(self) -> pd.DataFrame:
@@ -50,18 +58,19 @@ class RegressionDiagnosis(Findings):
         """`rows`."""
         return self.rows
 
-    def _figures(self) -> list[float]:
-        return [self.error, *self.error_interval, self.rmse, self.gain_from_doubling]
-
     def summary(self) -> pd.DataFrame:
         """The main figures."""
-        names = pd.Index(["error", "error_low", "error_high", "rmse", "gain_from_doubling"], name="figure")
-        return pd.DataFrame({"value": self._figures()}, names)
+        figures = {"error": self.error, **dict(zip(("error_low", "error_high"), self.error_interval))}
+        figures |= {"rmse": self.rmse, "gain_from_doubling": self.gain_from_doubling}
+        figures |= {} if self.test_error is None else {"test_error": self.test_error}
+        return pd.Series(figures).rename_axis("figure").to_frame("value")
 
     def to_dict(self) -> dict[str, Any]:
         data: dict[str, Any] = {name: float(value) for name, value in self.summary()["value"].items()}
-        for name in TABLES:
-            data[name] = getattr(self, name).to_dict("list") | {"index": written_index(getattr(self, name).index)}
+        for name, kinds in TABLES.items():
+            if (frame := getattr(self, name)) is not None:
+                filled = frame.fillna({column: -1 for column, kind in kinds.items() if kind is int})
+                data[name] = filled.to_dict("list") | {"index": written_index(frame.index)}
         return data | {"findings": [one._asdict() for one in self.details], "info": self.info.to_dict()}
 
     @classmethod
@@ -72,12 +81,19 @@ class RegressionDiagnosis(Findings):
         if not details or not 0 <= low <= error <= high:
             raise ValueError("it has no findings, or its error is not in its interval")
 
-        def table(name: str) -> pd.DataFrame:
-            columns = {column: read_column(data[name][column], kind) for column, kind in TABLES[name].items()}
-            return pd.DataFrame(columns, read_index(data[name]["index"]))
+        def table(name: str) -> Any:
+            frame = pd.DataFrame(
+                {column: read_column(data[name][column], kind) for column, kind in TABLES[name].items()},
+                read_index(data[name]["index"]),
+            )
+            positions = frame.select_dtypes(int).astype("Int64")
+            return frame.assign(**{column: cells.mask(cells < 0) for column, cells in positions.items()})
 
-        models, features, rows = map(table, TABLES)
-        return cls(error, (low, high), rmse, gain, models, features, rows, Info.from_dict(data["info"]), details)
+        by_correlation = (abs(numbers(data["features"]["correlation"])) >= LEAK).tolist()  # as release 0.2.0 told them
+        data = data | {"features": {"leaks": by_correlation} | data["features"]}
+        models, features, rows = map(table, ("models", "features", "rows"))
+        test = expect(data.get("test_error"), float, type(None)), table("test_rows") if "test_rows" in data else None
+        return cls(error, (low, high), rmse, gain, models, features, rows, Info.from_dict(data["info"]), details, *test)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -110,13 +126,16 @@ class MultilabelDiagnosis(Result, Mapping[Any, Diagnosis]):
         return pd.DataFrame(figures, pd.Index(list(self), name="label"))
 
     def remarks(self) -> str:
-        """Each label's verdict, and any leak."""
-        return "\n".join(
+        """Each label's verdict, and any leak or shift. What is found for every label is said once."""
+        alarms = [[one.headline for one in found.details if one.topic in ALARMS] for found in self.values()]
+        common = [line for line in alarms[0] if len(self) > 1 and all(line in own for own in alarms)]
+        lines = (
             f"{name}: {finding.headline}"
             for label, name in label_names(self).items()
             for finding in self[label].details
-            if finding.topic in ("verdict", "leak")
+            if finding.topic in ("verdict", *ALARMS) and finding.headline not in common
         )
+        return "\n".join([*common, *lines])
 
     def to_dict(self) -> dict[str, Any]:
         diagnoses = [one.to_dict() for one in self.values()]

@@ -2,29 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import repeat
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
+from scipy.special import stdtrit
+
+from gpucomplexity_backends import Neighbours
 
 from ..batching.responses import clipped_targets
 from ..data.dataset import Dataset
+from ..data.validation.check import check_order
 from ..data.validation.names import counted, listed
+from ..data.validation.outcomes import encode_outcomes
 from ..engine import Runner
 from ..errors import InputError
 from ..options import Resources, Settings
-from .copies import Copies
+from .copies import Copies, are_outliers
+from .correlations import LEAK, feature_table
 from .estimate import fold_count, gain_from_doubling
+from .findings import VERDICT, leak_and_shift
 from .folds import Units
-from .regressors import held_out, pooled
+from .regressors import held_out, pool_at, pooled
 from .result import Finding
+from .rows import new_neighbour_columns
 from .space import Space, is_held_sparse
 from .task_results import RegressionDiagnosis
 
-LEAK = 0.995
-"""A feature with so high a Spearman correlation, in size, is the target in other units."""
 SUSPECT = 5
 """In robust standard deviations of the residuals."""
 LEAST_SPREAD = 0.05
@@ -40,14 +47,53 @@ def label_tables(dataset: Dataset) -> Iterator[tuple[object, Dataset]]:
         yield name, replace(dataset, labels=target.labels, classes=target.classes, outcomes=None)
 
 
+def label_tests(test: Dataset | None, flags: Any) -> Iterable[Dataset | None]:
+    """The test rows under each label in turn, given their `checked_test_outcomes`."""
+    if test is None:
+        return repeat(None)
+    return (replace(test, labels=has, classes=(0, 1)) for has in np.nan_to_num(flags, nan=-1).astype(np.int64).T)
+
+
+def checked_test_outcomes(y_test: Any, test: Dataset, y: Any, dataset: Dataset) -> np.ndarray:
+    """(test rows, labels or 1): the test rows' numbers or flags, with NaN for a gap, or throughout without `y_test`.
+
+    Labels are matched by name between two frames, and otherwise by position.
+    """
+    assert dataset.outcomes is not None
+    used = dataset.outcomes.labels
+    if y_test is None:
+        return np.full((len(test.rows), len(used) or 1), np.nan)
+    try:
+        codes, outcomes = encode_outcomes(y_test, "multilabel" if used else "regression")
+        check_order(test.index, y_test)
+    except InputError as error:
+        raise InputError(f"in y_test, which is read as y is: {error}") from None
+    if len(codes) != (n := test.input_shape[0]):
+        raise InputError(f"X_test has {counted(n, 'row')} but y_test has {len(codes):,}; pass one for each row")
+    names = outcomes.labels
+    if used and not (hasattr(y, "columns") and hasattr(y_test, "columns")):
+        names = encode_outcomes(y, "multilabel")[1].labels
+        if len(names) != len(outcomes.labels):
+            raise InputError(f"y has {counted(len(names), 'label')} but y_test has {len(outcomes.labels):,}")
+    if lacking := [name for name in used if name not in names]:
+        raise InputError(f"y_test lacks {listed(lacking)}; give it the columns of y")
+    values = outcomes.values[:, [*map(names.index, used)] or [0]].astype(float)
+    return np.vstack([values, np.full(values.shape[1], np.nan)])[codes[test.rows]]
+
+
 def diagnose_regression(
-    dataset: Dataset, groups: np.ndarray | None, settings: Settings, resources: Resources
+    dataset: Dataset,
+    groups: np.ndarray | None,
+    test: Dataset | None,
+    test_targets: Any,
+    settings: Settings,
+    resources: Resources,
 ) -> RegressionDiagnosis:
-    """`groups` has a code for each row of the dataset."""
+    """`groups` has a code for each row of the dataset, and `test_targets` are the `checked_test_outcomes`."""
     assert dataset.outcomes is not None
     n, rng = len(dataset.rows), np.random.default_rng([settings.random_state, 2])
     resources = replace(resources, backend="numpy") if is_held_sparse(dataset) else resources
-    with Runner(resources, n * fold_count(n)) as runner:
+    with Runner(resources, n * (fold_count(n) + (test is not None))) as runner:
         space = Space(dataset, settings, runner)
         given = dataset.outcomes.values[dataset.labels[space.order], 0]
         clipped = runner.on_table(dataset, lambda table: clipped_targets(table, settings.scale))[space.order]
@@ -64,6 +110,10 @@ def diagnose_regression(
         folds, halves = units.folds(fold_count(n), rng), units.folds(2, rng)
         members, importance = held_out(space, y, folds)
         predicted, from_half = pooled(members, y, folds), pooled(held_out(space, y, halves)[0], y, halves)
+        if test is not None:
+            points = space.points_of(test)
+            test_predicted = low + span * (pool_at(space, y, members, points) + centre)
+            nearest, usual = space.search(space.points[space.first], points), space.nearest_unique.distance
 
     def unexplained(guess: np.ndarray) -> float:
         return float(np.mean((y - guess) ** 2) / y.var())
@@ -74,10 +124,7 @@ def diagnose_regression(
     sizes = [round(np.mean([len(train) for train, _ in splits])) for splits in (halves, folds)]
     curve = pd.DataFrame({"rows": sizes, "error": [unexplained(from_half), error]})
     spread = max(1.4826 * np.median(np.abs(residuals - np.median(residuals))), LEAST_SPREAD * y.std())
-    in_units = low + span * (predicted + centre)
-    rows = {"target": given, "predicted": in_units, "residual": given - in_units}
-    frame = pd.DataFrame(rows, dataset.rows[space.order]).reindex(pd.RangeIndex(dataset.input_shape[0]))
-    frame["suspect"] = frame["residual"].abs() > SUSPECT * spread * span
+    far = SUSPECT * spread * span
     models = pd.Series({name: unexplained(guess) for name, guess in members.items()}).sort_values(kind="stable")
     found = RegressionDiagnosis(
         error,
@@ -85,39 +132,73 @@ def diagnose_regression(
         float(span * np.sqrt(np.mean(residuals**2))),
         gain_from_doubling(curve, n) if min(sizes) else np.nan,
         models.rename_axis("model").to_frame("error"),
-        _features(space, given, importance),
-        frame if dataset.index is None else frame.set_axis(dataset.index),
+        feature_table(space, given, unit, importance),
+        _row_table(dataset, space.order, given, low + span * (predicted + centre), far, {}),
         replace(space.info, settings=space.info.settings | {"task": "regression"}),
     )
-    return replace(found, details=tuple(_findings(found, n - len(np.unique(copies.kept_together)))))
+    details = list(_findings(found, n - len(np.unique(copies.kept_together))))
+    if test is None:
+        return replace(found, details=tuple(details))
+
+    targets = test_targets[:, 0]
+    columns, by_chance = _test_copies(space, copies, given, nearest, targets)
+    bounds = np.where([low > given.min(), clipped.max() < given.max()], [low, clipped.max()], [-np.inf, np.inf])
+    is_counted = ~np.isnan(targets) & ((columns["duplicate_of"] < 0) | by_chance)
+    losses = ((np.clip(targets, *bounds) - test_predicted)[is_counted] / span) ** 2 / y.var()
+    found = replace(
+        found,
+        test_error=float(losses.mean()) if len(losses) else None,
+        test_rows=_row_table(test, np.arange(len(targets)), targets, test_predicted, far, columns),
+    )
+    outliers = are_outliers(usual, usual)[space.unique_id].mean()
+    for weight, finding in leak_and_shift(found, by_chance, outliers, _is_above(losses, found.error_interval[1])):
+        details.insert(details[0].topic == "leak" if weight > VERDICT else len(details), finding)
+    return replace(found, details=tuple(details))
 
 
-def _features(space: Space, y: np.ndarray, importance: np.ndarray) -> pd.DataFrame:
-    """Each feature's importance, and Spearman's correlation with the target; for a category, the correlation ratio."""
+def _row_table(
+    dataset: Dataset, at: np.ndarray, target: np.ndarray, predicted: np.ndarray, far: float, more: dict[str, Any]
+) -> pd.DataFrame:
+    """The public table of a dataset's input, from columns for its rows `at`. A residual beyond `far` is suspect."""
+    frame = pd.DataFrame({"target": target, "predicted": predicted, "residual": target - predicted}, dataset.rows[at])
+    frame = frame.assign(suspect=frame["residual"].abs() > far, **more)
+    rows, flags = pd.RangeIndex(dataset.input_shape[0]), frame.select_dtypes(bool)
+    positions = frame.select_dtypes(np.int64).astype("Int64")
+    frame = frame.reindex(rows).assign(**flags.reindex(rows, fill_value=False), **positions.mask(positions < 0))
+    return frame if dataset.index is None else frame.set_axis(dataset.index)
 
-    def standard(values: np.ndarray) -> np.ndarray:
-        ranks = rankdata(values) - (len(values) + 1) / 2
-        return ranks / (np.linalg.norm(ranks) or 1.0)
 
-    def ratio(values: np.ndarray) -> float:
-        """Kelley's epsilon of the ranks, which allows for the number of categories."""
-        _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
-        left, freedom = 1 - np.sum(np.bincount(codes, target) ** 2 / counts), len(y) - len(counts)
-        return np.sqrt(np.clip(1 - left * (len(y) - 1) / freedom, 0, 1)) if freedom >= len(counts) else np.nan
+def _test_copies(
+    space: Space, copies: Copies, given: np.ndarray, nearest: Neighbours, targets: np.ndarray
+) -> tuple[dict[str, np.ndarray], bool]:
+    """The test rows' `new_neighbour_columns`, and whether their repeats only coincide.
 
-    target, levels = standard(y), space.dataset.levels
-    rho = [ratio(space.column(at)) if count else standard(space.column(at)) @ target for at, count in enumerate(levels)]
-    names = pd.Index(space.dataset.feature_names, name="feature")
-    return pd.DataFrame({"importance": importance, "correlation": rho}, names)
+    Where identical training rows are copies only if their targets agree, so are test rows.
+    """
+    columns = new_neighbour_columns(space, copies, nearest)
+    if len(np.unique(copies.family)) <= len(space.first):
+        return columns, copies.by_chance
+    if np.isnan(targets).all():
+        return columns, True
+    first = pd.Series(space.dataset.rows[space.order]).groupby([space.unique_id, given]).min()
+    same = first.reindex(pd.MultiIndex.from_arrays([nearest.index[:, 0], targets]), fill_value=-1).to_numpy()
+    return columns | {"duplicate_of": np.where(nearest.distance[:, 0] == 0, same, -1)}, copies.by_chance
+
+
+def _is_above(losses: np.ndarray, level: float) -> bool:
+    """Whether the 95 % interval of the losses' mean lies above a level."""
+    n = len(losses)
+    return n > 1 and bool(losses.mean() - stdtrit(n - 1, 0.975) * losses.std(ddof=1) / np.sqrt(n) > level)
 
 
 def _findings(d: RegressionDiagnosis, copies: int) -> Iterator[Finding]:
     (low, high), errors = d.error_interval, d.models["error"]
-    if leaks := d.features.index[d.features["correlation"].abs() >= LEAK].tolist():
+    if len(leaks := d.features[d.features["leaks"]]):
+        where = "" if leaks["correlation"].abs().min() >= LEAK else ", without gaps and values that may stand for them"
         yield Finding(
             "leak",
-            f"The target can be read off {listed(leaks)}.",
-            f"The rank correlation is at least {LEAK} in size.",
+            f"The target can be read off {listed(leaks.index)}.",
+            f"The rank correlation is at least {LEAK} in size{where}.",
             "Unless that will be known when you predict, leave it out and diagnose again.",
         )
     interval = f"The 95 % interval is {low:.1%} to {high:.1%}, and the root mean squared error {d.rmse:.3g}."

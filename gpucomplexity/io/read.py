@@ -142,10 +142,21 @@ def read_like(path: FilePath, table: Table, options: ReadOptions) -> Table:
         names, features = found.columns.names, table.X.columns.tolist()
         if lacking := table.X.columns.difference(names, sort=False).tolist():
             raise InputError(f"it lacks {listed(lacking)}; give it the columns of {table.source}")
-        target = table.target if table.target in {*names} - {*features} else None
+        wanted = list(table.y) if table.task == "multilabel" else [table.target]
+        targets = [name for name in wanted if name in {*names} - {*features}]
+        target = (targets if table.task == "multilabel" else targets[0]) if targets else None
         categorical = table.X.select_dtypes("category").columns.tolist()
-        drop = sorted({*names} - {*features, target})
-        roles = Roles(target, features, drop, categorical, need_target=False, aside=True, has_target=target is not None)
+        drop = sorted({*names} - {*features, *targets})
+        roles = Roles(
+            target,
+            features,
+            drop,
+            categorical,
+            need_target=False,
+            aside=True,
+            has_target=bool(targets),
+            task=table.task,
+        )
         return assemble(found, Path(_name(path)).name, roles)
 
 

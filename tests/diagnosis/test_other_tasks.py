@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from scipy import sparse
+from scipy.stats import spearmanr
 from sklearn.datasets import make_friedman1
 
 import gpucomplexity as gcx
@@ -62,6 +63,98 @@ def test_a_leak_is_named_in_a_sparse_table():
     assert "'x1'" in topics(found)["leak"]
 
 
+def test_a_leak_is_named_whatever_stands_for_its_gaps():
+    y, rng = Y[:200], np.random.default_rng(1)
+    gaps, others, bins = rng.random(200) < 0.3, rng.random(200) < 0.1, pd.qcut(y, 25, labels=False)
+    leaks = {
+        "gaps": np.where(gaps, np.nan, y),
+        "one gap": np.where(y == y.max(), np.nan, -y),
+        "mostly gaps": np.where(others, y, np.nan),
+        "code": np.where(gaps, -999, y),
+        "zero": np.where(gaps, 0, y - 101),
+        "both": np.where(gaps, np.nan, np.where(others, 9999, y)),
+        "category": pd.Categorical(np.where(gaps, None, bins)),
+    }
+    innocent = {
+        "useful": np.where(gaps, np.nan, y + NOISE[200:400]),
+        "in order by chance": np.where(np.arange(200) < 7, y, np.nan),
+        "rare": pd.Categorical(np.where(others, bins % 3, 9)),
+    }
+    with pytest.warns(gcx.DataWarning):
+        found = gcx.diagnose(pd.DataFrame(leaks | innocent), y, task="regression")
+    assert found.features.index[found.features["leaks"]].tolist() == list(leaks)
+    assert "'gaps'" in topics(found)["leak"]
+    filled = pd.Series(leaks["gaps"]).fillna(np.nanmedian(leaks["gaps"]))
+    assert found.features.loc["gaps", "correlation"] == pytest.approx(spearmanr(filled, y).statistic)
+
+
+def test_a_rating_leaks_through_gaps_and_a_groups_constant_does_not():
+    groups, rating = np.arange(100) % 6, np.digitize(X[:100, 0], [-1, -0.3, 0.3, 1])
+    with pytest.warns(gcx.DataWarning):
+        found = gcx.diagnose(np.where(X[:100, 1] > 0.5, np.nan, rating), rating, task="regression")
+    assert found.features["leaks"].all()
+    x = np.column_stack([np.array([5, 1, 2, 3, 4, 0])[groups], X[:100, 0]])
+    assert not gcx.diagnose(x, groups, groups, task="regression").features["leaks"].any()
+
+
+def test_a_regressions_test_rows_are_scored_and_their_copies_found(tmp_path):
+    x_test = pd.DataFrame(X[280:], index=range(1000, 1220))
+    y_test = pd.Series(np.where(np.arange(220) == 30, np.nan, Y[280:]), x_test.index)
+    found = gcx.diagnose(pd.DataFrame(X[:300]), Y[:300], None, x_test, y_test, task="regression")
+    rows = found.test_rows
+    assert rows["duplicate_of"].dropna().to_dict() == dict(zip(range(1000, 1020), range(280, 300)))
+    assert list(topics(found))[:2] == ["test leak", "verdict"]
+    assert "shift" not in topics(found)
+    assert found.test_error == pytest.approx((rows["residual"].iloc[20:] ** 2).mean() / Y[:300].var())
+    assert found.test_error == pytest.approx(np.mean(NOISE[300:] ** 2) / Y[:300].var(), abs=0.01)
+    found.save(tmp_path / "found.json")
+    again = gcx.load(tmp_path / "found.json")
+    assert (again.test_error, again.test_rows.equals(rows)) == (found.test_error, True)
+    assert "Copies: 20" in render(found)
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "topic"),
+    [(X[400:], Y[400:], "test"), (X[400:], Y[400:] + 3, "shift"), (X[400:] + 4, None, "shift")],
+    ids=["alike", "targets", "features"],
+)
+def test_a_shift_in_a_regression_is_told(x, y, topic):
+    found = gcx.diagnose(X[:500:5][:80], Y[:500:5][:80], X_test=x, y_test=y, task="regression")
+    assert topics(found).keys() & {"test", "shift", "test leak"} == {topic}
+    assert (found.test_error is None) == (y is None)
+
+
+def test_in_a_coarse_table_a_test_row_is_a_copy_only_with_its_target():
+    x = X[:, :2].round()
+    found = gcx.diagnose(x[:100], Y[:100], None, x[95:200], Y[95:200], task="regression")
+    assert found.test_rows["duplicate_of"].dropna().tolist() == [95, 96, 97, 98, 99]
+
+
+def test_each_label_has_its_own_test_error():
+    y, test = LABELS[:30].assign(empty=False).iloc[:, ::-1], {"X_test": X[25:60]}
+    alone = gcx.diagnose(X[:30], y["easy"], y_test=LABELS["easy"][25:60], **test)
+    for y_test in LABELS[25:60], LABELS[25:60].assign(empty=True).to_numpy()[:, ::-1]:
+        with pytest.warns(gcx.DataWarning, match="'empty'"):
+            found = gcx.diagnose(X[:30], y, y_test=y_test, task="multilabel", **test)
+        assert found["easy"].test_error == alone.test_error
+        assert found["easy"].test_rows["p_wrong"].equals(alone.test_rows["p_wrong"])
+    assert repr(found).count("The test set leaks: 5 of its 35 rows") == 1
+
+
+@pytest.mark.parametrize(
+    ("y", "y_test", "message"),
+    [
+        (Y, Y[:9], "X_test has 10 rows but y_test has 9"),
+        (Y, list("abcdefghij"), "in y_test.*needs numbers"),
+        (LABELS, LABELS[:10].set_axis(["easy", "other"], axis=1), "y_test lacks '<b>noise'"),
+        (LABELS, np.ones((10, 3)), "y has 2 labels but y_test has 3"),
+    ],
+)
+def test_wrong_test_targets_are_named(y, y_test, message):
+    with pytest.raises(gcx.InputError, match=message):
+        gcx.diagnose(X, y, None, X[:10], y_test, task="multilabel" if y.ndim > 1 else "regression")
+
+
 def test_each_label_has_its_own_verdict(tmp_path):
     found = gcx.diagnose(X[:30], LABELS[:30], task="multilabel")
     assert found["easy"].error == gcx.diagnose(X[:30], LABELS["easy"][:30]).error < found["<b>noise"].error
@@ -73,8 +166,8 @@ def test_each_label_has_its_own_verdict(tmp_path):
 
 
 def test_what_needs_classes_is_refused():
-    with pytest.raises(gcx.InputError, match="X_test"):
-        gcx.diagnose(X, Y, X_test=X, task="regression")
+    with pytest.raises(gcx.InputError, match="probabilities need one column of classes"):
+        gcx.diagnose(X, Y, probabilities=X, task="regression")
     with pytest.raises(gcx.InputError, match="task='regression'"):
         gcx.diagnose(X, Y)
 
@@ -82,11 +175,14 @@ def test_what_needs_classes_is_refused():
 @pytest.mark.parametrize("flags", ["-t y --task regression", "-t a,b --task multilabel"])
 def test_the_command(tmp_path, capsys, flags):
     matplotlib.use("agg")
-    pd.DataFrame({"x": X[:20, 0], "y": Y[:20], "a": X[:20, 1] > 0, "b": X[:20, 2] > 0}).to_csv(
-        tmp_path / "t.csv", index=False
-    )
-    assert main(["diagnose", str(tmp_path / "t.csv"), *flags.split(), "-o", str(tmp_path / "rows.csv")]) == 0
-    assert len(pd.read_csv(tmp_path / "rows.csv")) == 20 * (1 + ("multilabel" in flags))
+    table = pd.DataFrame({"x": X[:30, 0], "y": Y[:30], "a": X[:30, 1] > 0, "b": X[:30, 2] > 0})
+    train, test, rows = (str(tmp_path / f"{name}.csv") for name in ("train", "test", "rows"))
+    table[:20].to_csv(train, index=False)
+    table[20:].to_csv(test, index=False)
+    assert main(["diagnose", train, *flags.split(), "--test", test, "-o", rows]) == 0
+    found = pd.read_csv(rows).query("part == 'test'")
+    given = [*table["a"][20:], *table["b"][20:]] if "multilabel" in flags else table["y"][20:].tolist()
+    assert found["label" if "multilabel" in flags else "target"].tolist() == pytest.approx([*map(float, given)])
 
 
 def test_the_selector_finds_the_features_of_a_numeric_target():

@@ -141,7 +141,8 @@ def test_diagnoses_of_other_tasks_in_format_version_1_open():
     numeric, several = (gcx.load(SAVED / f"{task}_diagnosis-1.json") for task in ("regression", "multilabel"))
     assert numeric.summary()["value"].tolist() == pytest.approx([0.193172, 0, 0.617508, 1.00473, 0.030805], abs=1e-6)
     assert (numeric.suspects["target"].to_dict(), numeric.rows.index.name) == ({"r3": 3.32}, "id")
-    assert numeric.features.loc["a"].tolist() == pytest.approx([0.9268, 0.909799], abs=1e-6)
+    assert numeric.features.loc["a"].tolist()[:2] == pytest.approx([0.9268, 0.909799], abs=1e-6)
+    assert not numeric.features["leaks"].any()
     assert [finding.topic for finding in numeric.details] == ["verdict", "model", "rows", "targets"]
     assert several.summary()["error"].to_dict() == {"calm": 0.05, "angry": 0.075}
     assert several["calm"].rows["label"].head(4).tolist() == [1, 1, 1, 0]
