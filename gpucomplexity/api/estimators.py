@@ -15,6 +15,7 @@ from gpucomplexity_backends import to_host
 from ..data.validation.arrays import as_array
 from ..data.validation.cells import index_of
 from ..data.validation.check import check_order
+from ..data.validation.labels import encode_labels
 from ..errors import InputError
 
 
@@ -29,14 +30,29 @@ def checked_options(estimator: Any) -> dict[str, Any]:
     return options
 
 
-def class_labels(estimator: Any, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def has_gaps(y: Any) -> bool:
+    """Whether `y` is a column in which some rows have no label."""
+    try:
+        return y is not None and bool((encode_labels(y)[0] < 0).any())
+    except InputError:
+        return False
+
+
+def class_labels(
+    estimator: Any, X: Any, y: Any, remedy: str = "pass one class label per row"
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """`y` on the host, just as it is given; its sorted classes; and each row's position among them."""
     if y is None:
         raise InputError(f"{type(estimator).__name__} requires y to be passed, but the target y is None")
     check_order(index_of(X), y)
-    y = column_or_1d(to_host(as_array(y, "y")) if is_array_api_obj(y) else y, warn=True)
-    assert_all_finite(y, input_name="y")
-    check_classification_targets(y)
+    if has_gaps(y):
+        raise InputError("y contains NaN or other gaps; label those rows, or leave them out", argument="y")
+    try:
+        y = column_or_1d(to_host(as_array(y, "y")) if is_array_api_obj(y) else y, warn=True)
+        assert_all_finite(y, input_name="y")
+        check_classification_targets(y)
+    except (TypeError, ValueError) as error:  # scikit-learn's checks expect its words
+        raise InputError(f"y cannot be read as classes ({str(error).rstrip('. ')}); {remedy}", argument="y") from None
     classes, labels = np.unique(y, return_inverse=True)
     if len(classes) == 1:
         raise InputError(f"y has one class, {classes.tolist()[0]!r}; rows of at least two are needed")
