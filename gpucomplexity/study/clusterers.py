@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpucomplexity_backends import Array, Backend, Norm, canonical_rows, kmeans, tiles, to_host, transposed
+from gpucomplexity_backends.algorithms.kmeans import to_grid
 
 from ..errors import InputError
 from .reducers import Linear, pca, principal_axes
@@ -43,12 +44,16 @@ class Canonical:
 
     def __init__(self, backend: Backend, points: Array) -> None:
         rows = canonical_rows(backend, points[None, ...], backend.full((1, points.shape[0]), 0, backend.xp.int64))
-        self.backend, self.points, self.back = backend, rows.points, backend.xp.argsort(rows.order[0, :])
+        self.backend, self.grid, self.back = (
+            backend,
+            to_grid(backend, rows.points),
+            backend.xp.argsort(rows.order[0, :]),
+        )
 
     def kmeans(self, k: int, n_init: int, seed: int, max_iter: int = 300, init: Array | None = None) -> Partition:
         """Lloyd's algorithm from k-means++ seeds, or from the centres `init`. Labels are in the caller's order."""
         init = None if init is None else init[None, ...]
-        found = kmeans(self.backend, self.points, k, n_init=n_init, seed=seed, max_iter=max_iter, init=init)
+        found = kmeans(self.backend, self.grid, k, n_init=n_init, seed=seed, max_iter=max_iter, init=init)
         labels = self.backend.xp.take(found.labels[0, :], self.back)
         return Partition(labels, found.centres[0, ...], float(found.inertia[0]), int(found.iterations[0]))
 

@@ -17,8 +17,7 @@ from gpucomplexity_backends import Array, Backend, to_host
 from ..errors import InputError
 from ..options import Settings
 from .plan import MIN_ROWS
-from .reducers import Chosen, Linear
-from .views import cluster_all, views_of
+from .views import cluster_all
 
 TEST_SHARE = 0.3
 NETWORK = {"hidden_layer_sizes": (15,), "activation": "logistic", "learning_rate_init": 0.01, "max_iter": 500}
@@ -73,16 +72,11 @@ def _is_whole(label: Any) -> bool:
 
 
 def inputs_of(
-    backend: Backend,
-    points: Array,
-    known: Array,
-    reductions: Mapping[str, Linear | Chosen],
-    settings: Settings,
-    advance: Callable[[int], None],
+    backend: Backend, views: Mapping[str, Array], train: Array, settings: Settings, advance: Callable[[int], None]
 ) -> dict[str, np.ndarray]:
-    """Each of the classifier's inputs for all `points`, given the `reductions` of the `known` ones among them."""
-    clusterings = cluster_all(backend, views_of(backend, known, reductions), (), settings, advance)
-    views = views_of(backend, points, reductions)
+    """Each of the classifier's inputs, given all rows' views under reductions that were fitted on the `train` rows."""
+    known = {name: backend.xp.take(view, train, axis=0) for name, view in views.items()}
+    clusterings = cluster_all(backend, known, (), settings, advance)
     members = np.hstack([part for name in views for part in clusterings[name].memberships(backend, views[name])])
     inputs = {name: to_host(view) for name, view in views.items()}
     return inputs | {CLUSTERS_ALONE: members, WITH_CLUSTERS: np.hstack([inputs["original"], members])}

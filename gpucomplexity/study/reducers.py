@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpucomplexity_backends import Array, Backend, to_host
+from gpucomplexity_backends import Array, Backend, to_host, transposed
 
 from ..data.sparsity import MAX_CELLS
 from ..errors import InputError
@@ -21,7 +21,7 @@ ICA_SOURCES = 50
 """An iteration of FastICA is cubic in the sources, so a wider table is first cut to its leading components."""
 TRIALS = 10
 """Random projections that the error curve is drawn for."""
-GRAM_WIDTH, GRAM_BLOCK = 512, 256
+GRAM_WIDTH, GRAM_BLOCK = 512, 512
 """From so many features, a frame of at most half as many vectors is made orthonormal in blocks of so many."""
 
 Curves = dict[str, np.ndarray]
@@ -67,10 +67,22 @@ class Chosen(NamedTuple):
         return backend.xp.take(points, backend.asarray(self.ranking[: self.size]), axis=1)
 
 
+class Projected(NamedTuple):
+    """Given rows under a random projection. Its matrix, which may be far larger than they are, is not kept."""
+
+    view: Array
+    curves: Curves
+
+
 def elbow(curve: np.ndarray) -> int:
     """The elbow of a curve: how many points lead up to the one farthest from its chord; all if it is straight."""
     gaps = np.abs(curve - np.linspace(curve[0], curve[-1], len(curve)))
     return int(gaps.argmax()) + 1 if gaps.max() > 1e-12 * np.abs(curve).max() else len(curve)
+
+
+def mean_of(backend: Backend, points: Array) -> Array:
+    """The mean row, as `principal_axes` has it: a constant column's is exactly its value."""
+    return points[0, :] + backend.xp.mean(points - points[:1, :], axis=0)
 
 
 def principal_axes(backend: Backend, points: Array) -> Axes:
@@ -196,6 +208,28 @@ def projection(backend: Backend, mean: Array, size: int | None, seed: int) -> Li
     return Linear(mean, components, components, {})
 
 
+def projected(backend: Backend, centred: Array, size: int | None, seed: int) -> Array:
+    """(rows, size): centred points under `projection`. Few wide rows need only the Cholesky factor of its Gram matrix.
+
+    With the Gaussian matrix G = R'Q and the points P, the factor of the Gram matrix of [G; P] begins with the rows
+    [R, QP']. Those are found block by block, and each takes the place of the rows of G that it has used up.
+    """
+    xp, (n, width) = backend.xp, centred.shape
+    size = projection_size(width, size)
+    if not _is_well_conditioned(size, width) or size + n > width:
+        return centred @ xp.matrix_transpose(_frame(backend, size, width, seed, 0))
+    stacked, rng = xp.empty((size + n, width), dtype=xp.float64, device=backend.device), _generator(seed, 0)
+    for first, stop in backend.workers.pieces(size, GRAM_BLOCK):
+        stacked[first:stop, :] = backend.asarray(rng.standard_normal((stop - first, width)))
+    stacked[size:, :] = centred
+    for first, stop in backend.workers.pieces(size, GRAM_BLOCK):
+        panel = stacked[first:stop, :] @ xp.matrix_transpose(stacked[first:, :])
+        if first:
+            panel -= xp.matrix_transpose(stacked[:first, first:stop]) @ stacked[:first, first : size + n]
+        stacked[first:stop, first : size + n] = xp.linalg.inv(xp.linalg.cholesky(panel[:, : stop - first])) @ panel
+    return xp.asarray(transposed(xp, stacked[:size, size : size + n]), copy=True)
+
+
 def projection_curves(backend: Backend, axes: Axes, seed: int) -> Curves:
     """The error for every k up to the number of features, in each trial.
 
@@ -211,16 +245,24 @@ def projection_curves(backend: Backend, axes: Axes, seed: int) -> Curves:
     return {"mean error": np.mean(list(curves.values()), axis=0)} | curves
 
 
+def _generator(seed: int, trial: int) -> np.random.Generator:
+    return np.random.default_rng([seed, trial, 1])
+
+
+def _is_well_conditioned(count: int, width: int) -> bool:
+    """Whether such a Gaussian matrix surely has a condition number of about 6 at most, so that Cholesky QR is exact."""
+    return width >= GRAM_WIDTH and 2 * count <= width + 1
+
+
 def _frame(backend: Backend, count: int, width: int, seed: int, trial: int) -> Array:
     """(count, width) orthonormal vectors, by QR of a Gaussian matrix. Fewer of them are the first of more."""
     xp = backend.xp
     backend.workers.check()
-    gaussian = backend.asarray(np.random.default_rng([seed, trial, 1]).standard_normal((count, width)))
-    if width < GRAM_WIDTH or 2 * count > width + 1:
+    gaussian = backend.asarray(_generator(seed, trial).standard_normal((count, width)))
+    if not _is_well_conditioned(count, width):
         q, r = xp.linalg.qr(xp.matrix_transpose(gaussian))
         return xp.matrix_transpose(q * xp.sign(xp.linalg.diagonal(r)))
-    # Its condition number is about 6 at most, so block Gram-Schmidt with Cholesky QR is as exact, and works in place.
-    for first, stop in backend.workers.pieces(count, GRAM_BLOCK):
+    for first, stop in backend.workers.pieces(count, GRAM_BLOCK):  # block Gram-Schmidt with Cholesky QR, in place
         block, before = gaussian[first:stop, :], gaussian[:first, :]
         if first:
             block = block - (block @ xp.matrix_transpose(before)) @ before

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -25,11 +25,11 @@ from . import network
 from .clusterers import refuse_large_mixture
 from .plan import MIN_ROWS, VIEWS, checked_dimensions, checked_stages, refuse_beyond, refuse_others
 from .precision import relative_steps
-from .reducers import Chosen, Linear, projection_size
+from .reducers import Chosen, Linear, Projected, mean_of, projection_size
 from .result import CURVES, ReductionStudy
 from .scores import KEYWORDS, rand_indices, silhouette_seconds
 from .table import points_of, refilled, refuse_extremes, width_of
-from .views import CLUSTERS, METHODS, cluster_all, fit_reductions, views_of
+from .views import CLUSTERS, METHODS, Reduction, cluster_all, fit_reductions, projections_of, views_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -101,7 +101,7 @@ def reduction_study(
     if clusters:
         most = max(min(CLUSTERS[-1], n), len(dataset.classes) * ("clustering" in stages))
         refuse_large_mixture(most, shape, "reduce X first, or leave out the stages 'clustering' and 'network'")
-    test = np.zeros(0, np.int64)
+    train = test = np.zeros(0, np.int64)
     if "network" in stages:
         classifier = network.checked_classifier(classifier, settings.random_state)
         train, test = network.split(dataset.labels, settings.random_state)
@@ -110,14 +110,14 @@ def reduction_study(
     recorded = vars(settings) | {"stages": list(stages), "dimensions": sizes, "classifier": used}
 
     def work(dataset: Dataset, backend: Backend) -> ReductionStudy:
-        study = _Study(backend, dataset, sizes, settings, resources, runner.progress)
+        study = _Study(backend, dataset, sizes, settings, resources, runner.progress, X, train)
         tables = {"Views": study.overview()}
         if "reduction" in stages:
             tables |= study.curves(dataset.schema.coordinate_names())
         if "clustering" in stages:
             tables |= study.clustering()
         if "network" in stages:
-            tables["Network"] = study.network(classifier, X, train, test)
+            tables["Network"] = study.network(classifier, test)
         if "complexity" in stages:
             tables["Complexity"] = study.complexity(names)
             if "network" in stages:
@@ -139,6 +139,9 @@ class _Study:
     settings: Settings
     resources: Resources
     progress: Progress
+    X: Any
+    train: np.ndarray
+    """The network's training rows; none without that stage."""
 
     @cached_property
     def points(self) -> Array:
@@ -149,10 +152,26 @@ class _Study:
         return points
 
     @cached_property
-    def reductions(self) -> dict[str, Linear | Chosen]:
-        labels = self.dataset.labels if self.dataset.classes else None
+    def network_points(self) -> tuple[Array, Array, np.ndarray]:
+        """All rows, filled and scaled by the training rows alone; those rows; and their `relative_steps`."""
+        backend, dataset = self.backend, refilled(self.dataset, self.X, self.train)
+        points, unscaled = (points_of(backend, dataset, scale, self.train) for scale in (self.settings.scale, "none"))
+        refuse_extremes(backend, points, "correct the outlying rows, or leave out the stage 'network'")
+        known, unscaled = (backend.xp.take(rows, backend.asarray(self.train), axis=0) for rows in (points, unscaled))
+        return points, known, relative_steps(backend, unscaled)
+
+    @cached_property
+    def projections(self) -> list[Array]:
+        """The random projection of `points`, and of the network's."""
+        tables = [(self.points, self.points), *([self.network_points[:2]] if len(self.train) else [])]
+        centred = [points - mean_of(self.backend, known) for points, known in tables]
+        return projections_of(self.backend, centred, self.sizes.get("projection"), self.settings.random_state)
+
+    @cached_property
+    def reductions(self) -> dict[str, Reduction]:
+        labels, seed = self.dataset.labels if self.dataset.classes else None, self.settings.random_state
         steps = relative_steps(self.backend, points_of(self.backend, self.dataset, "none"))
-        return fit_reductions(self.backend, self.points, steps, labels, self.sizes, self.settings.random_state)
+        return fit_reductions(self.backend, self.points, steps, labels, self.sizes, seed, self.projections[0])
 
     @cached_property
     def views(self) -> dict[str, Array]:
@@ -166,6 +185,10 @@ class _Study:
             fitted, error = self.reductions.get(name), 0.0
             if isinstance(fitted, Linear):
                 error = float(xp.mean((self.points - fitted.mean - view @ fitted.mixing) ** 2))
+            elif isinstance(fitted, Projected):  # by Pythagoras
+                share = view.shape[1] / self.points.shape[1]
+                whole = float(xp.mean((self.points - mean_of(self.backend, self.points)) ** 2))
+                error = max(0.0, whole - share * float(xp.mean(view**2))) * (share < 1)
             elif fitted is not None:
                 error = fitted.curves["error"][fitted.size - 1]
             rule = "given" if name in self.sizes else RULES[name]
@@ -201,16 +224,12 @@ class _Study:
                 rows.append(row)
         return {"Silhouettes": _table(curves, "view", "method"), "Clusters": _table(rows, "view", "method")}
 
-    def network(self, classifier: Any, X: Any, train: np.ndarray, test: np.ndarray) -> pd.DataFrame:
-        backend, settings, labels = self.backend, self.settings, self.dataset.labels
-        dataset = refilled(self.dataset, X, train)
-        points, unscaled = (points_of(backend, dataset, scale, train) for scale in (settings.scale, "none"))
-        steps = relative_steps(backend, backend.xp.take(unscaled, backend.asarray(train), axis=0))
-        refuse_extremes(backend, points, "correct the outlying rows, or leave out the stage 'network'")
-        known = backend.xp.take(points, backend.asarray(train), axis=0)
-        seed, drawn = settings.random_state, cast(Linear, self.reductions["projection"])
-        reductions = fit_reductions(backend, known, steps, labels[train], self.sizes, seed, drawn)
-        inputs = network.inputs_of(backend, points, known, reductions, settings, self.progress.advance)
+    def network(self, classifier: Any, test: np.ndarray) -> pd.DataFrame:
+        backend, settings, labels, train = self.backend, self.settings, self.dataset.labels, self.train
+        (points, known, steps), seed = self.network_points, settings.random_state
+        fitted = fit_reductions(backend, known, steps, labels[train], self.sizes, seed, self.projections[1], False)
+        views = views_of(backend, points, fitted)
+        inputs = network.inputs_of(backend, views, backend.asarray(train), settings, self.progress.advance)
         scores, cores = {}, self.resources.n_jobs or usable_cores()
         targets = network.targets(self.dataset.classes, labels)
         for name, found in network.evaluate_all(classifier, inputs, targets, (train, test), cores):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -13,12 +14,14 @@ from gpucomplexity_backends import Array, Backend, to_host, transposed
 from ..options import Settings
 from . import reducers
 from .clusterers import Canonical, Mixture, fit_mixture, likeliest, nearest_centres, span_of
-from .reducers import Chosen, Linear
+from .reducers import Chosen, Linear, Projected
 from .scores import silhouettes
 
 METHODS = ("k-means", "mixture")
 CLUSTERS = range(2, 11)
 """The numbers of clusters that the silhouette chooses from."""
+
+Reduction = Linear | Chosen | Projected
 
 
 def fit_reductions(
@@ -28,28 +31,38 @@ def fit_reductions(
     labels: np.ndarray | None,
     sizes: Mapping[str, int],
     seed: int,
-    drawn: Linear | None = None,
-) -> dict[str, Linear | Chosen]:
+    projection: Array,
+    curves: bool = True,
+) -> dict[str, Reduction]:
     """Each reduction of `points`, by the name of its view. `steps` are their `relative_steps` before scaling.
 
-    A projection that was `drawn` with the same sizes and seed serves any points of its width.
+    `projection` is the `projected` view of the rows that `views_of` will be given. Its `curves` can be spared.
     """
     axes = reducers.principal_axes(backend, points)
-    if drawn is None or drawn.mean.shape != axes.mean.shape:
-        drawn = reducers.projection(backend, axes.mean, sizes.get("projection"), seed)
-    fitted: dict[str, Linear | Chosen] = {
+    fitted: dict[str, Reduction] = {
         "pca": reducers.pca(axes, sizes.get("pca")),
         "ica": reducers.ica(backend, points, axes, steps, sizes.get("ica"), seed)[0],
-        "projection": drawn._replace(mean=axes.mean, curves=reducers.projection_curves(backend, axes, seed)),
+        "projection": Projected(projection, reducers.projection_curves(backend, axes, seed) if curves else {}),
     }
     if labels is not None:
         fitted["tree"] = reducers.tree_selection(to_host(points), labels, sizes.get("tree"), seed)
     return fitted
 
 
-def views_of(backend: Backend, points: Array, reductions: Mapping[str, Linear | Chosen]) -> dict[str, Array]:
-    """Any rows under each reduction, and as they are."""
-    return {"original": points} | {name: fitted.transform(backend, points) for name, fitted in reductions.items()}
+def projections_of(backend: Backend, tables: Sequence[Array], size: int | None, seed: int) -> list[Array]:
+    """The `projected` view of each of some centred tables. Those of one width share the work on the matrix."""
+    if len({table.shape[1] for table in tables}) > 1:
+        return [reducers.projected(backend, table, size, seed) for table in tables]
+    views = reducers.projected(backend, backend.xp.concat(tables), size, seed)
+    return [views[first:stop, :] for first, stop in pairwise([0, *accumulate(table.shape[0] for table in tables)])]
+
+
+def views_of(backend: Backend, points: Array, reductions: Mapping[str, Reduction]) -> dict[str, Array]:
+    """The rows under each reduction, and as they are."""
+    return {"original": points} | {
+        name: fitted.view if isinstance(fitted, Projected) else fitted.transform(backend, points)
+        for name, fitted in reductions.items()
+    }
 
 
 class _Models(NamedTuple):

@@ -17,7 +17,8 @@ from sklearn.preprocessing import StandardScaler
 
 import gpucomplexity as gcx
 from gpucomplexity.study import ICA, PCA, STAGES, VIEWS, GaussianMixture, KMeans, RandomProjection
-from gpucomplexity_backends import select_backend
+from gpucomplexity.study.reducers import projected
+from gpucomplexity_backends import select_backend, to_host
 from support.samples import sample
 
 WINE, GRAPES = load_wine(return_X_y=True)
@@ -326,3 +327,24 @@ def test_a_group_leaves_out_the_measures_that_are_past_their_limit(monkeypatch):
     with pytest.warns(gcx.DataWarning, match="at most 20 rows"):
         table = gcx.reduction_study(X, y, stages="complexity", measures="lorena").tables["Complexity"]
     assert table.columns[table.isna().any()].tolist() == ["density", "cls_coef", "hubs"]
+
+
+@pytest.mark.parametrize(("rows", "size"), [(9, None), (9, 3), (400, 260), (9, 400)])
+def test_wide_rows_are_projected_as_by_the_qr_of_the_gaussian_matrix(backend, monkeypatch, rows, size):
+    monkeypatch.setattr("gpucomplexity.study.reducers.GRAM_BLOCK", 128)
+    points = np.random.default_rng(1).normal(size=(rows, 600))
+    q, r = np.linalg.qr(np.random.default_rng([5, 0, 1]).standard_normal((size or 300, 600)).T)
+    found = to_host(projected(backend, backend.asarray(points), size, 5))
+    np.testing.assert_allclose(found, points @ (q * np.sign(np.diag(r))), rtol=0, atol=1e-12)
+
+
+def test_a_wide_studys_projection_is_the_estimators(few_clusters):
+    x, y = sample("plain", 20, 520, classes=2)
+    study = gcx.reduction_study(x, y, stages=["reduction", "network"], scale="none", **QUICK)
+    train = np.setdiff1d(np.arange(20), study.test_rows)
+    whole, part = (RandomProjection().fit(rows) for rows in (x, x[train]))
+    error = np.mean((whole.inverse_transform(whole.transform(x)) - x) ** 2)
+    assert study.tables["Views"].loc["projection", "error"] == pytest.approx(error, rel=1e-12)
+    model = RidgeClassifier().fit(part.transform(x[train]), y[train])
+    accuracy = model.score(part.transform(x[study.test_rows]), y[study.test_rows])
+    assert study.tables["Network"].loc["projection", "test accuracy"] == accuracy
