@@ -76,7 +76,7 @@ class Batch:
         self.known: dict[Hashable, Any] = {}
         self.geometry: dict[Hashable, Any] = {}
         self._rows = None if rows is None else self.backend.asarray(rows, self.xp.int64)
-        self._whole = n_subsets == 1 and features is None and rows is None
+        self._whole = n_subsets == 1 and rows is None and self.features[0].tolist() == list(range(width))
         is_alone = n_subsets == 1 and self.backend.name == "numpy"
         self.is_sparse = is_alone and device_table.dataset.spared(self.n_rows, self.n_features)[0] > 0
         """Whether the coordinates are better held as `SparseRows`, which the backend then takes too."""

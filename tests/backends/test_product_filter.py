@@ -33,7 +33,8 @@ def filtering(request):
 
 
 def filter_of(backend, x):
-    return ProductFilter(backend, x, fit_scaling(backend, x[None], Norm()), 0)
+    scaling = fit_scaling(backend, x[None], Norm())
+    return ProductFilter(backend, x, scaling.centre[0], scaling.scale[0])
 
 
 def copy_bounds(tile, out):
@@ -108,6 +109,30 @@ def test_every_search_equals_the_oracle(filtering, kind):
 @pytest.mark.parametrize(("kind", "n", "d", "k"), [("clusters", 450, 26, 40), ("duplicated", 600, 33, 1)])
 def test_several_tiles_and_long_lists(filtering, kind, n, d, k):
     check_everything(filtering, kind, n, d, k)
+
+
+def nested(rng, n, d, spreads):
+    """Two clusters at each scale, within those of the scale before, and a few strays."""
+    x = sum(spread * rng.normal(size=(2, d))[rng.integers(0, 2, n)] for spread in spreads[:-1])
+    return x + spreads[-1] * rng.normal(size=(n, d)) * np.where(np.arange(n) % 97, 1, 1e3)[:, None]
+
+
+CROWDED = {
+    "tight": lambda rng, n, d: nested(rng, n, d, [1, 1e-5]),
+    "nested": lambda rng, n, d: nested(rng, n, d, [1, 1e-4, 1e-9]),
+    "whole_copies": lambda rng, n, d: nested(rng, n, d, [1e6, 0.4]).round()[rng.integers(0, n, n)],
+    "curve": lambda rng, n, d: (rng.integers(0, 2, (n, 1)) + rng.random((n, 1)) * 1e-3) ** np.arange(1, d + 1),
+}
+
+
+@pytest.mark.parametrize("kind", CROWDED)
+def test_crowded_queries_are_searched_about_a_nearer_centre(filtering, kind, monkeypatch):
+    sizes, recentred = [], ProductFilter.recentred
+    monkeypatch.setattr(ProductFilter, "recentred", lambda self, rows: sizes.append(len(rows)) or recentred(self, rows))
+    monkeypatch.setitem(KINDS, kind, CROWDED[kind])
+    check_everything(filtering, kind, 640, 19, 3)
+    assert sizes
+    assert min(sizes) < 400
 
 
 @pytest.mark.parametrize("kind", ["tied_copies", "tied", "duplicated", "clusters"])

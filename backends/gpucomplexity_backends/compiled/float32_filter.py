@@ -13,6 +13,8 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from ..arrays import sample_median
 from ..protocol import Array, Norm
 from .dialect import bits_of, f32, f64, fabs, i32, lift, sqrt, thread, threads, u64, unfused
@@ -77,7 +79,8 @@ class Packed:
 
     def joined(self, xp: Any, more: Packed) -> Packed:
         rounded = cache(lambda: [xp.concat(parts) for parts in zip(self.rounded(), more.rounded())])
-        return replace(self, x=xp.concat([self.x, more.x]), rounded=rounded)
+        padding = xp.broadcast_to(self.x[-1], (-len(self.x) % LEAF, self.x.shape[1]))
+        return replace(self, x=xp.concat([self.x, padding, more.x]), rounded=rounded)
 
 
 def form_of(norm: Norm) -> int:
@@ -128,17 +131,21 @@ def _largest_offset(first: int, stop: int, points: Array, centre: Array, radius:
 
 
 def pack(backend: CompiledBackend, points: Array, scaling: Float32Scaling) -> Packed:
-    """The points in both precisions. Each subset is padded to whole blocks with copies of its last row."""
+    """The points in both precisions. Each subset is padded to whole blocks with copies of its last row.
+
+    A lone subset on the host is padded in float32 only, which spares a copy of the table.
+    """
     xp = backend.xp
     batch, n, d = points.shape
-    if spare := -n % LEAF:
+    spare = -n % LEAF
+    if spare and (batch > 1 or xp is not np):
         points = xp.concat([points, xp.broadcast_to(points[:, -1:], (batch, spare, d))], axis=1)
-    x = xp.ascontiguousarray(points).reshape(-1, d)
+    x, count = xp.ascontiguousarray(points).reshape(-1, d), batch * (n + spare)
 
     @cache
     def rounded() -> tuple[Array, ...]:
-        out = xp.empty((len(x) // LEAF, d, LEAF), dtype=f32), xp.empty(len(x), dtype=f32), xp.empty(len(x), dtype=f32)
-        backend.launch(_pack, len(x), x, scaling.centre, scaling.scale, scaling.power, n + spare, *out, cost=2 * d)
+        out = xp.empty((count // LEAF, d, LEAF), dtype=f32), xp.empty(count, dtype=f32), xp.empty(count, dtype=f32)
+        backend.launch(_pack, count, x, scaling.centre, scaling.scale, scaling.power, n + spare, *out, cost=2 * d)
         return out
 
     return Packed(scaling, n + spare, x, rounded)
@@ -149,10 +156,10 @@ def _pack(
     blocks: Array, norms: Array, abs_error: Array,
 ) -> None:  # fmt: skip
     for row in range(first + thread(), stop, threads()):
-        b = row // width
+        b, source = row // width, min(row, i32(x.shape[0] - 1))
         total = f64(0)
         for f in range(x.shape[1]):
-            z = (x[row, f] - centre[b, f]) * scale[b]
+            z = (x[source, f] - centre[b, f]) * scale[b]
             blocks[row >> 5, f, row & 31] = f32(z)
             total += unfused(z, z) if power == 2 else fabs(z)
         norm = sqrt(total) if power == 2 else total

@@ -20,7 +20,8 @@ def by_group(backend: CompiledBackend, unique: UniquePoints, group: Array) -> Un
     xp, batch, numbers = backend.xp, len(unique.sizes), backend.arange(unique.count)
     keys = xp.where(unique.spans[:, FIRST] < unique.spans[:, STOP], group, PADDING_LABEL).reshape(batch, -1)
     order = (xp.argsort(keys, axis=1, stable=True) + backend.arange(batch)[:, None] * unique.width).ravel()
-    packed = pack(backend, unique.packed.x[order].reshape(batch, unique.width, -1), unique.packed.scaling)
+    x = unique.packed.x[xp.minimum(order, len(unique.packed.x) - 1)]
+    packed = pack(backend, x.reshape(batch, unique.width, -1), unique.packed.scaling)
     spans, renumbered = unique.spans[order], xp.empty(unique.count, dtype=i32)
     spans[:, PLACE], renumbered[order] = numbers, numbers
     boxes, axes = bounding_boxes(backend, packed, unique.sizes) if unique.boxes.size else (unique.boxes, unique.axes)

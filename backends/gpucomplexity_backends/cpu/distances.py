@@ -90,8 +90,8 @@ def farthest(backend: NumbaBackend, points: Array, first: Array, stop: Array, fl
     scaling = fit_scaling(backend, points, norm)
     out = np.repeat(floor[:, None], n, axis=1)
     if backend.prefers_products(n, d, scaling.form) and all(
-        farthest_by_products(backend, ProductFilter(backend, x, scaling, b), first[b], stop[b], out[b])
-        for b, x in enumerate(points)
+        farthest_by_products(backend, ProductFilter(backend, *subset), first[b], stop[b], out[b])
+        for b, subset in enumerate(zip(points, scaling.centre, scaling.scale))
     ):
         return out
     packed = pack(backend, points, scaling)

@@ -32,10 +32,10 @@ def _split_nodes(first: int, stop: int, points: Array, sizes: Array, centre: Arr
                 row = part[at] & ROW
                 bits = np.float64(column[row] - origin).view(np.int64)
                 part[at] = ((bits ^ ((bits >> 63) & 0x7FFFFFFFFFFFFFFF)) & ~ROW) | row
-            _select(part, size // 2)
+            select(part, size // 2)
 
 
-def _select(keys: Array, rank: int) -> None:
+def select(keys: Array, rank: int) -> None:
     """Bring the `rank` least of distinct keys to the front."""
     low, high = 0, len(keys)
     while low < rank < high:

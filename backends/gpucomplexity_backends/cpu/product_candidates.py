@@ -2,6 +2,7 @@
 
 A query keeps its k least upper bounds. The greatest of them is its threshold, and a point whose lower bound is
 within that becomes a candidate. Candidates get exact distances at the end, or sooner if too many gather.
+A query with too many, all far nearer to it than the centre is, is *crowded*: it is left for a finer filter.
 """
 
 from __future__ import annotations
@@ -10,13 +11,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..compiled.dialect import FAR, f32, i32
-from ..compiled.float32_filter import APPROX_FAR, to_approx
+from ..compiled.dialect import FAR, f32, i32, i64
+from ..compiled.float32_filter import APPROX_FAR, MIN_ABS_ERROR, to_approx
 from ..compiled.search import point_key
 from ..compiled.unique_points import PLACE
 from ..protocol import Array
 from .integer_product import COLUMNS, ROWS
+from .kdtree import select
+from .product_filter import SPARE_CANDIDATES
 from .product_tiles import (
+    LOW,
     SLACK,
     Operand,
     Sought,
@@ -26,11 +30,12 @@ from .product_tiles import (
     sought_columns,
     sweep,
 )
-from .simd import LANES, at_most, first_lane, greater, lesser, load, load_one, splat, store
+from .simd import LANES, at_most, first_lane, greater, lane_of, lesser, load, load_columns, load_one, splat, store
 
-SPARE_CANDIDATES = 96
-"""Room for a query's candidates, beyond 2k."""
 NEARLY_ONE = 0.99
+GENEROUS = 1.001
+"""Rounds a threshold up, past any error in it or in a length that is compared with it."""
+THRESHOLD, CROWDED_BELOW, REACH = range(3)
 
 
 class Exact(NamedTuple):
@@ -40,8 +45,8 @@ class Exact(NamedTuple):
     members: Array
     """With `spans`, what the tie rule needs, as in `UniquePoints`."""
     x: Array
-    start: int
-    """The number of the point that the columns' rounded rows begin with."""
+    points: Array
+    """int32: the number of the point behind each rounded row of the columns."""
     scale: float
     sign: float
     """-1 negates all distances, so that the farthest point is found."""
@@ -53,30 +58,39 @@ class Exact(NamedTuple):
 
 
 def find_nearest(
-    rows: Operand, numbers: Array, among: list[tuple[Operand, Sought]], k: int, exact: Exact, limit: Any = np.inf
-) -> None:
+    rows: Operand, numbers: Array, among: list[tuple[Operand, Sought]], k: int, exact: Exact, limit: Any = np.inf,
+    crowded_below: float = 0.0,
+) -> Array:  # fmt: skip
     """Fill the first k places in the empty lists of the queries `numbers`, whose rounded form is `rows`.
 
-    Among `rows` themselves, seeking must be mutual. Points beyond a query's `limit` may be left out.
+    Among `rows` themselves, seeking must be mutual. Points beyond a query's `limit` may be left out. A query is crowded
+    only with a threshold under `crowded_below` times its |z|^2. Returns for each the length within which its neighbours
+    lie if it is crowded, and otherwise 0.
     """
-    lists = _new_lists(rows, numbers.astype(i32), k, np.minimum(limit * exact.scale * exact.scale, APPROX_FAR))
+    limits = np.zeros((3, len(rows.padded)), f32)
+    limits[THRESHOLD] = rows.pad(
+        np.full(rows.count, np.minimum(limit * exact.scale * exact.scale, APPROX_FAR), f32), -np.inf
+    )
+    limits[CROWDED_BELOW] = crowded_below * rows.terms[LOW] if crowded_below else -np.inf
+    lists = _new_lists(numbers.astype(i32), k, limits)
     for columns, sought in among:
-        points = columns.index.astype(i32)
+        points = exact.points[columns.index]
         sweep(rows, columns, sought, gather_candidates, points, lists, tuple(exact), both=columns is rows)
     cost = (k + 2) * (50 + exact.x.shape[1] / 2)
     rows.backend.launch(_refine_all, rows.count, lists, tuple(exact), cost=cost)
+    return np.sqrt(limits[REACH, : rows.count], dtype=float) / exact.scale
 
 
-def _new_lists(rows: Operand, numbers: Array, k: int, limit: Array) -> tuple:
+def _new_lists(numbers: Array, k: int, limits: Array) -> tuple:
     """For each query: its number, threshold, least upper bounds, and candidates as (point, lower bound).
 
     The upper bounds ascend from place 1, after a minus infinity, so that one vector operation inserts among them.
     """
-    upper = np.full((rows.count, 1 + k + -k % LANES), APPROX_FAR)
+    upper = np.full((len(numbers), 1 + k + -k % LANES), APPROX_FAR)
     upper[:, 0] = -np.inf
-    threshold = rows.pad(np.full(rows.count, limit, f32), -np.inf)
-    found = np.empty((rows.count, 2 * k + SPARE_CANDIDATES, 2), i32)
-    return k, numbers, threshold, upper, np.zeros(rows.count, i32), found, found.view(f32)
+    found = np.empty((len(numbers), 2 * k + SPARE_CANDIDATES, 2), i32)
+    views = found, found.view(f32), found.view(i64)  # the last are keys, which order as positive bounds do
+    return k, numbers, limits[THRESHOLD], upper, np.zeros(len(numbers), i32), *views, limits
 
 
 def gather_candidates(tile: tuple, points: Array, lists: tuple, exact: tuple) -> None:
@@ -112,13 +126,17 @@ def gather_candidates(tile: tuple, points: Array, lists: tuple, exact: tuple) ->
 
 def _add_candidate(slot: int, point: int, low: float, high: float, lists: tuple, exact: tuple) -> None:
     """Note a candidate and its upper bound; or enter it at once, if only one whole number lies between its bounds."""
-    k, numbers, threshold, upper, counts, found, lows = lists
-    _, _, _, first, scale, _, is_whole, _, _, _ = exact
+    k, numbers, threshold, upper, counts, found, lows, _, limits = lists
+    _, _, _, _, scale, _, is_whole, _, _, _ = exact
     if is_whole and high - low < NEARLY_ONE * scale * scale:
-        _insert(numbers[slot], first + point, np.ceil(low / (scale * scale)) + 0.0, k, exact)  # never minus zero
+        _insert(numbers[slot], point, np.ceil(low / (scale * scale)) + 0.0, k, exact)  # never minus zero
         threshold[slot] = min(threshold[slot], _exact_threshold(numbers[slot], k, exact))
         return
     if counts[slot] == found.shape[1] and _prune(slot, lists) > (found.shape[1] + k) // 2:
+        if threshold[slot] < limits[CROWDED_BELOW, slot]:
+            limits[REACH, slot] = max(threshold[slot] * GENEROUS, MIN_ABS_ERROR**2)
+            threshold[slot], counts[slot] = -np.inf, 0
+            return
         _refine(slot, lists, exact)
     found[slot, counts[slot], 0], lows[slot, counts[slot], 1] = point, low
     counts[slot] += 1
@@ -130,7 +148,7 @@ def _add_candidate(slot: int, point: int, low: float, high: float, lists: tuple,
 
 def _prune(slot: int, lists: tuple) -> int:
     """Drop the candidates that the threshold has since passed. Returns how many are left."""
-    _, _, threshold, _, counts, found, lows = lists
+    _, _, threshold, _, counts, found, lows, _, _ = lists
     kept = 0
     for at in range(counts[slot]):
         point, low = found[slot, at, 0], lows[slot, at, 1]
@@ -147,26 +165,19 @@ def _refine_all(first: int, stop: int, lists: tuple, exact: tuple) -> None:
 
 def _refine(slot: int, lists: tuple, exact: tuple) -> None:
     """Move a query's candidates into its exact list, those of least bound first, until the rest cannot enter."""
-    k, numbers, threshold, _, counts, found, lows = lists
-    spans, _, x, start, _, sign, _, _, _, _ = exact
-    q, count = numbers[slot], _prune(slot, lists)
-    for at in range(1, count):
-        point, low = found[slot, at, 0], lows[slot, at, 1]
-        while at and lows[slot, at - 1, 1] > low:
-            found[slot, at, 0], lows[slot, at, 1] = found[slot, at - 1, 0], lows[slot, at - 1, 1]
-            at -= 1
-        found[slot, at, 0], lows[slot, at, 1] = point, low
-    for at in range(0, count, 4):
-        if lows[slot, at, 1] > threshold[slot]:
-            break
-        last = count - 1
-        a, b = start + found[slot, at, 0], start + found[slot, min(at + 1, last), 0]
-        c, d = start + found[slot, min(at + 2, last), 0], start + found[slot, min(at + 3, last), 0]
-        distances = _four_distances(x[spans[q, PLACE]], x[a], x[b], x[c], x[d])
-        for which in range(min(4, count - at)):
-            _insert(q, start + found[slot, at + which, 0], sign * distances[which], k, exact)
+    k, numbers, threshold, _, _, found, lows, keys, _ = lists
+    spans, _, x, _, _, sign, _, _, _, _ = exact
+    q, count, wanted = numbers[slot], _prune(slot, lists), (k + 9) & -8
+    while count:
+        select(keys[slot, :count, 0], wanted)
+        for at in range(0, min(count, wanted), 8):
+            points = found[slot, at : min(at + 8, count), 0]
+            distances = _eight_distances(x, spans[q, PLACE], points)
+            for lane, point in enumerate(points):
+                _insert(q, point, sign * lane_of(distances, lane), k, exact)
+                lows[slot, at + lane, 1] = np.inf
         threshold[slot] = min(threshold[slot], _exact_threshold(q, k, exact))
-    counts[slot] = 0
+        count, wanted = _prune(slot, lists), 8 if count < 32 else 32
 
 
 def _exact_threshold(q: int, k: int, exact: tuple) -> float:
@@ -176,13 +187,18 @@ def _exact_threshold(q: int, k: int, exact: tuple) -> float:
     return to_approx(last - NEARLY_ONE * (is_whole and sign < 0), scale, 2) if last < FAR else APPROX_FAR
 
 
-def _four_distances(point: Array, a: Array, b: Array, c: Array, d: Array) -> Any:
-    """Exact distances. Each is one chain of additions, so four take hardly longer than one."""
-    to_a = to_b = to_c = to_d = 0.0
-    for f in range(len(point)):
-        to_a, to_b = to_a + (point[f] - a[f]) ** 2, to_b + (point[f] - b[f]) ** 2
-        to_c, to_d = to_c + (point[f] - c[f]) ** 2, to_d + (point[f] - d[f]) ** 2
-    return to_a, to_b, to_c, to_d
+def _eight_distances(x: Array, row: int, others: Array) -> Any:
+    """A row's exact distances to up to eight others. Each must be one chain of additions, so each gets a lane."""
+    d, total = x.shape[1], splat(0.0)
+    for f in range(0, d - 7, 8):
+        for at, column in enumerate(load_columns(x, others, f)):
+            side = load_one(x, row * d + f + at) - column
+            total = total + side * side
+    for at, column in enumerate(load_columns(x, others, d - 8)):
+        if at >= 8 - d % 8:
+            side = load_one(x, row * d + d - 8 + at) - column
+            total = total + side * side
+    return total
 
 
 def _insert(q: int, point: int, distance: float, k: int, exact: tuple) -> None:

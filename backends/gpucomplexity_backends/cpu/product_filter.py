@@ -20,8 +20,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..arrays import sample_median
 from ..compiled.dialect import f32, i32
-from ..compiled.float32_filter import EPS, LEAF, MIN_ABS_ERROR, Float32Scaling
+from ..compiled.float32_filter import EPS, LEAF, MIN_ABS_ERROR
 from ..protocol import Array
 from .integer_product import DOT_LANES
 from .jit import compiled
@@ -44,6 +45,12 @@ DIRECT_TERMS_PER_CYCLE = 12
 """The same for differences in float32."""
 PAIR_CYCLES, LEAF_CYCLES = 0.7, 45
 """Beside the arithmetic: to check one pair's bound, and for a walk to reach one leaf."""
+SPARE_CANDIDATES = 96
+"""Room for a query's candidates, beyond 2k."""
+CROWDED = 1 / 8
+"""The share of a row's |z|^2 within which its candidates must lie for a nearer centre to help."""
+CROWD_CYCLES, LEADER_CYCLES = 15_000, 3e6
+"""To gather a crowded query's candidates twice, and to set up a search about a nearer centre."""
 
 
 @dataclass(frozen=True)
@@ -69,29 +76,37 @@ class ProductFilter:
     If the points have a k-d tree, its (nodes, features, 2) `boxes` tell what a walk would cost instead.
     """
 
-    def __init__(
-        self, backend: NumbaBackend, points: Array, scaling: Float32Scaling, b: int, boxes: Array = ()
-    ) -> None:
+    def __init__(self, backend: NumbaBackend, points: Array, centre: Array, scale: float, boxes: Array = ()) -> None:
         self.backend, self.points, self._boxes = backend, np.ascontiguousarray(points), boxes
-        self.centre, self.scale = scaling.centre[b], float(scaling.scale[b])
+        self.centre, self.scale = centre, float(scale)
         self._rounded: dict[str, Rounded] = {}
-        self._costs: dict[str | None, float] = {}
+        self._costs: dict[str | None, tuple[float, float]] = {}
+
+    def recentred(self, rows: Array) -> ProductFilter:
+        """The filter of some of the points, about their own centre."""
+        points = self.points.take(rows, axis=0)
+        return ProductFilter(self.backend, points, sample_median(np, points[None])[0].copy(), self.scale)
 
     @cached_property
     def is_whole(self) -> bool:
         """Whether all features are whole numbers. Then so are distances, and bounds closer than 1 give them exactly."""
         return is_whole(self.points)
 
-    def rounded(self, k: int = 1, coarse: bool = True) -> Rounded | None:
+    def rounded(self, k: int = 1, coarse: bool = True, recentres: bool = False) -> Rounded | None:
         """The points in the precision that finds k neighbours soonest; or None, if plain differences do.
 
-        Work that has close calls far from a row's neighbours should not allow the `coarse` 8 bits.
+        Work that has close calls far from a row's neighbours should not allow the `coarse` 8 bits. A search that
+        `recentres` for crowded queries can afford more of those.
         """
-        costs = self._costs = self._costs or self._estimate_costs(k)
-        precision = self.backend.precision or min(costs, key=lambda p: costs[p] if coarse or p != "int8" else np.inf)
-        if precision and precision not in self._rounded:
+        self._costs = self._costs or self._estimate_costs(k)
+        costs = {p: both[recentres] for p, both in self._costs.items() if coarse or p != "int8"}
+        precision = self.backend.precision or min(costs, key=costs.__getitem__)
+        return self.in_precision(precision) if precision else None
+
+    def in_precision(self, precision: str) -> Rounded:
+        if precision not in self._rounded:
             self._rounded[precision] = self._round(self.points, precision)
-        return self._rounded[precision] if precision else None
+        return self._rounded[precision]
 
     def round_like(self, rounded: Rounded, x: Array) -> Rounded:
         """Other rows, in a form that can be multiplied with the `rounded` points."""
@@ -113,23 +128,30 @@ class ProductFilter:
         low, slack = (squares - error).astype(f32), (2 * error).astype(f32)
         return Rounded(values, step.astype(f32), low, slack, total.astype(i32), typical_error)
 
-    def _estimate_costs(self, k: int) -> dict[str | None, float]:
-        """Cycles for one row's search in each precision: its products, its candidates, and their exact distances."""
+    def _estimate_costs(self, k: int) -> dict[str | None, tuple[float, float]]:
+        """Cycles for one row's search in each precision, without recentring and with it.
+
+        They are those of its products, its candidates and their exact distances.
+        """
         n, d = self.points.shape
-        sample, found = self.points[np.arange(SAMPLE) * n // SAMPLE], np.empty((SAMPLE, n))
-        self.backend.launch(_sample_distances, n, self.points, sample, found, cost=d)
-        kth = np.partition(found, min(k, n - 1), axis=1)[:, min(k, n - 1), None]
+        sample = self.points[np.arange(SAMPLE) * n // SAMPLE]
+        found = sample_distances(self.backend, self.points, np.arange(n), sample)
+        kth = np.partition(found, min(k, n - 1), axis=1)[:, min(k, n - 1)]
 
-        def within(margin: Array) -> float:
-            return np.count_nonzero(found <= kth + margin) / SAMPLE
+        def within(margin: Array) -> Array:
+            return np.count_nonzero(found <= (kth + margin)[:, None], axis=1)
 
-        walk = min(n * d / DIRECT_TERMS_PER_CYCLE, self._leaves_within(sample, kth) * (LEAF_CYCLES + 4 * d))
-        costs: dict[str | None, float] = {None: walk + within(kth * 1e-5) * (4 * d + 100)}
+        walk = min(n * d / DIRECT_TERMS_PER_CYCLE, self._leaves_within(sample, kth[:, None]) * (LEAF_CYCLES + 4 * d))
+        costs: dict[str | None, tuple[float, float]] = {None: (walk + within(kth * 1e-5).mean() * (4 * d + 100),) * 2}
         for precision in TERMS_PER_CYCLE if DOT_LANES else ["float32"]:
-            slack = self._round(sample, precision).slack[:, None].astype(float) / self.scale / self.scale
-            products = n / 2 * (d / TERMS_PER_CYCLE[precision] + PAIR_CYCLES)
-            exact = 0 if slack.max() < 0.4 and self.is_whole else 2 * d + 100
-            costs[precision] = products + within(2 * slack) * 200 + within(slack) * exact
+            rounded = self._round(sample, precision)
+            slack, squares = (values.astype(float) / self.scale / self.scale for values in (rounded.slack, rounded.low))
+            pair, candidates = d / TERMS_PER_CYCLE[precision] + PAIR_CYCLES, within(2 * slack)
+            exact = 0 if slack.max() < 0.4 and self.is_whole else d + 100
+            direct = candidates * 200 + within(slack) * exact
+            crowded = (candidates > 2 * k + SPARE_CANDIDATES) & (kth + slack < CROWDED * squares)
+            again = CROWD_CYCLES + 2 * k * exact + candidates * pair + (n * d / 4 + LEADER_CYCLES) / candidates
+            costs[precision] = n / 2 * pair + direct.mean(), n / 2 * pair + np.where(crowded, again, direct).mean()
         return costs
 
     def _leaves_within(self, sample: Array, kth: Array) -> float:
@@ -188,9 +210,16 @@ def _centred(x: Array, i: int, f: int, centre: Array) -> Any:
     return load_first(x, i * d + f, d - f) - load_first(centre, f, d - f)
 
 
-def _sample_distances(first: int, stop: int, x: Array, sample: Array, found: Array) -> None:
+def sample_distances(backend: NumbaBackend, x: Array, rows: Array, sample: Array) -> Array:
+    """(SAMPLE, rows): squared distances from a `sample` to some rows of x, summed in any order."""
+    found = np.empty((SAMPLE, len(rows)))
+    backend.launch(_sample_distances, len(rows), x, rows.astype(i32), sample, found, cost=x.shape[1])
+    return found
+
+
+def _sample_distances(first: int, stop: int, x: Array, rows: Array, sample: Array, found: Array) -> None:
     for j in range(first, stop):
-        point = x[j]
+        point = x[rows[j]]
         for s in range(0, SAMPLE, 4):
             t0 = t1 = t2 = t3 = splat(0.0)
             for f in range(0, len(point), 8):

@@ -14,7 +14,8 @@ from ..compiled.search import Search, new_lists
 from ..compiled.unique_points import PLACE, STOP, UniquePoints
 from ..protocol import Array
 from .product_candidates import Exact, find_nearest
-from .product_filter import ProductFilter, is_whole
+from .product_crowds import crowds
+from .product_filter import CROWDED, ProductFilter, Rounded, is_whole
 from .product_tiles import Operand, Sought
 
 if TYPE_CHECKING:
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 
 LATER_NEIGHBOURS = 2
 """What a search under a bound finds. It ignores the bound, so that the next rounds of a tree need no full pass."""
+MAX_DEPTH = 3
+"""How often crowded queries are searched again about a nearer centre."""
 FEW_QUERIES = 0.125
 """A share of the points. For fewer queries, a k-d tree that is there anyway is quicker than laying out a product."""
 
@@ -30,43 +33,68 @@ def filter_of(backend: NumbaBackend, unique: UniquePoints, b: int) -> ProductFil
     """The filter of subset b's points, which all searches among them share."""
     packed, start = unique.packed, b * unique.width
     if b not in packed.derived:
-        points = packed.x[start : start + unique.sizes[b]]
-        packed.derived[b] = ProductFilter(backend, points, packed.scaling, b, unique.boxes[b])
+        points, scaling = packed.x[start : start + unique.sizes[b]], packed.scaling
+        packed.derived[b] = ProductFilter(backend, points, scaling.centre[b], scaling.scale[b], unique.boxes[b])
     return packed.derived[b]
 
 
 def product_search(backend: NumbaBackend, unique: UniquePoints, search: Search, b: int) -> bool:
     """Answer subset b's queries. False if a walk would be quicker, and nothing was done."""
     k = min(search.near.shape[1], LATER_NEIGHBOURS) if len(search.bound) else search.near.shape[1]
-    points, start, todo = filter_of(backend, unique, b), b * unique.width, search.todo[b, : search.counts[b]]
-    if (unique.boxes.size and len(todo) < FEW_QUERIES * unique.sizes[b]) or (rounded := points.rounded(k)) is None:
+    points, todo = filter_of(backend, unique, b), search.todo[b, : search.counts[b]]
+    numbers = np.arange(b * unique.width, b * unique.width + unique.sizes[b], dtype=i32)
+    if unique.boxes.size and len(todo) < FEW_QUERIES * len(numbers):
         return False
-    todo, x = todo[np.argsort(search.group[todo], kind="stable")], unique.packed.x
-    places, group = unique.spans[todo, PLACE] - start, search.group[start : start + unique.sizes[b]]
+    # A search for other groups may pass over a query's whole cluster, and then a nearer centre is no help.
+    groups = np.sort(search.group[numbers])
+    first, stop = (np.searchsorted(groups, search.group[todo], end) for end in ("left", "right"))
+    depth = MAX_DEPTH if search.alike or (stop - first).max() <= 1 else 0
+    if (rounded := points.rounded(k, recentres=depth > 0)) is None:
+        return False
+    todo = todo[np.argsort(search.group[todo], kind="stable")]
+    _search_among(unique, search, todo, k, points, rounded, numbers, depth)
+    search.floor[todo - search.base] = search.dist[todo - search.base, k - 1]
+    return True
+
+
+def _search_among(
+    unique: UniquePoints, search: Search, todo: Array, k: int, points: ProductFilter, rounded: Rounded, numbers: Array,
+    depth: int,
+) -> None:  # fmt: skip
+    """Fill the lists of the queries `todo`, sorted by group, from the `points` that have these ascending `numbers`."""
+    backend, x, group, rows = points.backend, unique.packed.x, search.group[numbers], unique.spans[todo, PLACE]
     search.near[todo - search.base], search.dist[todo - search.base] = -1, FAR
 
     # Of the queries that lie on one point, one is paired both ways. Queries from outside the table lie on none.
     paired, owner = np.zeros(len(todo), bool), np.full(len(group), -1)
-    if places[0] >= len(group):
-        outside, places = x[places + start], np.arange(len(todo))
+    if rows[0] >= unique.count:
+        outside, places = x[rows], np.arange(len(todo))
         queries, whole = points.round_like(rounded, outside), points.is_whole and is_whole(outside)
     else:
-        queries, whole, owner[places] = rounded, points.is_whole, np.arange(len(todo))
+        queries, whole, places = rounded, points.is_whole, np.searchsorted(numbers, rows)
+        owner[places] = np.arange(len(todo))
         paired[owner[owner >= 0]] = True
     mutual, others = Operand(backend, rounded, places[paired]), np.flatnonzero(owner < 0)
     sides = mutual, Operand(backend, rounded, others[np.argsort(group[others], kind="stable")])
     lists = search.base, search.near, search.dist
-    exact = Exact(unique.spans, unique.members, x, start, points.scale, 1.0, whole, *lists)
+    exact, reach = (
+        Exact(unique.spans, unique.members, x, numbers, points.scale, 1.0, whole, *lists),
+        np.empty(len(todo)),
+    )
 
-    def sought(numbers: Array, columns: Operand) -> Sought:
-        first, stop = (np.searchsorted(group[columns.index], search.group[numbers], end) for end in ("left", "right"))
+    def sought(asking: Array, columns: Operand) -> Sought:
+        first, stop = (np.searchsorted(group[columns.index], search.group[asking], end) for end in ("left", "right"))
         return Sought(first, stop, bool(search.alike))
 
-    for rows, numbers in (mutual, todo[paired]), (Operand(backend, queries, places[~paired]), todo[~paired]):
-        if len(numbers):
-            find_nearest(rows, numbers, [(side, sought(numbers, side)) for side in sides if side.count], k, exact)
-    search.floor[todo - search.base] = search.dist[todo - search.base, k - 1]
-    return True
+    for operand, part in (mutual, paired), (Operand(backend, queries, places[~paired]), ~paired):
+        if operand.count:
+            among = [(side, sought(todo[part], side)) for side in sides if side.count]
+            reach[part] = find_nearest(operand, todo[part], among, k, exact, crowded_below=CROWDED * (depth > 0))
+
+    for crowd, near in crowds(backend, x, numbers, rows, reach):
+        local = points.recentred(near)
+        finer = local.rounded(k, recentres=depth > 1) or local.in_precision("float32")
+        _search_among(unique, search, todo[crowd], k, local, finer, numbers[near], depth - 1)
 
 
 def farthest_by_products(backend: NumbaBackend, points: ProductFilter, first: Array, stop: Array, out: Array) -> bool:
@@ -78,7 +106,9 @@ def farthest_by_products(backend: NumbaBackend, points: ProductFilter, first: Ar
     rows, lists = Operand(backend, rounded, every, -1.0), new_lists(backend, len(out), 1)[:2]
     lists[1][:] = FAR
     columns = rows if sought.is_mutual() else Operand(backend, rounded, every, -1.0)
-    exact = Exact(spans, np.zeros(1, i32), points.points, 0, points.scale, -1.0, points.is_whole, 0, *lists)
+    exact = Exact(
+        spans, np.zeros(1, i32), points.points, every.astype(i32), points.scale, -1.0, points.is_whole, 0, *lists
+    )
     find_nearest(rows, every, [(columns, sought)], 1, exact, limit=-out)
     np.maximum(out, -exact.dist[:, 0], out=out)
     return True

@@ -19,7 +19,7 @@ from ..protocol import Array
 from .integer_product import COLUMNS, ROWS, UNSIGNED_OFFSET, multiply_int8, multiply_int16
 from .jit import compiled
 from .product_filter import Rounded
-from .simd import LANES, aligned, load, load_one, mul_add, splat, store
+from .simd import LANES, aligned, load, load_columns, load_one, mul_add, splat, store
 
 if TYPE_CHECKING:
     from . import NumbaBackend
@@ -65,12 +65,17 @@ class Operand:
 
 def _pack_panels(first: int, stop: int, words: Array, index: Array, flip: int, panels: Array) -> None:
     """Gather and transpose the rows `index` into panels, with the bits of `flip` inverted."""
+    width = words.shape[1]
     for panel in range(first, stop):
-        for low in range(0, words.shape[1], LANES):
-            for c in range(COLUMNS):
-                some = words[index[panel * COLUMNS + c], low : low + LANES]
-                for w in range(len(some)):
-                    panels[panel, np.uint64(low + w), c] = some[w] ^ flip
+        for c in range(0, COLUMNS, LANES):
+            rows = index[panel * COLUMNS + c :]
+            for low in range(0, width if width >= LANES else 0, LANES):
+                at = min(low, width - LANES)
+                for w, column in enumerate(load_columns(words, rows, at)):
+                    store(panels, (panel * width + at + w) * COLUMNS + c, column ^ splat(flip))
+            for w in range(0 if width >= LANES else width):
+                for lane in range(LANES):
+                    panels[panel, w, c + lane] = words[rows[lane], w] ^ flip
 
 
 class Sought(NamedTuple):

@@ -2,7 +2,7 @@
 
 Numba vectorises simple loops but cannot keep a tile of sums in registers. These intrinsics emit LLVM's
 portable vector instructions, which become AVX-512, AVX2 or NEON as the machine has them. `+`, `-` and `*`
-work on vectors of floats. Comparisons give a mask: an integer with one bit for each lane.
+work on vectors of floats, and `^` on integers. Comparisons give a mask: an integer with one bit for each lane.
 """
 
 from __future__ import annotations
@@ -53,8 +53,9 @@ def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: An
     return builder.bitcast(builder.gep(data, [offset]), vector.as_pointer())
 
 
-def _shuffle(builder: Any, vector: Any, lanes: list[int]) -> Any:
-    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), lanes))
+def _shuffle(builder: Any, vector: Any, lanes: list[int], second: Any = None) -> Any:
+    picks = ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), lanes)
+    return builder.shuffle_vector(vector, second or vector, picks)
 
 
 def spread(builder: Any, value: Any, lanes: int) -> Any:
@@ -123,6 +124,40 @@ def load_one(_: Any, array: Any, offset: Any) -> Any:
         return spread(builder, builder.load(builder.gep(data, [args[1]])), Vector(array.dtype).lanes)
 
     return Vector(array.dtype)(array, types.int64), emit
+
+
+@intrinsic
+def load_columns(_: Any, array: Any, rows: Any, column: Any) -> Any:
+    """A transposed square of a C-contiguous matrix: vector c holds `column` + c of each of the `rows`.
+
+    If there are fewer rows than lanes, the last is repeated.
+    """
+    vector = Vector(array.dtype)
+    lanes, whole = range(vector.lanes), ir.IntType(64)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        listed, square = context.make_array(rows)(context, builder, args[1]), []
+        last = builder.sub(builder.extract_value(listed.shape, 0), whole(1))
+        width = builder.extract_value(context.make_array(array)(context, builder, args[0]).shape, 1)
+        for lane in map(whole, lanes):
+            at = builder.select(builder.icmp_signed("<", lane, last), lane, last)
+            row = builder.load(cgutils.get_item_pointer(context, builder, rows, listed, [at]))
+            offset = builder.add(builder.mul(context.cast(builder, row, rows.dtype, types.int64), width), args[2])
+            square.append(builder.load(_address(context, builder, array, args[0], offset), align=4))
+        for bit in (1 << at for at in range(vector.lanes.bit_length() - 1)):  # exchange one bit of row and lane
+            for r in (r for r in lanes if not r & bit):
+                pair = square[r], square[r | bit]
+                for half in (0, bit):
+                    picks = [(c & ~bit | half) + (vector.lanes if c & bit else 0) for c in lanes]
+                    square[r | half] = _shuffle(builder, pair[0], picks, pair[1])
+        return context.make_tuple(builder, signature.return_type, square)
+
+    return types.UniTuple(vector, vector.lanes)(array, rows, types.int64), emit
+
+
+@intrinsic
+def lane_of(_: Any, vector: Any, lane: Any) -> Any:
+    return _emits(vector.dtype(vector, types.int64), ir.IRBuilder.extract_element)
 
 
 @intrinsic
@@ -267,3 +302,4 @@ def _define(symbol: Callable, instruction: Callable) -> None:
 _define(operator.add, ir.IRBuilder.fadd)
 _define(operator.sub, ir.IRBuilder.fsub)
 _define(operator.mul, ir.IRBuilder.fmul)
+_define(operator.xor, ir.IRBuilder.xor)
