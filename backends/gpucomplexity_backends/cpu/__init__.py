@@ -100,9 +100,9 @@ class NumbaBackend(CompiledBackend):
         return features >= 12 and self.orders(rows, features, form)
 
     def neighbours_kept(self, unique: UniquePoints) -> int:
-        # Each costs about a seventh of a search with few features, and more where distances tie.
+        # Side by side they cost little. Otherwise each costs a seventh of a search, and more where distances tie.
         features = unique.packed.x.shape[1]
-        return 2 if features <= 3 else 3 if features <= 10 or unique.duplicates else 4
+        return 7 if features <= 3 else 5 if features <= 6 else 3 if features <= 10 or unique.duplicates else 4
 
     group_distances = group_distances.group_distances
     split_nodes = kdtree.split_nodes

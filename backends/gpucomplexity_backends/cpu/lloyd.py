@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..compiled import lloyd as common
-from ..compiled.dialect import f32, i32
+from ..compiled.dialect import f32, i32, u32, u64
 from ..compiled.float32_filter import APPROX_FAR, EPS, LEAF, SQUARES
 from ..compiled.kdtree import tree_order
 from ..compiled.lloyd import GENEROUS, end_iteration, move_centre, nearest_centre
@@ -22,6 +22,7 @@ from ..protocol import Array, Grid, Runs
 from .jit import compiled
 from .simd import (
     LANES,
+    aligned,
     at_most,
     blend,
     count_lanes,
@@ -30,6 +31,7 @@ from .simd import (
     greater,
     lesser,
     load,
+    load_first,
     root,
     splat,
     store,
@@ -45,7 +47,10 @@ WORK_PER_CALL = 4e9
 MANY_CLUSTERS = 64
 WORTH_ORDERING = 50_000
 """Rows. A tree's order gained 15 % on 100,000 x 5, and nothing on 20,000."""
-BEST, SECOND = range(2)
+CHUNK = 8
+"""Blocks that are ranked before any of their rows moves, so that the processor overlaps them."""
+NEW, OLD = range(2)
+BEST, SECOND, ABS_ERROR = range(3)
 """What is noted of a row: its two least float32 distances, or with few clusters the total shift that unsettles it."""
 
 
@@ -74,8 +79,10 @@ def _run(backend: NumbaBackend, grid: Grid, centres: Array, n_iter: Array) -> Ru
     crowded = max(1, min(LEAF, ranking // (2 * d + 25 + ranking // LEAF)))
 
     def run(first: int, stop: int) -> None:
-        lists = np.empty(packed.width // LEAF + 1, i32), np.empty(packed.width + LEAF, i32), np.empty(k, i32)
-        scratch = np.zeros((1, d, LEAF), f32), np.zeros((1, 3, LEAF), f32), np.zeros((2, LEAF), i32)
+        lists = np.empty(packed.width // LEAF + 1, u32), np.empty(packed.width + LEAF, u32), np.empty(k, i32)
+        gathered = aligned((CHUNK, d, LEAF), f32), aligned((3, CHUNK * LEAF), f32), aligned((2, CHUNK * LEAF), i32)
+        parts = grid.limbs.shape[2]
+        scratch = *gathered, np.zeros((CHUNK, 2), np.int64), aligned((k + 1, parts + -parts % 8)), np.zeros(k + 1)
         while compiled(iterate)(first, stop, data, held, lists, scratch, crowded, max(1, int(WORK_PER_CALL / work))):
             backend.workers.check()
 
@@ -88,38 +95,50 @@ def iterate(
 ) -> bool:
     """Up to `max_iter` iterations of each run. Returns whether any run is unfinished."""
     _, centres, approx, sums, n_iter, shift, total_shift, _ = held
+    whole, loose, _ = lists
+    gained, joined = scratch[4:]
     unfinished = False
     for run in range(first, stop):
+        b = run // data[5]
         for _ in range(max_iter):
             if n_iter[run, 0] >= n_iter[run, 1]:
                 break
-            blocks, rows = list_unsettled(run, data, held, lists, crowded)
-            changed = assign(run, data, held, lists, scratch, blocks, rows)
+            n_whole, n_loose = list_unsettled(run, b, data, held, lists, crowded)
+            changed, at = False, 0
+            while at < n_whole + n_loose:
+                in_place = at < n_whole
+                count = min(CHUNK, n_whole - at) if in_place else min(CHUNK * LEAF, n_whole + n_loose - at)
+                listed = whole[at : at + count] if in_place else loose[at - n_whole : at - n_whole + count]
+                rank_rows(run, b, listed, in_place, data, held, scratch)
+                changed, at = move_rows(run, b, listed, in_place, data, held, scratch) | changed, at + count
             for c in range(centres.shape[1]):
+                for f in range(sums.shape[2] - 1):
+                    sums[run, c, f], gained[c + 1, f] = sums[run, c, f] + gained[c + 1, f], 0
+                sums[run, c, -1], joined[c + 1] = sums[run, c, -1] + joined[c + 1], 0
                 shift[run, c] = np.sqrt(move_centre(sums, centres, approx, run, c, 0, 1)) * GENEROUS
             end_iteration(n_iter, shift, total_shift, run, changed)
         unfinished |= n_iter[run, 0] < n_iter[run, 1]
     return unfinished
 
 
-def list_unsettled(run: int, data: tuple, held: tuple, lists: tuple, crowded: int) -> tuple[int, int]:
+def list_unsettled(run: int, b: int, data: tuple, held: tuple, lists: tuple, crowded: int) -> tuple[int, int]:
     """List the rows that might change cluster. Returns how many whole blocks were listed, and how many loose rows."""
-    blocks, abs_error, caps, _, limbs, restarts = data
+    blocks, abs_error, caps, _, limbs, _ = data
     labels, _, approx, _, n_iter, shift, total_shift, notes = held
-    whole, loose, movers = lists
-    (_, k, d), width = approx.shape, labels.shape[1]
-    n_whole = n_loose = n_movers = 0
+    (_, k, d), width, n, movers = approx.shape, labels.shape[1], limbs.shape[1], lists[2]
+    counts, n_movers = (u32(0), u32(0)), 0
+    if k < MANY_CLUSTERS:
+        now = splat(f32(total_shift[run] * GENEROUS))
+        for at in range(0, width, LEAF):
+            low, high = load(notes, run * width + at), load(notes, run * width + at + LANES)
+            counts = _list_rows(at, at_most(low, now) | at_most(high, now) << LANES, n, crowded, lists, counts)
+        return np.int64(counts[0]), np.int64(counts[1])
     for c in range(k):
         movers[n_movers] = c
         n_movers += shift[run, c] > 0
-    now = splat(f32(total_shift[run] * GENEROUS))
     for at in range(0, width, LEAF):
-        noted, row = run * notes.shape[1] * width + at, run // restarts * width + at
-        if k < MANY_CLUSTERS:
-            unsettled = at_most(load(notes, noted), now) | at_most(load(notes, noted + LANES), now) << LANES
-        elif n_iter[run, 0] == 0 or 2 * n_movers > k:
-            unsettled = -1
-        else:
+        noted, row, unsettled = run * 2 * width + at, b * width + at, (1 << LEAF) - 1
+        if n_iter[run, 0] and 2 * n_movers <= k:
             low, high = _recall(notes, noted, labels, run, at), _recall(notes, noted + LANES, labels, run, at + LANES)
             for m in range(0, n_movers, 2):
                 c, e = movers[m], movers[min(m + 1, n_movers - 1)]
@@ -128,42 +147,54 @@ def list_unsettled(run: int, data: tuple, held: tuple, lists: tuple, crowded: in
                 high = _update(_update(high, found[1], c), found[3], e)
             unsettled = _note_distances(notes, noted, width, low, load(abs_error, row), d)
             unsettled |= _note_distances(notes, noted + LANES, width, high, load(abs_error, row + LANES), d) << LANES
-        unsettled &= lanes_below(limbs.shape[1] - at)
-        whole[n_whole] = at
-        n_whole += count_lanes(unsettled) >= crowded
-        unsettled = unsettled if count_lanes(unsettled) < crowded else 0
-        while unsettled:
-            loose[n_loose] = at + first_lane(unsettled)
-            n_loose, unsettled = n_loose + 1, unsettled & (unsettled - 1)
-    return n_whole, n_loose
+        counts = _list_rows(at, unsettled, n, crowded, lists, counts)
+    return np.int64(counts[0]), np.int64(counts[1])
 
 
-def assign(run: int, data: tuple, held: tuple, lists: tuple, scratch: tuple, n_whole: int, n_loose: int) -> bool:
-    """Give each listed row to its nearest centre. Returns whether any moved."""
-    blocks, abs_error, caps, x, limbs, restarts = data
-    labels, centres, approx, sums, _, _, total_shift, notes = held
-    whole, loose, _ = lists
-    gathered, spare, choices = scratch
-    (_, k, d), (_, n, parts), width, b = approx.shape, limbs.shape, labels.shape[1], run // restarts
-    now, changed = splat(f32(total_shift[run] / GENEROUS)), False
-    for item in range(n_whole + (n_loose + LEAF - 1) // LEAF):
-        in_place, listed = item < n_whole, (item - n_whole) * LEAF
+def _list_rows(at: int, rows: int, n: int, crowded: int, lists: tuple, counts: tuple) -> tuple[int, int]:
+    """List the block at `at` or, if they are few, its `rows`. The first three take no branch."""
+    (whole, loose, _), (n_whole, n_loose) = lists, counts
+    if at + LEAF > n:
+        rows &= lanes_below(n - at)
+    count, whole[n_whole] = count_lanes(rows), at
+    if count >= crowded:
+        return u32(n_whole + 1), n_loose
+    for place in range(3):
+        loose[u32(n_loose + place)], rows = at + first_lane(rows), rows & (rows - 1)
+    while rows:
+        place += 1
+        loose[u32(n_loose + place)], rows = at + first_lane(rows), rows & (rows - 1)
+    return n_whole, u32(n_loose + count)
+
+
+def rank_rows(run: int, b: int, listed: Array, in_place: bool, data: tuple, held: tuple, scratch: tuple) -> None:
+    """Rank the centres for a chunk of whole blocks, or of loose rows, and take new notes of them.
+
+    The scratch gets each row's choice, and for each block the masks of the rows to move and of the close calls.
+    """
+    blocks, abs_error, caps, x, limbs, _ = data
+    labels, _, approx, _, _, _, total_shift, notes = held
+    gathered, spare, choices, masks, _, _ = scratch
+    (_, k, d), n, width = approx.shape, limbs.shape[1], labels.shape[1]
+    for place in range(0 if in_place else len(listed)):
+        row, at = u64(b * width + listed[place]), u64(place)
+        spare[ABS_ERROR, at], choices[OLD, at] = abs_error[row], labels[run, listed[place]]
+        for f in range(d):
+            gathered[at >> u64(5), f, at & u64(31)] = x[row, f]
+
+    now = splat(f32(total_shift[run] / GENEROUS))
+    for item in range(len(listed) if in_place else (len(listed) + LEAF - 1) >> 5):
         if in_place:
-            at = whole[item]
-            count, source, block = min(LEAF, n - at), blocks, (b * width + at) >> 5
+            at = np.int64(listed[item])
+            count, source, block = n - at, blocks, (b * width + at) >> 5
             abs_errors = load(abs_error, block * LEAF), load(abs_error, block * LEAF + LANES)
             olds = load(labels, run * width + at), load(labels, run * width + at + LANES)
-            target, noted, step = notes, run * notes.shape[1] * width + at, width
+            target, noted, step = notes[run], at, width
         else:
-            at, count, source, block = 0, min(LEAF, n_loose - listed), gathered, 0
-            for lane in range(count):
-                i = loose[listed + lane]
-                spare[0, 0, lane], choices[1, lane] = abs_error[b * width + i], labels[run, i]
-                for f in range(d):
-                    gathered[0, f, lane] = x[b * width + i, f]
-            abs_errors, olds = (load(spare, 0), load(spare, LANES)), (load(choices, LEAF), load(choices, LEAF + LANES))
-            target, noted, step = spare, LEAF, LEAF
-
+            count, source, block = len(listed) - item * LEAF, gathered, item
+            target, noted, step = spare, item * LEAF, CHUNK * LEAF
+            abs_errors = load(spare, ABS_ERROR * step + noted), load(spare, ABS_ERROR * step + noted + LANES)
+            olds = load(choices, OLD * step + noted), load(choices, OLD * step + noted + LANES)
         low, high = rank_centres(source, block, approx, run, caps)
         if k < MANY_CLUSTERS:
             close = _note_expiry(target, noted, now, low, abs_errors[0], d)
@@ -171,35 +202,38 @@ def assign(run: int, data: tuple, held: tuple, lists: tuple, scratch: tuple, n_w
         else:
             close = _note_distances(target, noted, step, low, abs_errors[0], d)
             close |= _note_distances(target, noted + LANES, step, high, abs_errors[1], d) << LANES
-        for lane in range(0 if in_place else count):
-            notes[run, BEST, loose[listed + lane]] = spare[0, 1 + BEST, lane]
-            if k >= MANY_CLUSTERS:
-                notes[run, SECOND, loose[listed + lane]] = spare[0, 1 + SECOND, lane]
+        same = equal(low[2], olds[0]) | equal(high[2], olds[1]) << LANES
+        masks[item, 0], masks[item, 1] = (close | ~same) & lanes_below(count), close
+        store(choices, item * LEAF, low[2])
+        store(choices, item * LEAF + LANES, high[2])
 
-        to_move = (close | ~(equal(low[2], olds[0]) | equal(high[2], olds[1]) << LANES)) & lanes_below(count)
-        store(choices, 0, low[2])
-        store(choices, LANES, high[2])
+    for note in range(0 if in_place else notes.shape[1]):
+        for place, row in enumerate(listed):
+            notes[run, note, row] = spare[note, place]
+
+
+def move_rows(run: int, b: int, listed: Array, in_place: bool, data: tuple, held: tuple, scratch: tuple) -> bool:
+    """Give each ranked row to its nearest centre, and count it in what that has `gained`. Returns whether any moved."""
+    (_, _, _, x, limbs, _), labels, centres, (_, _, choices, masks, gained, joined) = data, held[0], held[1], scratch
+    (_, n, parts), width, changed = limbs.shape, labels.shape[1], False
+    for item in range(len(listed) if in_place else (len(listed) + LEAF - 1) >> 5):
+        to_move = masks[item, 0]
         while to_move:
-            lane = first_lane(to_move)
-            i, to_move = at + lane if in_place else loose[listed + lane], to_move & (to_move - 1)
-            label = nearest_centre(x, b * width + i, centres, run) if close >> lane & 1 else choices[0, lane]
-            old, labels[run, i] = labels[run, i], label
-            if label != old:
+            lane, to_move = first_lane(to_move), to_move & (to_move - 1)
+            i = u32(listed[item] + lane) if in_place else listed[u32(item * LEAF + lane)]
+            label = choices[NEW, u32(item * LEAF + lane)]
+            if masks[item, 1] >> lane & 1:
+                label = nearest_centre(x, b * width + i, centres, run)
+            source, target, labels[run, i] = u32(labels[run, i] + 1), u32(label + 1), label  # 0 is for no cluster
+            if source != target:
                 changed = True
-                add_row(sums, (run * k + label) * (parts + 1), limbs, (b * n + i) * parts, 1.0)
-                if old >= 0:
-                    add_row(sums, (run * k + old) * (parts + 1), limbs, (b * n + i) * parts, -1.0)
+                joined[source] -= 1
+                joined[target] += 1
+                for f in range(0, parts, 8):
+                    values = load_first(limbs, (b * n + i) * parts + f, parts - f)
+                    store(gained, source * gained.shape[1] + f, load(gained, source * gained.shape[1] + f) - values)
+                    store(gained, target * gained.shape[1] + f, load(gained, target * gained.shape[1] + f) + values)
     return changed
-
-
-def add_row(sums: Array, at: int, limbs: Array, row: int, sign: float) -> None:
-    """Add a row to a cluster's sums and size, or with a `sign` of -1 take it away."""
-    width = limbs.shape[2]
-    for f in range(0, width - 7, 8):
-        store(sums, at + f, load(sums, at + f) + load(limbs, row + f) * splat(sign))
-    for f in range(width & 7):
-        sums.flat[at + (width & -8) + f] += limbs.flat[row + (width & -8) + f] * sign
-    sums.flat[at + width] += sign
 
 
 def rank_centres(blocks: Array, block: int, approx: Array, run: int, caps: Array) -> tuple:

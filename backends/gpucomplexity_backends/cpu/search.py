@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..compiled.dialect import FAR, f32, i32
-from ..compiled.float32_filter import APPROX_FAR, LEAF
+from ..compiled.float32_filter import APPROX_FAR, LEAF, SQUARES
 from ..compiled.kdtree import levels_for
 from ..compiled.search import Search, first_threshold, geometry, group_runs, sole_group
 from ..compiled.unique_points import PLACE, UniquePoints
@@ -20,14 +20,19 @@ from ..protocol import Array
 from .jit import compiled
 from .kdtree import near_child, next_node
 from .neighbour_lists import begin, finish, offer
+from .packet_lists import MAX_POINTS, begin_packet, new_packet_lists, offer_points, packet_threshold, settle
 from .product_search import product_search
-from .simd import LANES, at_most, blend, equal, first_lane, greater, least_lane, lesser, load, load_one, splat, store
+from .simd import LANES, aligned, at_most, blend, count_lanes, equal, first_lane, greater, least_lane, lesser, load, load_one, splat, store
 from .tile import add_term, lanes_below, tile
 
 if TYPE_CHECKING:
     from . import NumbaBackend
 
 THRESHOLD, ABS_ERROR = range(2)
+SIDE_BY_SIDE_FEATURES = 10
+"""With more, most leaves concern few of a packet's queries."""
+CREDIT = 64
+"""A packet that `packet_lists` mostly leaves unsettled costs some of this, and without any they are seldom tried."""
 
 
 def search(backend: NumbaBackend, unique: UniquePoints, search: Search) -> None:
@@ -51,8 +56,8 @@ def _search_by_walk(backend: NumbaBackend, unique: UniquePoints, search: Search)
 
     def run(first: int, stop: int) -> None:
         scratch = (
-            np.zeros((d, LANES), f32), np.zeros((2, LANES), f32), np.zeros(LANES, i32), np.zeros(LANES),
-            np.zeros((LANES, LEAF), f32),
+            aligned((d, LANES), f32), aligned((2, LANES), f32), aligned((LANES,), i32), np.zeros(LANES),
+            aligned((LANES, LEAF), f32), new_packet_lists(search.near.shape[1]),
         )  # fmt: skip
         queries = search.todo, search.counts, packets
         compiled(walk)(first, stop, queries, tree, points, wanted, lists, geometry(unique), scratch)
@@ -65,82 +70,153 @@ def walk(
     first: int, stop: int, queries: tuple, tree: tuple, points: tuple, wanted: tuple, lists: tuple,
     exact: tuple, scratch: tuple,
 ) -> None:  # fmt: skip
-    """An item is a packet of queries, which goes depth first through the tree, the nearer child first."""
+    """An item is a packet of queries. With few features it first tries `packet_lists`, while that mostly succeeds."""
     todo, counts, packets = queries
-    boxes, axes, levels, sizes, width = tree
-    blocks, abs_error, scale, approx_caps, form = points
-    group, runs, alike, bound = wanted
+    _, _, _, sizes, width = tree
+    blocks, abs_error, scale, _, _ = points
+    group, _, _, bound = wanted
     base, near, approx, dist, floor = lists
-    spans, members, x, caps, power = exact
-    packet, state, own, limit, values = scratch
-    d = blocks.shape[1]
+    spans, _, x, caps, power = exact
+    packet, state, own, limit, _, side_by_side = scratch
+    d, credit = blocks.shape[1], CREDIT
     for item in range(first, stop):
         b, start = item // packets, item % packets * LANES
-        count = min(LANES, counts[b] - start)
-        if count <= 0:
+        if start >= counts[b]:
             continue
-        for lane in range(count):
-            q = todo[b, start + lane]
+        asking = todo[b, start : min(start + LANES, counts[b])]
+        for lane in range(LANES):
+            q = asking[min(lane, len(asking) - 1)]
             place = spans[q, PLACE]
             for f in range(d):
                 packet[f, lane] = blocks[place >> 5, f, place & 31]
-            own[lane], limit[lane] = group[q], bound[group[q]] if len(bound) else FAR
-            state[ABS_ERROR, lane] = abs_error[place]
-            state[THRESHOLD, lane] = first_threshold(limit[lane], scale[b], abs_error[place], d, power)
-            begin(q - base, near, approx, dist)
+            own[lane], state[ABS_ERROR, lane] = group[q], abs_error[place]
 
-        own_leaf = (spans[todo[b, start], PLACE] - b * width) >> 5
-        node, trail, height = 1, 1, levels
-        while node:
-            leaf = (node << height) - (1 << levels)
-            sole = sole_group(group, runs, b * width, sizes[b], leaf, height)
-            active = 0 if sole == -2 else lanes_below(count)
-            if sole >= 0:
-                active &= equal(load(own, 0), splat(sole)) ^ (alike - 1)
-            if active and boxes.size:
-                active &= at_most(box_gaps(boxes, b, node, packet, approx_caps, form), load(state, THRESHOLD * LANES))
-            if active and height:
-                height, trail = height - 1, 2 * trail
-                if boxes.size:
-                    node = near_child(boxes, b, node, axes[b, node], packet[axes[b, node], count >> 1])
-                else:
-                    node = 2 * node + (own_leaf >> height & 1)
-                continue
+        left, own_leaf = lanes_below(len(asking)), (spans[asking[0], PLACE] - b * width) >> 5
+        credit = min(credit + 1, CREDIT)
+        if d <= SIDE_BY_SIDE_FEATURES and not len(bound) and 2 * counts[b] >= sizes[b] and credit > 0:
+            if _walk_side_by_side(b, left, own_leaf, near.shape[1], tree, points, wanted, scratch):
+                for lane, q in enumerate(asking):
+                    threshold, error, slot = state[THRESHOLD, lane], state[ABS_ERROR, lane], q - base
+                    sure = settle(side_by_side, lane, threshold, q, b, error, scale[b], near[slot], dist[slot], exact)
+                    left, floor[slot] = left ^ sure << lane, dist[slot, -1]
+            credit += LANES // 2 - count_lanes(left) - LANES * (count_lanes(left) > LANES // 2)
+        if not left:
+            continue
 
-            block = b * (width >> 5) + leaf
-            hit = block_distances(blocks, block, packet, active, state, approx_caps, b, form, values)
-            while hit:
-                lane = first_lane(hit)
-                hit &= hit - 1
-                q, mine = todo[b, start + lane], splat(own[lane])
-                same = equal(load(group, block * LEAF), mine) | equal(load(group, block * LEAF + LANES), mine) << 16
-                found = within(values, lane, state[THRESHOLD, lane]) & (same ^ (alike - 1))
-                found &= lanes_below(sizes[b] - leaf * LEAF)
-                while found:
-                    at = nearest_of(values, lane, found)
-                    threshold = offer(
-                        values[lane, at], block * LEAF + at, q, state[ABS_ERROR, lane], q - base, near, approx,
-                        dist, spans, members, x, caps, power,
-                    )  # fmt: skip
-                    state[THRESHOLD, lane] = min(state[THRESHOLD, lane], threshold)
-                    found &= within(values, lane, threshold) & ~(1 << at)
+        for lane, q in enumerate(asking):
+            if left >> lane & 1:
+                limit[lane] = bound[group[q]] if len(bound) else FAR
+                state[THRESHOLD, lane] = first_threshold(limit[lane], scale[b], state[ABS_ERROR, lane], d, power)
+                begin(q - base, near, approx, dist)
+        _walk_one_by_one(b, left, own_leaf, asking, tree, points, wanted, lists, exact, scratch)
+        for lane, q in enumerate(asking):
+            if left >> lane & 1:
+                least = finish(q, limit[lane], q - base, near, dist, floor, spans, x, caps, power)
+                if len(bound) and least < bound[own[lane]]:
+                    bound[own[lane]] = least  # racing threads may leave a looser bound, which is still one
+
+
+def _descend(
+    b: int, lanes: int, own_leaf: int, position: tuple, tree: tuple, points: tuple, wanted: tuple, scratch: tuple
+) -> tuple:
+    """Go on, depth first and the nearer child first, to the next leaf that any of the `lanes` cannot rule out.
+
+    A position is as for `next_node`. Returns that leaf's number, those lanes (none at the end), and the next position.
+    """
+    boxes, axes, levels, sizes, width = tree
+    (_, _, _, approx_caps, form), (group, runs, alike, _) = points, wanted
+    packet, state, own, _, _, _ = scratch
+    node, trail, height = position
+    while node:
+        leaf = (node << height) - (1 << levels)
+        sole = sole_group(group, runs, b * width, sizes[b], leaf, height)
+        active = 0 if sole == -2 else lanes
+        if sole >= 0:
+            active &= equal(load(own, 0), splat(sole)) ^ (alike - 1)
+        if active and boxes.size:
+            active &= at_most(box_gaps(boxes, b, node, packet, approx_caps, form), load(state, THRESHOLD * LANES))
+        if not active:
             node, trail, height = next_node(node, trail, height)
+        elif not height:
+            return leaf, active, next_node(node, trail, height)
+        else:
+            height, trail = height - 1, 2 * trail
+            if boxes.size:
+                node = near_child(boxes, b, node, axes[b, node], packet[axes[b, node], count_lanes(lanes) >> 1])
+            else:
+                node = 2 * node + (own_leaf >> height & 1)
+    return 0, 0, (node, trail, height)
 
-        for lane in range(count):
-            q = todo[b, start + lane]
-            least = finish(q, limit[lane], q - base, near, dist, floor, spans, x, caps, power)
-            if len(bound) and least < bound[own[lane]]:
-                bound[own[lane]] = least  # racing threads may leave a looser bound, which is still one
+
+def _walk_side_by_side(
+    b: int, lanes: int, own_leaf: int, k: int, tree: tuple, points: tuple, wanted: tuple, scratch: tuple
+) -> bool:
+    """Fill the `packet_lists`. False if too many points entered."""
+    (_, _, levels, sizes, width), (group, _, alike, _), (packet, state, own, _, values, lists) = tree, wanted, scratch
+    (blocks, _, _, approx_caps, form), position, entered = points, (1, 1, levels), 0
+    begin_packet(lists)
+    store(state, THRESHOLD * LANES, packet_threshold(lists, k))
+    while entered <= MAX_POINTS:
+        leaf, active, position = _descend(b, lanes, own_leaf, position, tree, points, wanted, scratch)
+        if not active:
+            return True
+        block, chosen = b * (width >> 5) + leaf, 0
+        hit = block_distances(blocks, block, packet, active, state, approx_caps, b, form, values)
+        while hit:
+            lane, hit = first_lane(hit), hit & (hit - 1)
+            chosen |= within(values, lane, state[THRESHOLD, lane])
+        if chosen:
+            chosen &= lanes_below(sizes[b] - leaf * LEAF)
+            entered = offer_points(lists, entered, block, chosen, packet, points, b, group, load(own, 0), alike)
+            store(state, THRESHOLD * LANES, packet_threshold(lists, k))
+    return False
+
+
+def _walk_one_by_one(
+    b: int, lanes: int, own_leaf: int, asking: Array, tree: tuple, points: tuple, wanted: tuple, lists: tuple,
+    exact: tuple, scratch: tuple,
+) -> None:  # fmt: skip
+    """Fill the `neighbour_lists` of the queries in these `lanes`."""
+    (_, _, levels, sizes, width), (group, _, alike, _), (packet, state, own, _, values, _) = tree, wanted, scratch
+    (blocks, _, _, approx_caps, form), (base, near, approx, dist, _) = points, lists
+    spans, members, x, caps, power = exact
+    position = (1, 1, levels)
+    while True:
+        leaf, active, position = _descend(b, lanes, own_leaf, position, tree, points, wanted, scratch)
+        if not active:
+            return
+        block = b * (width >> 5) + leaf
+        hit = block_distances(blocks, block, packet, active, state, approx_caps, b, form, values)
+        while hit:
+            lane = first_lane(hit)
+            hit &= hit - 1
+            q, mine = asking[lane], splat(own[lane])
+            same = equal(load(group, block * LEAF), mine) | equal(load(group, block * LEAF + LANES), mine) << 16
+            found = within(values, lane, state[THRESHOLD, lane]) & (same ^ (alike - 1))
+            found &= lanes_below(sizes[b] - leaf * LEAF)
+            while found:
+                at = nearest_of(values, lane, found)
+                threshold = offer(
+                    values[lane, at], block * LEAF + at, q, state[ABS_ERROR, lane], q - base, near, approx,
+                    dist, spans, members, x, caps, power,
+                )  # fmt: skip
+                state[THRESHOLD, lane] = min(state[THRESHOLD, lane], threshold)
+                found &= within(values, lane, threshold) & ~(1 << at)
 
 
 def box_gaps(boxes: Array, b: int, node: int, packet: Array, caps: Array, form: int) -> Array:
     """The float32 distance from each of a packet's 16 points to the nearest point of a node's box."""
-    d = len(packet)
+    if form == SQUARES:  # a constant form lets the compiler take the branches out of the loop
+        return _box_gaps(boxes, b, node, packet, caps, SQUARES)
+    return _box_gaps(boxes, b, node, packet, caps, form)
+
+
+def _box_gaps(boxes: Array, b: int, node: int, packet: Array, caps: Array, form: int) -> Array:
+    d, total = len(packet), splat(f32(0))
     at = (b * boxes.shape[1] + node) * d * 2
-    total = zero = splat(f32(0))
     for f in range(d):
         z = load(packet, f * LANES)
-        side = greater(greater(load_one(boxes, at + 2 * f) - z, z - load_one(boxes, at + 2 * f + 1)), zero)
+        side = z - lesser(greater(z, load_one(boxes, at + 2 * f)), load_one(boxes, at + 2 * f + 1))
         total = add_term(total, side, load_one(caps, b * d + f), form)
     return total
 

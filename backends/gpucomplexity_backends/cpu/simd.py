@@ -101,16 +101,16 @@ def load(_: Any, array: Any, offset: Any) -> Any:
 
 @intrinsic
 def load_first(_: Any, array: Any, offset: Any, count: Any) -> Any:
-    """The `count` values at a flat `offset`, from 1 to a whole vector, and then zeros. It reads no others."""
+    """Up to `count` floats at a flat `offset`, and then zeros. It reads no others."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        data = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
-        vector = context.get_value_type(Vector(array.dtype))(None)
-        for lane in map(ir.IntType(64), range(vector.type.count)):
-            inside = builder.icmp_signed("<", lane, args[2])
-            value = builder.load(builder.gep(data, [builder.select(inside, lane, lane.type(0))]))
-            vector = builder.insert_element(vector, builder.select(inside, value, value.type(0)), lane)
-        return vector
+        vector, address = Vector(array.dtype), _address(context, builder, array, *args[:2])
+        lanes = ir.Constant(ir.VectorType(args[2].type, vector.lanes), list(range(vector.lanes)))
+        inside, zeros = builder.icmp_signed("<", lanes, spread(builder, args[2], vector.lanes)), address.type.pointee(None)
+        operands = address, ir.IntType(32)(4), inside, zeros
+        signature = ir.FunctionType(zeros.type, [operand.type for operand in operands])
+        name = f"llvm.masked.load.v{vector.lanes}f{array.dtype.bitwidth}.p0"
+        return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), operands)
 
     return Vector(array.dtype)(array, types.int64, types.int64), emit
 
@@ -273,6 +273,18 @@ def blend(_: Any, mask: Any, then: Any, otherwise: Any) -> Any:
         return builder.select(builder.bitcast(flags, ir.VectorType(ir.IntType(1), then.lanes)), *choices)
 
     return _emits(then(types.int64, then, then), emit)
+
+
+@intrinsic
+def with_last_bits(_: Any, a: Any, bits: Any, number: Any) -> Any:
+    """float32 values, each with its last `bits` replaced by a `number` that fits them."""
+
+    def emit(builder: Any, values: Any, *scalars: Any) -> Any:
+        count, last = (spread(builder, builder.trunc(value, ir.IntType(32)), a.lanes) for value in scalars)
+        kept = builder.shl(builder.lshr(builder.bitcast(values, last.type), count), count)
+        return builder.bitcast(builder.or_(kept, last), values.type)
+
+    return _emits(a(a, types.int64, types.int64), emit)
 
 
 @intrinsic
