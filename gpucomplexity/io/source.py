@@ -113,7 +113,9 @@ def to_utf8(raw: bytes, encoding: str | None) -> bytes:
     found = UnicodeDammit(raw, user_encodings=[encoding] if encoding else ["utf-8", "cp1252", "latin-1"])
     if encoding and len(found.tried_encodings) > 1:
         raise InputError(f"cannot be read with encoding {shown(encoding)}; name another (--encoding)")
-    text = (found.unicode_markup or "").encode(errors="replace").removesuffix(b"\x1a")
+    decoded = found.unicode_markup or ""
+    is_unchanged = found.original_encoding == "utf-8" and len(decoded) == len(raw)  # a copy takes a fifth of a read
+    text = (raw if is_unchanged else decoded.encode(errors="replace")).removesuffix(b"\x1a")
     if re.match(rb"\0?([\t-\r -\xff]\0){4}", text):
         raise InputError("it seems to be UTF-16 without a byte-order mark; give --encoding utf-16-le or utf-16-be")
     if (at := text.find(b"\0")) >= 0:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from ..arrays import pick, transposed
+from ..arrays import pick, reduce_rows, transposed
 from ..protocol import Array, Backend, Norm, Rows
 from .radius_counts import length_of
+
+MANY_ENDS, PROBES = 4096, 16
+"""With so many rows that may end the diameter, it pays to measure a few in full."""
 
 
 def diameter(backend: Backend, rows: Rows, norm: Norm) -> Array:
@@ -26,6 +29,11 @@ def diameter(backend: Backend, rows: Rows, norm: Norm) -> Array:
     to_beat = length_of(xp, known, norm)[:, None] * (1 - 1e-9)  # far more than rounding can take from the radii
     may_end = rows.is_first & (radius + xp.max(radius, axis=1, keepdims=True) >= to_beat)
     count = int(xp.max(xp.count_nonzero(may_end, axis=1)))
+    if count > MANY_ENDS:  # rows of few values lie in the corners of their box, and often in two opposite ones
+        known = xp.maximum(known, reduce_rows(xp, xp.max, backend.distances(points[:, :PROBES, :], columns, norm)))
+        low, high = xp.min(columns, axis=2)[:, None, :], xp.max(columns, axis=2, keepdims=True)
+        if bool(xp.all(known >= backend.distances(low, high, norm)[:, 0, 0])):
+            return known
     ends = xp.argsort(xp.astype(~may_end, xp.int8), axis=1, stable=True)[:, :count]
     radius = backend.take_rows(xp.where(may_end, radius, -xp.inf), ends)
     order = xp.argsort(-radius, axis=1, stable=False)

@@ -19,7 +19,7 @@ from .sparse_matrix import SparseMatrix
 
 TILES_PER_STACK = 8
 """Small blocks are stacked until they fill this many tiles, which hides the cost of each call."""
-LARGE_BLOCK = 4096
+LARGE_BLOCK = 2048
 """From so many rows, the host holds no dense matrix of floats for a block."""
 SAME_EIGENVALUE = 1e-11
 """Relative. It is well above rounding, so that every backend sees the same ties."""

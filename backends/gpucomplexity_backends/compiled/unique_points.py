@@ -63,9 +63,9 @@ class UniquePoints:
 
 
 def find_unique_points(
-    backend: CompiledBackend, points: Array, unique_id: Array, scaling: Float32Scaling
+    backend: CompiledBackend, points: Array, unique_id: Array, scaling: Float32Scaling, searched: bool = True
 ) -> UniquePoints:
-    """One point for each value of (batch, n) `unique_id`."""
+    """One point for each value of (batch, n) `unique_id`. Unless they will be `searched`, they get no k-d tree."""
     xp = backend.xp
     batch, n, d = points.shape
     sizes = (unique_id.max(axis=1) + 1).astype(i32)
@@ -82,7 +82,7 @@ def find_unique_points(
     else:
         starts = xp.empty((batch, 0), dtype=xp.int64)
 
-    if backend.orders(most, d, scaling.form):
+    if searched and backend.orders(most, d, scaling.form):
         order = tree_order(backend, points, sizes, scaling, width=most + -most % LEAF)
         points = backend.take_rows(points, order)
     else:
@@ -92,7 +92,7 @@ def find_unique_points(
     backend.launch(_point_spans, len(spans), order, starts, sizes, n, packed.width, spans, numbers, cost=3)
     inverse = backend.take_rows(numbers, keys >> bits) if duplicates else numbers
     no_tree = xp.empty((batch, 0, d, 2), dtype=f32), xp.empty((batch, 0), dtype=i32)
-    tree = bounding_boxes(backend, packed, sizes) if backend.prefers_tree(most, d) else no_tree
+    tree = bounding_boxes(backend, packed, sizes) if searched and backend.prefers_tree(most, d) else no_tree
     return UniquePoints(packed, sizes, spans, members.ravel(), duplicates, inverse, *tree)
 
 

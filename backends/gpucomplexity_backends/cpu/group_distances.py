@@ -34,7 +34,7 @@ def group_distances(backend: NumbaBackend, points: Array, groupings: Array) -> t
     (n, d), cells = points.shape, cells_of(backend, points, groupings)
     out = np.empty((2, *groupings.shape))
     if d >= max(WIDE, len(cells.sizes)):  # so the sums of all rows take no more room than the points
-        sums = _sums_by_products(backend, cells)
+        sums = _sums_by_products(backend, np.ascontiguousarray(points), cells)
         put_all_means(backend, cells, sums, 0, out)
         return both_means(backend, out)
 
@@ -97,10 +97,10 @@ def _add_row(cell: Any, squares: Any, j: int, groups: Array, ends: Array, sums: 
     return a, b, c, d
 
 
-def _sums_by_products(backend: NumbaBackend, cells: Cells) -> Array:
+def _sums_by_products(backend: NumbaBackend, x: Array, cells: Cells) -> Array:
     """(groups, rows). Each tile above the diagonal adds to the sums of its rows and of its columns."""
-    x, n = cells.points, len(cells.points)
-    centred = x - sample_median(np, x[None])
+    centred, n = cells.points, len(x)
+    centred -= sample_median(np, centred[None])
     squares = np.vecdot(centred, centred)
     members, sums = np.zeros((2, len(cells.sizes), n))
     members[cells.groups, np.arange(n)[:, None]] = 1
@@ -108,7 +108,7 @@ def _sums_by_products(backend: NumbaBackend, cells: Cells) -> Array:
     def add_tile(i: int, j: int) -> Array:
         rows, columns = slice(i, i + SIDE), slice(j, j + SIDE)
         lengths = centred[rows] @ centred[columns].T
-        compiled(_to_lengths)(lengths, x, squares, i, j)
+        compiled(_to_lengths)(lengths, x, cells.order, squares, i, j)
         if i != j:
             sums[:, columns] += members[:, rows] @ lengths
         return members[:, columns] @ lengths.T
@@ -118,7 +118,7 @@ def _sums_by_products(backend: NumbaBackend, cells: Cells) -> Array:
     return sums
 
 
-def _to_lengths(products: Array, x: Array, squares: Array, top: int, left: int) -> None:
+def _to_lengths(products: Array, x: Array, order: Array, squares: Array, top: int, left: int) -> None:
     """Turn a tile of products into Euclidean lengths in place, and measure anew those that cancellation spoils.
 
     The error of ``a.a + b.b - 2 a.b`` is at most (2 d + 8) roundoffs of ``a.a + b.b``.
@@ -134,7 +134,7 @@ def _to_lengths(products: Array, x: Array, squares: Array, top: int, left: int) 
             n_unsure += unsure
         for j in range(len(lengths) if n_unsure else 0):
             if lengths[j] < 0:
-                lengths[j] = _length(x, top + i, left + j)
+                lengths[j] = _length(x, order[top + i], order[left + j])
 
 
 def _length(x: Array, i: int, j: int) -> float:

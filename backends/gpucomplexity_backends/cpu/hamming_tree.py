@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..compiled.boruvka import put_edge
+from ..compiled.boruvka import put_edge, spanning_tree
 from ..compiled.dialect import i32, u32
-from ..compiled.float32_filter import term
+from ..compiled.float32_filter import caps_of, fit_scaling, term
 from ..compiled.search import point_key
 from ..compiled.union_find import find_root
-from ..compiled.unique_points import UniquePoints
-from ..protocol import Array
+from ..compiled.unique_points import UniquePoints, find_unique_points
+from ..protocol import Array, Edges, Norm, Rows
 from .jit import compiled
 
 if TYPE_CHECKING:
@@ -34,19 +34,36 @@ FEW_POINTS = 256
 """A search among so few takes less than setting up a table."""
 
 
-def join_binary_points(backend: NumbaBackend, unique: UniquePoints, edge_key: Array, edge_dist: Array) -> Array | None:
-    """As `compiled.boruvka.join_points`; or None, unless all features have two values, equally far apart."""
-    scaling, d = unique.packed.scaling, unique.packed.x.shape[1]
-    if d > MAX_BITS or unique.sizes.min() < max(FEW_POINTS, MIN_DENSITY * 2**d):
+class _TooFarApartError(Exception):
+    """Some points have no neighbour within the flips that are worth trying."""
+
+
+def hamming_tree(backend: NumbaBackend, rows: Rows, norm: Norm) -> Edges | None:
+    """The spanning tree; or None, unless all features have two values, equally far apart, and many patterns occur."""
+    (batch, n, d), points, caps = (
+        rows.points.shape,
+        np.ascontiguousarray(rows.points),
+        caps_of(backend, rows.points, norm),
+    )
+    if d > MAX_BITS:
         return None
-    parent, edges = np.arange(unique.count, dtype=i32), (unique.spans, unique.members, edge_key, edge_dist)
-    for b, n in enumerate(unique.sizes.tolist()):
-        start, codes = b * unique.width, np.empty(n, i32)
-        x = unique.packed.x[start : start + n]
-        gap = compiled(_encode)(x, x[0].copy(), scaling.caps[b], scaling.power, codes)
-        if not gap or not _kruskal(backend, codes, d, gap, start, parent, edges):
-            return None
-    return parent
+    codes = np.empty((batch, n), i32)
+    gaps = [compiled(_encode)(x, x[0].copy(), caps[b], norm.power, codes[b]) for b, x in enumerate(points)]
+    if not all(gaps) or rows.unique_id.max(axis=1).min() + 1 < max(FEW_POINTS, MIN_DENSITY * 2**d):
+        return None
+    codes = codes[:, :, None].astype(float)  # as points of one feature, which are all that the tie rule needs
+    unique = find_unique_points(backend, codes, rows.unique_id, fit_scaling(backend, codes, Norm()), searched=False)
+
+    def join(backend: NumbaBackend, unique: UniquePoints, edge_key: Array, edge_dist: Array) -> Array:
+        parent, edges = np.arange(unique.count, dtype=i32), (unique.spans, unique.members, edge_key, edge_dist)
+        for start, size, gap in zip(range(0, unique.count, unique.width), unique.sizes, gaps):
+            _kruskal(backend, unique.packed.x[start : start + size, 0].astype(i32), d, gap, start, parent, edges)
+        return parent
+
+    try:
+        return spanning_tree(backend, unique, join)
+    except _TooFarApartError:
+        return None
 
 
 def _encode(x: Array, other: Array, caps: Array, power: int, codes: Array) -> float:
@@ -70,8 +87,8 @@ def _encode(x: Array, other: Array, caps: Array, power: int, codes: Array) -> fl
     return gap
 
 
-def _kruskal(backend: NumbaBackend, codes: Array, d: int, gap: float, start: int, parent: Array, edges: tuple) -> bool:
-    """Join one subset's points, which are numbered from `start`. False if that would take too many lookups."""
+def _kruskal(backend: NumbaBackend, codes: Array, d: int, gap: float, start: int, parent: Array, edges: tuple) -> None:
+    """Join one subset's points, which are numbered from `start`."""
     n, distance, lookups = len(codes), 0.0, 0
     point_of, roots, outside = np.full(1 << d, -1, i32), parent[start : start + n], np.arange(n)
     point_of[codes] = outside
@@ -79,18 +96,17 @@ def _kruskal(backend: NumbaBackend, codes: Array, d: int, gap: float, start: int
         backend.workers.check()
         lookups += (len(outside) + 200) * math.comb(d, bits)  # listing a mask takes as long as 200 lookups
         if lookups > MAX_LOOKUPS * n:
-            return False
+            raise _TooFarApartError
         masks = (1 << np.array(list(combinations(range(d), bits)))).sum(axis=1)
         distance += gap  # in the order of a distance's own sum
         largest, found = -1 if bits == 1 else np.bincount(roots).argmax(), np.empty((3, n * d // 2 + 2), np.int64)
         count = compiled(_list_edges)(outside, codes, masks, point_of, roots, largest, start, edges, found)
         if count < 0:
-            return False
+            raise _TooFarApartError
         compiled(_unite_in_order)(np.argsort(found[0, :count]), found, distance, start, n, parent, edges)
         outside = np.flatnonzero(roots != np.bincount(roots).argmax())
         if not len(outside):
             break
-    return True
 
 
 def _list_edges(

@@ -9,33 +9,29 @@ lies, and the other rows are gathered into blocks.
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..compiled import lloyd as common
-from ..compiled.dialect import f32, i32, u32, u64
-from ..compiled.float32_filter import APPROX_FAR, EPS, LEAF, SQUARES
+from ..compiled.dialect import f32, i32, i64, u32, u64
+from ..compiled.float32_filter import LEAF, SQUARES
 from ..compiled.kdtree import tree_order
 from ..compiled.lloyd import GENEROUS, end_iteration, move_centre, nearest_centre
 from ..protocol import Array, Grid, Runs
 from .jit import compiled
+from .lloyd_ranking import note_distances, note_expiry, rank_centres, recall_ranking, update_ranking
 from .simd import (
     LANES,
     aligned,
     at_most,
-    blend,
     count_lanes,
     equal,
     first_lane,
-    greater,
-    lesser,
     load,
     load_first,
-    root,
     splat,
     store,
-    where_less,
 )
 from .tile import lanes_below, tile_of
 
@@ -132,23 +128,26 @@ def list_unsettled(run: int, b: int, data: tuple, held: tuple, lists: tuple, cro
         for at in range(0, width, LEAF):
             low, high = load(notes, run * width + at), load(notes, run * width + at + LANES)
             counts = _list_rows(at, at_most(low, now) | at_most(high, now) << LANES, n, crowded, lists, counts)
-        return np.int64(counts[0]), np.int64(counts[1])
+        return i64(counts[0]), i64(counts[1])
     for c in range(k):
         movers[n_movers] = c
         n_movers += shift[run, c] > 0
     for at in range(0, width, LEAF):
         noted, row, unsettled = run * 2 * width + at, b * width + at, (1 << LEAF) - 1
         if n_iter[run, 0] and 2 * n_movers <= k:
-            low, high = _recall(notes, noted, labels, run, at), _recall(notes, noted + LANES, labels, run, at + LANES)
+            low, high = (
+                recall_ranking(notes, noted, labels, run, at),
+                recall_ranking(notes, noted + LANES, labels, run, at + LANES),
+            )
             for m in range(0, n_movers, 2):
                 c, e = movers[m], movers[min(m + 1, n_movers - 1)]
                 found = tile_of(blocks, row >> 5, approx, (run * k + c) * d, (run * k + e) * d, 1, caps, 0, SQUARES)
-                low = _update(_update(low, found[0], c), found[2], e)
-                high = _update(_update(high, found[1], c), found[3], e)
-            unsettled = _note_distances(notes, noted, width, low, load(abs_error, row), d)
-            unsettled |= _note_distances(notes, noted + LANES, width, high, load(abs_error, row + LANES), d) << LANES
+                low = update_ranking(update_ranking(low, found[0], c), found[2], e)
+                high = update_ranking(update_ranking(high, found[1], c), found[3], e)
+            unsettled = note_distances(notes, noted, width, low, load(abs_error, row), d)
+            unsettled |= note_distances(notes, noted + LANES, width, high, load(abs_error, row + LANES), d) << LANES
         counts = _list_rows(at, unsettled, n, crowded, lists, counts)
-    return np.int64(counts[0]), np.int64(counts[1])
+    return i64(counts[0]), i64(counts[1])
 
 
 def _list_rows(at: int, rows: int, n: int, crowded: int, lists: tuple, counts: tuple) -> tuple[int, int]:
@@ -185,7 +184,7 @@ def rank_rows(run: int, b: int, listed: Array, in_place: bool, data: tuple, held
     now = splat(f32(total_shift[run] / GENEROUS))
     for item in range(len(listed) if in_place else (len(listed) + LEAF - 1) >> 5):
         if in_place:
-            at = np.int64(listed[item])
+            at = i64(listed[item])
             count, source, block = n - at, blocks, (b * width + at) >> 5
             abs_errors = load(abs_error, block * LEAF), load(abs_error, block * LEAF + LANES)
             olds = load(labels, run * width + at), load(labels, run * width + at + LANES)
@@ -197,11 +196,11 @@ def rank_rows(run: int, b: int, listed: Array, in_place: bool, data: tuple, held
             olds = load(choices, OLD * step + noted), load(choices, OLD * step + noted + LANES)
         low, high = rank_centres(source, block, approx, run, caps)
         if k < MANY_CLUSTERS:
-            close = _note_expiry(target, noted, now, low, abs_errors[0], d)
-            close |= _note_expiry(target, noted + LANES, now, high, abs_errors[1], d) << LANES
+            close = note_expiry(target, noted, now, low, abs_errors[0], d)
+            close |= note_expiry(target, noted + LANES, now, high, abs_errors[1], d) << LANES
         else:
-            close = _note_distances(target, noted, step, low, abs_errors[0], d)
-            close |= _note_distances(target, noted + LANES, step, high, abs_errors[1], d) << LANES
+            close = note_distances(target, noted, step, low, abs_errors[0], d)
+            close |= note_distances(target, noted + LANES, step, high, abs_errors[1], d) << LANES
         same = equal(low[2], olds[0]) | equal(high[2], olds[1]) << LANES
         masks[item, 0], masks[item, 1] = (close | ~same) & lanes_below(count), close
         store(choices, item * LEAF, low[2])
@@ -234,55 +233,3 @@ def move_rows(run: int, b: int, listed: Array, in_place: bool, data: tuple, held
                     store(gained, source * gained.shape[1] + f, load(gained, source * gained.shape[1] + f) - values)
                     store(gained, target * gained.shape[1] + f, load(gained, target * gained.shape[1] + f) + values)
     return changed
-
-
-def rank_centres(blocks: Array, block: int, approx: Array, run: int, caps: Array) -> tuple:
-    """For each half of a block its *ranking*: the least float32 distances, the second least, and the labels."""
-    _, k, d = approx.shape
-    low = high = (splat(APPROX_FAR), splat(APPROX_FAR), splat(i32(0)))
-    for c in range(0, k - 1, 2):
-        found = tile_of(blocks, block, approx, (run * k + c) * d, (run * k + c + 1) * d, 1, caps, 0, SQUARES)
-        low = _consider(_consider(low, found[0], c), found[2], c + 1)
-        high = _consider(_consider(high, found[1], c), found[3], c + 1)
-    if k & 1:
-        last = (run * k + k - 1) * d
-        found = tile_of(blocks, block, approx, last, last, 1, caps, 0, SQUARES)
-        low, high = _consider(low, found[0], k - 1), _consider(high, found[1], k - 1)
-    return low, high
-
-
-def _consider(ranking: Any, found: Any, c: int) -> Any:
-    best, second, label = ranking
-    return lesser(best, found), lesser(second, greater(best, found)), where_less(found, best, splat(i32(c)), label)
-
-
-def _recall(notes: Array, noted: int, labels: Array, run: int, at: int) -> Any:
-    width = labels.shape[1]
-    return load(notes, noted), load(notes, noted + width), load(labels, run * width + at)
-
-
-def _update(ranking: Any, found: Any, c: int) -> Any:
-    """The ranking after centre c has moved. The labels stay, and the second distance stays a lower bound."""
-    best, second, label = ranking
-    own = equal(label, splat(i32(c)))
-    return blend(own, found, best), blend(own, second, lesser(second, found)), label
-
-
-def _bound_gap(ranking: Any, abs_error: Any, d: int) -> Any:
-    """`compiled.lloyd.bound_gap`, for 16 rows."""
-    return root(ranking[1]) * splat(f32(1) - f32(2 * d + 16) * EPS) - root(ranking[0]) - abs_error
-
-
-def _note_expiry(notes: Array, at: int, now: Any, ranking: Any, abs_error: Any, d: int) -> int:
-    """Note the total shift at which each row becomes unsettled. Returns the mask of close calls."""
-    bound_gap = _bound_gap(ranking, abs_error, d)
-    store(notes, at, now + bound_gap)
-    return at_most(bound_gap, splat(f32(0)))
-
-
-def _note_distances(notes: Array, at: int, step: int, ranking: Any, abs_error: Any, d: int) -> int:
-    """Note each row's two least distances. Returns the mask of close calls, which stay unsettled until ranked anew."""
-    close = at_most(_bound_gap(ranking, abs_error, d), splat(f32(0)))
-    store(notes, at, ranking[0])
-    store(notes, at + step, blend(close, splat(f32(0)), ranking[1]))
-    return close

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,10 +12,10 @@ from ..compiled import boruvka
 from ..compiled.dialect import FAR
 from ..compiled.neighbour_index import TreeIndex
 from ..compiled.search import new_lists
-from ..compiled.unique_points import FIRST, STOP, SUBSET, UniquePoints
+from ..compiled.unique_points import FIRST, STOP, SUBSET
 from ..protocol import Array, Balls, Edges, Neighbours
 from .boruvka import join_points
-from .hamming_tree import join_binary_points
+from .hamming_tree import hamming_tree
 from .product_radius import reduce_by_products
 from .product_search import filter_of
 from .product_tiles import Sought
@@ -40,11 +41,9 @@ class CpuIndex(TreeIndex):
         return found
 
     def spanning_tree(self) -> Edges:
-        return boruvka.spanning_tree(self.backend, self.unique, self._join_points)
-
-    def _join_points(self, backend: NumbaBackend, unique: UniquePoints, key: Array, dist: Array) -> Array:
-        roots = join_binary_points(backend, unique, key, dist)
-        return join_points(backend, unique, key, dist, self._first_lists()) if roots is None else roots
+        return hamming_tree(self.backend, self.rows, self.norm) or boruvka.spanning_tree(
+            self.backend, self.unique, partial(join_points, known=self._first_lists())
+        )
 
     def _first_lists(self) -> tuple | None:
         """The known neighbours of the rows, as lists of unique points."""

@@ -16,7 +16,20 @@ from ..compiled.float32_filter import APPROX_FAR, LEAF, SQUARES, distance
 from ..compiled.search import first_threshold
 from ..compiled.unique_points import PLACE
 from ..protocol import Array
-from .simd import LANES, aligned, blend, equal, first_lane, greater, lesser, load, load_one, splat, store, with_last_bits
+from .simd import (
+    LANES,
+    aligned,
+    blend,
+    equal,
+    first_lane,
+    greater,
+    lesser,
+    load,
+    load_one,
+    splat,
+    store,
+    with_last_bits,
+)
 from .tile import add_term, offset_of
 
 NUMBER_BITS = 10
@@ -26,8 +39,8 @@ MAX_POINTS = (1 << NUMBER_BITS) - LEAF
 
 def new_packet_lists(k: int) -> tuple:
     """The entries, also as bits; the distances that are about to enter; and the point behind each number."""
-    entries = aligned((k + 4 - k % 4, LANES), f32)
-    return entries, entries.view(i32), aligned((LEAF, LANES), f32), np.empty(MAX_POINTS + LEAF, i32)
+    room = aligned((LEAF + k + 4 - k % 4, LANES), f32)
+    return room[LEAF:], room[LEAF:].view(i32), room[:LEAF], np.empty(MAX_POINTS + LEAF, i32)
 
 
 def begin_packet(lists: tuple) -> None:

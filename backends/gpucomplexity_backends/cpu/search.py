@@ -22,7 +22,22 @@ from .kdtree import near_child, next_node
 from .neighbour_lists import begin, finish, offer
 from .packet_lists import MAX_POINTS, begin_packet, new_packet_lists, offer_points, packet_threshold, settle
 from .product_search import product_search
-from .simd import LANES, aligned, at_most, blend, count_lanes, equal, first_lane, greater, least_lane, lesser, load, load_one, splat, store
+from .simd import (
+    LANES,
+    aligned,
+    at_most,
+    blend,
+    count_lanes,
+    equal,
+    first_lane,
+    greater,
+    least_lane,
+    lesser,
+    load,
+    load_one,
+    splat,
+    store,
+)
 from .tile import add_term, lanes_below, tile
 
 if TYPE_CHECKING:
@@ -30,7 +45,7 @@ if TYPE_CHECKING:
 
 THRESHOLD, ABS_ERROR = range(2)
 SIDE_BY_SIDE_FEATURES = 10
-"""With more, most leaves concern few of a packet's queries."""
+"""With more, or with short lists, most of a packet's queries gain nothing from a point that one of them wants."""
 CREDIT = 64
 """A packet that `packet_lists` mostly leaves unsettled costs some of this, and without any they are seldom tried."""
 
@@ -55,10 +70,14 @@ def _search_by_walk(backend: NumbaBackend, unique: UniquePoints, search: Search)
     lists = search.base, search.near, np.empty(search.near.shape, f32), search.dist, search.floor
 
     def run(first: int, stop: int) -> None:
-        scratch = (
-            aligned((d, LANES), f32), aligned((2, LANES), f32), aligned((LANES,), i32), np.zeros(LANES),
-            aligned((LANES, LEAF), f32), new_packet_lists(search.near.shape[1]),
-        )  # fmt: skip
+        room = aligned((d + 3 + LEAF, LANES), f32)
+        packet, state, own, values = (
+            room[:d],
+            room[d : d + 2],
+            room[d + 2].view(i32),
+            room[d + 3 :].reshape(LANES, LEAF),
+        )
+        scratch = packet, state, own, np.zeros(LANES), values, new_packet_lists(search.near.shape[1])
         queries = search.todo, search.counts, packets
         compiled(walk)(first, stop, queries, tree, points, wanted, lists, geometry(unique), scratch)
 
@@ -78,7 +97,8 @@ def walk(
     base, near, approx, dist, floor = lists
     spans, _, x, caps, power = exact
     packet, state, own, limit, _, side_by_side = scratch
-    d, credit = blocks.shape[1], CREDIT
+    d, k, credit = blocks.shape[1], near.shape[1], CREDIT
+    suits = k > 1 and d < 2 * k and d <= SIDE_BY_SIDE_FEATURES and not len(bound)
     for item in range(first, stop):
         b, start = item // packets, item % packets * LANES
         if start >= counts[b]:
@@ -93,8 +113,8 @@ def walk(
 
         left, own_leaf = lanes_below(len(asking)), (spans[asking[0], PLACE] - b * width) >> 5
         credit = min(credit + 1, CREDIT)
-        if d <= SIDE_BY_SIDE_FEATURES and not len(bound) and 2 * counts[b] >= sizes[b] and credit > 0:
-            if _walk_side_by_side(b, left, own_leaf, near.shape[1], tree, points, wanted, scratch):
+        if suits and 2 * counts[b] >= sizes[b] and credit > 0:
+            if _walk_side_by_side(b, left, own_leaf, k, tree, points, wanted, scratch):
                 for lane, q in enumerate(asking):
                     threshold, error, slot = state[THRESHOLD, lane], state[ABS_ERROR, lane], q - base
                     sure = settle(side_by_side, lane, threshold, q, b, error, scale[b], near[slot], dist[slot], exact)

@@ -106,7 +106,10 @@ def load_first(_: Any, array: Any, offset: Any, count: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         vector, address = Vector(array.dtype), _address(context, builder, array, *args[:2])
         lanes = ir.Constant(ir.VectorType(args[2].type, vector.lanes), list(range(vector.lanes)))
-        inside, zeros = builder.icmp_signed("<", lanes, spread(builder, args[2], vector.lanes)), address.type.pointee(None)
+        inside, zeros = (
+            builder.icmp_signed("<", lanes, spread(builder, args[2], vector.lanes)),
+            address.type.pointee(None),
+        )
         operands = address, ir.IntType(32)(4), inside, zeros
         signature = ir.FunctionType(zeros.type, [operand.type for operand in operands])
         name = f"llvm.masked.load.v{vector.lanes}f{array.dtype.bitwidth}.p0"
@@ -254,8 +257,9 @@ def at_most(_: Any, a: Any, b: Any) -> Any:
 
 @intrinsic
 def equal(_: Any, a: Any, b: Any) -> Any:
-    """The mask of a == b, for integers."""
-    return _emits(types.int64(a, a), lambda builder, x, y: _mask(builder, builder.icmp_signed("==", x, y)))
+    """The mask of a == b."""
+    compare = ir.IRBuilder.fcmp_ordered if isinstance(a.dtype, types.Float) else ir.IRBuilder.icmp_signed
+    return _emits(types.int64(a, a), lambda builder, x, y: _mask(builder, compare(builder, "==", x, y)))
 
 
 @intrinsic
