@@ -40,15 +40,12 @@ def diagnose(file: str, groups: str | None, test: str | None, **flags: Any) -> N
     """
     run = Run.of(flags, [file, *filter(None, [test])])
     from .. import diagnosis
-    from ..io.raw_table import ReadOptions
-    from ..io.read import read_like
 
-    table, group_of = _read_with_groups(file, groups, run.reading)
-    how = ReadOptions(**{name: value for name, value in run.reading.items() if hasattr(ReadOptions, name)})
-    others = None if test is None else read_like(test, table, how)
-    about = "\n".join(each.describe() for each in (table, others) if each)
-    for line in about.splitlines():
+    table, group_of = _read_with_groups(file, groups, run.reading | {"sparse": True})
+    for line in table.describe().splitlines():
         say(line)
+    others = None if test is None else run.read_like(test, table)
+    about = "\n".join(each.describe() for each in (table, others) if each)
     X_test, y_test = (others.X, others.y) if others else (None, None)
     found = diagnosis.diagnose(table.X, table.y, group_of, X_test, y_test, **run.options)
     answer = Answer.of_result(found, about, lambda: _every_row(found, table, others))
@@ -75,9 +72,9 @@ def _read_with_groups(file: str, groups: str | None, reading: dict[str, Any]) ->
     return replace(table, left_out=table.left_out | {name: "the groups"}), table.aside[name]
 
 
-def _whole(table: Table) -> pd.DataFrame:
+def _whole(table: Table) -> Any:
     """The identifiers, and then the features."""
-    return table.aside.join(table.X)
+    return table.X if table.is_sparse else table.aside.join(table.X)
 
 
 def _every_row(found: Any, train: Table, test: Table | None) -> pd.DataFrame:

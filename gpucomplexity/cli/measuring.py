@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -145,7 +146,7 @@ def nearest(file: str, queries: str | None, **flags: Any) -> None:
     """
     run = Run.of(flags, [file, *filter(None, [queries])])
     table = run.read(file, need_target=False)
-    others = None if queries is None else run.read(queries, need_target=False).X
+    others = None if queries is None else run.read_like(queries, replace(table, target=None)).X
     run.destination.deliver(Answer.of_frame(api.nearest(table.X, queries=others, **run.options).to_frame(), "nearest"))
 
 

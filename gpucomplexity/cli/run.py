@@ -53,10 +53,21 @@ class Run:
         """Read a file, and say on stderr what it holds."""
         from ..io import read_table
 
-        table = read_table(file, need_target=need_target, **self.reading)
-        for line in table.describe().splitlines():
-            say(line)
-        return table
+        return _announced(read_table(file, need_target=need_target, sparse=True, **self.reading))
+
+    def read_like(self, file: str, table: Table) -> Table:
+        """The same for further rows, whose columns have the roles that they have in `table`."""
+        from ..io.raw_table import ReadOptions
+        from ..io.read import read_like
+
+        how = ReadOptions(**{name: value for name, value in self.reading.items() if hasattr(ReadOptions, name)})
+        return _announced(read_like(file, table, how))
+
+
+def _announced(table: Table) -> Table:
+    for line in table.describe().splitlines():
+        say(line)
+    return table
 
 
 def with_resources(options: dict[str, Any]) -> dict[str, Any]:

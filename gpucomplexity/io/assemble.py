@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..data.validation.arrays import check_dense_size
 from ..data.validation.cells import stray_text
 from ..data.validation.check import target_columns
 from ..data.validation.columns import Columns
@@ -20,6 +21,7 @@ from ..errors import InputError
 from .categories import as_categories, refuse_mixed_encodings, two_spellings
 from .outcomes import chosen_columns, read_outcomes
 from .raw_table import RawTable
+from .sparse import SparseCells
 from .table import Table
 from .target import likely_targets, question, stated_targets
 
@@ -44,6 +46,9 @@ def assemble(found: RawTable, source: str, roles: Roles, y: Any = None) -> Table
     table, names = found.columns, found.columns.names
     kept, dropped = positions(roles.keep, names, "--keep"), positions(roles.drop, names, "--drop")
     table.asked = sorted({*table.asked, *positions(roles.categorical, names, "--categorical")})
+    if table.asked and isinstance(table.values, SparseCells):
+        check_dense_size(len(table.values), len(names), "with categories, the table")
+        table.values = table.values[:]
     for j in table.asked:
         if j not in table.levels and j not in table.faults:
             table.values = np.require(table.values, requirements=["W", "O"])  # it may be a view of a frame
@@ -188,6 +193,8 @@ def _labels(found: RawTable, j: int, need_two: bool, as_spelled: bool) -> Any:
 
 def _frame(table: Columns, features: list[int]) -> Any:
     """The features as a pandas frame, marked so that no call looks for identifiers in it again."""
+    if isinstance(table.values, SparseCells):
+        return table.values.named(features, table.names)
     numeric = [j for j in features if j not in table.levels]
     adjacent = numeric and numeric[-1] - numeric[0] < len(numeric)
     block = table.values[:, slice(numeric[0], numeric[-1] + 1) if adjacent else numeric]

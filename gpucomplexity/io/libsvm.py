@@ -6,11 +6,15 @@ import io
 import re
 from typing import Any
 
+from ..data.sparsity import MAX_CELLS, is_worth_sparing
+from ..data.validation.columns import Columns
 from ..data.validation.names import shown
 from ..errors import InputError
 from .layout import top
-from .raw_table import RawTable, ReadOptions, check_size, new_columns
+from .raw_table import RawTable, ReadOptions, check_size
+from .sparse import SparseCells
 
+_NAME = re.compile(r"x[0-9]{1,9}")
 _ROW = re.compile(rb"\s*[^\s:]+(\s+qid:\d+)?(\s+\d+:[^\s:]+)+\s*")
 
 
@@ -22,16 +26,22 @@ def recognises(text: bytes) -> bool:
     return len(rows) > len(lines) / 2 and not all(re.search(rb"\d[-/]\d+[-/]", row.split()[0]) for row in rows)
 
 
-def read(text: bytes, _: ReadOptions) -> RawTable:
+def read(text: bytes, options: ReadOptions) -> RawTable:
     """Read the label into a first column, and name each feature by its index in the file."""
+    from scipy.sparse import csr_array, hstack
+
     lines = text.splitlines()
     X, y = _load(lines) or _raise_at_first_bad(lines)
-    first = 0 if X.nnz and X.indices.min() == 0 else 1
-    check_size(*X.shape)
-    table = new_columns(len(y), ["label", *(f"x{j}" for j in range(first, X.shape[1]))], is_frame=False)
-    entries = X.tocoo()
-    table.values[entries.row, entries.col + 1 - first] = entries.data
-    table.values[:, 0] = y
+    first = 0 if (X.nnz and X.indices.min() == 0) or "x0" in options.like else 1
+    if indices := [int(name[1:]) for name in options.like if _NAME.fullmatch(name)]:  # an absent index is a zero
+        X.resize(len(y), max(indices) + 1)
+    cells = X.shape[0] * X.shape[1]
+    is_sparse = cells > MAX_CELLS if options.sparse is None else options.sparse
+    is_sparse = is_sparse and is_worth_sparing(cells, X.nnz / max(1, cells))
+    check_size(len(y), X.shape[1], is_sparse)
+    names = ["label", *(f"x{j}" for j in range(first, X.shape[1]))]
+    matrix = csr_array(hstack([csr_array(y[:, None]), X[:, first:]], format="csr"))
+    table = Columns(SparseCells(matrix) if is_sparse else matrix.toarray(order="F"), tuple(names))
     return RawTable(table, has_header=False, targets=[0], unused={0: "the file's own labels"})
 
 

@@ -28,6 +28,10 @@ class ReadOptions:
     sheet: str | int | None = None
     one_column: bool = False
     """Whether one column is expected, so that spaces are no delimiter."""
+    sparse: bool | None = False
+    """As in `read_table`."""
+    like: tuple[str, ...] = ()
+    """The columns of the table that these rows go with, for a format that does not declare its own."""
 
 
 @dataclass
@@ -51,11 +55,11 @@ class RawTable:
     notes: list[str] = field(default_factory=list)
 
 
-def check_size(n_rows: int, n_columns: int) -> None:
+def check_size(n_rows: int, n_columns: int, is_sparse: bool = False) -> None:
     """Refuse a table without rows or past the limits."""
     if not n_rows or not n_columns:
         raise InputError("it has no data rows")
-    if n_columns > MAX_COLUMNS or n_rows * n_columns > MAX_CELLS:
+    if n_columns > MAX_COLUMNS or (n_rows * n_columns > MAX_CELLS and not is_sparse):
         raise InputError(
             f"it has {n_rows:,} x {n_columns:,} cells, and the limits are {MAX_CELLS:,} cells and "
             f"{MAX_COLUMNS:,} columns; save a sample of its rows, or fewer columns"

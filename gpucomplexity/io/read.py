@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +38,7 @@ def read_table(
     categorical: Any = (),
     need_target: bool = True,
     aside: bool = False,
+    sparse: bool | None = None,
     delimiter: str | None = None,
     decimal: str | None = None,
     header: bool | None = None,
@@ -69,6 +72,9 @@ def read_table(
         If False, `y` is None when no target is evident.
     aside : bool
         Also keep the columns that are left out, such as identifiers, in `Table.aside`.
+    sparse : bool, optional
+        If True, `X` of a large LIBSVM file of mostly zeros is a SciPy CSR array. By default it is only where a
+        frame would be past the limit.
     delimiter : str, optional
         One character, "tab", or "space" for runs of spaces.
     decimal : {".", ","}, optional
@@ -102,11 +108,12 @@ def read_table(
             raise InputError(f"{argument} must be the name of a file, not {shown(given)}")
     if decimal not in (None, ".", ","):
         raise InputError(f"the decimal mark must be '.' or ',', not {shown(decimal)}")
-    if header not in (None, True, False):
-        raise InputError(f"header must be True, False or None, not {shown(header)}")
+    for argument, flag in ("header", header), ("sparse", sparse):
+        if flag not in (None, True, False):
+            raise InputError(f"{argument} must be True, False or None, not {shown(flag)}")
     if task not in TASKS:
         raise InputError(f"task is {shown(task)}; use one of {', '.join(TASKS)}")
-    options = ReadOptions(delimiter, decimal, header, encoding, sheet)
+    options = ReadOptions(delimiter, decimal, header, encoding, sheet, sparse=sparse)
     with _about(path):
         found = _read_file(path, options)
     y = None
@@ -138,14 +145,14 @@ def read_like(path: FilePath, table: Table, options: ReadOptions) -> Table:
     The file may lack the target. Its other columns are set aside.
     """
     with _about(path):
-        found = _read_file(path, options)
-        names, features = found.columns.names, table.X.columns.tolist()
-        if lacking := table.X.columns.difference(names, sort=False).tolist():
+        found = _read_file(path, replace(options, sparse=table.is_sparse, like=table.names))
+        names, features = found.columns.names, list(table.feature_names)
+        if lacking := [*filterfalse({*names}.__contains__, features)]:
             raise InputError(f"it lacks {listed(lacking)}; give it the columns of {table.source}")
         wanted = list(table.y) if table.task == "multilabel" else [table.target]
-        targets = [name for name in wanted if name in {*names} - {*features}]
+        targets = [name for name in wanted if name in names and name not in features]
         target = (targets if table.task == "multilabel" else targets[0]) if targets else None
-        categorical = table.X.select_dtypes("category").columns.tolist()
+        categorical = table.categorical
         drop = sorted({*names} - {*features, *targets})
         roles = Roles(
             target,
@@ -157,7 +164,9 @@ def read_like(path: FilePath, table: Table, options: ReadOptions) -> Table:
             has_target=bool(targets),
             task=table.task,
         )
-        return assemble(found, Path(_name(path)).name, roles)
+        others = assemble(found, Path(_name(path)).name, roles)
+    # A matrix's columns are matched by position.
+    return replace(others, X=others.X[features]) if table.is_sparse and not others.is_sparse else others
 
 
 def _read_file(path: FilePath, options: ReadOptions) -> RawTable:

@@ -14,7 +14,7 @@ class Table:
     """A file's features and target, as `read_table` returns them."""
 
     X: Any
-    """A pandas DataFrame of float64 and category columns, with NaN for a missing value."""
+    """A pandas DataFrame of float64 and category columns, with NaN for a missing value; or a CSR array."""
     y: Any
     """A pandas Series of labels or numbers, a frame with a column for each of several labels, or None."""
     target: str | None
@@ -29,12 +29,27 @@ class Table:
     """Of all the file's columns."""
     task: str = "classification"
 
+    @property
+    def is_sparse(self) -> bool:
+        return not hasattr(self.X, "columns")
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        return tuple(self.X.feature_names if self.is_sparse else self.X.columns)
+
+    @property
+    def categorical(self) -> list[str]:
+        """The features that hold categories."""
+        kinds = () if self.is_sparse else self.X.dtypes.tolist()
+        return [name for name, kind in zip(self.feature_names, kinds) if kind.kind == "O" and kind.name == "category"]
+
     def describe(self) -> str:
         """Say what was read: rows, features, target, classes, and what was left out."""
         n_rows, n_features = self.X.shape
         text = f"{self.source}: {counted(n_rows, 'row')}, {counted(n_features, 'feature')}"
-        if n_categorical := sum(dtype.name == "category" for dtype in self.X.dtypes.tolist() if dtype.kind == "O"):
+        if n_categorical := len(self.categorical):
             text += f" ({n_categorical:,} categorical)"
+        text += " (sparse)" * self.is_sparse
         if self.y is None:
             lines = [f"{text}, no target."]
         elif self.task == "multilabel":

@@ -12,8 +12,9 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap, Normalize, to_rgba_array
 from matplotlib.ticker import MaxNLocator
+from scipy.sparse import csr_array, issparse
 
-from gpucomplexity_backends import on_device, select_backend, to_host
+from gpucomplexity_backends import on_device, select_backend
 
 from ..api.hardness import GIVEN
 from ..batching.batch import NUMBER, Batch
@@ -21,6 +22,7 @@ from ..batching.device_table import DeviceTable
 from ..batching.metric_batch import scale_under
 from ..data.dataset import Dataset
 from ..data.labels import label_names
+from ..data.sparsity import on_host
 from ..data.validation import check_dataset
 from ..errors import DataWarning, InputError
 from ..options import Settings, suggestion
@@ -197,9 +199,10 @@ def _coordinates(index: pd.Index, X: Any, info: Info) -> tuple[np.ndarray, list[
         used = list(info.feature_names)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # `hardness` has given them
-        data = check_dataset(X, None, keep=used, drop=sorted({*range(width)} - {*used}), need_target=False)
+        drop, compact = sorted({*range(width)} - {*used}), issparse(X) and len(used) > 2
+        data = check_dataset(X, None, keep=used, drop=drop, need_target=False, compact=compact)
     positions = _positions(index, data, info)
-    values = to_host(data.values)
+    values = on_host(data.values)
     if len(used) == 1:
         return np.column_stack([values[positions, 0], positions]), [data.feature_names[0], "row"]
     if len(used) == 2:
@@ -228,10 +231,12 @@ def _principal(data: Dataset, settings: dict[str, Any]) -> tuple[np.ndarray, np.
     from sklearn.decomposition import PCA
     from sklearn.preprocessing import normalize
 
-    table, n = DeviceTable(data, select_backend("array_api")), len(data.rows)
+    table, n = DeviceTable(data, select_backend("numpy" if data.is_sparse else "array_api")), len(data.rows)
     scale = scale_under(settings.get("metric") or "euclidean", settings["scale"])
 
-    def scaled(rows: np.ndarray) -> np.ndarray:
+    def scaled(rows: np.ndarray) -> Any:
+        if data.is_sparse:
+            return _scaled_sparse(table, data.values[rows], scale)
         batch = Batch(table, Settings(scale=settings["scale"]), rows=rows[None])
         if scale == "unit":
             return normalize(batch.columns("none", True)[0].T)
@@ -239,8 +244,18 @@ def _principal(data: Dataset, settings: dict[str, Any]) -> tuple[np.ndarray, np.
         return batch.columns(scale, True)[0].T * np.where(batch.layout()[1] == NUMBER, 1, 0.5**0.5)
 
     with np.errstate(invalid="ignore"):  # equal rows have no variance to share
-        pca = PCA(2, svd_solver="randomized", random_state=0).fit(
+        pca = PCA(2, svd_solver="arpack" if data.is_sparse else "randomized", random_state=0).fit(
             scaled(np.random.default_rng(0).permutation(n)[:SAMPLE])
         )
     points = [pca.transform(scaled(rows)) for rows in np.array_split(np.arange(n), -(-n // SAMPLE))]
     return np.concatenate(points), np.nan_to_num(pca.explained_variance_ratio_)
+
+
+def _scaled_sparse(table: DeviceTable, matrix: Any, scale: str) -> Any:
+    """CSR rows as they are scaled for the distances, less the scaled zero, which moves no component."""
+    from sklearn.preprocessing import normalize
+
+    if scale in ("unit", "none"):
+        return normalize(matrix) if scale == "unit" else matrix
+    cells = table.scaling(scale).apply(table.backend, matrix.data[:, None] * [1, 0], matrix.indices)
+    return csr_array((cells[:, 0] - cells[:, 1], matrix.indices, matrix.indptr), matrix.shape)

@@ -13,7 +13,7 @@ from gpucomplexity_backends import to_host
 
 from ..data.labels import label_names
 from ..data.validation.frames import as_frame
-from ..data.validation.names import counted, default_names, unique_names
+from ..data.validation.names import counted, names_of, unique_names
 from ..diagnosis import Diagnosis, Finding
 from ..errors import InputError
 from ..measures import MEASURES
@@ -121,7 +121,7 @@ class _Listing:
             part = self.X.iloc[positions].set_axis(list(unique_names(self.X.columns)), axis=1)
         else:
             cells = (self.X[positions].toarray() if issparse(self.X) else self.X[positions]).reshape(len(positions), -1)
-            part = pd.DataFrame(cells, columns=list(default_names(cells.shape[1])))
+            part = pd.DataFrame(cells, columns=list(names_of(self.X, cells.shape[1])))
         leading = self.d.features["importance"].nlargest(FEATURES).index.intersection(part.columns, sort=False)
         part = part[[*part.columns.difference(self.d.features.index, sort=False)[:ASIDE], *leading]]
         return part.astype(object).map(_cell).reset_index(drop=True)

@@ -229,7 +229,8 @@ def test_bad_parameters_are_named(model, message):
         model.fit(WINE, GRAPES)
 
 
-def test_a_wide_projection_is_the_qr_of_its_gaussian_matrix():
+def test_a_wide_projection_is_the_qr_of_its_gaussian_matrix(monkeypatch):
+    monkeypatch.setattr("gpucomplexity.study.reducers.GRAM_BLOCK", 128)
     q, r = np.linalg.qr(np.random.default_rng([0, 0, 1]).standard_normal((300, 600)).T)
     found = RandomProjection(random_state=0).fit(np.random.default_rng(1).normal(size=(5, 600))).components_
     np.testing.assert_allclose(found, (q * np.sign(np.diag(r))).T, atol=1e-14)

@@ -16,7 +16,7 @@ from .arrays import as_array, check_dense_size, take, with_columns
 from .cells import factorize, index_of, is_instance
 from .columns import Columns
 from .frames import as_frame, cells_of, unnested
-from .names import default_names, positions, unique_names
+from .names import names_of, positions, unique_names
 from .values import is_clean
 
 Declare = Callable[[Columns], None]
@@ -48,13 +48,13 @@ def convert(X: Any, declare: Declare) -> Columns:
         return table
     if isinstance(X, list | tuple) and array.dtype.kind == "f" and (np.abs(array) >= 2**53).any():
         array = np.array(X, dtype=object)  # NumPy rounds long whole numbers that stand beside a fraction
-    return _from_array(array, declare)
+    return _from_array(array, declare, X)
 
 
 def _from_sparse(X: Any, declare: Declare) -> Columns | None:
     """The table, if it may stay sparse."""
     _check_shape(*X.shape)
-    declare(table := Columns(X, default_names(X.shape[1])))
+    declare(table := Columns(X, names_of(X, X.shape[1])))
     if not table.compact or (matrix := kept_sparse(X)) is None:
         return None
     if table.asked or not is_clean(matrix.data):
@@ -65,14 +65,15 @@ def _from_sparse(X: Any, declare: Declare) -> Columns | None:
     return table
 
 
-def _from_array(X: Any, declare: Declare) -> Columns:
+def _from_array(X: Any, declare: Declare, given: Any) -> Columns:
+    """`given` is what the array was made from."""
     xp = namespace(X)
     if X.ndim == 1:
         X = xp.reshape(X, (X.shape[0], 1))
     if X.ndim != 2:
         raise InputError(f"X must be rows x features, but has shape {X.shape}; reshape it to two dimensions")
     _check_shape(*X.shape)
-    declare(table := Columns(X, default_names(X.shape[1])))
+    declare(table := Columns(X, names_of(given, X.shape[1])))
     if xp is np and X.dtype.kind not in "biufc":
         table.values = np.empty(X.shape)
         for j in range(X.shape[1]):

@@ -19,6 +19,12 @@ def default_names(count: int) -> tuple[str, ...]:
     return tuple(f"x{j}" for j in range(count))
 
 
+def names_of(X: Any, count: int) -> tuple[str, ...]:
+    """The names of an array's `count` columns: those that `read_table` gave a sparse matrix, or the default ones."""
+    given = getattr(X, "feature_names", ())
+    return tuple(given) if len(given) == count else default_names(count)
+
+
 def unique_names(labels: Iterable[Any]) -> tuple[str, ...]:
     """Column labels as text. A repeated one becomes name.1, name.2, ..."""
     names = [str(label) for label in labels]
