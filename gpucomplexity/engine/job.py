@@ -152,8 +152,14 @@ class Job:
             for measure, seen in self._feasible(shape):
                 searched = min(1.0, (POINTS_MET << min(seen.features, 30)) / shape.rows)
                 seconds = len(ids) * measure.estimate(seen)
-                portable, tuned = portable + seconds, tuned + seconds * (searched if measure.metric else 1.0)
+                portable += seconds * self._repeats(measure)
+                tuned += seconds * (searched if measure.metric else 1.0)
         return Cost(portable, tuned / TUNED_GAIN, self._primitives())
+
+    def _repeats(self, measure: Measure) -> int:
+        """How often the portable backend does a measure's work: once for each label, unless it reads none."""
+        is_shared = measure.neighbours or measure.cost.startswith("spanning tree") or measure.name == "n3"
+        return 1 if is_shared or not self.dataset.outcomes else max(1, len(self.dataset.outcomes.labels))
 
     def _primitives(self) -> frozenset[str]:
         """The methods of a backend that the job needs, of those that take long to compile."""

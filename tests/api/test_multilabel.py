@@ -7,7 +7,9 @@ from scipy import sparse
 from sklearn.datasets import load_wine
 
 import gpucomplexity as gcx
+from gpucomplexity.api.request import Request
 from gpucomplexity.batching import metric_batch
+from gpucomplexity.options import TaskKeywords
 from gpucomplexity_backends.compiled.neighbour_index import TreeIndex
 from gpucomplexity_backends.cpu.prim import PrimIndex
 from oracles.neighbours import Reference
@@ -85,6 +87,14 @@ def test_only_rows_without_a_listed_enemy_or_friend_are_searched_again(monkeypat
     gcx.profile(x, y, "n2", task="multilabel", backend="numpy")
     assert (len(calls["nearest"]), len(calls["nearest_enemy"])) == (1, 0)
     assert len(calls["query"]) < 8
+
+
+def test_auto_counts_each_label_of_a_measure_that_they_do_not_share():
+    def cost(name, y):
+        return Request.of(X, y, name, {"task": "multilabel"}, TaskKeywords).job(None).seconds().portable
+
+    assert cost("mst kdn", np.tile(Y, 50)) == cost("mst kdn", Y)
+    assert cost("t1", np.tile(Y, 50)) > 5 * cost("t1", Y)
 
 
 def test_a_label_is_left_out_where_it_is_constant():
