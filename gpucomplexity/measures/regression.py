@@ -251,8 +251,12 @@ def reg_rank(space: MetricBatch) -> Array:
 )
 @if_target_varies
 def reg_s4(space: MetricBatch) -> Array:
-    xp, batch, y = space.xp, space.batch, _targets(space)
-    t = space.backend.asarray(np.random.default_rng(space.settings.random_state).random((space.n_rows - 1, 1)))
+    return error_between(space, np.random.default_rng(space.settings.random_state).random(space.n_rows - 1))
+
+
+def error_between(space: MetricBatch, shares: np.ndarray) -> Array:
+    """`reg_s4`, with each new point so far along its segment."""
+    xp, batch, y, t = space.xp, space.batch, _targets(space), space.backend.asarray(shares[:, None])
     (lower, upper), (low, high) = (_by_target(batch, space.labels, values) for values in (space.rows.points, y))
     points = lower + t * (upper - lower)
     if space.norm.caps is not None:

@@ -8,7 +8,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.neighbors import NearestNeighbors
 
 import gpucomplexity as gcx
-from gpucomplexity.measures import GROUPS, correlation
+from gpucomplexity.measures import GROUPS, correlation, regression
 from gpucomplexity_backends import select_backend
 from oracles import regression as oracle
 
@@ -44,6 +44,17 @@ def test_reference_values():
     known = {"c1": 0.1, "c3": 0, "c4": 0.4, "l1": 0.0635080645, "l2": 0.0068674395, "l3": 0.0048170139}
     known |= {"s1": 0.3125, "s2": 0.3166666667, "s3": 0.10625}
     assert {name: by_hand[f"reg_{name}"] for name in known} == close(known)
+
+
+def test_the_hand_case_of_s4(monkeypatch):
+    between = regression.error_between
+    monkeypatch.setattr(regression, "error_between", lambda space, shares: between(space, np.full_like(shares, 0.25)))
+    assert gcx.profile([0, 1, 3, 7, 15], [0, 2, 1, 4, 8], "reg_s4")["reg_s4"] == pytest.approx(0.0249023438, abs=1e-9)
+
+
+def test_euclidean_reference_values():
+    found = gcx.profile(*load_diabetes(return_X_y=True), "reg_s1 reg_s3", metric="euclidean", scale="minmax")
+    assert dict(found) == close({"reg_s1": 0.1841467636, "reg_s3": 0.0582857652})
 
 
 @pytest.mark.parametrize("seed", range(40))
