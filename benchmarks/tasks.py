@@ -19,8 +19,6 @@ BY_NEIGHBOURS = ["mst", "adh", "n1", "bayes_lower", "n2", "n3"]
 BY_NEIGHBOURS += ["kdn", "cm", "deg_over", "borderline", "r_aug", "knn_c1"]
 BY_BALLS = ["n4", "lsc", "t1", "t1_ho", "onb", "clst"]
 """These place new points or balls for each label, which no other label can use."""
-PYDVL_TESTS = 100
-"""Its time is proportional to the test rows, and all of them would take it a minute."""
 
 
 def cpu_seconds(call, repeats=3):
@@ -78,14 +76,13 @@ def shapley():
     def ours(n, tests):
         return gcx.knn_shapley(X[:n], y[:n], X[-tests:], y[-tests:], scale="none", **ONE_CORE)
 
-    seconds, theirs = cpu_seconds(lambda: ours(20_000, 2000), 2)[0], None
+    (seconds, values), theirs = cpu_seconds(lambda: ours(20_000, 2000), 2), None
     if find_spec("pydvl"):
         from pydvl.valuation import Dataset, KNNShapleyValuation
 
-        tests = Dataset(X[-PYDVL_TESTS:], y[-PYDVL_TESTS:])
-        valuation = KNNShapleyValuation(KNeighborsClassifier(5), tests, progress=False)
-        theirs = cpu_seconds(lambda: valuation.fit(Dataset(X[:20_000], y[:20_000])), 1)[0] * 2000 / PYDVL_TESTS
-        np.testing.assert_allclose(ours(20_000, PYDVL_TESTS), valuation.values().values, atol=1e-12)
+        valuation = KNNShapleyValuation(KNeighborsClassifier(5), Dataset(X[-2000:], y[-2000:]), progress=False)
+        theirs = cpu_seconds(lambda: valuation.fit(Dataset(X[:20_000], y[:20_000])), 1)[0]
+        np.testing.assert_allclose(values, valuation.values().values, atol=1e-12)
     memory = f"{peak_megabytes(lambda: ours(20_000, 2000)):.0f} MB"
     row("20,000 by 2,000", duration(seconds), duration(theirs), ratio(seconds, theirs), memory)
     row("40,000 by 2,000", "", "", "", f"{peak_megabytes(lambda: ours(40_000, 2000)):.0f} MB")
@@ -95,4 +92,5 @@ if __name__ == "__main__":
     with threadpool_limits(1):
         regression()
         several_labels()
+        several_labels(10_000, 100, ["n1", "n2", "kdn"])
         shapley()
