@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -208,16 +209,26 @@ def projection(backend: Backend, mean: Array, size: int | None, seed: int) -> Li
     return Linear(mean, components, components, {})
 
 
-def projected(backend: Backend, centred: Array, size: int | None, seed: int) -> Array:
-    """(rows, size): centred points under `projection`. Few wide rows need only the Cholesky factor of its Gram matrix.
+def projected(backend: Backend, tables: Sequence[Array], size: int | None, seed: int) -> list[Array]:
+    """Each of some centred tables under `projection`. Those of one width share the work on its matrix."""
+    xp, width, ends = backend.xp, tables[0].shape[1], [0, *accumulate(table.shape[0] for table in tables)]
+    if any(table.shape[1] != width for table in tables):
+        return [projected(backend, [table], size, seed)[0] for table in tables]
+    size = projection_size(width, size)
+    if _is_well_conditioned(size, width) and size + ends[-1] <= width:
+        views = _by_cholesky(backend, xp.concat(list(tables)), size, seed)
+        return [views[first:stop, :] for first, stop in pairwise(ends)]
+    frame = xp.matrix_transpose(_frame(backend, size, width, seed, 0))
+    return [table @ frame for table in tables]
 
-    With the Gaussian matrix G = R'Q and the points P, the factor of the Gram matrix of [G; P] begins with the rows
-    [R, QP']. Those are found block by block, and each takes the place of the rows of G that it has used up.
+
+def _by_cholesky(backend: Backend, centred: Array, size: int, seed: int) -> Array:
+    """(rows, size): few wide rows, projected without the orthonormal matrix, in about half the products.
+
+    With the Gaussian matrix G = R'Q and the points P, the Cholesky factor of the Gram matrix of [G; P] begins with the
+    rows [R, QP']. Those are found block by block, each in the place of the rows of G that it has used up.
     """
     xp, (n, width) = backend.xp, centred.shape
-    size = projection_size(width, size)
-    if not _is_well_conditioned(size, width) or size + n > width:
-        return centred @ xp.matrix_transpose(_frame(backend, size, width, seed, 0))
     stacked, rng = xp.empty((size + n, width), dtype=xp.float64, device=backend.device), _generator(seed, 0)
     for first, stop in backend.workers.pieces(size, GRAM_BLOCK):
         stacked[first:stop, :] = backend.asarray(rng.standard_normal((stop - first, width)))

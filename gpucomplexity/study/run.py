@@ -25,11 +25,11 @@ from . import network
 from .clusterers import refuse_large_mixture
 from .plan import MIN_ROWS, VIEWS, checked_dimensions, checked_stages, refuse_beyond, refuse_others
 from .precision import relative_steps
-from .reducers import Chosen, Linear, Projected, mean_of, projection_size
+from .reducers import Chosen, Linear, Projected, mean_of, projected, projection_size
 from .result import CURVES, ReductionStudy
 from .scores import KEYWORDS, rand_indices, silhouette_seconds
 from .table import points_of, refilled, refuse_extremes, width_of
-from .views import CLUSTERS, METHODS, Reduction, cluster_all, fit_reductions, projections_of, views_of
+from .views import CLUSTERS, METHODS, Reduction, cluster_all, fit_reductions, views_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -165,7 +165,7 @@ class _Study:
         """The random projection of `points`, and of the network's."""
         tables = [(self.points, self.points), *([self.network_points[:2]] if len(self.train) else [])]
         centred = [points - mean_of(self.backend, known) for points, known in tables]
-        return projections_of(self.backend, centred, self.sizes.get("projection"), self.settings.random_state)
+        return projected(self.backend, centred, self.sizes.get("projection"), self.settings.random_state)
 
     @cached_property
     def reductions(self) -> dict[str, Reduction]:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -47,14 +46,6 @@ def fit_reductions(
     if labels is not None:
         fitted["tree"] = reducers.tree_selection(to_host(points), labels, sizes.get("tree"), seed)
     return fitted
-
-
-def projections_of(backend: Backend, tables: Sequence[Array], size: int | None, seed: int) -> list[Array]:
-    """The `projected` view of each of some centred tables. Those of one width share the work on the matrix."""
-    if len({table.shape[1] for table in tables}) > 1:
-        return [reducers.projected(backend, table, size, seed) for table in tables]
-    views = reducers.projected(backend, backend.xp.concat(tables), size, seed)
-    return [views[first:stop, :] for first, stop in pairwise([0, *accumulate(table.shape[0] for table in tables)])]
 
 
 def views_of(backend: Backend, points: Array, reductions: Mapping[str, Reduction]) -> dict[str, Array]:

@@ -334,7 +334,7 @@ def test_wide_rows_are_projected_as_by_the_qr_of_the_gaussian_matrix(backend, mo
     monkeypatch.setattr("gpucomplexity.study.reducers.GRAM_BLOCK", 128)
     points = np.random.default_rng(1).normal(size=(rows, 600))
     q, r = np.linalg.qr(np.random.default_rng([5, 0, 1]).standard_normal((size or 300, 600)).T)
-    found = to_host(projected(backend, backend.asarray(points), size, 5))
+    found = to_host(projected(backend, [backend.asarray(points)], size, 5)[0])
     np.testing.assert_allclose(found, points @ (q * np.sign(np.diag(r))), rtol=0, atol=1e-12)
 
 
