@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from ..protocol import Array, Backend
 
 
 def take_rows(backend: Backend, array: Array, index: Array) -> Array:
     xp = backend.xp
     batch, n, *rest = array.shape
+    if batch == 1 and type(array) is np.ndarray:  # the steps below take longer than a small gather
+        return array[0].take(index, axis=0)
     flat = xp.reshape(index, (batch, -1))
     if batch > 1:
         flat = flat + backend.arange(batch)[:, None] * n
