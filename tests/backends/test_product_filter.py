@@ -17,6 +17,7 @@ KINDS = samples.KINDS | {
     "uneven_lengths": lambda rng, n, d: rng.normal(size=(n, d)) * 10.0 ** rng.uniform(-30, 0, (n, 1)),
     "equidistant": lambda rng, n, d: np.eye(n, max(d, 2 * n // 3)),
     "tied_copies": lambda rng, n, d: rng.integers(0, 2, (n // 2, d))[rng.integers(0, n // 2, n)].astype(float),
+    "few_copies": lambda rng, n, d: rng.normal(size=(n, d))[np.r_[: n - 6, 0, 0, 0, 1, 2, 3]],
     "counts": lambda rng, n, d: 1e15 + rng.poisson(2, (n, d)) * rng.choice([1, 1, 1, 30], (n, 1)),
     "clusters": lambda rng, n, d: 3 * rng.normal(size=(9, d))[rng.integers(0, 9, n)] + rng.normal(size=(n, d)),
 }

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -53,14 +53,25 @@ class Float32Scaling:
 class Packed:
     """Points in both precisions. Row i of subset b is row ``b * width + i``."""
 
+    xp: Any
     scaling: Float32Scaling
     width: int
-    x: Array
+    points: Array
     """(rows, features) float64."""
     rounded: Callable[[], Sequence[Array]]
     """Gives `blocks`, `norms` and `abs_error`, made on first use: the CPU's product filter needs none of them."""
+    queries: Array | None = None
+    """Further float64 rows, numbered from the block after the last point's."""
     derived: dict[Any, Any] = field(default_factory=dict, init=False)
     """What a backend's search has made of these points, for its next call."""
+
+    @cached_property
+    def x(self) -> Array:
+        """The points and any queries in one array. The CPU's product filter does without this copy."""
+        if self.queries is None:
+            return self.points
+        (n, d), xp = self.points.shape, self.xp
+        return xp.concat([self.points, xp.broadcast_to(self.points[-1], (-n % LEAF, d)), self.queries])
 
     @property
     def blocks(self) -> Array:
@@ -77,10 +88,9 @@ class Packed:
         """(rows,) float32: 16u|z|."""
         return self.rounded()[2]
 
-    def joined(self, xp: Any, more: Packed) -> Packed:
-        rounded = cache(lambda: [xp.concat(parts) for parts in zip(self.rounded(), more.rounded())])
-        padding = xp.broadcast_to(self.x[-1], (-len(self.x) % LEAF, self.x.shape[1]))
-        return replace(self, x=xp.concat([self.x, padding, more.x]), rounded=rounded)
+    def joined(self, more: Packed) -> Packed:
+        rounded = cache(lambda: [self.xp.concat(parts) for parts in zip(self.rounded(), more.rounded())])
+        return replace(self, queries=more.points, rounded=rounded)
 
 
 def form_of(norm: Norm) -> int:
@@ -148,7 +158,7 @@ def pack(backend: CompiledBackend, points: Array, scaling: Float32Scaling) -> Pa
         backend.launch(_pack, count, x, scaling.centre, scaling.scale, scaling.power, n + spare, *out, cost=2 * d)
         return out
 
-    return Packed(scaling, n + spare, x, rounded)
+    return Packed(xp, scaling, n + spare, x, rounded)
 
 
 def _pack(

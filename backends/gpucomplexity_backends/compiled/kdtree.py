@@ -63,7 +63,7 @@ def _choose_axes(first: int, stop: int, points: Array, sizes: Array, rows: Array
 
 def bounding_boxes(backend: CompiledBackend, packed: Packed, sizes: Array) -> tuple[Array, Array]:
     """(batch, nodes, features, 2) float32 boxes, and the feature that best parts each node's children."""
-    xp, batch, d = backend.xp, len(sizes), packed.x.shape[1]
+    xp, batch, d = backend.xp, len(sizes), packed.points.shape[1]
     leaves = 1 << levels_for(packed.width)
     boxes, axes = xp.empty((batch, 2 * leaves, d, 2), dtype=f32), xp.zeros((batch, leaves), dtype=i32)
     backend.launch(_leaf_boxes, batch * leaves, packed.blocks, sizes, packed.width, leaves, boxes, cost=30 * d)

@@ -35,9 +35,12 @@ class TreeIndex:
 
     def _unique_around(self, points: Array) -> UniquePoints:
         """The unique points, under a float32 scaling that is fitted to `points`."""
-        return find_unique_points(
-            self.backend, self.rows.points, self.rows.unique_id, fit_scaling(self.backend, points, self.norm)
-        )
+        scaling = fit_scaling(self.backend, points, self.norm)
+        return find_unique_points(self.backend, self.rows.points, self._point_ids(), scaling)
+
+    def _point_ids(self) -> Array:
+        """(batch, rows): equal for the rows that form one point."""
+        return self.rows.unique_id
 
     def _unique_with_labels(self, labels: Array) -> UniquePoints:
         """Unique points whose rows share a label as well."""
@@ -55,7 +58,7 @@ class TreeIndex:
         """The unique labelled points, in the order that suits a search for friends or enemies."""
         if self._by_class is None or self._by_class[0] is not labels:
             unique = self._unique_with_labels(labels)
-            if self.backend.groups_classes(unique.width, unique.packed.x.shape[1], unique.packed.scaling.form):
+            if self.backend.groups_classes(unique.width, unique.packed.points.shape[1], unique.packed.scaling.form):
                 unique = by_group(self.backend, unique, _labels_of(unique, labels))
             self._by_class = labels, unique
         return self._by_class[1]

@@ -131,7 +131,7 @@ def with_new_points(
         queries, tie_ids = backend.take_rows(queries, order), backend.take_rows(tie_ids, order)
     more = pack(backend, queries, scaling)
     places = unique.count + backend.arange(batch)[:, None] * more.width + backend.arange(m)
-    unique = replace(unique, packed=unique.packed.joined(backend.xp, more))
+    unique = replace(unique, packed=unique.packed.joined(more))
     return _with_queries(backend, unique, places, tie_ids), order
 
 

@@ -101,7 +101,7 @@ class NumbaBackend(CompiledBackend):
 
     def neighbours_kept(self, unique: UniquePoints) -> int:
         # Side by side they cost little. Otherwise each costs a seventh of a search, and more where distances tie.
-        features = unique.packed.x.shape[1]
+        features = unique.packed.points.shape[1]
         return 7 if features <= 3 else 5 if features <= 6 else 3 if features <= 10 or unique.duplicates else 4
 
     group_distances = group_distances.group_distances

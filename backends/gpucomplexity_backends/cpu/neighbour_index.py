@@ -10,6 +10,7 @@ import numpy as np
 from ..algorithms.radius_counts import label_ranges
 from ..compiled import boruvka
 from ..compiled.dialect import FAR
+from ..compiled.float32_filter import form_of
 from ..compiled.neighbour_index import TreeIndex
 from ..compiled.search import new_lists
 from ..compiled.unique_points import FIRST, STOP, SUBSET
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
 
 MAX_FIRST_NEIGHBOURS = 12
 """Longer lists slow each round of Boruvka's algorithm more than they spare searches."""
+MAX_MEAN_COPIES = 1.1
+"""Of a row, with itself. More are worth merging, since they add products and ties."""
 
 
 class CpuIndex(TreeIndex):
@@ -34,6 +37,22 @@ class CpuIndex(TreeIndex):
     backend: NumbaBackend
     _known: Neighbours | None = None
     """The longest lists that `nearest` has found."""
+
+    def _point_ids(self) -> Array:
+        """A few copies among wide rows stay points of their own, since merging them would copy the whole table."""
+        ids, (_, n, d) = self.rows.unique_id, self.rows.points.shape
+        if self.backend.orders(n, d, form_of(self.norm)) or not self.backend.prefers_products(n, d, form_of(self.norm)):
+            return ids
+        copies = self.backend.bincount(ids, n)
+        return (
+            ids if np.vecdot(copies, copies).max() > MAX_MEAN_COPIES * n else np.broadcast_to(np.arange(n), ids.shape)
+        )
+
+    def places(self) -> Array:
+        """Copies get one place, also where they are separate points."""
+        places = np.empty(self.rows.unique_id.shape, np.int64)
+        np.put_along_axis(places, self.rows.unique_id, super().places(), axis=1)
+        return self.backend.take_rows(places, self.rows.unique_id)
 
     def nearest(self, k: int) -> Neighbours:
         found = super().nearest(k)
@@ -75,7 +94,7 @@ class CpuIndex(TreeIndex):
 
     def radius_reduce(self, ours: Balls, theirs: Balls, values: Array, greatest: bool = False) -> Array:
         backend, unique, results = self.backend, self.unique, []
-        if backend.prefers_products(unique.width, unique.packed.x.shape[1], unique.packed.scaling.form):
+        if backend.prefers_products(unique.width, unique.packed.points.shape[1], unique.packed.scaling.form):
             (first, stop), places = label_ranges(backend, ours, theirs), self.places() % unique.width
             for b, place in enumerate(places):
                 mine, others = (Balls(place[side.rows[b]], side.labels[b], side.radius[b]) for side in (ours, theirs))

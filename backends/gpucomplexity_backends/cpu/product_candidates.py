@@ -39,12 +39,15 @@ THRESHOLD, CROWDED_BELOW, REACH = range(3)
 
 
 class Exact(NamedTuple):
-    """The float64 side of a search. Query q is row ``spans[q, PLACE]`` of `x`, and owns list ``q - base``."""
+    """The float64 side of a search. Query q owns list ``q - base``."""
 
     spans: Array
     members: Array
     """With `spans`, what the tie rule needs, as in `UniquePoints`."""
     x: Array
+    asked: Array
+    first_place: int
+    """Query q is row ``spans[q, PLACE] - first_place`` of `asked`, which may be `x`."""
     points: Array
     """int32: the number of the point behind each rounded row of the columns."""
     scale: float
@@ -75,9 +78,9 @@ def find_nearest(
     lists = _new_lists(numbers.astype(i32), k, limits)
     for columns, sought in among:
         points = exact.points[columns.index]
-        sweep(rows, columns, sought, gather_candidates, points, lists, tuple(exact), both=columns is rows)
+        sweep(rows, columns, sought, gather_candidates, points, lists, exact, both=columns is rows)
     cost = (k + 2) * (50 + exact.x.shape[1] / 2)
-    rows.backend.launch(_refine_all, rows.count, lists, tuple(exact), cost=cost)
+    rows.backend.launch(_refine_all, rows.count, lists, exact, cost=cost)
     return np.sqrt(limits[REACH, : rows.count], dtype=float) / exact.scale
 
 
@@ -93,7 +96,7 @@ def _new_lists(numbers: Array, k: int, limits: Array) -> tuple:
     return k, numbers, limits[THRESHOLD], upper, np.zeros(len(numbers), i32), *views, limits
 
 
-def gather_candidates(tile: tuple, points: Array, lists: tuple, exact: tuple) -> None:
+def gather_candidates(tile: tuple, points: Array, lists: tuple, exact: Exact) -> None:
     """Add each sought pair of a tile as a candidate at every end whose threshold its lower bound is within."""
     _, (_, _, _, both), (_, _, _, ours, _, theirs, _), _, bounds = tile
     threshold = lists[2]
@@ -124,11 +127,11 @@ def gather_candidates(tile: tuple, points: Array, lists: tuple, exact: tuple) ->
                     _add_candidate(slot, points[other], bounds[r, c], high, lists, exact)
 
 
-def _add_candidate(slot: int, point: int, low: float, high: float, lists: tuple, exact: tuple) -> None:
+def _add_candidate(slot: int, point: int, low: float, high: float, lists: tuple, exact: Exact) -> None:
     """Note a candidate and its upper bound; or enter it at once, if only one whole number lies between its bounds."""
     k, numbers, threshold, upper, counts, found, lows, _, limits = lists
-    _, _, _, _, scale, _, is_whole, _, _, _ = exact
-    if is_whole and high - low < NEARLY_ONE * scale * scale:
+    scale = exact.scale
+    if exact.is_whole and high - low < NEARLY_ONE * scale * scale:
         _insert(numbers[slot], point, np.ceil(low / (scale * scale)) + 0.0, k, exact)  # never minus zero
         threshold[slot] = min(threshold[slot], _exact_threshold(numbers[slot], k, exact))
         return
@@ -158,53 +161,54 @@ def _prune(slot: int, lists: tuple) -> int:
     return kept
 
 
-def _refine_all(first: int, stop: int, lists: tuple, exact: tuple) -> None:
+def _refine_all(first: int, stop: int, lists: tuple, exact: Exact) -> None:
     for slot in range(first, stop):
         _refine(slot, lists, exact)
 
 
-def _refine(slot: int, lists: tuple, exact: tuple) -> None:
+def _refine(slot: int, lists: tuple, exact: Exact) -> None:
     """Move a query's candidates into its exact list, those of least bound first, until the rest cannot enter."""
     k, numbers, threshold, _, _, found, lows, keys, _ = lists
-    spans, _, x, _, _, sign, _, _, _, _ = exact
     q, count, wanted = numbers[slot], _prune(slot, lists), (k + 9) & -8
+    row = exact.asked[exact.spans[q, PLACE] - exact.first_place]
     while count:
         select(keys[slot, :count, 0], wanted)
         for at in range(0, min(count, wanted), 8):
             points = found[slot, at : min(at + 8, count), 0]
-            distances = _eight_distances(x, spans[q, PLACE], points)
+            distances = _eight_distances(row, exact.x, points)
             for lane, point in enumerate(points):
-                _insert(q, point, sign * lane_of(distances, lane), k, exact)
+                _insert(q, point, exact.sign * lane_of(distances, lane), k, exact)
                 lows[slot, at + lane, 1] = np.inf
         threshold[slot] = min(threshold[slot], _exact_threshold(q, k, exact))
         count, wanted = _prune(slot, lists), 8 if count < 32 else 32
 
 
-def _exact_threshold(q: int, k: int, exact: tuple) -> float:
+def _exact_threshold(q: int, k: int, exact: Exact) -> float:
     """The lower bound past which nothing enters a query's exact list. The farthest point's ties need not."""
-    _, _, _, _, scale, sign, is_whole, base, _, dist = exact
-    last = dist[q - base, k - 1]
-    return to_approx(last - NEARLY_ONE * (is_whole and sign < 0), scale, 2) if last < FAR else APPROX_FAR
+    last = exact.dist[q - exact.base, k - 1]
+    return (
+        to_approx(last - NEARLY_ONE * (exact.is_whole and exact.sign < 0), exact.scale, 2) if last < FAR else APPROX_FAR
+    )
 
 
-def _eight_distances(x: Array, row: int, others: Array) -> Any:
-    """A row's exact distances to up to eight others. Each must be one chain of additions, so each gets a lane."""
+def _eight_distances(row: Array, x: Array, others: Array) -> Any:
+    """A row's exact distances to up to eight of x. Each must be one chain of additions, so each gets a lane."""
     d, total = x.shape[1], splat(0.0)
     for f in range(0, d - 7, 8):
         for at, column in enumerate(load_columns(x, others, f)):
-            side = load_one(x, row * d + f + at) - column
+            side = load_one(row, f + at) - column
             total = total + side * side
     for at, column in enumerate(load_columns(x, others, d - 8)):
         if at >= 8 - d % 8:
-            side = load_one(x, row * d + d - 8 + at) - column
+            side = load_one(row, d - 8 + at) - column
             total = total + side * side
     return total
 
 
-def _insert(q: int, point: int, distance: float, k: int, exact: tuple) -> None:
+def _insert(q: int, point: int, distance: float, k: int, exact: Exact) -> None:
     """Put a point in a query's exact list, if it belongs there by distance and then by the tie rule."""
-    spans, members, _, _, _, _, _, base, near, dist = exact
-    slot, at = q - base, k
+    spans, members, near, dist = exact.spans, exact.members, exact.near, exact.dist
+    slot, at = q - exact.base, k
     while at and dist[slot, at - 1] >= distance:
         rival = near[slot, at - 1]
         if dist[slot, at - 1] == distance and point_key(spans, members, q, rival) < point_key(spans, members, q, point):

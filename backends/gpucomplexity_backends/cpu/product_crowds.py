@@ -20,22 +20,21 @@ if TYPE_CHECKING:
 
 
 def crowds(
-    backend: NumbaBackend, x: Array, points: Array, queries: Array, reach: Array
+    backend: NumbaBackend, x: Array, points: Array, asked: Array, queries: Array, reach: Array
 ) -> Iterator[tuple[Array, Array]]:
-    """Part the queries that have a `reach` by the leader algorithm (Hartigan, 1975). Both lists are rows of x.
+    """Part the queries that have a `reach` by the leader algorithm (Hartigan, 1975).
 
-    Each set comes with all the points that its queries can reach, by the triangle inequality. Both are ascending
-    positions in the lists.
+    The `points` are rows of x, and the `queries` rows of `asked`. Each set comes with all the points that it can reach,
+    by the triangle inequality. Both are ascending positions in those lists.
     """
-    if not (left := reach > 0).any():
-        return
-    rows, places = np.unique(np.concatenate([points, queries]), return_inverse=True)
-    while left.any():
-        waiting = np.flatnonzero(left)
+    left = reach > 0
+    while len(waiting := np.flatnonzero(left)):
         leaders = waiting[np.arange(SAMPLE) * len(waiting) // SAMPLE]
-        for leader, squares in zip(leaders, sample_distances(backend, x, rows, x[queries[leaders]])):
+        sample, sides = asked[queries[leaders]], [(x, points), (asked, queries[waiting])]
+        lengths = (np.sqrt(sample_distances(backend, *side, sample)) for side in sides)
+        for leader, to_points, to_queries in zip(leaders, *lengths):
             if left[leader]:
-                to_points, to_queries = np.split(np.sqrt(squares)[places], [len(points)])
-                crowd = np.flatnonzero(left & (to_queries <= 2 * reach[leader]))
+                joins = left[waiting] & (to_queries <= 2 * reach[leader])
+                crowd = waiting[joins]
                 left[crowd] = False
-                yield crowd, np.flatnonzero(to_points <= GENEROUS * (to_queries + reach)[crowd].max())
+                yield crowd, np.flatnonzero(to_points <= GENEROUS * (to_queries[joins] + reach[crowd]).max())

@@ -33,7 +33,7 @@ def filter_of(backend: NumbaBackend, unique: UniquePoints, b: int) -> ProductFil
     """The filter of subset b's points, which all searches among them share."""
     packed, start = unique.packed, b * unique.width
     if b not in packed.derived:
-        points, scaling = packed.x[start : start + unique.sizes[b]], packed.scaling
+        points, scaling = packed.points[start : start + unique.sizes[b]], packed.scaling
         packed.derived[b] = ProductFilter(backend, points, scaling.centre[b], scaling.scale[b], unique.boxes[b])
     return packed.derived[b]
 
@@ -62,25 +62,25 @@ def _search_among(
     depth: int,
 ) -> None:  # fmt: skip
     """Fill the lists of the queries `todo`, sorted by group, from the `points` that have these ascending `numbers`."""
-    backend, x, group, rows = points.backend, unique.packed.x, search.group[numbers], unique.spans[todo, PLACE]
+    backend, x, group, rows = points.backend, unique.packed.points, search.group[numbers], unique.spans[todo, PLACE]
     search.near[todo - search.base], search.dist[todo - search.base] = -1, FAR
 
     # Of the queries that lie on one point, one is paired both ways. Queries from outside the table lie on none.
     paired, owner = np.zeros(len(todo), bool), np.full(len(group), -1)
-    if rows[0] >= unique.count:
-        outside, places = x[rows], np.arange(len(todo))
+    if (asked := unique.packed.queries) is not None:
+        first_place = unique.count
+        outside, places = asked[rows - first_place], np.arange(len(todo))
         queries, whole = points.round_like(rounded, outside), points.is_whole and is_whole(outside)
     else:
+        asked, first_place = x, 0
         queries, whole, places = rounded, points.is_whole, np.searchsorted(numbers, rows)
         owner[places] = np.arange(len(todo))
         paired[owner[owner >= 0]] = True
     mutual, others = Operand(backend, rounded, places[paired]), np.flatnonzero(owner < 0)
     sides = mutual, Operand(backend, rounded, others[np.argsort(group[others], kind="stable")])
     lists = search.base, search.near, search.dist
-    exact, reach = (
-        Exact(unique.spans, unique.members, x, numbers, points.scale, 1.0, whole, *lists),
-        np.empty(len(todo)),
-    )
+    exact = Exact(unique.spans, unique.members, x, asked, first_place, numbers, points.scale, 1.0, whole, *lists)
+    reach = np.empty(len(todo))
 
     def sought(asking: Array, columns: Operand) -> Sought:
         first, stop = (np.searchsorted(group[columns.index], search.group[asking], end) for end in ("left", "right"))
@@ -91,7 +91,7 @@ def _search_among(
             among = [(side, sought(todo[part], side)) for side in sides if side.count]
             reach[part] = find_nearest(operand, todo[part], among, k, exact, crowded_below=CROWDED * (depth > 0))
 
-    for crowd, near in crowds(backend, x, numbers, rows, reach):
+    for crowd, near in crowds(backend, x, numbers, asked, rows - first_place, reach):
         local = points.recentred(near)
         finer = local.rounded(k, recentres=depth > 1) or local.in_precision("float32")
         _search_among(unique, search, todo[crowd], k, local, finer, numbers[near], depth - 1)
@@ -106,9 +106,8 @@ def farthest_by_products(backend: NumbaBackend, points: ProductFilter, first: Ar
     rows, lists = Operand(backend, rounded, every, -1.0), new_lists(backend, len(out), 1)[:2]
     lists[1][:] = FAR
     columns = rows if sought.is_mutual() else Operand(backend, rounded, every, -1.0)
-    exact = Exact(
-        spans, np.zeros(1, i32), points.points, every.astype(i32), points.scale, -1.0, points.is_whole, 0, *lists
-    )
+    x, numbers = points.points, every.astype(i32)
+    exact = Exact(spans, np.zeros(1, i32), x, x, 0, numbers, points.scale, -1.0, points.is_whole, 0, *lists)
     find_nearest(rows, every, [(columns, sought)], 1, exact, limit=-out)
     np.maximum(out, -exact.dist[:, 0], out=out)
     return True

@@ -52,7 +52,7 @@ CREDIT = 64
 
 def search(backend: NumbaBackend, unique: UniquePoints, search: Search) -> None:
     """By the product filter in each subset that gains from it, and by a walk in the others."""
-    if backend.prefers_products(unique.width, unique.packed.x.shape[1], unique.packed.scaling.form):
+    if backend.prefers_products(unique.width, unique.packed.points.shape[1], unique.packed.scaling.form):
         left = [
             count and count * (not product_search(backend, unique, search, b)) for b, count in enumerate(search.counts)
         ]
@@ -62,7 +62,7 @@ def search(backend: NumbaBackend, unique: UniquePoints, search: Search) -> None:
 
 
 def _search_by_walk(backend: NumbaBackend, unique: UniquePoints, search: Search) -> None:
-    packed, scaling, d = unique.packed, unique.packed.scaling, unique.packed.x.shape[1]
+    packed, scaling, d = unique.packed, unique.packed.scaling, unique.packed.points.shape[1]
     packets = -(-search.most // LANES)
     tree = unique.boxes, unique.axes, levels_for(unique.width), unique.sizes, unique.width
     points = packed.blocks, packed.abs_error, scaling.scale, scaling.approx_caps, scaling.form
