@@ -197,6 +197,10 @@ def processes(options):
         )
 
     most = "[m for m in gcx.measures.GROUPS['all'] if m not in ('density', 'cls_coef', 'hubs')]"
+    near = ["mst", "n1", "n2", "n3", "lsc", "kdn"]
+    here = f"import sys\nsys.path.append({str(Path(__file__).parent)!r})\n"
+    sparse = f"{usual}{here}from workloads import documents\nX, y = documents()"
+    codes = f"{data(40_000, 6)}\nX[:, 5] = rng.permutation(40_000) % 10_000"
     jobs = {
         "`import gpucomplexity`": ("", "import gpucomplexity"),
         "fresh install: profile of 178 x 13": (data(178, 13), "gcx.profile(X, y)"),
@@ -215,7 +219,13 @@ def processes(options):
             "50 bootstrap samples of 20,000 x 5": (data(20_000, 5), "gcx.survey(X, y, gcx.Bootstrap(50))"),
             "500 bootstrap samples of 20,000 x 5": (data(20_000, 5), "gcx.survey(X, y, gcx.Bootstrap(500))"),
             "all but the graph measures, 100,000 x 16": (data(100_000, 16), f"gcx.profile(X, y, {most})"),
+            '"all", 20,000 x 10': (data(20_000, 10), "gcx.profile(X, y, 'all')"),
             "silhouette, 200,000 x 16": (data(200_000, 16), "gcx.silhouette(X, y)"),
+            "the study, 200 x 10,000": (data(200, 10_000), "gcx.reduction_study(X, y)"),
+            "sparse 11,314 x 130,107: mst, n1 to n3, lsc, kdn": (sparse, f"gcx.profile(X, y, {near}, metric='cosine')"),
+            "the same: `hardness`": (sparse, "gcx.hardness(X, y, metric='cosine')"),
+            "40,000 x 6 with 10,000 categories: four measures": (codes, "gcx.profile(X, y, categorical=[5])"),
+            "the same, `hardness`": (codes, "gcx.hardness(X, y, categorical=[5])"),
         }
     table("New processes", "work", "time", "peak memory of the process")
     in_new_process(data(2000, 5), "gcx.profile(X, y, 'all', backend='numpy'); gcx.silhouette(X, y, backend='numpy')")

@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import gpucomplexity as gcx
 from timing import agree, duration, ratio, row, table, timed, timed_warm
+from workloads import documents
 
 K = 10
 RUNS = 4
@@ -131,6 +132,14 @@ def wide(options):
         mst, peer, hardness = took["mst"], took.get("quitefastmst"), took["hardness"]
         cells = duration(hardness), f"{hardness / took['faiss']:.2f}" if "faiss" in took else ""
         row(name, duration(mst), f"{mst / took['nearest']:.2f}", duration(peer), ratio(mst, peer), *cells)
+
+    X, _ = documents(2000 if options.quick else 11_314, seed=options.seed)
+    ours, found = timed_warm(partial(gcx.nearest, X, K, metric="cosine"))
+    theirs, expected = timed_warm(NearestNeighbors(n_neighbors=K, metric="cosine", n_jobs=-1).fit(X).kneighbors)
+    agree("sparse distances", found.distances, expected[0], 1e-9)
+    table("Sparse rows by cosine, on all cores", "table", "nearest", "scikit-learn", "ratio")
+    name = f"{X.shape[0]:,} x {X.shape[1]:,}, {X.nnz // X.shape[0]} values a row"
+    row(name, duration(ours), duration(theirs), ratio(ours, theirs))
 
     X, y = clustered(5000, 768, options.seed)
     ours, score = timed_warm(partial(gcx.silhouette, X, y, backend=options.backend))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from scipy.sparse import csr_array
 from sklearn.datasets import make_classification
 
 import gpucomplexity as gcx
@@ -47,6 +48,16 @@ def embeddings(rows, width, classes, seed):
     rng = np.random.default_rng(seed)
     y = rng.permutation(rows) % classes
     return rng.normal(size=(classes, width))[y] + rng.normal(size=(rows, width)), y
+
+
+def documents(rows=11_314, words=130_107, length=160, seed=0):
+    """Sparse rows of the size of 20 Newsgroups: words by Zipf's law, shifted for each of 20 topics."""
+    rng = np.random.default_rng(seed)
+    y, shape = rng.integers(0, 20, rows), (rows, int(1.27 * length))  # about a fifth of the draws are repeats
+    word = (words ** rng.random(shape)).astype(int) - 1
+    word = np.where(rng.random(shape) < 0.1, (word + 1000 * y[:, None]) % words, word)
+    cells = rng.random(word.size), (np.repeat(np.arange(rows, dtype=np.int32), shape[1]), word.ravel().astype(np.int32))
+    return csr_array(cells, shape=(rows, words)), y
 
 
 def from_file(path, target, seed):
