@@ -28,7 +28,7 @@ def cached_name(kernel: Callable) -> str:
 
     Numba itself notices edits to the kernel's own file only, and keeps the code for all CPUs under one name.
     """
-    build = source_digest("compiled", "cpu"), numba.__version__, sys.version_info[:2], target()
+    build = source_digest("compiled", "cpu", "sparse"), numba.__version__, sys.version_info[:2], target()
     return f"{kernel.__name__}_{hashlib.sha256(repr(build).encode()).hexdigest()[:10]}"
 
 

@@ -86,10 +86,19 @@ def _run(backend: NumbaBackend, grid: Grid, centres: Array, n_iter: int) -> Runs
 def _assign(backend: NumbaBackend, points: SparseRows, lengths: Array, by_feature: Array) -> Array:
     """Each row's nearest of (features, k) centres: by a product, or exactly where its rounding could matter."""
     own = np.einsum("fk,fk->k", by_feature, by_feature)
-    estimate = own - 2 * (points.matrix @ by_feature)
-    bound = (len(by_feature) + 4) * 2.0**-48 * (lengths + own.max()) + 1e-300
-    labels = estimate.argmin(axis=1)
-    doubtful = np.flatnonzero((estimate <= (estimate.min(axis=1) + bound)[:, None]).sum(axis=1) > 1)
+    labels, gaps = np.empty(len(lengths), np.int64), np.empty(len(lengths))
+    compiled(_rank)(points.matrix @ by_feature, own, labels, gaps)
+    doubtful = np.flatnonzero(gaps <= (len(by_feature) + 4) * 2.0**-48 * (lengths + own.max()) + 1e-300)
     if len(doubtful):
         labels[doubtful] = squares(backend, by_feature.T, points.take(doubtful).columns()).argmin(axis=0)
     return labels
+
+
+def _rank(products: Array, own: Array, labels: Array, gaps: Array) -> None:
+    """Each row's nearest centre by its (rows, k) products, and how much farther the next one is."""
+    for row in range(len(labels)):
+        best, second, label = np.inf, np.inf, 0
+        for c in range(len(own)):
+            estimate = own[c] - 2 * products[row, c]
+            best, second, label = min(best, estimate), min(second, max(best, estimate)), c if estimate < best else label
+        labels[row], gaps[row] = label, second - best
