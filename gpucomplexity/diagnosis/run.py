@@ -20,11 +20,12 @@ from .estimate import Trial, check_size, gain_from_doubling, runner_for
 from .features import feature_table
 from .findings import findings
 from .inputs import checked_groups, checked_probabilities, checked_test
+from .outcomes import checked_test_outcomes, label_tables, label_tests
 from .panel import Scores, logits_of
 from .pooling import NoiseModel, fit_pool, suspicion_threshold
 from .result import Diagnosis
 from .task_results import MultilabelDiagnosis
-from .tasks import checked_test_outcomes, diagnose_regression, label_tables, label_tests
+from .tasks import diagnose_regression
 
 
 @on_device
