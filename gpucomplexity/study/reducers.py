@@ -216,23 +216,24 @@ def projected(backend: Backend, tables: Sequence[Array], size: int | None, seed:
         return [projected(backend, [table], size, seed)[0] for table in tables]
     size = projection_size(width, size)
     if _is_well_conditioned(size, width) and size + ends[-1] <= width:
-        views = _by_cholesky(backend, xp.concat(list(tables)), size, seed)
+        views = _by_cholesky(backend, tables, ends, size, seed)
         return [views[first:stop, :] for first, stop in pairwise(ends)]
     frame = xp.matrix_transpose(_frame(backend, size, width, seed, 0))
     return [table @ frame for table in tables]
 
 
-def _by_cholesky(backend: Backend, centred: Array, size: int, seed: int) -> Array:
-    """(rows, size): few wide rows, projected without the orthonormal matrix, in about half the products.
+def _by_cholesky(backend: Backend, tables: Sequence[Array], ends: list[int], size: int, seed: int) -> Array:
+    """(all rows, size): few wide rows, projected without the orthonormal matrix, in about half the products.
 
     With the Gaussian matrix G = R'Q and the points P, the Cholesky factor of the Gram matrix of [G; P] begins with the
     rows [R, QP']. Those are found block by block, each in the place of the rows of G that it has used up.
     """
-    xp, (n, width) = backend.xp, centred.shape
+    xp, n, width = backend.xp, ends[-1], tables[0].shape[1]
     stacked, rng = xp.empty((size + n, width), dtype=xp.float64, device=backend.device), _generator(seed, 0)
     for first, stop in backend.workers.pieces(size, GRAM_BLOCK):
         stacked[first:stop, :] = backend.asarray(rng.standard_normal((stop - first, width)))
-    stacked[size:, :] = centred
+    for table, (first, stop) in zip(tables, pairwise(ends)):
+        stacked[size + first : size + stop, :] = table
     for first, stop in backend.workers.pieces(size, GRAM_BLOCK):
         panel = stacked[first:stop, :] @ xp.matrix_transpose(stacked[first:, :])
         if first:
