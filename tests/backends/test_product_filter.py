@@ -136,6 +136,16 @@ def test_crowded_queries_are_searched_about_a_nearer_centre(filtering, kind, mon
     assert min(sizes) < 400
 
 
+def test_lone_queries_in_tight_clusters_get_no_search_of_their_own(monkeypatch):
+    backend, rng = select_backend("numpy"), np.random.default_rng(0)
+    centres = rng.normal(size=(40, 32))
+    x = np.repeat(centres, 130, axis=0) + 1e-6 * rng.normal(size=(5200, 32))
+    rows = canonical_rows(backend, x[None], np.zeros((1, 5200), int))
+    monkeypatch.delattr(ProductFilter, "recentred")
+    found = cpu.CpuIndex(backend, rows, Norm()).query(centres[None], 3, np.arange(40)[None])
+    check([array[0] for array in found], oracle.distances(centres, rows.points[0]), True, 3)
+
+
 @pytest.mark.parametrize("kind", ["tied_copies", "tied", "duplicated", "clusters"])
 def test_narrow_rows_share_their_neighbours_too(kind):
     check_everything(select_backend("numpy"), kind, 300, 6, 4)

@@ -67,8 +67,8 @@ def find_nearest(
     """Fill the first k places in the empty lists of the queries `numbers`, whose rounded form is `rows`.
 
     Among `rows` themselves, seeking must be mutual. Points beyond a query's `limit` may be left out. A query is crowded
-    only with a threshold under `crowded_below` times its |z|^2. Returns for each the length within which its neighbours
-    lie if it is crowded, and otherwise 0.
+    only with a threshold under `crowded_below` times its |z|^2. Returns each query's *reach*: the length within which
+    its neighbours lie if it is crowded, and otherwise 0.
     """
     limits = np.zeros((3, len(rows.padded)), f32)
     limits[THRESHOLD] = rows.pad(
@@ -85,7 +85,7 @@ def find_nearest(
 
 
 def _new_lists(numbers: Array, k: int, limits: Array) -> tuple:
-    """For each query: its number, threshold, least upper bounds, and candidates as (point, lower bound).
+    """For each query: its number, threshold, least upper bounds, candidates as (point, lower bound), and `limits`.
 
     The upper bounds ascend from place 1, after a minus infinity, so that one vector operation inserts among them.
     """

@@ -51,6 +51,8 @@ CROWDED = 1 / 8
 """The share of a row's |z|^2 within which its candidates must lie for a nearer centre to help."""
 CROWD_CYCLES, LEADER_CYCLES = 15_000, 3e6
 """To gather a crowded query's candidates twice, and to set up a search about a nearer centre."""
+MANY_ASKING = 0.5
+"""With so many queries for each point, setting up all crowds takes about as long as the product, at worst."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ class ProductFilter:
         self.backend, self.points, self._boxes = backend, np.ascontiguousarray(points), boxes
         self.centre, self.scale = centre, float(scale)
         self._rounded: dict[str, Rounded] = {}
-        self._costs: dict[str | None, tuple[float, float]] = {}
+        self._costs: dict[str | None, tuple] = {}
 
     def recentred(self, rows: Array) -> ProductFilter:
         """The filter of some of the points, about their own centre."""
@@ -92,16 +94,26 @@ class ProductFilter:
         """Whether all features are whole numbers. Then so are distances, and bounds closer than 1 give them exactly."""
         return is_whole(self.points)
 
-    def rounded(self, k: int = 1, coarse: bool = True, recentres: bool = False) -> Rounded | None:
+    def rounded(self, k: int = 1, coarse: bool = True, asking: float = 0.0) -> Rounded | None:
         """The points in the precision that finds k neighbours soonest; or None, if plain differences do.
 
         Work that has close calls far from a row's neighbours should not allow the `coarse` 8 bits. A search that
-        `recentres` for crowded queries can afford more of those.
+        recentres for crowded queries can afford more of those: it says how many are `asking` for each point.
         """
-        self._costs = self._costs or self._estimate_costs(k)
-        costs = {p: both[recentres] for p, both in self._costs.items() if coarse or p != "int8"}
+        costs = {p: cycles for p, cycles in self._cycles(k, asking).items() if coarse or p != "int8"}
         precision = self.backend.precision or min(costs, key=costs.__getitem__)
         return self.in_precision(precision) if precision else None
+
+    def repays_recentring(self, k: int, asking: float) -> bool:
+        """Whether, with so many queries for each point, a crowd of them is worth a search of its own."""
+        return asking >= MANY_ASKING or min(self._cycles(k, asking).values()) < min(self._cycles(k, 0).values())
+
+    def _cycles(self, k: int, asking: float) -> dict[str | None, float]:
+        self._costs = self._costs or self._estimate_costs(k)
+        return {
+            precision: np.mean(np.minimum(direct, again + set_up / asking) if asking else direct)
+            for precision, (direct, again, set_up) in self._costs.items()
+        }
 
     def in_precision(self, precision: str) -> Rounded:
         if precision not in self._rounded:
@@ -128,10 +140,10 @@ class ProductFilter:
         low, slack = (squares - error).astype(f32), (2 * error).astype(f32)
         return Rounded(values, step.astype(f32), low, slack, total.astype(i32), typical_error)
 
-    def _estimate_costs(self, k: int) -> dict[str | None, tuple[float, float]]:
-        """Cycles for one row's search in each precision, without recentring and with it.
+    def _estimate_costs(self, k: int) -> dict[str | None, tuple]:
+        """Cycles for each sampled row's search in each precision: its products, candidates and exact distances.
 
-        They are those of its products, its candidates and their exact distances.
+        They are those without recentring, those with it, and the row's part of setting that up.
         """
         n, d = self.points.shape
         sample = self.points[np.arange(SAMPLE) * n // SAMPLE]
@@ -142,16 +154,16 @@ class ProductFilter:
             return np.count_nonzero(found <= (kth + margin)[:, None], axis=1)
 
         walk = min(n * d / DIRECT_TERMS_PER_CYCLE, self._leaves_within(sample, kth[:, None]) * (LEAF_CYCLES + 4 * d))
-        costs: dict[str | None, tuple[float, float]] = {None: (walk + within(kth * 1e-5).mean() * (4 * d + 100),) * 2}
+        costs: dict[str | None, tuple] = {None: (walk + within(kth * 1e-5) * (4 * d + 100), np.inf, 0)}
         for precision in TERMS_PER_CYCLE if DOT_LANES else ["float32"]:
             rounded = self._round(sample, precision)
             slack, squares = (values.astype(float) / self.scale / self.scale for values in (rounded.slack, rounded.low))
             pair, candidates = d / TERMS_PER_CYCLE[precision] + PAIR_CYCLES, within(2 * slack)
             exact = 0 if slack.max() < 0.4 and self.is_whole else d + 100
-            direct = candidates * 200 + within(slack) * exact
+            direct = n / 2 * pair + candidates * 200 + within(slack) * exact
             crowded = (candidates > 2 * k + SPARE_CANDIDATES) & (kth + slack < CROWDED * squares)
-            again = CROWD_CYCLES + 2 * k * exact + candidates * pair + (n * d / 4 + LEADER_CYCLES) / candidates
-            costs[precision] = n / 2 * pair + direct.mean(), n / 2 * pair + np.where(crowded, again, direct).mean()
+            again = np.where(crowded, (n / 2 + candidates) * pair + CROWD_CYCLES + 2 * k * exact, np.inf)
+            costs[precision] = direct, again, (n * d / 4 + LEADER_CYCLES) / candidates + 3 * d
         return costs
 
     def _leaves_within(self, sample: Array, kth: Array) -> float:

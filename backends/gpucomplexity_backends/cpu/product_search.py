@@ -49,12 +49,20 @@ def product_search(backend: NumbaBackend, unique: UniquePoints, search: Search, 
     groups = np.sort(search.group[numbers])
     first, stop = (np.searchsorted(groups, search.group[todo], end) for end in ("left", "right"))
     depth = MAX_DEPTH if search.alike or (stop - first).max() <= 1 else 0
-    if (rounded := points.rounded(k, recentres=depth > 0)) is None:
+    rounded, depth = _plan(points, k, len(todo), depth)
+    if rounded is None:
         return False
     todo = todo[np.argsort(search.group[todo], kind="stable")]
     _search_among(unique, search, todo, k, points, rounded, numbers, depth)
     search.floor[todo - search.base] = search.dist[todo - search.base, k - 1]
     return True
+
+
+def _plan(points: ProductFilter, k: int, n_queries: int, depth: int) -> tuple[Rounded | None, int]:
+    """The points as `ProductFilter.rounded` gives them, and the `depth` of recentring, or 0 if none would pay."""
+    asking = n_queries / len(points.points)
+    depth *= bool(depth and points.repays_recentring(k, asking))
+    return points.rounded(k, asking=asking if depth else 0), depth
 
 
 def _search_among(
@@ -93,8 +101,10 @@ def _search_among(
 
     for crowd, near in crowds(backend, x, numbers, asked, rows - first_place, reach):
         local = points.recentred(near)
-        finer = local.rounded(k, recentres=depth > 1) or local.in_precision("float32")
-        _search_among(unique, search, todo[crowd], k, local, finer, numbers[near], depth - 1)
+        finer, below = _plan(local, k, len(crowd), depth - 1)
+        _search_among(
+            unique, search, todo[crowd], k, local, finer or local.in_precision("float32"), numbers[near], below
+        )
 
 
 def farthest_by_products(backend: NumbaBackend, points: ProductFilter, first: Array, stop: Array, out: Array) -> bool:

@@ -47,7 +47,9 @@ THRESHOLD, ABS_ERROR = range(2)
 SIDE_BY_SIDE_FEATURES = 10
 """With more, or with short lists, most of a packet's queries gain nothing from a point that one of them wants."""
 CREDIT = 64
-"""A packet that `packet_lists` mostly leaves unsettled costs some of this, and without any they are seldom tried."""
+"""`packet_lists` are tried while there is credit. A packet earns 1, and if it tries them, 1 more for each query that
+they settle beyond half. With fewer it pays a penalty, so on tied data few packets try.
+"""
 
 
 def search(backend: NumbaBackend, unique: UniquePoints, search: Search) -> None:
