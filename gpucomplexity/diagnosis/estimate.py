@@ -28,6 +28,7 @@ MOST_CELLS = 30_000_000
 CURVE_PARTS = (8, 4, 2)
 CURVE_ROWS = 10_000
 """The most rows on which a point of the learning curve is tested."""
+LEAST_RECALL = 0.05
 
 
 def fold_count(rows: int) -> int:
@@ -97,14 +98,16 @@ class Trial:
         return pd.Series(errors).sort_values(kind="stable").rename_axis("model").to_frame("error")
 
     def learning_curve(self, outcome: Outcome) -> pd.DataFrame:
-        """The error after training on an eighth, a quarter and a half of the units, and that of `outcome`.
+        """The error and Brier score after training on an eighth, a quarter and half the units, and those of `outcome`.
 
-        Each half is predicted from part of the other. If only some rows are tested, their errors are shifted by how
+        Each half is predicted from part of the other. If only some rows are tested, their losses are shifted by how
         much easier than all rows `outcome` found them.
         """
         rng, n, points = self.rng(4), len(self.labels), []
         place, tested = self.units.dealt(rng), np.zeros(n, bool)
         tested[at_most(np.arange(n), CURVE_ROWS, rng)] = True
+        last = np.column_stack([outcome.wrong, brier_scores(outcome.probabilities, self.labels)])
+        shift = last.mean(axis=0) - last[tested].mean(axis=0)
         for parts in CURVE_PARTS:
             splits = [self.units.split(place % parts == side, tested & (place % 2 != side)) for side in (0, 1)]
             rows = round(np.mean([len(train) for train, _ in splits]))
@@ -113,19 +116,29 @@ class Trial:
             side, labels = place[tested] % 2, self.labels[tested]
             halves = [Split(np.flatnonzero(side != at), np.flatnonzero(side == at)) for at in (0, 1)]
             pooled = cross_pooled(self.panel.held_out(splits).logits, labels, halves, rng)
-            error = np.mean(pooled.argmax(axis=1) != labels) + outcome.error - outcome.wrong[tested].mean()
-            points.append((rows, float(np.clip(error, 0, 1))))
+            losses = np.mean([pooled.argmax(axis=1) != labels, brier_scores(pooled, labels)], axis=1)
+            points.append((rows, *np.clip(losses + shift, 0, 1)))
         rows = round(np.mean([len(train) for train, _ in self.folds]))
-        points = [*(point for point in points if point[0] < rows), (rows, outcome.error)]
-        return pd.DataFrame(points, columns=["rows", "error"])
+        points = [*(point for point in points if point[0] < rows), (rows, outcome.error, last[:, 1].mean())]
+        return pd.DataFrame(points, columns=["rows", "error", "brier"])
 
 
-def gain_from_doubling(curve: pd.DataFrame, rows: int) -> float:
-    """How much the error should fall from `rows` to twice as many, by a weighted fit of a + b / sqrt(rows)."""
+def brier_scores(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """(rows,): half the squared distance from each label's indicator, which runs from 0 to 1."""
+    misses = probabilities - (labels[:, None] == np.arange(probabilities.shape[1]))
+    return np.einsum("ij,ij->i", misses, misses, dtype=float) / 2
+
+
+def gain_from_doubling(curve: pd.DataFrame, rows: int, loss: str = "error") -> float:
+    """How much the error should fall from `rows` to twice as many, by a weighted fit of a + b / sqrt(rows).
+
+    The fit is to the column `loss`, which may be smoother than the error. The error falls by the same share.
+    """
     if len(curve) < 2 or curve["rows"].nunique() < 2:
         return np.nan
-    slope = np.polyfit(curve["rows"] ** -0.5, curve["error"], 1, w=curve["rows"] ** 0.5)[0]
-    return float(np.clip(slope * (rows**-0.5 - (2 * rows) ** -0.5), 0, curve["error"].iloc[-1] / 2))
+    slope = np.polyfit(curve["rows"] ** -0.5, curve[loss], 1, w=curve["rows"] ** 0.5)[0]
+    share = slope * (rows**-0.5 - (2 * rows) ** -0.5) / (curve[loss].iloc[-1] or 1)
+    return float(np.clip(share, 0, 0.5) * curve["error"].iloc[-1])
 
 
 @dataclass(frozen=True)
@@ -147,6 +160,11 @@ class Outcome:
         agreement = offsets[np.arange(len(self.labels)), self.labels] - offsets @ self.shares
         saved = (self.probabilities.argmax(axis=1) == self.labels) * 1.0 - (self.labels == self.shares.argmax())
         return self.units.is_positive(agreement - 1e-6, level=0.995) or self.units.is_positive(saved)
+
+    @property
+    def can_doubt_labels(self) -> bool:
+        """Whether two classes or more are recognised. A class that never is would look like wrong labels throughout."""
+        return self.is_learnable and int(np.sum(1 - self.class_errors(self.predicted) >= LEAST_RECALL)) > 1
 
     @cached_property
     def predicted(self) -> np.ndarray:

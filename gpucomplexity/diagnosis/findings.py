@@ -24,6 +24,7 @@ OVERLAP = 0.15
 """With more error than this beside the wrong labels, they cannot be told well from hard rows."""
 MODELS = {
     "forest": "a forest",
+    "naive Bayes": "naive Bayes",
     "linear": "a linear model",
     "boosting": "gradient boosting",
     "kernel": "a kernel method, such as an SVM",
@@ -175,7 +176,7 @@ def _are(count: int) -> str:
 def _wrong_labels(d: Diagnosis, evidence: Evidence) -> Weighed:
     if (suspects := d.suspects).empty:
         told = "No row's label is clearly contradicted by the rest of the table."
-        if d.error > OVERLAP:
+        if d.error > OVERLAP or not evidence.outcome.can_doubt_labels:
             told += " Where classes overlap this much, wrong labels can hide among the hard rows."
         step = "To audit some all the same, start from the highest p_wrong."
         yield 0, Finding("labels", "No label stands out as wrong.", told, step)
@@ -204,11 +205,12 @@ def _more_rows(d: Diagnosis, evidence: Evidence) -> Weighed:
         return
     rows, errors = d.learning_curve["rows"].tolist()[-3:], d.learning_curve["error"].tolist()[-3:]
     told = f"From {rows[0]:,} to {rows[-1]:,} training rows the error went from {errors[0]:.1%} to {errors[-1]:.1%}"
+    told += "; by the trend of the Brier score, twice the rows should take off "
     if gain > POINT:
-        told += f"; twice the rows should take off about {100 * gain:.1f} points."
+        told += f"about {100 * gain:.1f} points."
         yield gain, Finding("rows", "More rows would help.", told, "Label more of the same kind.")
     elif d.error > POINT:
-        told += "; twice the rows should take off under a point."
+        told += "under a point."
         yield gain, Finding("rows", "More rows would help little.", told, "Spend the effort on features and labels.")
 
 

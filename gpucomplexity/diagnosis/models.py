@@ -17,13 +17,13 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
-from sklearn.tree import ExtraTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from sklearn.utils import gen_batches
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from .folds import at_most
 
-TREES, FEWEST_TREES = 50, 6
+TREES, FEWEST_TREES, RANDOM_TREES = 50, 6, 20
 SPLIT_WORK = 600
 """The features tried times the classes, past which the forest shrinks: its trees grow dear, and tell little."""
 TREE_WORK = 200_000
@@ -59,6 +59,27 @@ def forest(inputs: Any, labels: np.ndarray, queries: Any, rng: np.random.Generat
         total += tree.tree_.predict(queries)
         importance += tree.tree_.compute_feature_importances()
     return total / total.sum(axis=1, keepdims=True), np.maximum(importance, 0) / (importance.sum() or 1)
+
+
+def random_forest(inputs: np.ndarray, labels: np.ndarray, queries: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Breiman's, with half the rows for each tree. Its splits find thresholds that random ones blur."""
+    total, state = np.zeros((len(queries), labels.max() + 1)), np.random.RandomState(rng.integers(2**31))
+    for _ in range(RANDOM_TREES):
+        tree = DecisionTreeClassifier(max_features="sqrt", min_samples_leaf=3, random_state=state)
+        with config_context(assume_finite=True, skip_parameter_validation=True):
+            tree.fit(inputs, labels, rng.permutation(len(labels)) % 2, check_input=False)
+        total += tree.tree_.predict(queries)
+    return total / RANDOM_TREES
+
+
+def naive_bayes(inputs: np.ndarray, labels: np.ndarray, queries: np.ndarray) -> np.ndarray:
+    """Gaussian, with smoothed variances. Features are seldom independent, so their evidence is tempered."""
+    sizes, inputs, queries = np.bincount(labels), inputs.astype(float), queries.astype(float)
+    means = class_sums(inputs, labels) / sizes[:, None]
+    variances = class_sums((inputs - means[labels]) ** 2, labels) / sizes[:, None] + 0.1 * inputs.var(axis=0) + 1e-6
+    squares = queries**2 @ (1 / variances).T - 2 * queries @ (means / variances).T
+    deviance = squares + np.sum(means**2 / variances + np.log(variances), axis=1)
+    return softmax(np.log(sizes) - deviance / (2 * np.sqrt(inputs.shape[1])), axis=1)
 
 
 def logistic(inputs: Any, labels: np.ndarray, queries: Any) -> np.ndarray:

@@ -26,8 +26,9 @@ KERNEL_ROWS = 3000
 SVM_ROWS, SVM_CLASSES = 2000, 30
 BOOSTING_CLASSES = 8
 BOOSTING_WORK = 4e6
+SMALL_WORK = 4e6
 LOGISTIC_WORK = 1e8
-"""Both are stored values times classes."""
+"""All three are stored values times classes."""
 DISCRIMINANT_WIDTH = 2048
 WEIGHTED_ROWS, WEIGHTED_WIDTH = 20_000, 32
 
@@ -61,6 +62,7 @@ class Panel:
         n, width = inputs.shape[0], np.inf if issparse(inputs) else inputs.shape[1]
         work = inputs.size * self.n_classes
         self.has_kernels = n <= 5 * KERNEL_ROWS
+        self.is_small = self.has_kernels and work <= SMALL_WORK and not issparse(inputs)
         self.has_svm = n <= SVM_ROWS and self.n_classes <= SVM_CLASSES
         self.has_boosting = self.n_classes <= BOOSTING_CLASSES and work <= 4 * BOOSTING_WORK and width <= 1000
         self.has_discriminant = width <= min(DISCRIMINANT_WIDTH, n / 4) and n >= 8 * self.n_classes
@@ -68,6 +70,7 @@ class Panel:
         votes = len(WIDTHS)
         self.members = (
             "forest",
+            *("forest", "naive Bayes") * self.is_small,
             *("linear",) * (self.has_discriminant + self.has_logistic),
             *("boosting",) * self.has_boosting,
             *("kernel",) * (self.has_svm + 4 * self.has_kernels),
@@ -125,6 +128,9 @@ class Panel:
         known, labels, classes = sample(np.inf)
         probabilities, importance = models.forest(known, labels, queries, rng)
         put(probabilities)
+        if self.is_small:
+            put(models.random_forest(known, labels, queries, rng))
+            put(models.naive_bayes(known, labels, queries))
         cells = inputs.size / inputs.shape[0] * self.n_classes
         if self.has_discriminant:
             put(models.discriminant(known, labels, queries))

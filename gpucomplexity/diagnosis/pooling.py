@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 from scipy.special import softmax
 
 from .folds import Split, at_most
@@ -18,50 +18,70 @@ EVENNESS, SHARPNESS, BIAS = 30.0, 0.1, 3.0
 """The precisions of the priors: on the members' shares about equal ones, on the weights' sum, and on the biases."""
 PRIOR_ROWS, MOST_PRIOR_ROWS = 3, 30
 """Where each mistake has its own rate, a class is pulled towards the common one by so many rows for each label."""
-HEAD_START = 3.0
-"""The prior log odds of equal rates. Free rates also fit the pool's own mistakes, so they must earn their place."""
+RATE_PRIOR = 2, 20
+"""Where the rows say little of the share of wrong labels, it is as if 2 of 20 further ones were wrong."""
 LEAST_SUSPICION = 0.2
 
 
 @dataclass(frozen=True)
 class Pool:
-    """Class probabilities as the softmax of a weighted sum of the members' logits, plus a bias."""
+    """Class probabilities as the softmax of a weighted sum of the members' logits, plus a bias.
+
+    Some pairs of classes overlap more than others, which one set of weights cannot express. With a `guide`, the bias
+    therefore depends on the classes that this simpler pool sees in the row.
+    """
 
     weights: np.ndarray
     bias: np.ndarray
+    guide: Pool | None = None
+    overlap: np.ndarray | None = None
+    """(classes, classes), symmetric: what the guide's probability of one class adds to the other's score."""
 
     def __call__(self, logits: np.ndarray) -> np.ndarray:
         """(rows, classes) probabilities from (members, rows, classes) logits."""
-        return softmax(np.tensordot(self.weights.astype(logits.dtype), logits, 1) + self.bias, axis=1)
+        bias = self.bias if self.guide is None else self.bias + self.guide(logits) @ self.overlap
+        return softmax(np.tensordot(self.weights.astype(logits.dtype), logits, 1) + bias, axis=1)
 
     @classmethod
-    def even(cls, members: int, classes: int) -> Self:
-        return cls(np.full(members, 1.5 / members), np.zeros(classes))
+    def even(cls, members: int, classes: int, guide: Pool | None = None) -> Self:
+        return cls(np.full(members, 1.5 / members), np.zeros(classes), guide, guide and np.zeros((classes, classes)))
 
-    def refitted(self, logits: np.ndarray, likelihood: np.ndarray, steps: int) -> Pool:
-        """The pool after some steps towards the posterior's mode, with no negative weight.
+    def refitted(self, logits: np.ndarray, likelihood: np.ndarray, steps: int) -> tuple[Pool, float]:
+        """The pool after some steps towards the posterior's mode, with no negative weight; and its log prior.
 
         `likelihood` is (rows, classes): the chance of each row's label if it were of each class.
         """
-        m, flat = len(logits), logits.reshape(len(logits), -1)
+        (m, n, classes), flat = logits.shape, logits.reshape(len(logits), -1)
+        seen = np.empty((n, 0)) if self.guide is None else self.guide(logits)
+        # A pair that the guide seldom confuses is held near 0, or a few wrong labels would pass for its overlap.
+        precision = 0.1 + 3 / (seen.T @ seen + 0.3) if seen.size else 0.0
+
+        def parts(parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            return parameters[:m], parameters[m : m + classes], parameters[m + classes :].reshape(-1, classes)
+
+        def penalty(weights: np.ndarray, bias: np.ndarray, overlap: np.ndarray) -> tuple[float, np.ndarray]:
+            total = weights.sum()
+            uneven = weights / total - 1 / m
+            value = EVENNESS * uneven @ uneven + SHARPNESS * total**2 + BIAS * bias @ bias
+            pull = EVENNESS * (uneven - uneven @ weights / total) / total + SHARPNESS * total
+            return (value + np.sum(precision * overlap**2)) / 2, np.r_[pull, BIAS * bias, np.ravel(precision * overlap)]
 
         def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
-            weights, bias = parameters[:m], parameters[m:]
-            scores = (weights @ flat).reshape(likelihood.shape) + bias
+            weights, bias, overlap = parts(parameters)
+            scores = (weights @ flat).reshape(n, classes) + (bias + seen @ overlap if overlap.size else bias)
             odds = np.exp(scores - scores.max(axis=1, keepdims=True))
             totals, evidence = odds.sum(axis=1), np.einsum("ij,ij->i", odds, likelihood)
             gap = odds * (1 / totals[:, None] - likelihood / evidence[:, None])
-            total = weights.sum()
-            uneven = weights / total - 1 / m
-            penalty = (EVENNESS * uneven @ uneven + SHARPNESS * total**2 + BIAS * bias @ bias) / 2
-            pull = EVENNESS * (uneven - uneven @ weights / total) / total + SHARPNESS * total
-            gradient = np.r_[flat @ gap.ravel() + pull, gap.sum(axis=0) + BIAS * bias]
-            return penalty - np.log(evidence / totals).sum(), gradient
+            pairs, (value, pull) = seen.T @ gap, penalty(weights, bias, overlap)
+            pairs = (pairs + pairs.T) / 2 if overlap.size else pairs
+            gradient = np.r_[flat @ gap.ravel(), gap.sum(axis=0), pairs.ravel()]
+            return value - np.log(evidence / totals).sum(), gradient + pull
 
-        bounds = [(1e-4, None)] * m + [(None, None)] * len(self.bias)
-        start = np.r_[self.weights, self.bias]
+        start = np.r_[self.weights, self.bias, () if self.overlap is None else self.overlap.ravel()]
+        bounds = Bounds(np.where(np.arange(len(start)) < m, 1e-4, -np.inf))
         found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": steps})
-        return Pool(found.x[:m], found.x[m:])
+        weights, bias, overlap = parts(found.x)
+        return Pool(weights, bias, self.guide, self.guide and overlap), -penalty(weights, bias, overlap)[0]
 
 
 def _fitted_rows(rows: np.ndarray, classes: int, rng: np.random.Generator) -> np.ndarray:
@@ -73,7 +93,7 @@ def fit_pool(logits: np.ndarray, labels: np.ndarray, rows: np.ndarray, rng: np.r
     members, _, classes = logits.shape
     rows = _fitted_rows(rows, classes, rng)
     likelihood = np.where(labels[rows, None] == np.arange(classes), 1.0, 1e-3 / classes)
-    return Pool.even(members, classes).refitted(logits[:, rows].astype(float), likelihood, 30)
+    return Pool.even(members, classes).refitted(logits[:, rows].astype(float), likelihood, 30)[0]
 
 
 def cross_pooled(logits: np.ndarray, labels: np.ndarray, splits: list[Split], rng: np.random.Generator) -> np.ndarray:
@@ -94,10 +114,15 @@ class _Hypothesis:
 
     def likelihood(self, labels: np.ndarray, own: np.ndarray | float = 0.0) -> np.ndarray:
         """(rows, classes): each label's chance under each true class, without the rows' `own` part of the counts."""
-        n, classes = self.counts.sum(), len(self.counts)
-        rate = (n - np.trace(self.counts) + 0.5) / (n + 10)
-        common = np.where(np.eye(classes, dtype=bool), 1 - rate, rate / (classes - 1))
-        counts = self.counts + self.prior_rows * common
+        classes, (more_wrong, more_rows) = len(self.counts), RATE_PRIOR
+        is_right = np.eye(classes, dtype=bool)
+        wrong = self.counts[~is_right].sum()
+        rate = (wrong + more_wrong) / (self.counts.sum() + more_rows)
+        # The prior's mistakes are of the kinds that were seen, or of any kind while few were.
+        unseen = more_wrong / (wrong + more_wrong)
+        prior = unseen * np.where(is_right, 0, self.counts + more_wrong / (classes * (classes - 1)))
+        counts = self.counts + prior + self.prior_rows * np.where(is_right, 1 - rate, rate / (classes - 1))
+        own = own * np.where(is_right[labels], 1, 1 + unseen)
         return np.maximum(counts.T[labels] - own, 1e-9) / (counts.sum(axis=1) - own)
 
     def counted(self, true: np.ndarray, labels: np.ndarray, likelihood: np.ndarray) -> tuple[_Hypothesis, np.ndarray]:
@@ -121,9 +146,13 @@ class NoiseModel:
     @classmethod
     def fit(cls, logits: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> tuple[Self, np.ndarray]:
         """The model, and the (rows, classes) posterior of each row's true class."""
-        pulls = 1e12, min(PRIOR_ROWS * logits.shape[2], MOST_PRIOR_ROWS)
-        fits = [_fit_hypothesis(logits, labels, prior_rows, rng) for prior_rows in pulls]
-        shares = softmax(np.add([evidence for _, _, evidence in fits], [HEAD_START, 0]))
+        members, n, classes = logits.shape
+        rows = _fitted_rows(np.arange(n), classes, rng)
+        has_row_for_each_pair = classes**2 <= len(rows)
+        start = Pool.even(members, classes, fit_pool(logits, labels, rows, rng) if has_row_for_each_pair else None)
+        pulls = 1e12, min(PRIOR_ROWS * classes, MOST_PRIOR_ROWS)
+        fits = [_fit_hypothesis(start, logits, labels, rows, prior_rows) for prior_rows in pulls]
+        shares = softmax([evidence for _, _, evidence in fits])
         posterior = sum(share * each for share, (_, each, _) in zip(shares, fits))
         return cls(tuple(hypothesis for hypothesis, _, _ in fits), shares), np.asarray(posterior)
 
@@ -137,23 +166,19 @@ class NoiseModel:
 
 
 def _fit_hypothesis(
-    logits: np.ndarray, labels: np.ndarray, prior_rows: float, rng: np.random.Generator
+    pool: Pool, logits: np.ndarray, labels: np.ndarray, rows: np.ndarray, prior_rows: float
 ) -> tuple[_Hypothesis, np.ndarray, float]:
-    """Alternate between the pool and the noise. Returns the rows' posterior too, and the labels' log-likelihood."""
-    members, n, classes = logits.shape
-    rows = _fitted_rows(np.arange(n), classes, rng)
+    """Alternate between the pool, on some `rows`, and the noise. Returns the posterior too, and the log evidence."""
+    _, n, classes = logits.shape
     sample = logits[:, rows].astype(float)
-    pool, likelihood = (
-        Pool.even(members, classes),
-        np.where(labels[:, None] == np.arange(classes), 0.95, 0.05 / classes),
-    )
+    likelihood = np.where(labels[:, None] == np.arange(classes), 0.95, 0.05 / classes)
     for _ in range(8):
-        pool = pool.refitted(sample, likelihood[rows], 10)
+        pool, log_prior = pool.refitted(sample, likelihood[rows], 10)
         hypothesis, true = _Hypothesis(pool, np.empty(0), prior_rows), pool(logits)
         for _ in range(6 if len(rows) == n else 2):
             hypothesis, likelihood = hypothesis.counted(true, labels, likelihood)
     joint = true * likelihood
-    return hypothesis, _normalised(joint), float(np.log(joint.sum(axis=1)).sum())
+    return hypothesis, _normalised(joint), float(np.log(joint.sum(axis=1)).sum() + log_prior)
 
 
 def _normalised(weights: np.ndarray) -> np.ndarray:

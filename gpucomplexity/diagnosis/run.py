@@ -124,7 +124,7 @@ def _diagnosis(trial: Trial, groups: np.ndarray | None, test: Dataset | None, gi
 
     noise, posterior = _noise(trial, scores)
     p_wrong = rows.p_wrong_of(posterior, labels)
-    threshold = suspicion_threshold(p_wrong) if outcome.is_learnable else np.inf
+    threshold = suspicion_threshold(p_wrong) if outcome.can_doubt_labels else np.inf
     columns = rows.label_columns(trial, posterior, labels, threshold) | rows.own_neighbour_columns(trial)
     test_rows = test_wrong = None
     if test is not None:
@@ -137,9 +137,9 @@ def _diagnosis(trial: Trial, groups: np.ndarray | None, test: Dataset | None, gi
     found = Diagnosis(
         **outcome.figures(),
         noise_rate=float(p_wrong.mean()),
-        gain_from_doubling=gain_from_doubling(curve, len(labels)),
+        gain_from_doubling=gain_from_doubling(curve, len(labels), "brier"),
         test_error=None if test_wrong is None else float(test_wrong.mean()),
-        learning_curve=curve,
+        learning_curve=curve[["rows", "error"]],
         confusion=pd.DataFrame(counts.reshape(len(classes), -1), *axes),
         models=models,
         complexity=evidence.complexity(trial),

@@ -12,6 +12,8 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.datasets import load_wine
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.metrics import brier_score_loss
+from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import minmax_scale
 
 import gpucomplexity as gcx
@@ -35,6 +37,7 @@ Y["r3"], Y["r5"] = "elm", None
 def few_fits():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(models, "TREES", 8)
+        patch.setattr(models, "RANDOM_TREES", 5)
         patch.setattr(estimate, "fold_count", lambda rows: 3)
         patch.setattr(estimate, "CURVE_PARTS", (2,))
         yield
@@ -221,3 +224,18 @@ def test_faults_of_the_test_rows_are_not_laid_to_x(bad):
         gcx.knn_shapley(POINTS, CODES, bad, [])
     with pytest.raises(gcx.InputError, match="queries"):
         gcx.nearest(POINTS, queries=bad)
+
+
+def test_naive_bayes_on_one_feature_is_scikit_learns():
+    theirs = GaussianNB(var_smoothing=0.1).fit(POINTS[:, 1:2], CODES).predict_proba(POINTS[:, 1:2])
+    np.testing.assert_allclose(models.naive_bayes(POINTS[:, 1:2], CODES, POINTS[:, 1:2]), theirs, atol=1e-4)
+
+
+def test_the_error_falls_by_the_same_share_as_the_brier_score():
+    rows = np.array([25, 100, 400])
+    curve = pd.DataFrame({"rows": rows, "error": [0.1, 0.3, 0.2], "brier": 0.1 + 1 / np.sqrt(rows)})
+    later = 0.1 + 1 / np.sqrt(800)
+    assert estimate.gain_from_doubling(curve, 400, "brier") == pytest.approx(0.2 * (1 - later / 0.15))
+    p = RNG.random(N)
+    scores = estimate.brier_scores(np.column_stack([1 - p, p]), CODES % 2)
+    assert scores.mean() == pytest.approx(brier_score_loss(CODES % 2, p))

@@ -15,6 +15,7 @@ from gpucomplexity.options import Resources, Settings
 @pytest.fixture(autouse=True)
 def fewer_fits(monkeypatch):
     monkeypatch.setattr(models, "TREES", 15)
+    monkeypatch.setattr(models, "RANDOM_TREES", 5)
     monkeypatch.setattr(estimate, "fold_count", lambda rows: 4)
     monkeypatch.setattr(estimate, "CURVE_PARTS", (8,))
 
@@ -58,6 +59,31 @@ def test_a_small_class_is_hard_and_not_wrong():
     assert d.rows["suspect"][y == 1].mean() < 0.1
     assert "small class" in finding(d, "imbalance")
     assert d.balanced_error > 3 * d.error
+
+
+def test_a_class_that_is_never_recognised_is_not_accused():
+    rng, y = np.random.default_rng(1), (np.arange(1500) < 35) * 1
+    d = gcx.diagnose(rng.normal(size=(1500, 3)) + 0.7 * y[:, None], y)
+    assert "nothing to learn" not in d.findings[0]
+    assert d.balanced_error > 0.48
+    assert d.suspects.empty
+
+
+def test_a_lone_wrong_label_far_from_the_border_is_found():
+    X = np.random.default_rng(0).normal(size=(200, 5))
+    y, worst = X[:, 0] > 0, X[:, 0].argmax()
+    y[worst] = False
+    assert gcx.diagnose(X, y).rows["p_wrong"][worst] > 0.9
+
+
+def test_classes_that_overlap_are_not_taken_for_wrong_labels():
+    """Three pairs of classes, far apart. Within each pair a quarter of the rows lie on the other's side."""
+    rng, y = np.random.default_rng(0), np.arange(900) % 6
+    X = rng.normal(size=(900, 4)) + np.column_stack([8 * np.eye(3)[y // 2], 2 * norm.isf(0.25) * (y % 2)])
+    wrong = rng.random(900) < 0.05
+    d = gcx.diagnose(X, (y + wrong * rng.integers(2, 5, 900)) % 6)
+    assert d.noise_rate == pytest.approx(wrong.mean(), abs=0.03)
+    assert d.rows["suspect"][~wrong].mean() < 0.03
 
 
 @pytest.mark.parametrize("one_way", [False, True])
