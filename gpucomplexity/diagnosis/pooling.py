@@ -33,9 +33,9 @@ class Pool:
 
     weights: np.ndarray
     bias: np.ndarray
-    guide: Pool | None = None
-    overlap: np.ndarray | None = None
-    """(classes, classes), symmetric: what the guide's probability of one class adds to the other's score."""
+    guide: Pool | None
+    overlap: np.ndarray
+    """(classes, classes), symmetric: what the guide's probability of one class adds to the other's score; or empty."""
 
     def __call__(self, logits: np.ndarray) -> np.ndarray:
         """(rows, classes) probabilities from (members, rows, classes) logits."""
@@ -44,7 +44,8 @@ class Pool:
 
     @classmethod
     def even(cls, members: int, classes: int, guide: Pool | None = None) -> Self:
-        return cls(np.full(members, 1.5 / members), np.zeros(classes), guide, guide and np.zeros((classes, classes)))
+        overlap = np.zeros((0 if guide is None else classes, classes))
+        return cls(np.full(members, 1.5 / members), np.zeros(classes), guide, overlap)
 
     def refitted(self, logits: np.ndarray, likelihood: np.ndarray, steps: int) -> tuple[Pool, float]:
         """The pool after some steps towards the posterior's mode, with no negative weight; and its log prior.
@@ -77,11 +78,11 @@ class Pool:
             gradient = np.r_[flat @ gap.ravel(), gap.sum(axis=0), pairs.ravel()]
             return value - np.log(evidence / totals).sum(), gradient + pull
 
-        start = np.r_[self.weights, self.bias, () if self.overlap is None else self.overlap.ravel()]
+        start = np.r_[self.weights, self.bias, self.overlap.ravel()]
         bounds = Bounds(np.where(np.arange(len(start)) < m, 1e-4, -np.inf))
         found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": steps})
         weights, bias, overlap = parts(found.x)
-        return Pool(weights, bias, self.guide, self.guide and overlap), -penalty(weights, bias, overlap)[0]
+        return Pool(weights, bias, self.guide, overlap), -penalty(weights, bias, overlap)[0]
 
 
 def _fitted_rows(rows: np.ndarray, classes: int, rng: np.random.Generator) -> np.ndarray:
