@@ -162,9 +162,9 @@ class Outcome:
         return self.units.is_positive(agreement - 1e-6, level=0.995) or self.units.is_positive(saved)
 
     @property
-    def can_doubt_labels(self) -> bool:
-        """Whether two classes or more are recognised. A class that never is would look like wrong labels throughout."""
-        return self.is_learnable and int(np.sum(1 - self.class_errors(self.predicted) >= LEAST_RECALL)) > 1
+    def is_recognised(self) -> np.ndarray:
+        """(classes,): whether some of its rows are predicted rightly."""
+        return 1 - self.class_errors(self.predicted) >= LEAST_RECALL
 
     @cached_property
     def predicted(self) -> np.ndarray:

@@ -176,7 +176,7 @@ def _are(count: int) -> str:
 def _wrong_labels(d: Diagnosis, evidence: Evidence) -> Weighed:
     if (suspects := d.suspects).empty:
         told = "No row's label is clearly contradicted by the rest of the table."
-        if d.error > OVERLAP or not evidence.outcome.can_doubt_labels:
+        if d.error > OVERLAP or not evidence.outcome.is_recognised.all():
             told += " Where classes overlap this much, wrong labels can hide among the hard rows."
         step = "To audit some all the same, start from the highest p_wrong."
         yield 0, Finding("labels", "No label stands out as wrong.", told, step)

@@ -46,11 +46,13 @@ def p_wrong_of(posterior: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return np.where(is_own.any(axis=1), np.where(is_own, 0, posterior).sum(axis=1).clip(0, 1), np.nan)
 
 
-def label_columns(trial: Trial, posterior: np.ndarray, labels: np.ndarray, threshold: float) -> dict[str, np.ndarray]:
+def label_columns(
+    trial: Trial, posterior: np.ndarray, labels: np.ndarray, thresholds: np.ndarray
+) -> dict[str, np.ndarray]:
     """What the (rows, classes) `posterior` says of `labels`. One that is not suspect is its own suggestion."""
     p_wrong, is_own = p_wrong_of(posterior, labels), labels[:, None] == np.arange(posterior.shape[1])
     distinct = trial.labels[trial.copies.distinct(trial.labels)[0]]
-    suspect = (p_wrong >= threshold) & (is_own @ (np.bincount(distinct) >= FEWEST_EXAMPLES))
+    suspect = (is_own & (p_wrong[:, None] >= thresholds)) @ (np.bincount(distinct) >= FEWEST_EXAMPLES)
     suggested = np.where(suspect | np.isnan(p_wrong), np.where(is_own, -1, posterior).argmax(axis=1), labels)
     return {"label": labels, "suggested_label": suggested, "p_wrong": p_wrong, "suspect": suspect}
 

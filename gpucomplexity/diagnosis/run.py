@@ -22,7 +22,7 @@ from .findings import findings
 from .inputs import checked_groups, checked_probabilities, checked_test
 from .outcomes import checked_test_outcomes, label_tables, label_tests
 from .panel import Scores, logits_of
-from .pooling import NoiseModel, fit_pool, suspicion_threshold
+from .pooling import NoiseModel, fit_pool, suspicion_thresholds
 from .result import Diagnosis
 from .task_results import MultilabelDiagnosis
 from .tasks import diagnose_regression
@@ -124,12 +124,12 @@ def _diagnosis(trial: Trial, groups: np.ndarray | None, test: Dataset | None, gi
 
     noise, posterior = _noise(trial, scores)
     p_wrong = rows.p_wrong_of(posterior, labels)
-    threshold = suspicion_threshold(p_wrong) if outcome.can_doubt_labels else np.inf
-    columns = rows.label_columns(trial, posterior, labels, threshold) | rows.own_neighbour_columns(trial)
+    thresholds = np.where(outcome.is_learnable, suspicion_thresholds(p_wrong, outcome.is_recognised), np.inf)
+    columns = rows.label_columns(trial, posterior, labels, thresholds) | rows.own_neighbour_columns(trial)
     test_rows = test_wrong = None
     if test is not None:
         noise = noise if given is None else _noise(trial, ours)[0]
-        test_rows, test_wrong = _test_rows(trial, test, ours, noise, threshold)
+        test_rows, test_wrong = _test_rows(trial, test, ours, noise, thresholds)
 
     features, models = feature_table(trial, scores.importance), trial.member_errors(scores)
     counts = np.bincount(labels * len(classes) + outcome.predicted, minlength=len(classes) ** 2)
@@ -164,7 +164,7 @@ def _noise(trial: Trial, scores: Scores) -> tuple[NoiseModel, np.ndarray]:
 
 
 def _test_rows(
-    trial: Trial, test: Dataset, scores: Scores, noise: NoiseModel, threshold: float
+    trial: Trial, test: Dataset, scores: Scores, noise: NoiseModel, thresholds: np.ndarray
 ) -> tuple[pd.DataFrame, np.ndarray | None]:
     """The test rows' table; and which were predicted wrongly, of those that have a label and are new."""
     space, labels = trial.space, test.labels
@@ -172,7 +172,7 @@ def _test_rows(
     nearest = space.search(space.points[space.first], points)
     logits = trial.panel.predict(points, nearest.index).logits
     posterior = noise.posterior(logits, np.where(labels < trial.panel.n_classes, labels, -1))
-    columns = rows.label_columns(trial, posterior, labels, threshold)
+    columns = rows.label_columns(trial, posterior, labels, thresholds)
     columns |= rows.new_neighbour_columns(space, trial.copies, nearest)
     pool = fit_pool(scores.logits, trial.labels, np.arange(len(trial.labels)), trial.rng(3))
     counted = (labels >= 0) & ((columns["duplicate_of"] < 0) | trial.copies.by_chance)

@@ -181,6 +181,7 @@ def test_white_wine_without_its_copies(data_dir):
     d = gcx.diagnose(X, y)
     assert d.rows["duplicate_of"].notna().sum() >= X.duplicated().sum() > 100
     assert d.error > gcx.profile(X, y, "n3")["n3"] + 0.04
+    assert d.rows.groupby("label")["suspect"].mean().max() < 0.5
 
 
 def test_tight_classes_are_no_copies():
