@@ -41,8 +41,8 @@ if TYPE_CHECKING:
 WORK_PER_CALL = 4e9
 """Products of rows, centres and features, about 0.1 s, after which a run pauses so that it can be stopped."""
 MANY_CLUSTERS = 64
-WORTH_ORDERING = 50_000
-"""Rows. A tree's order gained 15 % on 100,000 x 5, and nothing on 20,000."""
+WORTH_ORDERING = 200_000
+"""Rows. A tree's order gained 16 % on 1,000,000 x 5, and nothing on 100,000."""
 CHUNK = 8
 """Blocks that are ranked before any of their rows moves, so that the processor overlaps them."""
 NEW, OLD = range(2)
