@@ -9,6 +9,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+LONGEST_DOT = 8192
+"""OpenBLAS shares longer ones among its threads. Their number then changes the rounding, and afterwards they spin for
+a tenth of a second on the cores that ours need.
+"""
+
 
 class Blas:
     """The setting belongs to the process, so the strictest limit holds and the last to leave restores it."""

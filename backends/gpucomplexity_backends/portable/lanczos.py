@@ -7,10 +7,8 @@ import numpy as np
 from ..algorithms.lanczos import NEGLIGIBLE
 from ..algorithms.sparse_matrix import SparseMatrix
 from ..arrays import tiles
+from ..blas import LONGEST_DOT
 from ..protocol import Array, Backend
-
-LONGEST_DOT = 8192
-"""OpenBLAS shares longer ones among its threads, and their number would then change the rounding."""
 
 
 def matvec(backend: Backend, matrices: Array, vectors: Array) -> Array:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from gpucomplexity_backends import to_host, transposed
+from gpucomplexity_backends.blas import LONGEST_DOT
 from gpucomplexity_backends.selector import namespace
 
 from ...errors import InputError
@@ -23,8 +24,10 @@ def is_clean(values: Any) -> bool:
     """True only if nothing is missing, infinite or huge."""
     if isinstance(values, np.ndarray) and values.flags.forc:
         flat = values.ravel("K")
-        if math.isfinite(np.vdot(flat, flat)):  # one pass and no temporary
-            return True
+        pieces, rest = flat[len(flat) % LONGEST_DOT :].reshape(-1, LONGEST_DOT), flat[: len(flat) % LONGEST_DOT]
+        with np.errstate(all="ignore"):
+            if math.isfinite(np.vecdot(pieces, pieces).sum() + rest @ rest):  # one pass and no temporary
+                return True
     xp = namespace(values)
     return float(xp.min(values)) >= -MAX_MAGNITUDE and float(xp.max(values)) <= MAX_MAGNITUDE
 
