@@ -60,7 +60,7 @@ class NumbaBackend(CompiledBackend):
     """Forces one precision on the product filter, which otherwise takes the quickest for each table."""
 
     def batch_size(self, rows: int, features: int) -> int:
-        return max(1, min((1 << 15) // rows, (1 << 18) // (rows * features)))
+        return max(1, min((1 << 16) // rows, (1 << 18) // (rows * features)))
 
     def split(self, run: Callable[[int, int], Any], count: int, cost: float) -> None:
         """Call `run(first, stop)` on pieces of `count` items that take about `cost` nanoseconds each."""
