@@ -18,6 +18,8 @@ from .space import Space
 NEAR = 0.1
 """Near copies are within this share of the usual distance to a unique point's last neighbour."""
 OUTLIER_NEIGHBOURS = 10
+MANY_FAMILIES = 10
+"""With fewer, a table without other rows to compare them with is just a table of clusters."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,9 @@ class Copies:
             return exact
         strata = strata[space.first]
         # One class's copies can be lost among the whole table's chance pairs, or be so many that they set its scale.
-        families, radii = zip(_near_copies(space, np.zeros_like(strata), 0), _near_copies(space, strata, 1))
+        families, radii = zip(
+            _near_copies(space, np.zeros_like(strata), 0), _near_copies(space, strata, 1), _large_families(space)
+        )
         family = joined(list(families))
         if _are_tight_classes(family, strata):
             return exact
@@ -69,15 +73,38 @@ def _near_copies(space: Space, parts: np.ndarray, least: float) -> tuple[np.ndar
     is_beyond = (distance > radius) & (distance <= 2 * radius)
     within, beyond = (np.bincount(parts, pairs.sum(axis=1)) for pairs in (is_near, is_beyond))
     has_copies = ((within > 2 * beyond) & (within >= least * sizes))[parts]
-    ids, ranks = np.nonzero(is_near & has_copies[:, None])
-    links = coo_array((np.ones(len(ids), bool), (ids, index[ids, ranks])), shape=(len(index), len(index)))
-    family = connected_components(links, directed=False)[1]
+    family = _linked(index, is_near & has_copies[:, None])
     # Where lists of neighbours end before 2r, they cannot show a gap. A family that stretches on is a dense region.
     crowded = np.flatnonzero(distance[:, -1] <= 2 * radius)
     leaders = np.unique(family, return_index=True)[1][family[crowded]]
     is_far = row_norms(space.points[space.first[crowded]] - space.points[space.first[leaders]]) > 2 * radius
     is_dense = (np.bincount(family[crowded], is_far, len(family)) > np.bincount(family, None, len(family)) / 2)[family]
     return np.where(is_dense, -1 - np.arange(len(family)), family), np.where(has_copies & ~is_dense, radius, 0.0)
+
+
+def _large_families(space: Space) -> tuple[np.ndarray, np.ndarray]:
+    """As `_near_copies`, for families so large that most lists of neighbours hold nothing else.
+
+    Their scale is then the distance between families. There must be many, each a tenth as wide as that at most.
+    """
+    index, distance = space.nearest_unique
+    family = _linked(index, distance <= 2 * np.median(distance[:, -1]))
+    leaders, sizes = np.unique(family, return_index=True, return_counts=True)[1:]
+    radius, is_tight = 0.0, np.zeros(len(family), bool)
+    if np.median(sizes[family]) <= len(family) / MANY_FAMILIES:
+        points = space.points[space.first[leaders]]
+        radius = NEAR * np.median(space.search(points).distance[family, 0])
+        is_far = row_norms(space.points[space.first] - points[family]) > radius
+        is_tight = (np.bincount(family, is_far) == 0)[family]
+    is_tight &= is_tight.mean() > 0.5
+    return np.where(is_tight, family, -1 - np.arange(len(family))), radius * is_tight
+
+
+def _linked(index: np.ndarray, is_link: np.ndarray) -> np.ndarray:
+    """Each point's connected component under the flagged ones of its neighbours."""
+    ids, ranks = np.nonzero(is_link)
+    links = coo_array((np.ones(len(ids), bool), (ids, index[ids, ranks])), shape=(len(index), len(index)))
+    return connected_components(links, directed=False)[1]
 
 
 def _are_tight_classes(family: np.ndarray, strata: np.ndarray) -> bool:

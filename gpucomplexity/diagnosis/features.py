@@ -2,27 +2,23 @@
 
 from __future__ import annotations
 
-import warnings
-
 import numpy as np
 import pandas as pd
-from sklearn.tree import DecisionTreeClassifier
 
 from . import models
 from .estimate import Trial
 from .folds import Split, at_most
+from .leaks import alone_and_leaks
 from .space import Space, dense
 
 EXAMINED = 30
 """So many of the most important features are tried alone, and shuffled."""
 TRAINING_ROWS, TEST_ROWS = 3000, 1000
 TEST_CELLS = 3e7
-LEAK = 0.05
-"""A leaking feature alone leaves at most this share of the baseline's error."""
 
 
-def feature_table(trial: Trial, importance: np.ndarray) -> pd.DataFrame:
-    """A row for each feature, in the input's order. `importance` is that of the coordinates."""
+def feature_table(trial: Trial, importance: np.ndarray, gaps: np.ndarray | None) -> pd.DataFrame:
+    """A row for each feature, in the input's order. `importance` is that of the coordinates; see `filled_gaps`."""
     space, rng = trial.space, trial.rng(6)
     names = np.array(space.dataset.feature_names, dtype=object)
     importance = np.bincount(space.feature, importance) / (importance.sum() or 1)
@@ -40,9 +36,7 @@ def feature_table(trial: Trial, importance: np.ndarray) -> pd.DataFrame:
     leaks = np.zeros(len(names), bool)
     if halves and len(examined):
         adds[examined] = _rise_when_shuffled(trial, examined, halves, rng)
-        alone[examined] = [_error_alone(trial, feature, halves) for feature in examined]
-        tested = np.concatenate([trial.labels[test] for _, test in halves])
-        leaks = _stand_out(alone, 1 - np.bincount(tested).max() / len(tested), len(tested), original < 0)
+        alone[examined], leaks[examined] = alone_and_leaks(trial, examined, halves, gaps, original < 0)
     columns = {
         "importance": importance,
         "adds": adds,
@@ -52,16 +46,6 @@ def feature_table(trial: Trial, importance: np.ndarray) -> pd.DataFrame:
         "leaks": leaks,
     }
     return pd.DataFrame(columns, pd.Index(names.tolist(), name="feature")).astype({"copy_of": "string"})
-
-
-def _stand_out(alone: np.ndarray, baseline: float, rows: int, is_original: np.ndarray) -> np.ndarray:
-    """Which features tell nearly every label, unless so many do that the problem is just easy.
-
-    The baseline must make enough errors for chance not to explain it, even among thousands of features.
-    """
-    telling = alone <= LEAK * baseline
-    most = min(3, max(1, (int(is_original.sum()) - 1) // 2))
-    return telling & (np.count_nonzero(telling & is_original) <= most) & (len(alone) > 1) & (baseline * rows >= 15)
 
 
 def _originals(space: Space, constant: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -82,15 +66,6 @@ def _originals(space: Space, constant: np.ndarray, rng: np.random.Generator) -> 
     original = np.full(len(constant), -1)
     original[varying[order]] = pd.Series(varying[order]).groupby(runs).transform("min")
     return np.where(original == np.arange(len(original)), -1, original)
-
-
-def _error_alone(trial: Trial, feature: int, splits: list[Split]) -> float:
-    """The held-out error of a small tree on one feature. It sees ranks, which no far value can squeeze together."""
-    column, labels = np.unique(trial.space.column(feature), return_inverse=True)[1][:, None], trial.labels
-    tree = DecisionTreeClassifier(max_leaf_nodes=2 * trial.panel.n_classes + 4 + trial.space.dataset.levels[feature])
-    with warnings.catch_warnings(action="ignore"):  # of classes of one row
-        wrong = [tree.fit(column[train], labels[train]).predict(column[test]) != labels[test] for train, test in splits]
-    return float(np.concatenate(wrong).mean())
 
 
 def _rise_when_shuffled(

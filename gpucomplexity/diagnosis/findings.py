@@ -11,6 +11,7 @@ from scipy.special import bdtrc
 from ..data.validation.names import counted, listed, shown
 from .evidence import Evidence, nearest_neighbour_errors
 from .folds import wilson
+from .leaks import LEAK
 from .result import Diagnosis, Finding
 from .rows import FEWEST_EXAMPLES
 
@@ -74,6 +75,8 @@ def _leaks(d: Diagnosis, evidence: Evidence) -> Weighed:
     if not (leaking := d.features[d.features["leaks"]]).empty:
         one, without = len(leaking) == 1, evidence.error_without_leaks
         told = f"{'It' if one else 'Each'} alone errs on {percent(leaking['error_alone'].max())} of held-out rows"
+        if leaking["error_alone"].max() > 2 * LEAK * d.baseline_error:
+            told += ", nearly all where it has a gap or one value that may stand for a gap"
         told += "." if without is None else f"; without {'it' if one else 'them'} the error is {percent(without)}."
         headline = f"{listed(leaking.index)} {'gives' if one else 'give'} the label away, and may be a leak."
         step = "Drop any column that is only known once the label is, and diagnose again."

@@ -15,6 +15,7 @@ from ..data.validation.arrays import as_array
 from ..data.validation.check import check_order
 from ..data.validation.labels import encode_labels
 from ..data.validation.names import counted, listed
+from ..data.validation.values import is_clean
 from ..errors import InputError
 
 
@@ -28,6 +29,13 @@ def _coded(name: str, values: Any, table: str, dataset: Dataset) -> tuple[np.nda
     if len(codes) != (n := dataset.input_shape[0]):
         raise InputError(f"{table} has {counted(n, 'row')} but {name} has {len(codes):,}; pass one for each row")
     return codes[dataset.rows], levels
+
+
+def filled_gaps(X: Any, dataset: Dataset) -> np.ndarray | None:
+    """(rows, features): which of the dataset's numbers were gaps in X; or None, if none was or X is sparse."""
+    if dataset.is_sparse or is_clean(values := dataset.schema.read(X, compact=True)[0]):
+        return None
+    return np.isnan(to_host(values))[dataset.rows]
 
 
 def checked_groups(groups: Any, dataset: Dataset) -> np.ndarray | None:

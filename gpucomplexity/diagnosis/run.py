@@ -19,7 +19,7 @@ from . import evidence, rows
 from .estimate import Trial, check_size, gain_from_doubling, runner_for
 from .features import feature_table
 from .findings import findings
-from .inputs import checked_groups, checked_probabilities, checked_test
+from .inputs import checked_groups, checked_probabilities, checked_test, filled_gaps
 from .outcomes import checked_test_outcomes, label_tables, label_tests
 from .panel import Scores, logits_of
 from .pooling import NoiseModel, fit_pool, suspicion_thresholds
@@ -86,16 +86,17 @@ def diagnose(
         outcomes = None if test is None else checked_test_outcomes(y_test, test, y, dataset)
         if task == "regression":
             return diagnose_regression(dataset, groups, test, outcomes, settings, resources)
-        return _each_label(dataset, groups, label_tests(test, outcomes), settings, resources)
+        return _each_label(dataset, groups, filled_gaps(X, dataset), label_tests(test, outcomes), settings, resources)
     test = checked_test(X_test, y_test, dataset)
     given = checked_probabilities(probabilities, dataset)
     with runner_for([dataset], resources, curve=True) as runner:
-        return _diagnosis(Trial.of(dataset, groups, settings, runner), groups, test, given)
+        return _diagnosis(Trial.of(dataset, groups, settings, runner), groups, filled_gaps(X, dataset), test, given)
 
 
 def _each_label(
     dataset: Dataset,
     groups: np.ndarray | None,
+    gaps: np.ndarray | None,
     tests: Iterable[Dataset | None],
     settings: Settings,
     resources: Resources,
@@ -103,7 +104,7 @@ def _each_label(
     tables = dict(label_tables(dataset))
     with runner_for(list(tables.values()), resources, curve=True) as runner:
         found = {
-            label: _diagnosis(Trial.of(table, groups, settings, runner), groups, test, None)
+            label: _diagnosis(Trial.of(table, groups, settings, runner), groups, gaps, test, None)
             for (label, table), test in zip(tables.items(), tests)
         }
     info, counts = next(iter(found.values())).info, {label: one.info.class_counts[1] for label, one in found.items()}
@@ -112,7 +113,9 @@ def _each_label(
     )
 
 
-def _diagnosis(trial: Trial, groups: np.ndarray | None, test: Dataset | None, given: np.ndarray | None) -> Diagnosis:
+def _diagnosis(
+    trial: Trial, groups: np.ndarray | None, gaps: np.ndarray | None, test: Dataset | None, given: np.ndarray | None
+) -> Diagnosis:
     space, labels, classes = trial.space, trial.labels, trial.space.dataset.classes
     scores = ours = trial.panel.held_out(trial.folds)
     outcome = trial.judged(ours.logits)
@@ -131,7 +134,7 @@ def _diagnosis(trial: Trial, groups: np.ndarray | None, test: Dataset | None, gi
         noise = noise if given is None else _noise(trial, ours)[0]
         test_rows, test_wrong = _test_rows(trial, test, ours, noise, thresholds)
 
-    features, models = feature_table(trial, scores.importance), trial.member_errors(scores)
+    features, models = feature_table(trial, scores.importance, gaps), trial.member_errors(scores)
     counts = np.bincount(labels * len(classes) + outcome.predicted, minlength=len(classes) ** 2)
     axes = rows.class_index(classes, "label"), rows.class_index(classes, "predicted")
     found = Diagnosis(

@@ -1,5 +1,7 @@
 """Tables on which a naive estimate misleads. Each has an answer that is known from how it was made."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -151,6 +153,33 @@ def test_a_leak_is_named_with_the_error_without_it():
     assert d.features.index[d.features["leaks"]].tolist() == [d.features["adds"].idxmax()] == ["refund"]
     assert d.features.index[d.features["constant"]].tolist() == ["one"]
     assert d.features["copy_of"].dropna().to_dict() == {"fahrenheit": "a", "Farbe": "colour"}
+
+
+@pytest.mark.parametrize("stand_in", [np.nan, -999, "unknown"])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_leak_is_named_through_its_gaps(stand_in, classes):
+    """Filled with its median, a column of 0 and 1 looks like `symptom`, which only some rows of one class show."""
+    rng, y = np.random.default_rng(9), np.arange(300) % classes
+    X = pd.DataFrame(gaussians(rng, y, 3, 0.25), columns=list("abc"))
+    X["symptom"], X["noise"] = (
+        (y == 1) * (rng.random(300) < 0.6),
+        np.where(rng.random(300) < 0.4, np.nan, rng.random(300)),
+    )
+    X["outcome"] = pd.Series(np.array(list("pqr"))[y] if stand_in == "unknown" else y).mask(
+        rng.random(300) < 0.4, stand_in
+    )
+    with warnings.catch_warnings(action="ignore"):
+        d = gcx.diagnose(X, y)
+    assert d.features.index[d.features["leaks"]].tolist() == ["outcome"]
+    assert "where it has a gap" in finding(d, "leak")
+
+
+@pytest.mark.parametrize("copies", [(40, 41), (5, 90)])
+def test_dozens_of_near_copies_of_every_row_are_families(copies):
+    rng = np.random.default_rng(4)
+    source = np.repeat(np.arange(30), rng.integers(*copies, 30))
+    X = rng.normal(size=(30, 8))[source] + 1e-2 * rng.normal(size=(len(source), 8))
+    assert pd.factorize(families(X, source % 2))[0].tolist() == source.tolist()
 
 
 def test_a_test_set_is_scored_without_its_copies():
