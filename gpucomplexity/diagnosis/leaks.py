@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import warnings
-
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
 from .estimate import Trial
 from .folds import Split
+from .models import quietly
 
 LEAK = 0.05
 """A leaking feature alone leaves at most this share of the baseline's error."""
@@ -41,7 +40,7 @@ def _mistakes(trial: Trial, ranks: np.ndarray, categories: int, splits: list[Spl
     """The held-out rows, and which a small tree on one feature gets wrong. No far value can squeeze ranks together."""
     column, labels = ranks[:, None], trial.labels
     tree = DecisionTreeClassifier(max_leaf_nodes=2 * trial.panel.n_classes + 4 + categories)
-    with warnings.catch_warnings(action="ignore"):  # of classes of one row
+    with quietly():
         wrong = [tree.fit(column[train], labels[train]).predict(column[test]) != labels[test] for train, test in splits]
     return np.concatenate([test for _, test in splits]), np.concatenate(wrong)
 

@@ -5,6 +5,7 @@ Inputs are as `Space.inputs` has them, and labels count from 0 without gaps.
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -35,6 +36,15 @@ SMOOTH: Kernel = (lambda d: np.exp(-d), 0.03)
 MEDIUM: Kernel = (lambda d: np.exp(-2 * d), 0.3)
 LOCAL: Kernel = (lambda d: np.exp(-8 * d), 0.3)
 LAPLACE: Kernel = (lambda d: np.exp(-np.sqrt(d)), 0.1)
+
+
+def quietly() -> Any:
+    """A context in which models warn of nothing, such as iterations cut short or classes of one row.
+
+    scikit-learn swaps the filters of warnings as it fits, which on several threads can lose them. So warnings are
+    also recorded, and the caller's filters come back at the end.
+    """
+    return warnings.catch_warnings(record=True, action="ignore")
 
 
 def trees(inputs: Any, labels: np.ndarray, rng: np.random.Generator) -> Iterator[Any]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -89,7 +88,7 @@ class Panel:
             train, test = splits[at]
             return self._fit(train, self.space.inputs[test], logits, places[at])
 
-        with warnings.catch_warnings(action="ignore"):  # of iterations cut short, and of classes of one row
+        with models.quietly():
             importances = self.workers.map(on_host, range(len(splits)))
         for (train, test), importance, place in zip(splits, importances, places):
             self._vote(train, self.known_neighbours(train, test), self.space.inputs[test], importance, logits, place)
@@ -99,7 +98,7 @@ class Panel:
         """The scores of new points by members that are trained on all rows."""
         train, place, queries = np.arange(len(self.labels)), np.arange(points.shape[0]), self.space.inputs_of(points)
         logits = np.empty((len(self.members), len(place), self.n_classes), np.float32)
-        with warnings.catch_warnings(action="ignore"):
+        with models.quietly():
             importance = self._fit(train, queries, logits, place)
         self._vote(train, nearest_unique, queries, importance, logits, place)
         return Scores(self.members, logits, importance)

@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 from gpucomplexity_backends.workers import Workers, usable_cores
 
 from .folds import Split
+from .models import quietly
 from .space import Space
 
 MEMBERS = ("linear", "boosting", "forest", "neighbours")
@@ -59,7 +60,7 @@ def held_out(space: Space, y: np.ndarray, splits: list[Split]) -> tuple[dict[str
     """
     splits = [split for split in splits if len(split.train) and len(split.test)]
     found = {name: np.zeros(len(y)) for name in MEMBERS if name in {*_models(space.inputs, 0, 0), "neighbours"}}
-    with threadpool_limits(1, "blas"):
+    with threadpool_limits(1, "blas"), quietly():
         workers = Workers(space.runner.resources.n_jobs or usable_cores())
         fits = workers.map(lambda split: _fitted(space, y, split.train, space.inputs[split.test]), splits)
     importance = np.zeros(len(space.feature))

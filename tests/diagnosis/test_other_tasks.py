@@ -1,5 +1,7 @@
 """`diagnose` and the selector for a numeric target and for several labels."""
 
+import warnings
+
 import matplotlib
 import numpy as np
 import pandas as pd
@@ -56,6 +58,12 @@ def test_copies_and_groups_do_not_make_noise_look_learnable(grouped):
     assert found.error > 0.9
     assert "No model" in topics(found)["verdict"]
     assert ("copies" in topics(found)) != grouped
+
+
+def test_models_on_threads_leave_the_filters_of_warnings_alone():
+    X, before = np.random.default_rng(0).normal(size=(200, 4)), list(warnings.filters)
+    gcx.diagnose(X, X[:, 0] * X[:, 1], task="regression", n_jobs=5)
+    assert warnings.filters[-len(before) :] == before
 
 
 def test_a_leak_is_named_in_a_sparse_table():
