@@ -14,6 +14,7 @@ from .folds import wilson
 from .leaks import LEAK
 from .result import Diagnosis, Finding
 from .rows import FEWEST_EXAMPLES
+from .shift import has_more_outliers, usual_outliers
 
 Weighed = Iterator[tuple[float, Finding]]
 
@@ -93,7 +94,8 @@ def _test_set(d: Diagnosis, evidence: Evidence) -> Weighed:
         return
     rows, wrong = d.test_rows[d.test_rows["nearest"].notna()], evidence.test_wrong
     is_worse = wrong is not None and wilson(wrong.mean(), len(wrong))[0] > d.error_interval[1]
-    yield from leak_and_shift(d, evidence.trial.copies.by_chance, d.rows["outlier"].mean(), is_worse)
+    usual = usual_outliers(evidence.trial.space, evidence.trial.copies, rows["outlier"].to_numpy(bool))
+    yield from leak_and_shift(d, evidence.trial.copies.by_chance, usual, is_worse)
     if len(new := rows["label"][rows["label"].notna() & rows["p_wrong"].isna()]):
         headline = f"The test set has classes that training lacks: {listed(new.unique().tolist(), 3)}."
         told = f"No model can get their {counted(len(new), 'row')} right."
@@ -101,7 +103,7 @@ def _test_set(d: Diagnosis, evidence: Evidence) -> Weighed:
 
 
 def leak_and_shift(d: Any, by_chance: bool, usual: float, is_worse: bool) -> Weighed:
-    """For any task's diagnosis with test rows. `usual` is the share of outliers in training."""
+    """For any task's diagnosis with test rows. `usual` is as `usual_outliers` gives it."""
     rows, found = d.test_rows[d.test_rows["nearest"].notna()], False
     copied = int(rows["duplicate_of"].notna().sum())
     if copied and not by_chance:
@@ -115,7 +117,7 @@ def leak_and_shift(d: Any, by_chance: bool, usual: float, is_worse: bool) -> Wei
     signs, outliers = [], rows["outlier"].mean()
     if is_worse:
         signs.append(f"Its error is {percent(d.test_error)}, against {percent(d.error)} on held-out training rows.")
-    if wilson(outliers, len(rows))[0] > 2 * usual + 5 * POINT:
+    if has_more_outliers(rows["outlier"].to_numpy(bool), usual):
         signs.append(f"{percent(outliers)} of its rows are outliers, against {percent(usual)} in training.")
     if signs:
         step = "Train on rows like the test set's; if it holds new subjects or sites, diagnose with those as groups."

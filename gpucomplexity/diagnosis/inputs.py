@@ -32,10 +32,14 @@ def _coded(name: str, values: Any, table: str, dataset: Dataset) -> tuple[np.nda
 
 
 def filled_gaps(X: Any, dataset: Dataset) -> np.ndarray | None:
-    """(rows, features): which of the dataset's numbers were gaps in X; or None, if none was or X is sparse."""
-    if dataset.is_sparse or is_clean(values := dataset.schema.read(X, compact=True)[0]):
+    """(rows, features): which of the dataset's cells were gaps in X; or None, if none was or X is sparse."""
+    unknown = {at: len(levels) - 1 for at, levels in dataset.schema.categories.items() if levels[-1] is None}
+    if dataset.is_sparse or (is_clean(values := dataset.schema.read(X, compact=True)[0]) and not unknown):
         return None
-    return np.isnan(to_host(values))[dataset.rows]
+    values = to_host(values)[dataset.rows]
+    gaps = np.isnan(values)
+    gaps[:, list(unknown)] = values[:, list(unknown)] == list(unknown.values())
+    return gaps
 
 
 def checked_groups(groups: Any, dataset: Dataset) -> np.ndarray | None:

@@ -29,7 +29,7 @@ def alone_and_leaks(
             parts = [Split(train[known[train]], test[known[test]]) for train, test in splits]
             if all(len(train) and len(test) for train, test in parts):
                 rows, wrong = _mistakes(trial, ranks, categories, parts)
-                tells = _tells(trial, ranks[rows], categories, rows, wrong)
+                tells = _tells(trial, ranks[rows], categories, rows, wrong) or _marks_a_class(trial, rows)
         telling.append(tells)
     most = min(3, max(1, (int(is_original.sum()) - 1) // 2))
     stand_out = np.count_nonzero(telling & is_original[features]) <= most and len(is_original) > 1
@@ -48,12 +48,19 @@ def _mistakes(trial: Trial, ranks: np.ndarray, categories: int, splits: list[Spl
 def _tells(trial: Trial, ranks: np.ndarray, categories: int, rows: np.ndarray, wrong: np.ndarray) -> bool:
     """Whether a feature tells nearly every label of the held-out `rows`, or of those without a code for "unknown".
 
-    That code is the value with the most mistakes, if it is a category or, like -999, lies at an end.
+    That code is the value with the most mistakes, if it is a category, the commonest or, like -999, at an end.
     """
     worst = np.bincount(ranks, wrong).argmax()
-    may_be_code = categories or worst in (ranks.min(), ranks.max())
+    may_be_code = categories or worst in (ranks.min(), ranks.max(), np.bincount(ranks).argmax())
     for kept in [ranks >= 0, ranks != worst][: 1 + bool(may_be_code)]:
         baseline = kept.sum() - np.bincount(trial.labels[rows[kept]], minlength=1).max()
         if baseline >= FEWEST_ERRORS and wrong[kept].sum() <= LEAK * baseline:
             return True
     return False
+
+
+def _marks_a_class(trial: Trial, rows: np.ndarray) -> bool:
+    """Whether the `rows` in which a feature has a value are nearly all of one class, as with a date of death."""
+    counts = np.bincount(trial.labels[rows])
+    by_chance = len(rows) * np.mean(trial.labels != counts.argmax())
+    return bool(by_chance >= FEWEST_ERRORS and len(rows) - counts.max() <= LEAK * by_chance)

@@ -26,6 +26,7 @@ from .folds import Units
 from .regressors import held_out, pool_at, pooled
 from .result import Finding
 from .rows import new_neighbour_columns
+from .shift import usual_outliers
 from .space import Space, is_held_sparse
 from .task_results import RegressionDiagnosis
 
@@ -69,7 +70,8 @@ def diagnose_regression(
         if test is not None:
             points = space.points_of(test)
             test_predicted = low + span * (pool_at(space, y, members, points) + centre)
-            nearest, usual = space.search(space.points[space.first], points), space.nearest_unique.distance
+            nearest = space.search(space.points[space.first], points)
+            outliers = usual_outliers(space, copies, are_outliers(nearest.distance, space.nearest_unique.distance))
 
     def unexplained(guess: np.ndarray) -> float:
         return float(np.mean((y - guess) ** 2) / y.var())
@@ -106,7 +108,6 @@ def diagnose_regression(
         test_error=float(losses.mean()) if len(losses) else None,
         test_rows=_row_table(test, np.arange(len(targets)), targets, test_predicted, far, columns),
     )
-    outliers = are_outliers(usual, usual)[space.unique_id].mean()
     for weight, finding in leak_and_shift(found, by_chance, outliers, _is_above(losses, found.error_interval[1])):
         details.insert(details[0].topic == "leak" if weight > VERDICT else len(details), finding)
     return replace(found, details=tuple(details))

@@ -217,6 +217,8 @@ def _positions(index: pd.Index, data: Dataset, info: Info) -> np.ndarray:
     whole = pd.RangeIndex(len(data.rows)) if data.index is None else data.index
     if whole.equals(index):
         return np.arange(len(index))
+    if index.nlevels > whole.nlevels:
+        raise InputError("hardness has a table for each label; pass one of them, as in hardness.loc[label]")
     is_own = whole.is_unique and set(data.feature_names) <= set(info.feature_names.values())
     if not is_own or ((positions := whole.get_indexer(index)) < 0).any():
         raise InputError(

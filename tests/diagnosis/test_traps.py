@@ -174,6 +174,35 @@ def test_a_leak_is_named_through_its_gaps(stand_in, classes):
     assert "where it has a gap" in finding(d, "leak")
 
 
+@pytest.mark.parametrize("kind", ["fee", "reason", "verdict"])
+def test_a_column_that_only_one_class_fills_is_a_leak(kind):
+    rng, y = np.random.default_rng(10), np.arange(300) % 2
+    is_filled = (y == 1) & (rng.random(300) < 0.5)
+    columns = {
+        "fee": pd.Series(rng.lognormal(size=300)).where(is_filled),
+        "reason": pd.Series(rng.choice(["price", "moved", "service"], 300)).where(is_filled),
+        "verdict": np.where(rng.random(300) < 0.5, 0, 2 * y - 1),
+    }
+    X = pd.DataFrame(gaussians(rng, y, 4, 0.25), columns=list("abcd")).assign(**{kind: columns[kind]})
+    with warnings.catch_warnings(action="ignore"):
+        d = gcx.diagnose(X, y)
+    assert d.features.index[d.features["leaks"]].tolist() == [kind]
+
+
+@pytest.mark.parametrize("task", ["classification", "regression"])
+@pytest.mark.parametrize("kind", ["skewed", "sparse"])
+def test_a_random_split_of_a_skewed_or_sparse_table_is_no_shift(kind, task):
+    rng, y = np.random.default_rng(0), np.arange(300) % (2 if task == "classification" else 50)
+    X = (
+        rng.lognormal(0, 1.5, (300, 100))
+        if kind == "skewed"
+        else rng.random((300, 3000)) * (rng.random((300, 3000)) < 0.004)
+    )
+    d = gcx.diagnose(X[:200], y[:200], X_test=X[200:], task=task)
+    assert d.test_rows["outlier"].mean() > 0.1
+    assert finding(d, "shift") is None
+
+
 @pytest.mark.parametrize("copies", [(40, 41), (5, 90)])
 def test_dozens_of_near_copies_of_every_row_are_families(copies):
     rng = np.random.default_rng(4)
