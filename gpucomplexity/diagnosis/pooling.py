@@ -123,8 +123,13 @@ class _Hypothesis:
         unseen = more_wrong / (wrong + more_wrong)
         prior = unseen * np.where(is_right, 0, self.counts + more_wrong / (classes * (classes - 1)))
         counts = self.counts + prior + self.prior_rows * np.where(is_right, 1 - rate, rate / (classes - 1))
-        own = own * np.where(is_right[labels], 1, 1 + unseen)
-        return np.maximum(counts.T[labels] - own, 1e-9) / (counts.sum(axis=1) - own)
+        parts = np.where(is_right, 1, 1 + unseen).take(labels, axis=0)  # large, so the rest is done in place
+        parts *= own
+        found = counts.T.copy().take(labels, axis=0)
+        found -= parts
+        return np.divide(
+            np.maximum(found, 1e-9, out=found), np.subtract(counts.sum(axis=1), parts, out=parts), out=found
+        )
 
     def counted(self, true: np.ndarray, labels: np.ndarray, likelihood: np.ndarray) -> tuple[_Hypothesis, np.ndarray]:
         """A step of collapsed variational Bayes (CVB0): the new counts, and the new likelihood."""

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -60,6 +61,10 @@ class Body:
         found = next(islice(self.records(), row, None), None)
         return f"{self.unit} {found.line}" if found else f"data row {row + 1}"
 
+    @cached_property
+    def _has_quotes(self) -> bool:
+        return self.text.find(b'"', self.offset) >= 0
+
     def parse(self, numeric: list[bool]) -> list[Any]:
         """Arrow columns without empty rows: float64 if the `numeric` ones all are, else trimmed text."""
         try:
@@ -75,7 +80,7 @@ class Body:
         columns, empty = table.columns, None
         for j, column in enumerate(columns):
             if column.type == pa.string():
-                if pc.any(pc.match_substring_regex(column, "[\r\n]")).as_py():
+                if self._has_quotes and pc.any(pc.match_substring_regex(column, "[\r\n]")).as_py():
                     self._check_quotes()
                 column = pc.utf8_trim_whitespace(column)
                 columns[j] = pc.if_else(pc.is_in(column, gaps), None, column)
@@ -94,7 +99,7 @@ class Body:
             pa.csv.ReadOptions(column_names=names, block_size=block, use_threads=judge is None),
             pa.csv.ParseOptions(
                 delimiter=self.delimiter,
-                newlines_in_values=self.text.find(b'"', offset) >= 0,
+                newlines_in_values=self._has_quotes,
                 invalid_row_handler=judge,
             ),
             pa.csv.ConvertOptions(

@@ -45,6 +45,8 @@ DIRECT_TERMS_PER_CYCLE = 12
 """The same for differences in float32."""
 PAIR_CYCLES, LEAF_CYCLES = 0.7, 45
 """Beside the arithmetic: to check one pair's bound, and for a walk to reach one leaf."""
+RECORD_CYCLES = 60
+"""To note a candidate. About log(n / k) are noted for each that is left at the end."""
 SPARE_CANDIDATES = 96
 """Room for a query's candidates, beyond 2k."""
 CROWDED = 1 / 8
@@ -159,8 +161,8 @@ class ProductFilter:
             rounded = self._round(sample, precision)
             slack, squares = (values.astype(float) / self.scale / self.scale for values in (rounded.slack, rounded.low))
             pair, candidates = d / TERMS_PER_CYCLE[precision] + PAIR_CYCLES, within(2 * slack)
-            exact = 0 if slack.max() < 0.4 and self.is_whole else d + 100
-            direct = n / 2 * pair + candidates * 200 + within(slack) * exact
+            exact = 0 if slack.max() < 0.4 and self.is_whole else 1.5 * d + 100
+            direct = n / 2 * pair + candidates * RECORD_CYCLES * np.log1p(n / k) + within(slack) * exact
             crowded = (candidates > 2 * k + SPARE_CANDIDATES) & (kth + slack < CROWDED * squares)
             again = np.where(crowded, (n / 2 + candidates) * pair + CROWD_CYCLES + 2 * k * exact, np.inf)
             costs[precision] = direct, again, (n * d / 4 + LEADER_CYCLES) / candidates + 3 * d
