@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -19,10 +20,12 @@ from ..data.validation.values import is_clean
 from ..errors import InputError
 
 
-def _coded(name: str, values: Any, table: str, dataset: Dataset) -> tuple[np.ndarray, list[Any]]:
-    """The codes of the dataset's rows, with -1 for a gap, and what they stand for."""
+def coded(
+    name: str, values: Any, table: str, dataset: Dataset, encode: Callable = encode_labels
+) -> tuple[np.ndarray, Any]:
+    """The codes that `encode` gives the dataset's rows, with -1 for a gap, and what they stand for."""
     try:
-        codes, levels = encode_labels(values)
+        codes, levels = encode(values)
         check_order(dataset.index, values)
     except InputError as error:
         raise InputError(f"in {name}, which is read as y is: {error}") from None
@@ -48,7 +51,7 @@ def checked_groups(groups: Any, dataset: Dataset) -> np.ndarray | None:
         return None
     if isinstance(groups, str):
         raise InputError(f"groups is text; pass the column itself, as in groups=X[{groups!r}], drop={groups!r}")
-    codes, _ = _coded("groups", groups, "X", dataset)
+    codes, _ = coded("groups", groups, "X", dataset)
     if codes.min() < 0:
         raise InputError(
             f"groups has no value for {counted(int((codes < 0).sum()), 'row')}, first row "
@@ -69,7 +72,7 @@ def checked_test(X_test: Any, y_test: Any, dataset: Dataset) -> Dataset | None:
     test = dataset.schema.queries(X_test, dataset.values, "X_test")
     if y_test is None:
         return replace(test, labels=test.labels - 1, classes=dataset.classes)
-    codes, levels = _coded("y_test", y_test, "X_test", test)
+    codes, levels = coded("y_test", y_test, "X_test", test)
     if levels and not set(levels) & set(dataset.classes):
         raise InputError(
             f"the test labels ({listed(levels, 3)}) include none of the classes ({listed(dataset.classes, 3)}); "

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from ..data.dataset import Dataset
-from ..data.validation.check import check_order
 from ..data.validation.names import counted, listed
 from ..data.validation.outcomes import encode_outcomes
 from ..errors import InputError
+from .inputs import coded
 
 
 def label_tables(dataset: Dataset) -> Iterator[tuple[object, Dataset]]:
@@ -39,13 +39,8 @@ def checked_test_outcomes(y_test: Any, test: Dataset, y: Any, dataset: Dataset) 
     used = dataset.outcomes.labels
     if y_test is None:
         return np.full((len(test.rows), len(used) or 1), np.nan)
-    try:
-        codes, outcomes = encode_outcomes(y_test, "multilabel" if used else "regression")
-        check_order(test.index, y_test)
-    except InputError as error:
-        raise InputError(f"in y_test, which is read as y is: {error}") from None
-    if len(codes) != (n := test.input_shape[0]):
-        raise InputError(f"X_test has {counted(n, 'row')} but y_test has {len(codes):,}; pass one for each row")
+    task = "multilabel" if used else "regression"
+    codes, outcomes = coded("y_test", y_test, "X_test", test, lambda values: encode_outcomes(values, task))
     names = outcomes.labels
     if used and not (hasattr(y, "columns") and hasattr(y_test, "columns")):
         names = encode_outcomes(y, "multilabel")[1].labels
@@ -54,4 +49,4 @@ def checked_test_outcomes(y_test: Any, test: Dataset, y: Any, dataset: Dataset) 
     if lacking := [name for name in used if name not in names]:
         raise InputError(f"y_test lacks {listed(lacking)}; give it the columns of y")
     values = outcomes.values[:, [*map(names.index, used)] or [0]].astype(float)
-    return np.vstack([values, np.full(values.shape[1], np.nan)])[codes[test.rows]]
+    return np.vstack([values, np.full(values.shape[1], np.nan)])[codes]

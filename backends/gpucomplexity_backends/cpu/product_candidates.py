@@ -33,7 +33,7 @@ from .product_tiles import (
 from .simd import LANES, at_most, first_lane, greater, lane_of, lesser, load, load_columns, load_one, splat, store
 
 NEARLY_ONE = 0.99
-GENEROUS = 1.001
+REACH_MARGIN = 1.001
 """Rounds a threshold up, past any error in it or in a length that is compared with it."""
 THRESHOLD, CROWDED_BELOW, REACH = range(3)
 
@@ -137,7 +137,7 @@ def _add_candidate(slot: int, point: int, low: float, high: float, lists: tuple,
         return
     if counts[slot] == found.shape[1] and _prune(slot, lists) > (found.shape[1] + k) // 2:
         if threshold[slot] < limits[CROWDED_BELOW, slot]:
-            limits[REACH, slot] = max(threshold[slot] * GENEROUS, MIN_ABS_ERROR**2)
+            limits[REACH, slot] = max(threshold[slot] * REACH_MARGIN, MIN_ABS_ERROR**2)
             threshold[slot], counts[slot] = -np.inf, 0
             return
         _refine(slot, lists, exact)

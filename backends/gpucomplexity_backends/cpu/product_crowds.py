@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..protocol import Array
-from .product_candidates import GENEROUS
+from .product_candidates import REACH_MARGIN
 from .product_filter import SAMPLE, sample_distances
 
 if TYPE_CHECKING:
@@ -37,4 +37,4 @@ def crowds(
                 joins = left[waiting] & (to_queries <= 2 * reach[leader])
                 crowd = waiting[joins]
                 left[crowd] = False
-                yield crowd, np.flatnonzero(to_points <= GENEROUS * (to_queries[joins] + reach[crowd]).max())
+                yield crowd, np.flatnonzero(to_points <= REACH_MARGIN * (to_queries[joins] + reach[crowd]).max())
