@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
+from gpucomplexity_backends.properties import cached_property
 
 from . import sparsity
 from .target import Outcomes

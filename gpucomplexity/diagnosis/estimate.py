@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from gpucomplexity_backends.properties import cached_property
 from gpucomplexity_backends.workers import Workers, usable_cores
 
 from ..data.dataset import Dataset

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from gpucomplexity_backends import Neighbours, to_host
+from gpucomplexity_backends.properties import cached_property
 
 from ..api.request import describe
 from ..batching.batch import Batch

@@ -6,12 +6,12 @@ import copy
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from gpucomplexity_backends import Backend, Cost, to_host
+from gpucomplexity_backends.properties import cached_property
 
 from ..batching import blocks
 from ..batching.batch import Batch

@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gpucomplexity_backends import Backend, Cost, to_host
+from gpucomplexity_backends.properties import cached_property
 from gpucomplexity_backends.selector import TUNED_GAIN
 
 from ..batching.batch import Batch

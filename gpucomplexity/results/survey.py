@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+
+from gpucomplexity_backends.properties import cached_property
 
 from ..data.labels import label_names
 from .base import Info, Result, check_measures, summarise

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gpucomplexity_backends import Array, Backend, on_device, to_host
+from gpucomplexity_backends.properties import cached_property
 from gpucomplexity_backends.workers import usable_cores
 
 from ..api import profile

@@ -274,6 +274,39 @@ def test_calls_after_a_fork_while_another_thread_is_at_work():
     assert done.returncode == 0, done.stderr
 
 
+FORKING_MID_INDEX = """
+import multiprocessing, threading, gpucomplexity as gcx
+from gpucomplexity_backends.compiled import neighbour_index
+from support import samples
+
+def call():
+    return gcx.mst(*samples.sample("plain", 3000, 4), backend="numpy", n_jobs=1)
+
+def pause(*arguments):
+    neighbour_index.fit_scaling = fit_scaling
+    inside.set()
+    go_on.wait()
+    return fit_scaling(*arguments)
+
+expected, inside, go_on, fit_scaling = call(), threading.Event(), threading.Event(), neighbour_index.fit_scaling
+neighbour_index.fit_scaling = pause
+threading.Thread(target=call).start()
+try:
+    assert inside.wait(60)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(call).get(60) == expected
+finally:
+    go_on.set()
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_call_after_a_fork_while_another_thread_builds_an_index():
+    done = python(FORKING_MID_INDEX)
+    assert done.returncode == 0, done.stderr
+
+
 @pytest.mark.slow
 def test_an_install_where_nothing_can_be_written(tmp_path):
     """A file in the place of each cache folder blocks it for the superuser too."""

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 from ..portable import PortableBackend
+from ..properties import cached_property
 from ..protocol import Array, NeighbourIndex, Norm, Rows
 from .float32_filter import Float32Scaling
 from .neighbour_index import TreeIndex

@@ -10,12 +10,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..arrays import sample_median
+from ..properties import cached_property
 from ..protocol import Array, Norm
 from .dialect import bits_of, f32, f64, fabs, i32, lift, sqrt, thread, threads, u64, unfused
 

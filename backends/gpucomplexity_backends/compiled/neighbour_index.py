@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ..algorithms.radius_counts import label_ranges
+from ..properties import cached_property
 from ..protocol import PADDING_LABEL, Array, Balls, Edges, Neighbours, Norm, Rows
 from . import boruvka
 from .dialect import FAR, i32, thread, threads

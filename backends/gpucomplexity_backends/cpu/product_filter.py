@@ -15,7 +15,6 @@ Each e also gets 16u |z|^2 for the few float32 operations around the product, an
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,6 +22,7 @@ import numpy as np
 from ..arrays import sample_median
 from ..compiled.dialect import f32, i32
 from ..compiled.float32_filter import EPS, LEAF, MIN_ABS_ERROR
+from ..properties import cached_property
 from ..protocol import Array
 from .integer_product import DOT_LANES
 from .jit import compiled

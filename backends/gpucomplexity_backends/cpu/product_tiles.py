@@ -9,12 +9,12 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 from contextlib import nullcontext
-from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ..compiled.dialect import f32, i32
+from ..properties import cached_property
 from ..protocol import Array
 from .integer_product import COLUMNS, ROWS, UNSIGNED_OFFSET, multiply_int8, multiply_int16
 from .jit import compiled

@@ -9,7 +9,6 @@ u = 2**-53. Only the pairs that twice this bound leaves in doubt get their exact
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +16,7 @@ import numpy as np
 from ..algorithms.radius_counts import label_ranges
 from ..cpu.jit import compiled
 from ..portable.neighbour_index import BruteForceIndex
+from ..properties import cached_property
 from ..protocol import Array, Balls, Edges, Neighbours, Norm, Rows
 from .rows import SparseRows
 
