@@ -7,6 +7,7 @@ no root taken. Pairs of rows compare by (distance, i xor j, min(i, j)).
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeAlias
@@ -150,6 +151,16 @@ class NeighbourIndex(Protocol):
         """
 
 
+class SharedNearest(Protocol):
+    """The nearest friends and enemies under each of several labels of 0 and 1, as `NeighbourIndex` defines them."""
+
+    def distance(self, label: int, to_friend: bool) -> Array:
+        """(batch, rows): to each row's nearest friend, or to its nearest enemy."""
+
+    def nearest_enemy(self, label: int) -> Neighbours:
+        """The rows as well, which can take longer."""
+
+
 class Backend(Protocol):
     """A namespace, a device, a budget, and the primitives that run there."""
 
@@ -161,6 +172,8 @@ class Backend(Protocol):
     workers: Workers
     exclusive: AbstractContextManager
     """What a job holds while its batches run. Jobs take turns on a GPU, so that each can have the whole budget."""
+    shared_labels: int
+    """The most labels that `shared_nearest` and `shared_counts` take."""
 
     @property
     def tile_bytes(self) -> int:
@@ -234,10 +247,21 @@ class Backend(Protocol):
     def neighbour_index(self, rows: Rows, norm: Norm) -> NeighbourIndex:
         """The spanning tree, nearest neighbours and counts within balls."""
 
-    def greedy_cover(self, unique: Any, balls: Balls, rank: Array, sizes: Array | None) -> Array:
+    def shared_nearest(self, index: NeighbourIndex, labels: Sequence[Array]) -> SharedNearest | None:
+        """One search for several (batch, rows) labels; or None, where it would not be quicker than many."""
+
+    def shared_counts(self, index: NeighbourIndex, ours: Sequence[Array], theirs: Sequence[Array]) -> Array | None:
+        """(layers, batch, rows) from one search, or likewise None: how many of their balls each of ours meets.
+
+        A layer gives each row two (batch, rows) radii, the same for all copies. If `theirs` is empty, those are 0.
+        Labels play no part.
+        """
+
+    def greedy_cover(self, unique: Any, balls: Balls, rank: Array, sizes: Array | None, most: Array | None) -> Array:
         """Which `balls` about `UniqueLabelledPoints` a greedy cover takes, by gain or by falling `sizes`.
 
         Of equal balls, the one of higher `rank` wins. Ranks are distinct, and less than the number of rows.
+        No ball holds more rows than `most`, which may spare counting them.
         """
 
     def touching_radii(self, enemy: Array, length: Array) -> Array:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from gpucomplexity_backends import (
     NeighbourIndex,
     Neighbours,
     Norm,
+    SharedNearest,
     UniqueLabelledPoints,
     diameter,
     farthest_friend,
@@ -96,7 +97,7 @@ class MetricBatch:
 
     def _index_with_neighbours(self) -> NeighbourIndex:
         """The index, after the search for neighbours if any measure will want one: other searches start from it."""
-        if self.batch.neighbours.get(self.metric) and self.n_rows > 1:
+        if self._most_neighbours():
             self.nearest(1)
         return self.neighbour_index()
 
@@ -119,8 +120,12 @@ class MetricBatch:
 
     def nearest(self, k: int) -> Neighbours:
         """Each row's k nearest other rows. One search, with the batch's largest k, serves the smaller ones."""
-        found = self._nearest(max(k, min(self.batch.neighbours.get(self.metric, 0), self.n_rows - 1)))
+        found = self._nearest(max(k, self._most_neighbours()))
         return Neighbours(found.index[:, :, :k], found.distance[:, :, :k])
+
+    def _most_neighbours(self) -> int:
+        listed = 0 if self._shared_nearest() else self.batch.listed.get(self.metric, 0)
+        return min(max(self.batch.neighbours.get(self.metric, 0), listed), self.n_rows - 1)
 
     @label_free
     def _nearest(self, k: int) -> Neighbours:
@@ -128,26 +133,50 @@ class MetricBatch:
 
     @shared
     def nearest_enemy(self) -> Neighbours:
+        if search := self._shared_nearest():
+            return search.nearest_enemy(self.batch.peers.index(self.batch))
         return self._index_with_neighbours().nearest_enemy(self.labels)
 
     @shared
     def enemy_distance(self) -> Array:
         """That of `nearest_enemy`. It can be quicker to find, since no tie has to be settled."""
-        listed = None if self.knows(MetricBatch.nearest_enemy) else self._listed()
-        return listed.to_nearest(friend=False) if listed else self.nearest_enemy().distance
+        found = None if self.knows(MetricBatch.nearest_enemy) else self._shared_distance(to_friend=False)
+        return self.nearest_enemy().distance if found is None else found
 
     @shared
     def nearest_friend(self) -> Array:
+        found = self._shared_distance(to_friend=True)
+        return self._index_with_neighbours().nearest_friend(self.labels) if found is None else found
+
+    def _shared_distance(self, to_friend: bool) -> Array | None:
+        """From the search or the lists that several labels share, if they do."""
+        if search := self._shared_nearest():
+            return search.distance(self.batch.peers.index(self.batch), to_friend)
         listed = self._listed()
-        return listed.to_nearest(friend=True) if listed else self._index_with_neighbours().nearest_friend(self.labels)
+        return listed and listed.to_nearest(to_friend)
 
     @shared
     def _listed(self) -> ListedDistances | None:
         """What serves one large subset under each of several labels."""
-        batch, k = self.batch, min(self.batch.neighbours.get(self.metric, 0), self.n_rows - 1)
-        if k and batch.device_table.dataset.is_multilabel and batch.n_subsets == 1 and self.n_rows >= LEAST_ROWS:
-            return ListedDistances(self.backend, self.rows, self.norm, self.nearest(k))
+        if self.metric in self.batch.listed and self.batch.n_subsets == 1 and self.n_rows >= LEAST_ROWS:
+            return ListedDistances(self.backend, self.rows, self.norm, self.nearest(self._most_neighbours()))
         return None
+
+    def _shared_nearest(self) -> SharedNearest | None:
+        return self._jointly(_shared_nearest) if self.metric in self.batch.listed else None
+
+    def _jointly(self, function: Callable[..., Any], *args: Hashable) -> Any:
+        """`function(spaces, *args)`, computed once for the metric batches of all peers; None without any."""
+        batch, key = self.batch, (function, self.metric, self.is_sparse, *args)
+        if len(batch.peers) > 1 and key not in batch.joint:
+            spaces = [metric_batch_of(peer, self.metric, not self.is_sparse) for peer in batch.peers]
+            batch.joint[key] = function(spaces, *args)
+        return batch.joint.get(key)
+
+    def shared_count(self, radii: Radii) -> Array | None:
+        """For each row, how many rows of any label meet its ball, if one search counts them for several labels."""
+        counts = self._jointly(_shared_counts, radii)
+        return None if counts is None else self.xp.astype(counts[self.batch.peers.index(self.batch)], self.xp.float64)
 
     def farthest_friend(self) -> Array:
         return farthest_friend(self.backend, self.rows, self.norm)
@@ -164,11 +193,34 @@ class MetricBatch:
     @shared
     def local_set_sizes(self) -> Array:
         """For each row, the rows that are nearer to it than its nearest enemy, itself included."""
-        return self.unique().count_within(self.enemy_radius())
+        found = self.shared_count(_local_sets)
+        return self.unique().count_within(self.enemy_radius()) if found is None else found
 
     def local_set_holders(self) -> Array:
         """For each row, the local sets that hold it."""
-        return self.unique().count_holders(self.enemy_radius())
+        found = self.shared_count(_in_local_sets)
+        return self.unique().count_holders(self.enemy_radius()) if found is None else found
+
+
+Radii = Callable[[MetricBatch], tuple[Array, Array | None]]
+"""Gives the radii of our balls, and of theirs or None for points. Copies must share them, whatever their label."""
+
+
+def _local_sets(space: MetricBatch) -> tuple[Array, None]:
+    return space.enemy_radius(), None
+
+
+def _in_local_sets(space: MetricBatch) -> tuple[Array, Array]:
+    return space.xp.zeros_like(space.enemy_radius()), space.enemy_radius()
+
+
+def _shared_nearest(spaces: list[MetricBatch]) -> SharedNearest | None:
+    return spaces[0].backend.shared_nearest(spaces[0].neighbour_index(), [space.labels for space in spaces])
+
+
+def _shared_counts(spaces: list[MetricBatch], radii: Radii) -> Array | None:
+    ours, theirs = zip(*map(radii, spaces))
+    return spaces[0].backend.shared_counts(spaces[0].neighbour_index(), ours, () if theirs[0] is None else theirs)
 
 
 def metric_batch_of(batch: Batch, metric: str, dense: bool = True) -> MetricBatch:

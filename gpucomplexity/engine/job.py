@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +15,7 @@ from gpucomplexity_backends.selector import TUNED_GAIN
 
 from ..batching.batch import Batch
 from ..batching.device_table import DeviceTable
+from ..batching.label_group import grouped, label_groups
 from ..batching.shared_lists import list_length
 from ..data.dataset import Dataset
 from ..data.sparsity import MAX_CELLS
@@ -186,7 +187,7 @@ class Job:
         measures = self._feasible(shape)
         needs = [measure.memory(seen) for measure, seen in measures if measure.memory]
         if self.dataset.is_multilabel:
-            needs += [64 * shape.rows * k for k in self.neighbours.values()]
+            needs += [64 * shape.rows * k for k in (*self.neighbours.values(), *self.listed.values())]
         spaces = {self.settings.metric or measure.metric: seen.features for measure, seen in measures if measure.metric}
         widths = [max((seen.features for _, seen in measures), default=0), *spaces.values()]
         return int(shape.rows * sum(32 * width + 200 for width in widths) + max(needs, default=0))
@@ -236,15 +237,19 @@ class Job:
 
     @cached_property
     def neighbours(self) -> dict[str, int]:
-        """By metric, the most neighbours that any measure reads. Several labels find their enemies among them."""
+        """By metric, the most neighbours that any measure reads."""
         most: dict[str, int] = {}
-        listed = list_length(len(self.other_targets)) if self.dataset.is_multilabel else 0
         for measure in map(DECLARED.__getitem__, self.measures):
-            own = measure.neighbours(self.settings) if measure.neighbours else 0
-            k = max(own, listed if "nearest enemy" in measure.cost else 0)
-            if k and (metric := self.settings.metric or measure.metric):
-                most[metric] = max(most.get(metric, 0), k)
+            if measure.neighbours and (metric := self.settings.metric or measure.metric):
+                most[metric] = max(most.get(metric, 0), measure.neighbours(self.settings))
         return most
+
+    @cached_property
+    def listed(self) -> dict[str, int]:
+        """For each metric in which several labels seek enemies, how many neighbours are worth listing for them."""
+        k = list_length(len(self.other_targets)) if self.dataset.is_multilabel else 0
+        seeking = (measure for measure in map(DECLARED.__getitem__, self.measures) if "nearest enemy" in measure.cost)
+        return {metric: k for measure in seeking if k and (metric := self.settings.metric or measure.metric)}
 
     def evaluate(self, device_table: DeviceTable, ids: np.ndarray, ledgers: Sequence[Ledger]) -> None:
         """Find what each target's ledger lacks for one batch, and enter each measure as soon as it is found."""
@@ -252,23 +257,24 @@ class Job:
             None if subsets is None else np.stack([subsets[at] for at in ids.tolist()])
             for subsets in (self.selection.features, self.selection.rows)
         )
-        first = Batch(device_table, self.settings, len(ids), features, rows, self.neighbours)
+        first = Batch(device_table, self.settings, len(ids), features, rows, self.neighbours, self.listed)
         refused = self.refusals(self.shape(first.n_rows, first.n_features))
-        batches = [first, *map(first.with_target, self.other_targets)]
-        for batch, ledger in zip(batches[self.dataset.is_multilabel :], ledgers):
-            try:
-                for name in ledger.lacking(ids):
-                    ledger.begin(ids, name)
-                    if name in refused:
-                        values = np.full((len(ids), ledger.job.width(name)), np.nan)
-                    else:
-                        values = np.column_stack(
-                            [to_host(DECLARED[name].compute(batch, o)) for o in self.outputs(name)]
-                        )
-                    ledger.enter(batch.backend.name, ids, name, values)
-                    batch.backend.workers.check()
-            finally:
-                batch.known.clear()  # its metric batches refer back to it, and memory must not wait for the collector
+        batches = [first, *map(first.with_target, self.other_targets)][self.dataset.is_multilabel :]
+        for group in label_groups(batches, share=bool(self.listed)):
+            with grouped([batches[at] for at in group]):
+                for at in group:
+                    self._enter(batches[at], ids, ledgers[at], refused)
+
+    def _enter(self, batch: Batch, ids: np.ndarray, ledger: Ledger, refused: Collection[str]) -> None:
+        for name in ledger.lacking(ids):
+            ledger.begin(ids, name)
+            if name in refused:
+                values = np.full((len(ids), ledger.job.width(name)), np.nan)
+            else:
+                values = np.column_stack([to_host(DECLARED[name].compute(batch, o)) for o in self.outputs(name)])
+            ledger.enter(batch.backend.name, ids, name, values)
+            batch.backend.workers.check()
+        batch.known.clear()
 
 
 def size_text(size: float) -> str:

@@ -21,6 +21,8 @@ from . import (
     radius_reduce,
     residual_overlap,
     search,
+    set_cover,
+    shared_search,
     sort_rows,
     svm,
     triangles,
@@ -56,6 +58,7 @@ class NumbaBackend(CompiledBackend):
 
     name = "numpy"
     splits_leaves = True
+    shared_labels = 32
     precision: str | None = None
     """Forces one precision on the product filter, which otherwise takes the quickest for each table."""
 
@@ -107,6 +110,9 @@ class NumbaBackend(CompiledBackend):
     group_distances = group_distances.group_distances
     split_nodes = kdtree.split_nodes
     search = search.search
+    shared_nearest = shared_search.shared_nearest
+    shared_counts = shared_search.shared_counts
+    greedy_cover = set_cover.greedy_cover
     scan_balls = radius_reduce.scan_balls
     bincount = bincount.bincount
     sort_rows = sort_rows.sort_rows

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..compiled.float32_filter import Float32Scaling
+from ..compiled.float32_filter import LEAF, Float32Scaling
+from ..compiled.kdtree import levels_for
 from ..protocol import Array
 
 if TYPE_CHECKING:
@@ -65,3 +66,14 @@ def next_node(node: int, trail: int, height: int) -> tuple[int, int, int]:
     while trail & 1:
         node, trail, height = node >> 1, trail >> 1, height + 1
     return (node ^ 1 if node > 0 else node), trail + 1, height
+
+
+def by_node(leaves: Array, join: np.ufunc, empty: float) -> Array:
+    """(batch, nodes, ...): the (batch, leaves, ...) values under each node of the tree, joined."""
+    count = 1 << levels_for(leaves.shape[1] * LEAF)
+    nodes = np.full((len(leaves), 2 * count, *leaves.shape[2:]), empty, leaves.dtype)
+    nodes[:, count : count + leaves.shape[1]] = leaves
+    while count := count // 2:
+        children = nodes[:, 2 * count : 4 * count]
+        nodes[:, count : 2 * count] = join(children[:, ::2], children[:, 1::2])
+    return nodes

@@ -15,7 +15,7 @@ from ..compiled.kdtree import bounding_boxes, levels_for
 from ..compiled.radius_reduce import RadiusQuery, balls_intersect
 from ..protocol import Array
 from .jit import compiled
-from .kdtree import next_node
+from .kdtree import by_node, next_node
 from .search import box_gaps
 from .simd import LANES, at_most, first_lane, greater, load, load_one, splat
 from .tile import add_term, as_distance, joined, lanes_below, nearer, tile
@@ -51,14 +51,7 @@ def scan_balls(backend: NumbaBackend, query: RadiusQuery) -> Array:
 
 def _by_node(values: Array, join: np.ufunc) -> Array:
     """(batch, nodes): the values under each node of the tree, joined. Padding counts as 0."""
-    batch, width = values.shape
-    leaves = 1 << levels_for(width)
-    nodes = np.zeros((batch, 2 * leaves), values.dtype)
-    nodes[:, leaves : leaves + width // LEAF] = join.reduce(values.reshape(batch, -1, LEAF), axis=2)
-    while leaves := leaves // 2:
-        children = nodes[:, 2 * leaves : 4 * leaves]
-        nodes[:, leaves : 2 * leaves] = join(children[:, ::2], children[:, 1::2])
-    return nodes
+    return by_node(join.reduce(values.reshape(len(values), -1, LEAF), axis=2), join, 0)
 
 
 def _scan_balls(

@@ -2,7 +2,7 @@
 
 Numba vectorises simple loops but cannot keep a tile of sums in registers. These intrinsics emit LLVM's
 portable vector instructions, which become AVX-512, AVX2 or NEON as the machine has them. `+`, `-` and `*`
-work on vectors of floats, and `^` on integers. Comparisons give a mask: an integer with one bit for each lane.
+work on vectors of floats, and `+` and `^` on integers. Comparisons give a mask: an integer with one bit for each lane.
 """
 
 from __future__ import annotations
@@ -72,6 +72,10 @@ def _call(builder: Any, name: str, *args: Any) -> Any:
 
 def _mask(builder: Any, flags: Any) -> Any:
     return builder.zext(builder.bitcast(flags, ir.IntType(flags.type.count)), ir.IntType(64))
+
+
+def _add(builder: Any, a: Any, b: Any) -> Any:
+    return builder.add(a, b) if isinstance(a.type.element, ir.IntType) else builder.fadd(a, b)
 
 
 def _lesser(builder: Any, a: Any, b: Any) -> Any:
@@ -315,7 +319,7 @@ def _define(symbol: Callable, instruction: Callable) -> None:
         return implementation if isinstance(a, Vector) and a == b else None
 
 
-_define(operator.add, ir.IRBuilder.fadd)
+_define(operator.add, _add)
 _define(operator.sub, ir.IRBuilder.fsub)
 _define(operator.mul, ir.IRBuilder.fmul)
 _define(operator.xor, ir.IRBuilder.xor)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from array_api_compat import is_cupy_array
 
 from ..arrays import to_host
-from ..protocol import Array, NeighbourIndex, Norm, Rows
+from ..protocol import Array, NeighbourIndex, Norm, Rows, SharedNearest
 from ..workers import Workers
 from . import (
     bincount,
@@ -40,6 +41,7 @@ class PortableBackend:
     """Runs on any array API namespace. The tuned backends override its hot primitives."""
 
     name = "array_api"
+    shared_labels = 1
     exclusive: AbstractContextManager = nullcontext()
 
     def __init__(self, xp: Any, device: Any, memory: int, threads: int) -> None:
@@ -71,6 +73,12 @@ class PortableBackend:
 
     def neighbour_index(self, rows: Rows, norm: Norm) -> NeighbourIndex:
         return BruteForceIndex(self, rows, norm)
+
+    def shared_nearest(self, index: NeighbourIndex, labels: Sequence[Array]) -> SharedNearest | None:
+        return None
+
+    def shared_counts(self, index: NeighbourIndex, ours: Sequence[Array], theirs: Sequence[Array]) -> Array | None:
+        return None
 
     take_rows = take_rows.take_rows
     tree_sum = sums.tree_sum
