@@ -10,13 +10,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
 from .workers import Workers
 
 Array: TypeAlias = Any
+BallQuery: TypeAlias = Literal["count_within", "count_holders", "swallowed"]
+"""The methods of `UniqueLabelledPoints` that take a radius for each row."""
 
 
 class BackendError(RuntimeError):
@@ -250,11 +252,10 @@ class Backend(Protocol):
     def shared_nearest(self, index: NeighbourIndex, labels: Sequence[Array]) -> SharedNearest | None:
         """One search for several (batch, rows) labels; or None, where it would not be quicker than many."""
 
-    def shared_counts(self, index: NeighbourIndex, ours: Sequence[Array], theirs: Sequence[Array]) -> Array | None:
-        """(layers, batch, rows) from one search, or likewise None: how many of their balls each of ours meets.
+    def shared_counts(self, index: NeighbourIndex, query: BallQuery, radii: Sequence[Array]) -> Array | None:
+        """(layers, batch, rows): a query's answers to several (batch, rows) radii from one search; or likewise None.
 
-        A layer gives each row two (batch, rows) radii, the same for all copies. If `theirs` is empty, those are 0.
-        Labels play no part.
+        It reads no label, so a ball holds rows of any. Copies must have the same radius.
         """
 
     def greedy_cover(self, unique: Any, balls: Balls, rank: Array, sizes: Array | None, most: Array | None) -> Array:

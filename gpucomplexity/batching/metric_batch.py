@@ -9,6 +9,7 @@ import numpy as np
 
 from gpucomplexity_backends import (
     Array,
+    BallQuery,
     Edges,
     NeighbourIndex,
     Neighbours,
@@ -173,11 +174,6 @@ class MetricBatch:
             batch.joint[key] = function(spaces, *args)
         return batch.joint.get(key)
 
-    def shared_count(self, radii: Radii) -> Array | None:
-        """For each row, how many rows of any label meet its ball, if one search counts them for several labels."""
-        counts = self._jointly(_shared_counts, radii)
-        return None if counts is None else self.xp.astype(counts[self.batch.peers.index(self.batch)], self.xp.float64)
-
     def farthest_friend(self) -> Array:
         return farthest_friend(self.backend, self.rows, self.norm)
 
@@ -190,37 +186,36 @@ class MetricBatch:
         """How far each row is from its nearest enemy, as the radius of a ball; infinite without one."""
         return length_of(self.xp, self.enemy_distance(), self.norm)
 
+    def in_balls(self, query: BallQuery, radius: Radius) -> Array:
+        """A query of `UniqueLabelledPoints`, about open balls that reach at most to the nearest enemy."""
+        found = self.shared_count(query, radius)
+        return getattr(self.unique(), query)(radius(self)) if found is None else found
+
+    def shared_count(self, query: BallQuery, radius: Radius) -> Array | None:
+        """The answer with labels ignored, if one search gives it for several labels' balls."""
+        found = self._jointly(_shared_counts, query, radius)
+        return None if found is None else found[self.batch.peers.index(self.batch)]
+
     @shared
     def local_set_sizes(self) -> Array:
         """For each row, the rows that are nearer to it than its nearest enemy, itself included."""
-        found = self.shared_count(_local_sets)
-        return self.unique().count_within(self.enemy_radius()) if found is None else found
+        return self.in_balls("count_within", MetricBatch.enemy_radius)
 
     def local_set_holders(self) -> Array:
         """For each row, the local sets that hold it."""
-        found = self.shared_count(_in_local_sets)
-        return self.unique().count_holders(self.enemy_radius()) if found is None else found
+        return self.in_balls("count_holders", MetricBatch.enemy_radius)
 
 
-Radii = Callable[[MetricBatch], tuple[Array, Array | None]]
-"""Gives the radii of our balls, and of theirs or None for points. Copies must share them, whatever their label."""
-
-
-def _local_sets(space: MetricBatch) -> tuple[Array, None]:
-    return space.enemy_radius(), None
-
-
-def _in_local_sets(space: MetricBatch) -> tuple[Array, Array]:
-    return space.xp.zeros_like(space.enemy_radius()), space.enemy_radius()
+Radius = Callable[[MetricBatch], Array]
+"""Gives each row's ball a radius under any label. Copies share it, whatever their class."""
 
 
 def _shared_nearest(spaces: list[MetricBatch]) -> SharedNearest | None:
     return spaces[0].backend.shared_nearest(spaces[0].neighbour_index(), [space.labels for space in spaces])
 
 
-def _shared_counts(spaces: list[MetricBatch], radii: Radii) -> Array | None:
-    ours, theirs = zip(*map(radii, spaces))
-    return spaces[0].backend.shared_counts(spaces[0].neighbour_index(), ours, () if theirs[0] is None else theirs)
+def _shared_counts(spaces: list[MetricBatch], query: BallQuery, radius: Radius) -> Array | None:
+    return spaces[0].backend.shared_counts(spaces[0].neighbour_index(), query, list(map(radius, spaces)))
 
 
 def metric_batch_of(batch: Batch, metric: str, dense: bool = True) -> MetricBatch:

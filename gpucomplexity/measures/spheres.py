@@ -47,16 +47,16 @@ def _lsc_by_class(space: MetricBatch) -> Array:
 
 
 @shared
-def _t1_balls(space: MetricBatch) -> tuple[Array, None]:
+def _t1_radius(space: MetricBatch) -> Array:
     """Copies share the largest of their balls."""
-    return space.unique().largest(space.backend.touching_radii(space.nearest_enemy().index, space.enemy_radius())), None
+    return space.unique().largest(space.backend.touching_radii(space.nearest_enemy().index, space.enemy_radius()))
 
 
 @shared
 def _t1_centres(space: MetricBatch) -> Array:
     """Which rows a greedy set cover takes as centres."""
-    radius, _ = _t1_balls(space)
-    return cover_by_gain(space.unique(), radius, _rounded(space.backend, radius), space.shared_count(_t1_balls))
+    radius, most = _t1_radius(space), space.shared_count("count_within", _t1_radius)
+    return cover_by_gain(space.unique(), radius, _rounded(space.backend, radius), most)
 
 
 def _rounded(backend: Backend, values: Array) -> Array:
@@ -84,21 +84,18 @@ def t1(space: MetricBatch) -> Array:
 per_class(t1)(lambda space: space.class_means(_t1_centres(space)))
 
 
-def _nested_balls(space: MetricBatch) -> tuple[Array, Array]:
-    """Ho and Basu's radii, negated and as they are. Two such balls meet if the first lies inside the second."""
+def _t1_ho_radius(space: MetricBatch) -> Array:
     xp, to_enemy = space.xp, space.enemy_radius()
     least = xp.min(xp.where(to_enemy > 0, to_enemy, xp.inf), axis=1, keepdims=True)
     epsilon = 0.55 * xp.where(least < xp.inf, least, 1.0)
-    radius = xp.maximum(xp.floor(xp.where(to_enemy < xp.inf, to_enemy, 0.0) / epsilon) - 1, 0.0) * epsilon
-    return -radius, radius
+    return xp.maximum(xp.floor(xp.where(to_enemy < xp.inf, to_enemy, 0.0) / epsilon) - 1, 0.0) * epsilon
 
 
 @shared
 def _t1_ho_centres(space: MetricBatch) -> Array:
     """Which rows have a ball that lies inside no other."""
-    around = space.shared_count(_nested_balls)
-    swallowed = space.unique().swallowed(_nested_balls(space)[1]) if around is None else around > 0
-    return space.xp.where(space.enemy_radius() < space.xp.inf, ~swallowed, space.backend.arange(space.n_rows) == 0)
+    xp, swallowed = space.xp, space.in_balls("swallowed", _t1_ho_radius)
+    return xp.where(space.enemy_radius() < xp.inf, ~swallowed, space.backend.arange(space.n_rows) == 0)
 
 
 @measure(
@@ -120,15 +117,15 @@ def t1_ho(space: MetricBatch) -> Array:
 per_class(t1_ho)(lambda space: space.class_means(_t1_ho_centres(space)))
 
 
-def _closed_balls(space: MetricBatch) -> tuple[Array, None]:
+def _closed_radius(space: MetricBatch) -> Array:
     xp, to_enemy = space.xp, space.enemy_radius()
-    return xp.nextafter(to_enemy, xp.full_like(to_enemy, xp.inf)), None
+    return xp.nextafter(to_enemy, xp.full_like(to_enemy, xp.inf))
 
 
 @shared
 def _onb_by_class(space: MetricBatch) -> Array:
     """(n_subsets, classes): the balls of a greedy set cover, as a share of the class's rows."""
-    (radius, _), most = _closed_balls(space), space.shared_count(_closed_balls)
+    radius, most = _closed_radius(space), space.shared_count("count_within", _closed_radius)
     if most is not None:
         most = space.xp.where(radius < space.xp.inf, most - 1, most)  # one of them is the enemy
     return space.class_means(cover_by_gain(space.unique(), radius, most=most))

@@ -121,10 +121,9 @@ def _walk(
 def _in_reach(sets: int, gaps: Any, reach: Array) -> int:
     """Those of the `sets` in which any lane would take a point at its gap."""
     kept = 0
-    while sets:
-        s, sets = first_lane(sets), sets & (sets - 1)
-        kept |= (at_most(gaps, load(reach, s * LANES)) != 0) << s
-    return kept
+    for s in range(len(reach) - 1, -1, -1):
+        kept = 2 * kept + (at_most(gaps, load(reach, s * LANES)) != 0)
+    return sets & kept
 
 
 def _offer(block: int, s: int, members: int, found: Array, abs_error: Any, d: int, power: int, lists: tuple) -> None:

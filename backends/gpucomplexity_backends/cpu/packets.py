@@ -8,7 +8,7 @@ from ..compiled.dialect import f32
 from ..compiled.float32_filter import APPROX_FAR, LEAF, SIDES, SQUARES
 from ..compiled.unique_points import UniquePoints
 from ..protocol import Array
-from .simd import LANES, absolute, greater, lesser, load, load_one, mul_add, splat, store
+from .simd import LANES, greater, lesser, load, load_one, splat, store
 from .tile import add_term
 
 
@@ -39,24 +39,15 @@ def _measure_leaf(found: Array, packet: Array, blocks: Array, block: int, caps: 
         t0 = t1 = t2 = t3 = t4 = t5 = t6 = t7 = splat(f32(0))
         for f in range(d):
             z, cap, at = load(packet, f * LANES), load_one(caps, b * d + f), (block * d + f) * LEAF + j
-            t0 = _add_term(t0, z - load_one(blocks, at), cap, form)
-            t1 = _add_term(t1, z - load_one(blocks, at + 1), cap, form)
-            t2 = _add_term(t2, z - load_one(blocks, at + 2), cap, form)
-            t3 = _add_term(t3, z - load_one(blocks, at + 3), cap, form)
-            t4 = _add_term(t4, z - load_one(blocks, at + 4), cap, form)
-            t5 = _add_term(t5, z - load_one(blocks, at + 5), cap, form)
-            t6 = _add_term(t6, z - load_one(blocks, at + 6), cap, form)
-            t7 = _add_term(t7, z - load_one(blocks, at + 7), cap, form)
+            t0 = add_term(t0, z - load_one(blocks, at), cap, form)
+            t1 = add_term(t1, z - load_one(blocks, at + 1), cap, form)
+            t2 = add_term(t2, z - load_one(blocks, at + 2), cap, form)
+            t3 = add_term(t3, z - load_one(blocks, at + 3), cap, form)
+            t4 = add_term(t4, z - load_one(blocks, at + 4), cap, form)
+            t5 = add_term(t5, z - load_one(blocks, at + 5), cap, form)
+            t6 = add_term(t6, z - load_one(blocks, at + 6), cap, form)
+            t7 = add_term(t7, z - load_one(blocks, at + 7), cap, form)
         for at, total in enumerate((t0, t1, t2, t3, t4, t5, t6, t7)):
             store(found, (j + at) * LANES, total)
             least, most = lesser(least, total), greater(most, total)
     return least, most
-
-
-def _add_term(total: Any, side: Any, cap: Any, form: int) -> Any:
-    """`add_term`, with the multipliers taking half of the additions. The compiler cannot see that the factor is 1."""
-    return (
-        mul_add(absolute(side), lesser(cap, splat(f32(1))), total)
-        if form == SIDES
-        else add_term(total, side, cap, form)
-    )

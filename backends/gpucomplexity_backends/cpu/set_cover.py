@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..algorithms.radius_counts import UniqueLabelledPoints, label_ranges
+from ..algorithms.radius_counts import UniqueLabelledPoints, chosen, label_ranges
 from ..compiled.dialect import f32, i32, u32
 from ..compiled.float32_filter import LEAF
 from ..compiled.kdtree import bounding_boxes, levels_for
@@ -20,7 +20,7 @@ from ..protocol import PADDING_LABEL, Array, Balls
 from .jit import compiled
 from .kdtree import by_node
 from .neighbour_index import CpuIndex
-from .simd import LANES, at_most, equal, first_lane, greater, lesser, load, load_one, splat
+from .simd import LANES, at_most, count_lanes, equal, first_lane, greater, lesser, load, load_one, splat
 from .tile import add_term, as_distance, lanes_below, offset_of, tile
 
 if TYPE_CHECKING:
@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
 MAX_FEATURES = 24
 """With more, a ball that walks alone waits for memory, and rounds of many balls are quicker."""
+MIN_REPACKED = 2000
+"""Fewer points are covered in less time than it takes to pack them again."""
 LEAVES_UNWATCHED = 1 << 21
 """So many are measured, in about 20 ms, before an interrupt is heard."""
 
@@ -41,51 +43,58 @@ def greedy_cover(
         return portable.greedy_cover(backend, unique, balls, rank, sizes, most)
     if sizes is not None or most is None:
         most = index.radius_reduce(balls, unique.points, unique.weights) if sizes is None else sizes
-    is_real, scaling = balls.labels < PADDING_LABEL, index.unique.packed.scaling
-    gains = np.maximum(most, unique.weights) if sizes is None else sizes
-    heap = -np.sort(np.where(is_real, -(gains.astype(np.int64) * n + rank), 1), axis=1)
-    ball_of, taken = np.empty((batch, n + 1), i32), np.zeros(rank.shape, bool)
-    np.put_along_axis(ball_of, np.where(is_real, rank, n), np.arange(rank.shape[1]), axis=1)
+    gains = (np.maximum(most, unique.weights) if sizes is None else sizes).astype(np.int64)
+    taken, live = np.zeros((batch, n), bool), (balls, rank, unique.copies, gains * n + rank)
+    while (live[0].labels < PADDING_LABEL).any():
+        live = chosen(backend, _cover_half(index, *live, sizes is None, taken), *live)
+    return backend.take_rows(taken, rank)
 
-    x = np.ascontiguousarray(index.rows.points)
-    side = side_of(backend, x, scaling, balls)
-    boxes, _ = bounding_boxes(backend, side.packed, np.count_nonzero(is_real, axis=1))
-    copies = np.zeros(side.radius.shape, i32)
-    copies[:, : rank.shape[1]] = unique.copies
+
+def _cover_half(
+    index: CpuIndex, balls: Balls, rank: Array, copies: Array, keys: Array, by_gain: bool, taken: Array
+) -> Array:
+    """Take balls until half of many points are covered, and return which are not: those pack into fewer leaves.
+
+    A ball's key is ``gain * rows + rank``, and falls when it is counted again. `taken` is by rank.
+    """
+    backend, x, (batch, m), n = index.backend, np.ascontiguousarray(index.rows.points), rank.shape, taken.shape[1]
+    is_real, scaling = balls.labels < PADDING_LABEL, index.unique.packed.scaling
+    heaps, ball_of = -np.sort(np.where(is_real, -keys, 1), axis=1), np.empty((batch, n + 1), i32)
+    np.put_along_axis(ball_of, np.where(is_real, rank, n), np.arange(m), axis=1)
+    side, sizes = side_of(backend, x, scaling, balls), np.count_nonzero(is_real, axis=1)
+    copies = np.pad(copies.astype(i32) * is_real, [(0, 0), (0, -m % LEAF)])
+    boxes = np.moveaxis(bounding_boxes(backend, side.packed, sizes)[0], 1, 3)
     totals = by_node(copies.reshape(batch, -1, LEAF).sum(axis=2, dtype=i32), np.add, 0)
     live = np.packbits(copies > 0, axis=1, bitorder="little").view(u32)
-    tree = _by_lane(np.moveaxis(boxes, 1, 3)), _by_lane(totals), live, copies, levels_for(side.packed.width)
+    tree = _by_lane(boxes), _by_lane(totals), live, copies, levels_for(m)
     approx = side.packed.blocks, side.low, side.high, scaling.approx_caps, scaling.form
     exact = x.reshape(-1, x.shape[2]), side.rows, side.radius, scaling.caps, scaling.power
     ranges = np.stack(label_ranges(backend, balls, balls), axis=2)
+    state = heaps, keys, ball_of, sizes // 2 if m > MIN_REPACKED else sizes, taken
 
     def run(first: int, stop: int) -> None:
         room = np.empty((live.shape[1], 3), np.int64), np.empty((LANES * 8, 2), np.int64)
-        while not compiled(cover)(first, stop, heap, ball_of, sizes is None, ranges, tree, approx, exact, room, taken):
+        while not compiled(cover)(first, stop, by_gain, state, ranges, tree, approx, exact, room):
             backend.workers.check()
 
-    backend.split(run, batch, cost=500 * rank.shape[1])
-    return taken
+    backend.split(run, batch, cost=500 * m)
+    return np.unpackbits(live.view(np.uint8), axis=1, count=m, bitorder="little").view(bool)
 
 
 def _by_lane(nodes: Array) -> Array:
-    """With nodes on the last axis, and room to load a vector at any of them."""
-    return np.concatenate(
-        [nodes, np.zeros((*nodes.shape[:-1], LANES), nodes.dtype)],
-        axis=-1,
-        out=np.empty((*nodes.shape[:-1], nodes.shape[-1] + LANES), nodes.dtype),
-    )
+    """A copy of values by node, on the last axis, with room to load a vector at any of them."""
+    return np.ascontiguousarray(np.pad(nodes, [(0, 0)] * (nodes.ndim - 1) + [(0, LANES)]))
 
 
 def cover(
-    first: int, stop: int, heaps: Array, ball_of: Array, by_gain: bool, ranges: Array, tree: tuple, approx: tuple,
-    exact: tuple, room: tuple, taken: Array,
+    first: int, stop: int, by_gain: bool, state: tuple, ranges: Array, tree: tuple, approx: tuple, exact: tuple,
+    room: tuple,
 ) -> bool:  # fmt: skip
-    """Go on with these subsets' covers, and say whether they have ended. A key is ``gain * n + rank``, or -1."""
-    (_, _, live, copies, _), hits, n, work = tree, room[0], ball_of.shape[1] - 1, 0
+    """Go on until each of these subsets has covered the points that are `due`. False if it stopped before."""
+    (heaps, keys, ball_of, due, taken), (_, _, live, copies, _), hits, work = state, tree, room[0], 0
     for b in range(first, stop):
-        heap = heaps[b]
-        while heap[0] >= 0:
+        heap, n = heaps[b], taken.shape[1]
+        while due[b] > 0:
             if work > LEAVES_UNWATCHED:
                 return False
             gain, rank = divmod(heap[0], n)
@@ -94,14 +103,14 @@ def cover(
                 count = 0
                 if gain > copies[b, ball]:
                     gain, count, measured = _uncovered(b, ball, ranges[b, ball], tree, approx, exact, room)
-                    key, work = max(gain, copies[b, ball]) * n + rank, work + measured + LANES
-                    if by_gain and _replace_top(heap, key) != key:
+                    keys[b, ball], work = max(gain, copies[b, ball]) * n + rank, work + measured + LANES
+                    if by_gain and _replace_top(heap, keys[b, ball]) != keys[b, ball]:
                         continue
-                taken[b, ball] = True
-                _remove(b, ball >> 5, 1 << (ball & 31), tree)
+                taken[b, rank] = True
+                due[b] -= _remove(b, ball >> 5, 1 << (ball & 31), tree)
                 for hit in range(count):
-                    for leaf in range(hits[hit, 0], min(hits[hit, 1], live.shape[1])):
-                        _remove(b, leaf, hits[hit, 2], tree)
+                    for leaf in range(hits[hit, 0], hits[hit, 1]):
+                        due[b] -= _remove(b, leaf, hits[hit, 2], tree)
             _replace_top(heap, -1)
     return True
 
@@ -118,13 +127,13 @@ def _replace_top(heap: Array, key: int) -> int:
     return heap[0]
 
 
-def _remove(b: int, leaf: int, points: int, tree: tuple) -> None:
-    """Mark some of a leaf's points as covered."""
-    (_, totals, live, copies, levels), node = tree, (1 << tree[4]) + leaf
-    rows = _rows_of(copies, b, leaf, points & live[b, leaf])
-    live[b, leaf] &= ~points
+def _remove(b: int, leaf: int, points: int, tree: tuple) -> int:
+    """Mark some of a leaf's points as covered. Returns how many were not yet."""
+    (_, totals, live, copies, levels), newly = tree, points & tree[2][b, leaf]
+    live[b, leaf], rows = live[b, leaf] ^ newly, _rows_of(copies, b, leaf, newly)
     for height in range(0, levels + 1, 4):
-        totals[b, node >> height] -= rows
+        totals[b, (1 << levels) + leaf >> height] -= rows
+    return count_lanes(newly)
 
 
 def _rows_of(copies: Array, b: int, leaf: int, points: int) -> int:

@@ -21,15 +21,18 @@ from .kdtree import by_node, next_node
 from .packets import load_packet, measure_leaf, packet_cost
 from .radius_reduce import box_spans
 from .search import box_gaps
-from .simd import LANES, aligned, at_most, blend, first_lane, greater, load, load_one, root, splat, store
+from .simd import LANES, aligned, at_most, blend, equal, first_lane, greater, lesser, load, load_one, root, splat, store
 from .tile import as_distance
 
 if TYPE_CHECKING:
     from . import NumbaBackend
 
 
-def count_meetings(backend: NumbaBackend, unique: UniquePoints, ours: Array, theirs: Array) -> Array:
-    """(layers, points) int32: how many rows' balls of `theirs` each point's ball meets, given such radii."""
+def count_meetings(backend: NumbaBackend, unique: UniquePoints, ours: Array, theirs: Array, any_will_do: bool) -> Array:
+    """(layers, points) int32: how many rows' balls of `theirs` each point's ball meets, given such radii.
+
+    If `theirs` has no layers, those are points. If `any_will_do`, a count only tells whether it is 0.
+    """
     packed, scaling, d, batch = unique.packed, unique.packed.scaling, unique.packed.points.shape[1], len(unique.sizes)
     copies = unique.spans[: unique.count, STOP] - unique.spans[: unique.count, FIRST]
     totals = by_node(copies.reshape(batch, -1, LEAF).sum(axis=2, dtype=i32), np.add, 0)
@@ -47,15 +50,15 @@ def count_meetings(backend: NumbaBackend, unique: UniquePoints, ours: Array, the
     def run(first: int, stop: int) -> None:
         room = aligned((d, LANES), f32), aligned((LEAF, LANES), f32), np.zeros(64, np.int64)
         state = *aligned((2, len(out), LANES), f32), aligned((len(out), LANES), i32)
-        compiled(count_layers)(first, stop, tree, points, exact, *sides, room, state, out)
+        compiled(count_layers)(first, stop, tree, points, exact, *sides, any_will_do, room, state, out)
 
     backend.split(run, unique.count // LANES, packet_cost(unique))
     return out
 
 
 def count_layers(
-    first: int, stop: int, tree: tuple, points: tuple, exact: tuple, ours: tuple, theirs: tuple, room: tuple,
-    state: tuple, out: Array,
+    first: int, stop: int, tree: tuple, points: tuple, exact: tuple, ours: tuple, theirs: tuple, any_will_do: bool,
+    room: tuple, state: tuple, out: Array,
 ) -> None:  # fmt: skip
     """An item is a packet. `descending` holds, for each height, the layers that have come down to it."""
     (boxes, totals, levels, width), (blocks, copies, caps, form), power = tree, points, exact[2]
@@ -96,6 +99,10 @@ def count_layers(
                     _count_leaf(b, start, block, layer, True, slack, found, copies, exact, ours, theirs, state)
                 else:
                     _count_leaf(b, start, block, layer, False, slack, found, copies, exact, ours, theirs, state)
+                if any_will_do:  # a ball that has met one holds every node and cuts none
+                    unmet = equal(load(counts, layer * LANES), splat(i32(0)))
+                    store(low, layer * LANES, blend(unmet, load(low, layer * LANES), splat(f32(np.inf))))
+                    store(high, layer * LANES, blend(unmet, load(high, layer * LANES), splat(f32(-np.inf))))
             node, trail, height = next_node(node, trail, height)
         for layer in range(len(out)):
             store(out, layer * out.shape[1] + start, load(counts, layer * LANES))
@@ -129,6 +136,8 @@ def _count_leaf(
     (x, caps, power), (lows, highs, counts), first = exact, state, block * LEAF
     low, high, at = load(lows, layer * LANES), load(highs, layer * LANES), layer * ours[0].shape[1] + first
     low, high = (low - slack, high + slack) if has_radii else (as_distance(low, power), as_distance(high, power))
+    if has_radii and not at_most(_least_gap(found, theirs[1], at), high):
+        return
     t0 = t1 = t2 = t3 = splat(i32(0)), low
     for j in range(0, LEAF, 4):  # four sums, so that none waits for the last
         t0 = _tally(t0, _gap(found, j, has_radii, theirs[1], at), high, load_one(copies, first + j))
@@ -153,6 +162,14 @@ def _count_leaf(
 def _gap(found: Array, j: int, has_radii: bool, radii: Array, at: int) -> Any:
     """From each lane to the ball of a block's point j: a length if the block `has_radii`, and otherwise a distance."""
     return load(found, j * LANES) - load_one(radii, at + j) if has_radii else load(found, j * LANES)
+
+
+def _least_gap(found: Array, radii: Array, at: int) -> Any:
+    """Of a block that has radii. Its widest ball and its nearest point are seldom one, so most blocks end here."""
+    even = odd = splat(f32(np.inf))
+    for j in range(0, LEAF, 2):
+        even, odd = lesser(even, _gap(found, j, True, radii, at)), lesser(odd, _gap(found, j + 1, True, radii, at))
+    return lesser(even, odd)
 
 
 def _tally(known: tuple, gap: Any, high: Any, rows: Any) -> tuple:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, TypeGuard
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..compiled.float32_filter import form_of
 from ..compiled.unique_points import FIRST, STOP, SUBSET
 from ..properties import cached_property
-from ..protocol import Array, NeighbourIndex, Neighbours
+from ..protocol import Array, BallQuery, NeighbourIndex, Neighbours
 from .nearest_in_sets import TIED, Nearest, nearest_in_sets
 from .neighbour_index import CpuIndex
 from .shared_counts import count_meetings
@@ -17,25 +18,42 @@ from .shared_counts import count_meetings
 if TYPE_CHECKING:
     from . import NumbaBackend
 
-
-def _pays(index: NeighbourIndex, n_labels: int) -> TypeGuard[CpuIndex]:
-    return isinstance(index, CpuIndex)
+MAX_WALKED_POINTS, FEW_FEATURES = 30_000, 3
+"""A walk for all labels rules out few boxes, unless features are few. With more points, lists of neighbours win."""
+MAX_WALKED_FEATURES = 200
+"""With more, those lists come quicker from the product filter."""
+FEATURES_PER_LABEL, ENOUGH_LABELS = 25, 7
+"""Counting in one walk was level with the product filter at a label for so many features, or at so many labels."""
 
 
 def shared_nearest(backend: NumbaBackend, index: NeighbourIndex, labels: Sequence[Array]) -> SharedWalk | None:
-    return SharedWalk(index, labels) if _pays(index, len(labels)) else None
+    if not isinstance(index, CpuIndex):
+        return None
+    _, n, d = index.rows.points.shape
+    if backend.prefers_tree(n, d) and d > FEW_FEATURES and index.unique.width > MAX_WALKED_POINTS:
+        return None
+    if backend.prefers_products(n, d, form_of(index.norm)) and d > MAX_WALKED_FEATURES:
+        return None
+    return SharedWalk(index, labels)
 
 
 def shared_counts(
-    backend: NumbaBackend, index: NeighbourIndex, ours: Sequence[Array], theirs: Sequence[Array]
+    backend: NumbaBackend, index: NeighbourIndex, query: BallQuery, radii: Sequence[Array]
 ) -> Array | None:
-    if not _pays(index, len(ours)):
+    if not isinstance(index, CpuIndex):
         return None
-    unique = index.unique
-    spans, n = unique.spans[: unique.count], ours[0].shape[1]
+    unique, (_, n, d) = index.unique, index.rows.points.shape
+    if backend.prefers_products(n, d, form_of(index.norm)) and len(radii) < min(d / FEATURES_PER_LABEL, ENOUGH_LABELS):
+        return None
+    spans = unique.spans[: unique.count]
     rows = spans[:, SUBSET].astype(np.int64) * n + unique.members.take(spans[:, FIRST])
-    at_points = (np.reshape([radius.take(rows) for radius in side], (-1, len(rows))) for side in (ours, theirs))
-    return count_meetings(backend, unique, *at_points).take(unique.of_rows(backend), axis=1)
+    radius = np.array([layer.take(rows) for layer in radii])
+    if query == "swallowed":
+        counts = count_meetings(backend, unique, -radius, radius, any_will_do=True) > 0
+    else:
+        ours, theirs = (radius, radius[:0]) if query == "count_within" else (np.zeros_like(radius), radius)
+        counts = count_meetings(backend, unique, ours, theirs, any_will_do=False).astype(float)
+    return counts.take(unique.of_rows(backend), axis=1)
 
 
 class SharedWalk:

@@ -10,7 +10,7 @@ import numpy as np
 from array_api_compat import is_cupy_array
 
 from ..arrays import to_host
-from ..protocol import Array, NeighbourIndex, Norm, Rows, SharedNearest
+from ..protocol import Array, BallQuery, NeighbourIndex, Norm, Rows, SharedNearest
 from ..workers import Workers
 from . import (
     bincount,
@@ -77,7 +77,7 @@ class PortableBackend:
     def shared_nearest(self, index: NeighbourIndex, labels: Sequence[Array]) -> SharedNearest | None:
         return None
 
-    def shared_counts(self, index: NeighbourIndex, ours: Sequence[Array], theirs: Sequence[Array]) -> Array | None:
+    def shared_counts(self, index: NeighbourIndex, query: BallQuery, radii: Sequence[Array]) -> Array | None:
         return None
 
     take_rows = take_rows.take_rows
