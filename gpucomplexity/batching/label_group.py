@@ -10,14 +10,19 @@ from .batch import Batch
 
 BYTES_EACH = 200
 """For each row and label of a group: the answers of the searches, and the radii that are made of them."""
+MIN_GROUP, MAX_GROUP, GROUP_BYTES = 8, 32, 256 << 20
+"""A group has as many labels as fit these bytes for one subset, within these limits."""
 
 
-def label_groups(batches: Sequence[Batch], share: bool) -> list[range]:
-    """The places of these labels' batches, in groups of even size that the backend and its budget allow."""
-    backend, rows = batches[0].backend, batches[0].n_subsets * batches[0].n_rows
-    fit = backend.memory // (4 * backend.workers.threads) // (BYTES_EACH * rows)
-    count = -(-len(batches) // max(1, min(backend.shared_labels if share else 1, fit)))
-    return [range(len(batches) * at // count, len(batches) * (at + 1) // count) for at in range(count)]
+def group_size(labels: int, rows: int) -> int:
+    """The most of so many labels that one group takes."""
+    return min(labels, MAX_GROUP, max(MIN_GROUP, GROUP_BYTES // (BYTES_EACH * rows)))
+
+
+def label_groups(labels: int, size: int) -> list[range]:
+    """The fewest groups of at most this size, as even as can be."""
+    count = -(-labels // size)
+    return [range(labels * at // count, labels * (at + 1) // count) for at in range(count)]
 
 
 @contextmanager

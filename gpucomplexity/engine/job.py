@@ -15,7 +15,7 @@ from gpucomplexity_backends.selector import TUNED_GAIN
 
 from ..batching.batch import Batch
 from ..batching.device_table import DeviceTable
-from ..batching.label_group import grouped, label_groups
+from ..batching.label_group import BYTES_EACH, group_size, grouped, label_groups
 from ..batching.shared_lists import list_length
 from ..data.dataset import Dataset
 from ..data.sparsity import MAX_CELLS
@@ -188,6 +188,7 @@ class Job:
         needs = [measure.memory(seen) for measure, seen in measures if measure.memory]
         if self.dataset.is_multilabel:
             needs += [64 * shape.rows * k for k in (*self.neighbours.values(), *self.listed.values())]
+            needs += [BYTES_EACH * shape.rows * group_size(len(self.other_targets), shape.rows) * len(self.listed)]
         spaces = {self.settings.metric or measure.metric: seen.features for measure, seen in measures if measure.metric}
         widths = [max((seen.features for _, seen in measures), default=0), *spaces.values()]
         return int(shape.rows * sum(32 * width + 200 for width in widths) + max(needs, default=0))
@@ -260,7 +261,8 @@ class Job:
         first = Batch(device_table, self.settings, len(ids), features, rows, self.neighbours, self.listed)
         refused = self.refusals(self.shape(first.n_rows, first.n_features))
         batches = [first, *map(first.with_target, self.other_targets)][self.dataset.is_multilabel :]
-        for group in label_groups(batches, share=bool(self.listed)):
+        size = min(first.backend.shared_labels, group_size(len(batches), first.n_rows)) if self.listed else 1
+        for group in label_groups(len(batches), size):
             with grouped([batches[at] for at in group]):
                 for at in group:
                     self._enter(batches[at], ids, ledgers[at], refused)

@@ -11,6 +11,7 @@ from gpucomplexity.api.request import Request
 from gpucomplexity.batching import metric_batch
 from gpucomplexity.options import TaskKeywords
 from gpucomplexity_backends.compiled.neighbour_index import TreeIndex
+from gpucomplexity_backends.cpu import CpuIndex, shared_search
 from gpucomplexity_backends.cpu.prim import PrimIndex
 from oracles.neighbours import Reference
 from support.samples import KINDS, sample
@@ -19,6 +20,7 @@ from support.troubles import count_calls
 X = sample("duplicated", 40, 3)[0]
 Y = (np.random.default_rng(0).random((40, 3)) < [0.2, 0.5, 0.4]).astype(int)
 NAMES = "mst n1 n2 kdn f1 c1"
+BY_ENEMIES = "n2 lsc t1 t1_ho onb clst"
 
 
 def test_one_hot_wine():
@@ -69,7 +71,9 @@ def test_shared_lists_give_the_nearest_friend_and_enemy(everywhere, rows_for, mo
 
 
 @pytest.mark.parametrize("form", ["tied", "duplicated", "far_clusters", "categories", "sparse"])
-def test_a_large_table_gives_each_label_exactly_its_own_value(form):
+@pytest.mark.parametrize("walked", [0, 2000], ids=["lists", "walk"])
+def test_a_large_table_gives_each_label_exactly_its_own_value(monkeypatch, walked, form):
+    monkeypatch.setattr(shared_search, "MAX_WALKED_POINTS", walked)
     x, options = sample(form if form in KINDS else "tied", 1100, 4)[0], {"backend": "numpy"}
     y, names = rare_and_dense(x), "n2 n3 t1 t1_ho lsc onb clst r_aug"
     if form == "categories":
@@ -82,11 +86,30 @@ def test_a_large_table_gives_each_label_exactly_its_own_value(form):
 
 
 def test_only_rows_without_a_listed_enemy_or_friend_are_searched_again(monkeypatch):
+    monkeypatch.setattr(shared_search, "MAX_WALKED_POINTS", 0)
     calls = {name: count_calls(monkeypatch, TreeIndex, name) for name in ("nearest", "nearest_enemy", "query")}
-    x, y = sample("plain", 1000, 3)[0], np.arange(1000)[:, None] // np.arange(1, 9) % 2
+    x, y = sample("plain", 1000, 4)[0], np.arange(1000)[:, None] // np.arange(1, 9) % 2
     gcx.profile(x, y, "n2", task="multilabel", backend="numpy")
     assert (len(calls["nearest"]), len(calls["nearest_enemy"])) == (1, 0)
     assert len(calls["query"]) < 8
+
+
+def test_a_group_of_labels_takes_one_walk_for_enemies_and_one_for_each_kind_of_ball(monkeypatch):
+    walks, counts = (count_calls(monkeypatch, shared_search, name) for name in ("nearest_in_sets", "count_meetings"))
+    alone = [count_calls(monkeypatch, CpuIndex, name) for name in ("nearest", "by_label", "radius_reduce")]
+    x, y = sample("plain", 1000, 3)[0], np.random.default_rng(0).random((1000, 40)) < 0.3
+    gcx.profile(x, y, BY_ENEMIES, task="multilabel", backend="numpy", metric="euclidean")
+    assert (len(walks), len(counts), alone) == (2, 2 * 4, [[], [], []])
+
+
+@pytest.mark.parametrize("subsets", [gcx.Bootstrap(3), gcx.RandomSubspace(3, 0.5), gcx.Subsets(rows=[[0], [1, 9]])])
+def test_subsets_and_baselines_in_groups_get_the_portable_values(subsets):
+    x = sample("tied", 150, 6)[0]
+    y = np.column_stack([rare_and_dense(x), np.random.default_rng(1).random((150, 11)) < 0.2])
+    options = {"task": "multilabel", "per_class": True, "baseline": True}
+    ours, known = (gcx.survey(x, y, subsets, BY_ENEMIES, backend=name, **options) for name in ("numpy", "array_api"))
+    np.testing.assert_equal(dict(ours.per_class), dict(known.per_class))
+    np.testing.assert_equal(dict(ours.baseline.per_class), dict(known.baseline.per_class))
 
 
 def test_auto_counts_each_label_of_a_measure_that_they_do_not_share():

@@ -1,8 +1,4 @@
-"""Several labels laid out on one k-d tree, for the walks of `shared_search`.
-
-Class c of label l is the *set* 2l + c, and a mask of sets fits an int64. A walk takes a *packet* of 16 neighbouring
-points, one in each lane, and measures each leaf from them once for all sets.
-"""
+"""Several labels laid out on one k-d tree. Class c of label l is the *set* 2l + c; a mask of sets fits an int64."""
 
 from __future__ import annotations
 
@@ -26,8 +22,6 @@ class LabelSets(NamedTuple):
 
     copies: Array
     """(blocks, sets, LEAF) int32: how many rows."""
-    rows: Array
-    """Likewise, one of those rows."""
     members: Array
     """(blocks, sets) uint32: the mask of the block's points that have any."""
     present: Array
@@ -37,14 +31,14 @@ class LabelSets(NamedTuple):
 def label_sets(backend: NumbaBackend, unique: UniquePoints, labels: Array) -> LabelSets:
     """The sets of (labels, batch, rows) flags."""
     shape, batch = (unique.count // LEAF, 2 * len(labels), LEAF), len(unique.sizes)
-    sets = aligned(shape, i32), np.empty(shape, i32), np.zeros(shape[:2], u32)
+    sets = aligned(shape, i32), np.zeros(shape[:2], u32)
     backend.launch(_fill_blocks, shape[0], labels, unique.spans, unique.members, *sets, cost=100 * len(labels))
-    present = np.bitwise_or.reduce((sets[2] != 0) << np.arange(shape[1]), axis=1)
+    present = np.bitwise_or.reduce((sets[1] != 0) << np.arange(shape[1]), axis=1)
     return LabelSets(*sets, by_node(present.reshape(batch, -1), np.bitwise_or, 0))
 
 
 def _fill_blocks(
-    first: int, stop: int, labels: Array, spans: Array, rows_by_point: Array, copies: Array, rows: Array, members: Array
+    first: int, stop: int, labels: Array, spans: Array, rows_by_point: Array, copies: Array, members: Array
 ) -> None:
     for point in range(first * LEAF, stop * LEAF):
         block, lane = point >> 5, point & 31
@@ -53,5 +47,4 @@ def _fill_blocks(
             for label in range(len(labels)):
                 s = 2 * label + labels[label, b, row]
                 copies[block, s, lane] += 1
-                rows[block, s, lane] = row
                 members[block, s] |= 1 << lane

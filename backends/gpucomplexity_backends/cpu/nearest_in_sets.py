@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ..compiled.dialect import f32, i32
+from ..compiled.dialect import f32, i32, i64
 from ..compiled.float32_filter import APPROX_FAR, EPS, LEAF, distance
 from ..compiled.kdtree import levels_for
 from ..compiled.unique_points import FIRST, STOP, UniquePoints
@@ -25,7 +25,7 @@ from .simd import LANES, aligned, at_most, blend, first_lane, greater, lesser, l
 if TYPE_CHECKING:
     from . import NumbaBackend
 
-NO_ROW, TIED = -1, -2
+NO_POINT, TIED = -1, -2
 
 
 class Nearest(NamedTuple):
@@ -34,7 +34,7 @@ class Nearest(NamedTuple):
     to_friend: Array
     to_enemy: Array
     enemy: Array
-    """int32: the row, NO_ROW, or TIED where the tie rule has to choose among copies."""
+    """int32: the point, NO_POINT, or TIED where the tie rule has to choose among copies."""
 
 
 def nearest_in_sets(backend: NumbaBackend, unique: UniquePoints, labels: Array) -> Nearest:
@@ -72,12 +72,12 @@ def find_in_sets(
             store(least, at, splat(APPROX_FAR))
             store(second, at, splat(APPROX_FAR))
             store(reach, at, splat(APPROX_FAR))
-            store(winner, at, splat(i32(NO_ROW)))
+            store(winner, at, splat(i32(NO_POINT)))
         sought, exactly = -1, False
         while sought:
             _walk(b, start, sought, exactly, tree, points, exact, sets, room, lists)
-            sought, exactly = 0 if exactly else _settle(b, start, count, exact, sets, lists), True
-        _to_rows(b, start, count, exact, sets, labels, lists, out)
+            sought, exactly = 0 if exactly else _settle(b, start, count, exact, lists), True
+        _to_rows(b, start, count, exact, sets[0], labels, lists, out)
 
 
 def _walk(
@@ -85,7 +85,7 @@ def _walk(
     lists: tuple,
 ) -> None:  # fmt: skip
     """Depth first, the nearer child first. `descending` holds, for each height, the sets that have come down to it."""
-    (boxes, axes, levels, _, width), (blocks, abs_error, caps, form), (_, _, members, present) = tree, points, sets
+    (boxes, axes, levels, _, width), (blocks, abs_error, caps, form), (_, members, present) = tree, points, sets
     (packet, found, measured, descending), reach = room, lists[2]
     node, trail, height, own_leaf = 1, 1, levels, (start - b * width) >> 5
     descending[levels + 1] = sought
@@ -104,37 +104,34 @@ def _walk(
             continue
         if wanted:
             block = b * (width >> 5) + node - (1 << levels)
-            wanted = _in_reach(wanted, measure_leaf(found, packet, blocks, block, caps, b, form)[0], reach)
-            for lane in range(LANES if block == start >> 5 else 0):
+            gaps, _ = measure_leaf(found, packet, blocks, block, caps, b, form)
+            wanted &= _in_reach(gaps, reach)
+            for lane in range(LANES if block == start >> 5 else 0):  # no point is its own neighbour
                 found[(start & 31) + lane, lane] = np.inf
             for at in range(0, measured.size if wanted and exactly else 0, 8):
                 store(measured, at, splat(-1.0))
             while wanted:
                 s, wanted = first_lane(wanted), wanted & (wanted - 1)
                 if exactly:
-                    _offer_exactly(b, start, block, s, found, measured, exact, sets, lists)
+                    _offer_exactly(b, start, block, s, members[block, s], found, measured, exact, lists)
                 else:
                     _offer(block, s, members[block, s], found, load(abs_error, start), len(packet), exact[2], lists)
         node, trail, height = next_node(node, trail, height)
 
 
-def _in_reach(sets: int, gaps: Any, reach: Array) -> int:
-    """Those of the `sets` in which any lane would take a point at its gap."""
+def _in_reach(gaps: Any, reach: Array) -> int:
+    """The mask of the sets in which any lane would take a point at its gap."""
     kept = 0
     for s in range(len(reach) - 1, -1, -1):
         kept = 2 * kept + (at_most(gaps, load(reach, s * LANES)) != 0)
-    return sets & kept
+    return kept
 
 
 def _offer(block: int, s: int, members: int, found: Array, abs_error: Any, d: int, power: int, lists: tuple) -> None:
     """Offer a set's `members` in a block to all lanes."""
     leasts, seconds, reach, winners, _ = lists
-    least, second, winner, left = (
-        load(leasts, s * LANES),
-        load(seconds, s * LANES),
-        load(winners, s * LANES),
-        members + 0,
-    )
+    least, second, winner = load(leasts, s * LANES), load(seconds, s * LANES), load(winners, s * LANES)
+    left = i64(members)
     while left:
         j, left = first_lane(left), left & (left - 1)
         value = load(found, j * LANES)
@@ -147,11 +144,11 @@ def _offer(block: int, s: int, members: int, found: Array, abs_error: Any, d: in
     store(reach, s * LANES, least + margin)  # `error_bound`, for a vector
 
 
-def _settle(b: int, start: int, count: int, exact: tuple, sets: tuple, lists: tuple) -> int:
-    """Measure each winner, and name its row. Returns the sets with a close call; only those lanes keep a reach."""
+def _settle(b: int, start: int, count: int, exact: tuple, lists: tuple) -> int:
+    """Measure each winner exactly. Returns the sets with a close call; only those lanes keep a reach."""
     (x, caps, power, _, _), (_, second, reach, winner, dist), close_sets = exact, lists, 0
     for lane in range(count):
-        last, length = NO_ROW, np.inf
+        last, length = NO_POINT, np.inf
         for s in range(len(winner)):
             point = winner[s, lane]
             if point != last:
@@ -171,10 +168,10 @@ def _sole_row(exact: tuple, point: int) -> int:
 
 
 def _offer_exactly(
-    b: int, start: int, block: int, s: int, found: Array, measured: Array, exact: tuple, sets: tuple, lists: tuple
+    b: int, start: int, block: int, s: int, members: int, found: Array, measured: Array, exact: tuple, lists: tuple
 ) -> None:
     """Offer a set's members in a block to the lanes that reach them. All sets share what is `measured`."""
-    (x, caps, power, _, _), (_, _, reach, winner, dist), left = exact, lists, sets[2][block, s] + 0
+    (x, caps, power, _, _), (_, _, reach, winner, dist), left = exact, lists, i64(members)
     while left:
         j, left = first_lane(left), left & (left - 1)
         lanes, point = at_most(load(found, j * LANES), load(reach, s * LANES)), block * LEAF + j
@@ -191,13 +188,13 @@ def _offer_exactly(
 
 
 def _to_rows(
-    b: int, start: int, count: int, exact: tuple, sets: tuple, labels: Array, lists: tuple, out: tuple
+    b: int, start: int, count: int, exact: tuple, all_copies: Array, labels: Array, lists: tuple, out: tuple
 ) -> None:
     """Give the rows of a packet's points their answers. A copy is nearer than any other point."""
     (_, _, _, spans, rows_by_point), (_, _, _, winner, dist), (to_friend, to_enemy, enemy) = exact, lists, out
     for lane in range(count):
         point = start + lane
-        copies = sets[0][point >> 5, :, point & 31]
+        copies = all_copies[point >> 5, :, point & 31]
         for row in rows_by_point[spans[point, FIRST] : spans[point, STOP]]:
             for label in range(len(labels)):
                 s = 2 * label + labels[label, b, row]

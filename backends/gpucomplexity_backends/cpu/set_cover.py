@@ -41,10 +41,11 @@ def greedy_cover(
     index, (batch, n) = unique.neighbour_index, unique.of_row.shape
     if not isinstance(index, CpuIndex) or index.rows.points.shape[2] > MAX_FEATURES:
         return portable.greedy_cover(backend, unique, balls, rank, sizes, most)
-    if sizes is not None or most is None:
-        most = index.radius_reduce(balls, unique.points, unique.weights) if sizes is None else sizes
-    gains = (np.maximum(most, unique.weights) if sizes is None else sizes).astype(np.int64)
-    taken, live = np.zeros((batch, n), bool), (balls, rank, unique.copies, gains * n + rank)
+    gains = sizes
+    if gains is None:
+        counts = index.radius_reduce(balls, unique.points, unique.weights) if most is None else most
+        gains = np.maximum(counts, unique.weights)
+    taken, live = np.zeros((batch, n), bool), (balls, rank, unique.copies, gains.astype(np.int64) * n + rank)
     while (live[0].labels < PADDING_LABEL).any():
         live = chosen(backend, _cover_half(index, *live, sizes is None, taken), *live)
     return backend.take_rows(taken, rank)
@@ -74,7 +75,7 @@ def _cover_half(
 
     def run(first: int, stop: int) -> None:
         room = np.empty((live.shape[1], 3), np.int64), np.empty((LANES * 8, 2), np.int64)
-        while not compiled(cover)(first, stop, by_gain, state, ranges, tree, approx, exact, room):
+        while not compiled(cover)(first, stop, LEAVES_UNWATCHED, by_gain, state, ranges, tree, approx, exact, room):
             backend.workers.check()
 
     backend.split(run, batch, cost=500 * m)
@@ -87,15 +88,15 @@ def _by_lane(nodes: Array) -> Array:
 
 
 def cover(
-    first: int, stop: int, by_gain: bool, state: tuple, ranges: Array, tree: tuple, approx: tuple, exact: tuple,
-    room: tuple,
+    first: int, stop: int, leaves: int, by_gain: bool, state: tuple, ranges: Array, tree: tuple, approx: tuple,
+    exact: tuple, room: tuple,
 ) -> bool:  # fmt: skip
-    """Go on until each of these subsets has covered the points that are `due`. False if it stopped before."""
+    """Go on until each subset has covered the points that are `due`. False if it stops at so many `leaves`."""
     (heaps, keys, ball_of, due, taken), (_, _, live, copies, _), hits, work = state, tree, room[0], 0
     for b in range(first, stop):
         heap, n = heaps[b], taken.shape[1]
         while due[b] > 0:
-            if work > LEAVES_UNWATCHED:
+            if work > leaves:
                 return False
             gain, rank = divmod(heap[0], n)
             ball = ball_of[b, rank]

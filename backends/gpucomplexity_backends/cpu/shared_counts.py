@@ -27,6 +27,8 @@ from .tile import as_distance
 if TYPE_CHECKING:
     from . import NumbaBackend
 
+ALL_LANES = (1 << LANES) - 1
+
 
 def count_meetings(backend: NumbaBackend, unique: UniquePoints, ours: Array, theirs: Array, any_will_do: bool) -> Array:
     """(layers, points) int32: how many rows' balls of `theirs` each point's ball meets, given such radii.
@@ -37,14 +39,13 @@ def count_meetings(backend: NumbaBackend, unique: UniquePoints, ours: Array, the
     copies = unique.spans[: unique.count, STOP] - unique.spans[: unique.count, FIRST]
     totals = by_node(copies.reshape(batch, -1, LEAF).sum(axis=2, dtype=i32), np.add, 0)
     tree = unique.boxes, totals, levels_for(unique.width), unique.width
-    points, exact = (
-        (packed.blocks, copies, scaling.approx_caps, scaling.form),
-        (packed.points, scaling.caps, scaling.power),
-    )
+    points = packed.blocks, copies, scaling.approx_caps, scaling.form
+    exact = packed.points, scaling.caps, scaling.power
     approx = scaled_radii(np, theirs.reshape(-1, batch, unique.width), scaling).astype(f32)
     leaves = np.moveaxis(approx.reshape(-1, batch, unique.width // LEAF, LEAF), 0, 2)
     extremes = by_node(leaves.min(axis=3), np.minimum, np.inf), by_node(leaves.max(axis=3), np.maximum, -np.inf)
-    sides = (ours, *radius_bounds(np, ours.reshape(-1, batch, unique.width), packed)), (theirs, approx, *extremes)
+    bounds = radius_bounds(np, ours.reshape(-1, batch, unique.width), packed)
+    sides = (ours, *bounds), (theirs, approx, *extremes)
     out = np.empty(ours.shape, i32)
 
     def run(first: int, stop: int) -> None:
@@ -60,7 +61,10 @@ def count_layers(
     first: int, stop: int, tree: tuple, points: tuple, exact: tuple, ours: tuple, theirs: tuple, any_will_do: bool,
     room: tuple, state: tuple, out: Array,
 ) -> None:  # fmt: skip
-    """An item is a packet. `descending` holds, for each height, the layers that have come down to it."""
+    """An item is a packet. `descending` holds, for each height, the layers that have come down to it.
+
+    Our radii carry the margins for rounding. Where the others have radii, `slack` adds the part that grows with them.
+    """
     (boxes, totals, levels, width), (blocks, copies, caps, form), power = tree, points, exact[2]
     (packet, found, descending), (low, high, counts), has_radii = room, state, len(theirs[0]) > 0
     share = splat(f32(4 * len(packet) + 16) * EPS)
@@ -77,10 +81,8 @@ def count_layers(
             slack = share
             if layers and (boxes.size or not height):
                 if height:
-                    near, far = (
-                        box_gaps(boxes, b, node, packet, caps, form),
-                        box_spans(boxes, b, node, packet, caps, form),
-                    )
+                    near = box_gaps(boxes, b, node, packet, caps, form)
+                    far = box_spans(boxes, b, node, packet, caps, form)
                 else:
                     near, far = measure_leaf(found, packet, blocks, block, caps, b, form)
                 near, far = (root(near), root(far)) if power == 2 else (near, far)
@@ -121,7 +123,7 @@ def _narrow(
         low, high = load(lows, layer * LANES), load(highs, layer * LANES)
         if widest.size:
             low, high = low + splat(narrowest[b, node, layer]), high + splat(widest[b, node, layer])
-        if at_most(far, low) == (1 << LANES) - 1:
+        if at_most(far, low) == ALL_LANES:
             store(counts, layer * LANES, load(counts, layer * LANES) + total)
         else:
             kept |= (at_most(near, high) != 0) << layer
@@ -133,30 +135,29 @@ def _count_leaf(
     ours: tuple, theirs: tuple, state: tuple,
 ) -> None:  # fmt: skip
     """Count the rows of a block that may meet the balls of one layer, and take back those that do not."""
-    (x, caps, power), (lows, highs, counts), first = exact, state, block * LEAF
-    low, high, at = load(lows, layer * LANES), load(highs, layer * LANES), layer * ours[0].shape[1] + first
+    (x, caps, power), (our_radius, _, _), (their_radius, radii, _, _) = exact, ours, theirs
+    (lows, highs, counts), first = state, block * LEAF
+    low, high, at = load(lows, layer * LANES), load(highs, layer * LANES), layer * our_radius.shape[1] + first
     low, high = (low - slack, high + slack) if has_radii else (as_distance(low, power), as_distance(high, power))
-    if has_radii and not at_most(_least_gap(found, theirs[1], at), high):
+    if has_radii and not at_most(_least_gap(found, radii, at), high):
         return
     t0 = t1 = t2 = t3 = splat(i32(0)), low
     for j in range(0, LEAF, 4):  # four sums, so that none waits for the last
-        t0 = _tally(t0, _gap(found, j, has_radii, theirs[1], at), high, load_one(copies, first + j))
-        t1 = _tally(t1, _gap(found, j + 1, has_radii, theirs[1], at), high, load_one(copies, first + j + 1))
-        t2 = _tally(t2, _gap(found, j + 2, has_radii, theirs[1], at), high, load_one(copies, first + j + 2))
-        t3 = _tally(t3, _gap(found, j + 3, has_radii, theirs[1], at), high, load_one(copies, first + j + 3))
+        t0 = _tally(t0, _gap(found, j, has_radii, radii, at), high, load_one(copies, first + j))
+        t1 = _tally(t1, _gap(found, j + 1, has_radii, radii, at), high, load_one(copies, first + j + 1))
+        t2 = _tally(t2, _gap(found, j + 2, has_radii, radii, at), high, load_one(copies, first + j + 2))
+        t3 = _tally(t3, _gap(found, j + 3, has_radii, radii, at), high, load_one(copies, first + j + 3))
     store(counts, layer * LANES, load(counts, layer * LANES) + (t0[0] + t1[0]) + (t2[0] + t3[0]))
-    if at_most(greater(greater(t0[1], t1[1]), greater(t2[1], t3[1])), low) == (1 << LANES) - 1:
+    if at_most(greater(greater(t0[1], t1[1]), greater(t2[1], t3[1])), low) == ALL_LANES:
         return
     for j in range(LEAF):
-        gap = _gap(found, j, has_radii, theirs[1], at)
+        gap = _gap(found, j, has_radii, radii, at)
         close = at_most(gap, high) & ~at_most(gap, low)
-        while close:
+        while close and copies[first + j]:
             lane, close = first_lane(close), close & (close - 1)
-            radii = ours[0][layer, start + lane] + (theirs[0][layer, first + j] if has_radii else 0.0)
-            if copies[start + lane] and copies[first + j]:
-                counts[layer, lane] -= copies[first + j] * (
-                    not balls_intersect(x, start + lane, first + j, radii, caps, b, power)
-                )
+            reach = our_radius[layer, start + lane] + (their_radius[layer, first + j] if has_radii else 0.0)
+            if copies[start + lane] and not balls_intersect(x, start + lane, first + j, reach, caps, b, power):
+                counts[layer, lane] -= copies[first + j]
 
 
 def _gap(found: Array, j: int, has_radii: bool, radii: Array, at: int) -> Any:
