@@ -258,11 +258,13 @@ class Backend(Protocol):
         It reads no label, so a ball holds rows of any. Copies must have the same radius.
         """
 
+    def covers_from_bounds(self, index: NeighbourIndex) -> bool:
+        """Whether `greedy_cover` gains from being told the `most` rows that each ball holds."""
+
     def greedy_cover(self, unique: Any, balls: Balls, rank: Array, sizes: Array | None, most: Array | None) -> Array:
         """Which `balls` about `UniqueLabelledPoints` a greedy cover takes, by gain or by falling `sizes`.
 
         Of equal balls, the one of higher `rank` wins. Ranks are distinct, and less than the number of rows.
-        No ball holds more rows than `most`, which may spare counting them.
         """
 
     def touching_radii(self, enemy: Array, length: Array) -> Array:

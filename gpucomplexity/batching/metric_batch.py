@@ -188,10 +188,15 @@ class MetricBatch:
 
     def in_balls(self, query: BallQuery, radius: Radius) -> Array:
         """A query of `UniqueLabelledPoints`, about open balls that reach at most to the nearest enemy."""
-        found = self.shared_count(query, radius)
+        found = self._shared_count(query, radius)
         return getattr(self.unique(), query)(radius(self)) if found is None else found
 
-    def shared_count(self, query: BallQuery, radius: Radius) -> Array | None:
+    def bounds_for_cover(self, radius: Radius) -> Array | None:
+        """The rows of any label in each open ball, if several labels share that count and it spares a cover its own."""
+        is_useful = self.backend.covers_from_bounds(self.neighbour_index())
+        return self._shared_count("count_within", radius) if is_useful else None
+
+    def _shared_count(self, query: BallQuery, radius: Radius) -> Array | None:
         """The answer with labels ignored, if one search gives it for several labels' balls."""
         found = self._jointly(_shared_counts, query, radius)
         return None if found is None else found[self.batch.peers.index(self.batch)]

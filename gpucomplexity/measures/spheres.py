@@ -55,7 +55,7 @@ def _t1_radius(space: MetricBatch) -> Array:
 @shared
 def _t1_centres(space: MetricBatch) -> Array:
     """Which rows a greedy set cover takes as centres."""
-    radius, most = _t1_radius(space), space.shared_count("count_within", _t1_radius)
+    radius, most = _t1_radius(space), space.bounds_for_cover(_t1_radius)
     return cover_by_gain(space.unique(), radius, _rounded(space.backend, radius), most)
 
 
@@ -125,7 +125,7 @@ def _closed_radius(space: MetricBatch) -> Array:
 @shared
 def _onb_by_class(space: MetricBatch) -> Array:
     """(n_subsets, classes): the balls of a greedy set cover, as a share of the class's rows."""
-    radius, most = _closed_radius(space), space.shared_count("count_within", _closed_radius)
+    radius, most = _closed_radius(space), space.bounds_for_cover(_closed_radius)
     if most is not None:
         most = space.xp.where(radius < space.xp.inf, most - 1, most)  # one of them is the enemy
     return space.class_means(cover_by_gain(space.unique(), radius, most=most))

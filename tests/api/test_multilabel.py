@@ -85,6 +85,15 @@ def test_a_large_table_gives_each_label_exactly_its_own_value(monkeypatch, walke
         assert {name: found[name][label] for name in found} == dict(gcx.profile(x, column, names, **options))
 
 
+@pytest.mark.parametrize("metric", ["gower", "euclidean"])
+def test_wide_rows_get_each_labels_own_covers(metric):
+    x, options = sample("duplicated", 1000, 50)[0], {"metric": metric, "backend": "numpy"}
+    y = x[:, :3] > [0, 1, 2]
+    found = gcx.profile(x, y, "t1 onb clst", task="multilabel", per_class=True, **options).per_class
+    for label, column in enumerate(y.T):
+        assert {name: found[name][label] for name in found} == dict(gcx.profile(x, column, list(found), **options))
+
+
 def test_only_rows_without_a_listed_enemy_or_friend_are_searched_again(monkeypatch):
     monkeypatch.setattr(shared_search, "MAX_WALKED_POINTS", 0)
     calls = {name: count_calls(monkeypatch, TreeIndex, name) for name in ("nearest", "nearest_enemy", "query")}
@@ -102,6 +111,7 @@ def test_a_group_of_labels_takes_one_walk_for_enemies_and_one_for_each_kind_of_b
     assert (len(walks), len(counts), alone) == (2, 2 * 4, [[], [], []])
 
 
+@pytest.mark.filterwarnings("ignore:subsets with a constant target")
 @pytest.mark.parametrize("subsets", [gcx.Bootstrap(3), gcx.RandomSubspace(3, 0.5), gcx.Subsets(rows=[[0], [1, 9]])])
 def test_subsets_and_baselines_in_groups_get_the_portable_values(subsets):
     x = sample("tied", 150, 6)[0]

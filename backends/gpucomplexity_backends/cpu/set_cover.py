@@ -1,4 +1,4 @@
-"""The lazy greedy cover (Minoux, 1978), for points with a k-d tree.
+"""The lazy greedy cover (Minoux, 1978) on the CPU.
 
 Gains only fall, so only the ball that seems best is counted again, and it is taken if it stays the best. A ball walks
 the tree alone, four levels at a step: the 16 nodes below node m are 16m to 16m + 15, and fill a vector.
@@ -12,11 +12,11 @@ import numpy as np
 
 from ..algorithms.radius_counts import UniqueLabelledPoints, chosen, label_ranges
 from ..compiled.dialect import f32, i32, u32
-from ..compiled.float32_filter import LEAF
+from ..compiled.float32_filter import LEAF, form_of
 from ..compiled.kdtree import bounding_boxes, levels_for
 from ..compiled.radius_reduce import balls_intersect, side_of
 from ..portable import set_cover as portable
-from ..protocol import PADDING_LABEL, Array, Balls
+from ..protocol import PADDING_LABEL, Array, Balls, NeighbourIndex
 from .jit import compiled
 from .kdtree import by_node
 from .neighbour_index import CpuIndex
@@ -26,12 +26,24 @@ from .tile import add_term, as_distance, lanes_below, offset_of, tile
 if TYPE_CHECKING:
     from . import NumbaBackend
 
-MAX_FEATURES = 24
-"""With more, a ball that walks alone waits for memory, and rounds of many balls are quicker."""
+MAX_FEATURES, MANY_THREADS = 24, 5
+"""With more features, rounds of many balls are quicker. They use all threads, so with many they win from half that."""
 MIN_REPACKED = 2000
 """Fewer points are covered in less time than it takes to pack them again."""
 LEAVES_UNWATCHED = 1 << 21
 """So many are measured, in about 20 ms, before an interrupt is heard."""
+
+
+def _is_wide(index: CpuIndex) -> bool:
+    return index.rows.points.shape[2] > MAX_FEATURES // (2 if index.backend.workers.threads >= MANY_THREADS else 1)
+
+
+def covers_from_bounds(backend: NumbaBackend, index: NeighbourIndex) -> bool:
+    """Sparing the first count outweighs what rounds gain on wide rows, unless they have the product filter."""
+    if not isinstance(index, CpuIndex):
+        return False
+    _, n, d = index.rows.points.shape
+    return not (_is_wide(index) and backend.prefers_products(n, d, form_of(index.norm)))
 
 
 def greedy_cover(
@@ -39,7 +51,7 @@ def greedy_cover(
     most: Array | None,
 ) -> Array:  # fmt: skip
     index, (batch, n) = unique.neighbour_index, unique.of_row.shape
-    if not isinstance(index, CpuIndex) or index.rows.points.shape[2] > MAX_FEATURES:
+    if not isinstance(index, CpuIndex) or (most is None and _is_wide(index)):
         return portable.greedy_cover(backend, unique, balls, rank, sizes, most)
     gains = sizes
     if gains is None:

@@ -80,6 +80,9 @@ class PortableBackend:
     def shared_counts(self, index: NeighbourIndex, query: BallQuery, radii: Sequence[Array]) -> Array | None:
         return None
 
+    def covers_from_bounds(self, index: NeighbourIndex) -> bool:
+        return False
+
     take_rows = take_rows.take_rows
     tree_sum = sums.tree_sum
     exact_sum = sums.exact_sum
