@@ -17,8 +17,8 @@ from timing import duration, in_new_process, peak_megabytes, ratio, row, table
 ONE_CORE = {"backend": "numpy", "n_jobs": 1, "progress": False}
 BY_NEIGHBOURS = ["mst", "adh", "n1", "bayes_lower", "n2", "n3"]
 BY_NEIGHBOURS += ["kdn", "cm", "deg_over", "borderline", "r_aug", "knn_c1"]
-BY_BALLS = ["n4", "lsc", "t1", "t1_ho", "onb", "clst"]
-"""These place new points or balls for each label, which no other label can use."""
+BY_BALLS = ["lsc", "t1_ho", "clst", "onb", "t1", "n4"]
+"""Each label has its own balls, or under `n4` its own new points."""
 
 
 def cpu_seconds(call, repeats=3):
@@ -92,5 +92,7 @@ if __name__ == "__main__":
     with threadpool_limits(1):
         regression()
         several_labels()
-        several_labels(10_000, 100, ["n1", "n2", "kdn"])
+        several_labels(10_000, 100, ["n1", "n2", "kdn", "lsc"])
+        several_labels(20_000, 3, ["n1", "n2", "kdn", "lsc"])
+        several_labels(100_000, 6, ["n1", "n2", "kdn"])
         shapley()
