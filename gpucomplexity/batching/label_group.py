@@ -27,7 +27,10 @@ def label_groups(labels: int, size: int) -> list[range]:
 
 @contextmanager
 def grouped(batches: Sequence[Batch]) -> Iterator[None]:
-    """While it lasts, the batches are each other's `peers`. Then they forget all that depends on labels."""
+    """While it lasts, the batches are each other's `peers`. Then they forget all that depends on labels.
+
+    Peers and metric batches refer back to a batch, and memory must not wait for the cycle collector.
+    """
     joint: dict[Hashable, Any] = {}
     for batch in batches:
         batch.peers, batch.joint = batches, joint
@@ -35,8 +38,6 @@ def grouped(batches: Sequence[Batch]) -> Iterator[None]:
         yield
     finally:
         joint.clear()
-        for (
-            batch
-        ) in batches:  # its peers and metric batches refer back to it, and memory must not wait for the collector
+        for batch in batches:
             batch.peers = ()
             batch.known.clear()

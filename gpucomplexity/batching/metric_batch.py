@@ -125,6 +125,7 @@ class MetricBatch:
         return Neighbours(found.index[:, :, :k], found.distance[:, :, :k])
 
     def _most_neighbours(self) -> int:
+        """The k of the one search for neighbours: what measures read, or what several labels need to list."""
         listed = 0 if self._shared_nearest() else self.batch.listed.get(self.metric, 0)
         return min(max(self.batch.neighbours.get(self.metric, 0), listed), self.n_rows - 1)
 
