@@ -258,10 +258,12 @@ class Backend(Protocol):
         It reads no label, so a ball holds rows of any. Copies must have the same radius.
         """
 
-    def covers_from_bounds(self, index: NeighbourIndex) -> bool:
-        """Whether `greedy_cover` gains from being told the `most` rows that each ball holds."""
+    def cover_uses_bounds(self, index: NeighbourIndex) -> bool:
+        """Whether `greedy_cover` gains from `max_sizes`, which are upper bounds on the rows in each ball."""
 
-    def greedy_cover(self, unique: Any, balls: Balls, rank: Array, sizes: Array | None, most: Array | None) -> Array:
+    def greedy_cover(
+        self, unique: Any, balls: Balls, rank: Array, sizes: Array | None, max_sizes: Array | None
+    ) -> Array:
         """Which `balls` about `UniqueLabelledPoints` a greedy cover takes, by gain or by falling `sizes`.
 
         Of equal balls, the one of higher `rank` wins. Ranks are distinct, and less than the number of rows.

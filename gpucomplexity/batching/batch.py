@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import reduce, wraps
 from typing import Any, TypeVar, cast
 
@@ -15,6 +15,7 @@ from gpucomplexity_backends.algorithms.ordering import relabelled
 from ..data.target import Target
 from ..options import Settings
 from .device_table import DeviceTable
+from .label_group import LabelGroup
 from .points import extremes, in_unit, safe_unit, unit_rows
 from .scaling import DENOISED, Scaling
 from .wide import WideRows
@@ -61,13 +62,13 @@ class Batch:
         features: np.ndarray | None = None,
         rows: np.ndarray | None = None,
         neighbours: Mapping[str, int] | None = None,
-        listed: Mapping[str, int] | None = None,
+        list_lengths: Mapping[str, int] | None = None,
     ) -> None:
         self.device_table, self.settings, self.target = device_table, settings, device_table.target
         self.backend, self.xp = device_table.backend, device_table.xp
         self.neighbours = neighbours or {}
         """By metric, the most neighbours that any measure will ask for."""
-        self.listed = listed or {}
+        self.list_lengths = list_lengths or {}
         """By metric, among how many neighbours several labels may look for their enemies."""
         n, width = device_table.dataset.values.shape
         self.n_subsets, self.n_rows = n_subsets, n if rows is None else rows.shape[1]
@@ -78,10 +79,8 @@ class Batch:
         self.has_categories = bool(self.levels.any())
         self.known: dict[Hashable, Any] = {}
         self.geometry: dict[Hashable, Any] = {}
-        self.peers: Sequence[Batch] = ()
-        """The batches of a `label_group`, with this one."""
-        self.joint: dict[Hashable, Any] = {}
-        """What the peers have found together."""
+        self.group: LabelGroup | None = None
+        """The labels that are searched together with this one."""
         self._rows = None if rows is None else self.backend.asarray(rows, self.xp.int64)
         self._whole = n_subsets == 1 and rows is None and self.features[0].tolist() == list(range(width))
         is_alone = n_subsets == 1 and self.backend.name == "numpy"

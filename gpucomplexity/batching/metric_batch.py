@@ -126,7 +126,7 @@ class MetricBatch:
 
     def _most_neighbours(self) -> int:
         """The k of the one search for neighbours: what measures read, or what several labels need to list."""
-        listed = 0 if self._shared_nearest() else self.batch.listed.get(self.metric, 0)
+        listed = 0 if self._group_search() else self.batch.list_lengths.get(self.metric, 0)
         return min(max(self.batch.neighbours.get(self.metric, 0), listed), self.n_rows - 1)
 
     @label_free
@@ -135,45 +135,51 @@ class MetricBatch:
 
     @shared
     def nearest_enemy(self) -> Neighbours:
-        if search := self._shared_nearest():
-            return search.nearest_enemy(self.batch.peers.index(self.batch))
+        if search := self._group_search():
+            return search.nearest_enemy(self._place_in_group())
         return self._index_with_neighbours().nearest_enemy(self.labels)
 
     @shared
     def enemy_distance(self) -> Array:
         """That of `nearest_enemy`. It can be quicker to find, since no tie has to be settled."""
-        found = None if self.knows(MetricBatch.nearest_enemy) else self._shared_distance(to_friend=False)
+        found = None if self.knows(MetricBatch.nearest_enemy) else self._distance_among_labels(to_friend=False)
         return self.nearest_enemy().distance if found is None else found
 
     @shared
     def nearest_friend(self) -> Array:
-        found = self._shared_distance(to_friend=True)
+        found = self._distance_among_labels(to_friend=True)
         return self._index_with_neighbours().nearest_friend(self.labels) if found is None else found
 
-    def _shared_distance(self, to_friend: bool) -> Array | None:
+    def _distance_among_labels(self, to_friend: bool) -> Array | None:
         """From the search or the lists that several labels share, if they do."""
-        if search := self._shared_nearest():
-            return search.distance(self.batch.peers.index(self.batch), to_friend)
+        if search := self._group_search():
+            return search.distance(self._place_in_group(), to_friend)
         listed = self._listed()
         return listed and listed.to_nearest(to_friend)
 
     @shared
     def _listed(self) -> ListedDistances | None:
         """What serves one large subset under each of several labels."""
-        if self.metric in self.batch.listed and self.batch.n_subsets == 1 and self.n_rows >= LEAST_ROWS:
+        if self.metric in self.batch.list_lengths and self.batch.n_subsets == 1 and self.n_rows >= LEAST_ROWS:
             return ListedDistances(self.backend, self.rows, self.norm, self.nearest(self._most_neighbours()))
         return None
 
-    def _shared_nearest(self) -> SharedNearest | None:
-        return self._jointly(_shared_nearest) if self.metric in self.batch.listed else None
+    def _group_search(self) -> SharedNearest | None:
+        group = self.batch.group
+        is_wanted = group and group.seeks_enemies and self.metric in self.batch.list_lengths
+        return self._for_group(_search_for_all) if is_wanted else None
 
-    def _jointly(self, function: Callable[..., Any], *args: Hashable) -> Any:
-        """`function(spaces, *args)`, computed once for the metric batches of all peers; None without any."""
-        batch, key = self.batch, (function, self.metric, self.is_sparse, *args)
-        if len(batch.peers) > 1 and key not in batch.joint:
-            spaces = [metric_batch_of(peer, self.metric, not self.is_sparse) for peer in batch.peers]
-            batch.joint[key] = function(spaces, *args)
-        return batch.joint.get(key)
+    def _for_group(self, function: Callable[..., Any], *args: Hashable) -> Any:
+        """`function(spaces, *args)`, computed once for the metric batches of the label's group; None without one."""
+        if not (group := self.batch.group):
+            return None
+        if (key := (function, self.metric, self.is_sparse, *args)) not in group.known:
+            spaces = [metric_batch_of(batch, self.metric, not self.is_sparse) for batch in group.batches]
+            group.known[key] = function(spaces, *args)
+        return group.known[key]
+
+    def _place_in_group(self) -> int:
+        return self.batch.group.batches.index(self.batch) if self.batch.group else 0
 
     def farthest_friend(self) -> Array:
         return farthest_friend(self.backend, self.rows, self.norm)
@@ -188,19 +194,21 @@ class MetricBatch:
         return length_of(self.xp, self.enemy_distance(), self.norm)
 
     def in_balls(self, query: BallQuery, radius: Radius) -> Array:
-        """A query of `UniqueLabelledPoints`, about open balls that reach at most to the nearest enemy."""
-        found = self._shared_count(query, radius)
-        return getattr(self.unique(), query)(radius(self)) if found is None else found
+        """A query of `UniqueLabelledPoints`. Open balls that stop at the nearest enemy need no look at labels."""
+        found = self._group_count(query, radius)
+        if found is None or bool(self.xp.any(radius(self) > self.enemy_radius())):
+            return getattr(self.unique(), query)(radius(self))
+        return found
 
     def bounds_for_cover(self, radius: Radius) -> Array | None:
         """The rows of any label in each open ball, if several labels share that count and it spares a cover its own."""
-        is_useful = self.backend.covers_from_bounds(self.neighbour_index())
-        return self._shared_count("count_within", radius) if is_useful else None
+        is_useful = self.backend.cover_uses_bounds(self.neighbour_index())
+        return self._group_count("count_within", radius) if is_useful else None
 
-    def _shared_count(self, query: BallQuery, radius: Radius) -> Array | None:
+    def _group_count(self, query: BallQuery, radius: Radius) -> Array | None:
         """The answer with labels ignored, if one search gives it for several labels' balls."""
-        found = self._jointly(_shared_counts, query, radius)
-        return None if found is None else found[self.batch.peers.index(self.batch)]
+        found = self._for_group(_count_for_all, query, radius)
+        return None if found is None else found[self._place_in_group()]
 
     @shared
     def local_set_sizes(self) -> Array:
@@ -216,11 +224,11 @@ Radius = Callable[[MetricBatch], Array]
 """Gives each row's ball a radius under any label. Copies share it, whatever their class."""
 
 
-def _shared_nearest(spaces: list[MetricBatch]) -> SharedNearest | None:
+def _search_for_all(spaces: list[MetricBatch]) -> SharedNearest | None:
     return spaces[0].backend.shared_nearest(spaces[0].neighbour_index(), [space.labels for space in spaces])
 
 
-def _shared_counts(spaces: list[MetricBatch], query: BallQuery, radius: Radius) -> Array | None:
+def _count_for_all(spaces: list[MetricBatch], query: BallQuery, radius: Radius) -> Array | None:
     return spaces[0].backend.shared_counts(spaces[0].neighbour_index(), query, list(map(radius, spaces)))
 
 

@@ -15,7 +15,7 @@ from gpucomplexity_backends.selector import TUNED_GAIN
 
 from ..batching.batch import Batch
 from ..batching.device_table import DeviceTable
-from ..batching.label_group import BYTES_EACH, group_size, grouped, label_groups
+from ..batching.label_group import LabelGroup, group_bytes, label_groups
 from ..batching.shared_lists import list_length
 from ..data.dataset import Dataset
 from ..data.sparsity import MAX_CELLS
@@ -187,8 +187,8 @@ class Job:
         measures = self._feasible(shape)
         needs = [measure.memory(seen) for measure, seen in measures if measure.memory]
         if self.dataset.is_multilabel:
-            needs += [64 * shape.rows * k for k in (*self.neighbours.values(), *self.listed.values())]
-            needs += [BYTES_EACH * shape.rows * group_size(len(self.other_targets), shape.rows) * len(self.listed)]
+            needs += [64 * shape.rows * k for k in (*self.neighbours.values(), *self.list_lengths.values())]
+            needs += [group_bytes(len(self.other_targets), shape.rows, len(self.list_lengths))]
         spaces = {self.settings.metric or measure.metric: seen.features for measure, seen in measures if measure.metric}
         widths = [max((seen.features for _, seen in measures), default=0), *spaces.values()]
         return int(shape.rows * sum(32 * width + 200 for width in widths) + max(needs, default=0))
@@ -246,7 +246,7 @@ class Job:
         return most
 
     @cached_property
-    def listed(self) -> dict[str, int]:
+    def list_lengths(self) -> dict[str, int]:
         """For each metric in which several labels seek enemies, how many neighbours are worth listing for them."""
         k = list_length(len(self.other_targets)) if self.dataset.is_multilabel else 0
         seeking = (measure for measure in map(DECLARED.__getitem__, self.measures) if "nearest enemy" in measure.cost)
@@ -258,12 +258,11 @@ class Job:
             None if subsets is None else np.stack([subsets[at] for at in ids.tolist()])
             for subsets in (self.selection.features, self.selection.rows)
         )
-        first = Batch(device_table, self.settings, len(ids), features, rows, self.neighbours, self.listed)
+        first = Batch(device_table, self.settings, len(ids), features, rows, self.neighbours, self.list_lengths)
         refused = self.refusals(self.shape(first.n_rows, first.n_features))
         batches = [first, *map(first.with_target, self.other_targets)][self.dataset.is_multilabel :]
-        size = min(first.backend.shared_labels, group_size(len(batches), first.n_rows)) if self.listed else 1
-        for group in label_groups(len(batches), size):
-            with grouped([batches[at] for at in group]):
+        for group in label_groups(batches):
+            with LabelGroup([batches[at] for at in group], len(batches)):
                 for at in group:
                     self._enter(batches[at], ids, ledgers[at], refused)
 

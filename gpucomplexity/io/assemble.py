@@ -137,6 +137,8 @@ def _find_target(found: RawTable, roles: Roles, kept: list[int], dropped: list[i
         _left_out(found, kept, dropped, chosen)
         return chosen, read_outcomes(found, roles.task, chosen)
     names, is_given = found.columns.names, roles.target is not None
+    if isinstance(roles.target, str) and roles.target not in names and set(roles.target.split(",")) <= set(names):
+        raise InputError("--target names several columns; give one, or measure them as labels (--task multilabel)")
     stated = positions([roles.target], names, "--target") if is_given else stated_targets(found, dropped)
     if is_given and stated[0] in dropped:
         raise InputError(f"--target and --drop both name {shown(names[stated[0]])}; choose one")

@@ -83,7 +83,7 @@ def question(found: RawTable, candidates: list[int], is_stated: bool) -> InputEr
         seen += "" if _are_whole(sizes) else " and looks continuous (--task regression)"
     elif candidates:
         seen = f"it could be {listed((table.names[j] for j in candidates), 20)}"
-        if candidates == found.usual_targets:
+        if candidates == found.usual_targets or all(len(_class_sizes(table, j)) == 2 for j in candidates):
             seen += ", and if those are all labels, measure all (--task multilabel) or leave the others out (--drop)"
     else:
         seen = f"none of {listed(table.names)} looks like classes"

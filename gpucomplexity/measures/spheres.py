@@ -55,8 +55,8 @@ def _t1_radius(space: MetricBatch) -> Array:
 @shared
 def _t1_centres(space: MetricBatch) -> Array:
     """Which rows a greedy set cover takes as centres."""
-    radius, most = _t1_radius(space), space.bounds_for_cover(_t1_radius)
-    return cover_by_gain(space.unique(), radius, _rounded(space.backend, radius), most)
+    radius, max_sizes = _t1_radius(space), space.bounds_for_cover(_t1_radius)
+    return cover_by_gain(space.unique(), radius, _rounded(space.backend, radius), max_sizes)
 
 
 def _rounded(backend: Backend, values: Array) -> Array:
@@ -125,10 +125,10 @@ def _closed_radius(space: MetricBatch) -> Array:
 @shared
 def _onb_by_class(space: MetricBatch) -> Array:
     """(n_subsets, classes): the balls of a greedy set cover, as a share of the class's rows."""
-    radius, most = _closed_radius(space), space.bounds_for_cover(_closed_radius)
-    if most is not None:
-        most = space.xp.where(radius < space.xp.inf, most - 1, most)  # one of them is the enemy
-    return space.class_means(cover_by_gain(space.unique(), radius, most=most))
+    radius, max_sizes = _closed_radius(space), space.bounds_for_cover(_closed_radius)
+    if max_sizes is not None:
+        max_sizes = space.xp.where(radius < space.xp.inf, max_sizes - 1, max_sizes)  # one of them is the enemy
+    return space.class_means(cover_by_gain(space.unique(), radius, max_sizes=max_sizes))
 
 
 @measure(

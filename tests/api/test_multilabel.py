@@ -1,5 +1,7 @@
 """Several labels for each row."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -86,12 +88,33 @@ def test_a_large_table_gives_each_label_exactly_its_own_value(monkeypatch, walke
 
 
 @pytest.mark.parametrize("metric", ["gower", "euclidean"])
-def test_wide_rows_get_each_labels_own_covers(metric):
+def test_wide_rows_get_each_labels_own_covers(monkeypatch, metric):
+    monkeypatch.setattr(shared_search, "PRODUCT_PASSES", 0)
     x, options = sample("duplicated", 1000, 50)[0], {"metric": metric, "backend": "numpy"}
     y = x[:, :3] > [0, 1, 2]
     found = gcx.profile(x, y, "t1 onb clst", task="multilabel", per_class=True, **options).per_class
     for label, column in enumerate(y.T):
         assert {name: found[name][label] for name in found} == dict(gcx.profile(x, column, list(found), **options))
+
+
+def test_a_ball_that_rounds_past_its_nearest_enemy_swallows_friends_only(each_backend):
+    x, y = np.array([[0.3], [0.1 + 0.2], [1.5], [1.8]]), np.array([[0, 0], [1, 0], [1, 1], [1, 1]])
+    found = gcx.profile(x, y, "t1_ho", task="multilabel", per_class=True).per_class["t1_ho"]
+    assert found[0] == 0.75
+    assert found == {label: gcx.profile(x, column, "t1_ho")["t1_ho"] for label, column in enumerate(y.T)}
+
+
+def test_groups_of_labels_keep_to_the_memory_limit():
+    x = sample("plain", 4000, 5)[0].round(2)
+    y, peaks, found = x @ np.random.default_rng(0).normal(size=(5, 32)) > 0.3, {}, []
+    gcx.profile(x, y[:, :2], BY_ENEMIES, task="multilabel", backend="numpy")  # loads the kernels
+    for limit in (1_000_000, 16_000_000, None):  # no groups, groups of 4, and one group
+        tracemalloc.start()
+        found.append(dict(gcx.profile(x, y, BY_ENEMIES, task="multilabel", backend="numpy", memory_limit=limit)))
+        peaks[limit] = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert peaks[16_000_000] < peaks[1_000_000] + 8_000_000 < peaks[None]
+    assert found[0] == found[1] == found[2]
 
 
 def test_only_rows_without_a_listed_enemy_or_friend_are_searched_again(monkeypatch):

@@ -24,7 +24,7 @@ CASES += [
     ("nearly_tied", 100, 30, 1, ()),
     ("plain", 1, 2, 2, ()),
 ]
-CASES += [("far_clusters", 300, 2, 2, ()), ("outlier", 300, 3, 2, ()), ("duplicated", 270, 200, 2, ())]
+CASES += [("far_clusters", 300, 2, 2, ()), ("outlier", 300, 3, 2, ()), ("duplicated", 270, 100, 2, ())]
 each_case = pytest.mark.parametrize(("kind", "n", "d", "power", "categorical"), CASES)
 
 
@@ -94,7 +94,7 @@ def test_a_cover_that_is_repacked_and_paused_takes_the_greedy_balls(monkeypatch,
     holds = (lengths < radius[:, :, None]) & (rows.labels[:, :, None] == rows.labels[:, None, :])
     first_copy, sizes = unique.at_rows(unique.points.rows), holds.sum(axis=2)
     by_gain, by_size = cover_by_gain(unique, radius), cover_by_size(unique, radius, sizes)
-    assert np.array_equal(by_gain, cover_by_gain(unique, radius, most=sizes + rng.integers(0, 9, sizes.shape)))
+    assert np.array_equal(by_gain, cover_by_gain(unique, radius, max_sizes=sizes + rng.integers(0, 9, sizes.shape)))
     for b, (held, place, size) in enumerate(zip(holds, first_copy, sizes)):
         known = one_at_a_time(held, lambda i, left, held=held, place=place: ((held[i] & left).sum(), -place[i], -i))
         assert np.array_equal(by_gain[b], known)

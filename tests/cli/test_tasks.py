@@ -48,6 +48,11 @@ def test_several_labels_from_each_kind_of_file(run, source):
     assert [name for name, _ in found["info"]["class_counts"]] == ["calm", "angry"]
 
 
+@pytest.mark.parametrize("source", ["meka.arff", "mulan.arff", "all.csv", "all.csv -t calm,angry"])
+def test_several_labels_without_the_task_name_it(run, source):
+    assert "--task multilabel" in run(f"profile {source}", 1)
+
+
 def test_labels_and_numbers_are_not_guessed(run):
     assert "which columns are the labels?" in run("profile bare.arff --task multilabel", 1)
     assert "--task multilabel" in run("profile bare.arff", 1)

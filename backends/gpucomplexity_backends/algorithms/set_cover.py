@@ -11,14 +11,14 @@ from .radius_counts import UniqueLabelledPoints
 
 
 def cover_by_gain(
-    unique: UniqueLabelledPoints, radius: Array, ties: Array | None = None, most: Array | None = None
+    unique: UniqueLabelledPoints, radius: Array, ties: Array | None = None, max_sizes: Array | None = None
 ) -> Array:
     """Again and again, take the uncovered row whose ball holds the most uncovered rows.
 
     Among equal gains the least of `ties` wins, before the order of rows counts. It should take few values:
-    balls whose `ties` rise along a chain are taken one in a round. If known, `most` bounds each ball's rows.
+    balls whose `ties` rise along a chain are taken one in a round. If known, `max_sizes` bounds each ball's rows.
     """
-    return _cover(unique, radius, ties, None, None if most is None else unique.at_unique(most))
+    return _cover(unique, radius, ties, None, None if max_sizes is None else unique.at_unique(max_sizes))
 
 
 def cover_by_size(unique: UniqueLabelledPoints, radius: Array, sizes: Array) -> Array:
@@ -27,12 +27,12 @@ def cover_by_size(unique: UniqueLabelledPoints, radius: Array, sizes: Array) -> 
 
 
 def _cover(
-    unique: UniqueLabelledPoints, radius: Array, ties: Array | None, sizes: Array | None, most: Array | None
+    unique: UniqueLabelledPoints, radius: Array, ties: Array | None, sizes: Array | None, max_sizes: Array | None
 ) -> Array:
     xp, backend, n = unique.xp, unique.backend, radius.shape[1]
     position = unique.points.rows
     if ties is not None:
         position = unique.at_unique(xp.argsort(xp.argsort(ties, axis=1, stable=True), axis=1, stable=False))
-    taken = backend.greedy_cover(unique, unique.balls(radius), n - 1 - position, sizes, most)
+    taken = backend.greedy_cover(unique, unique.balls(radius), n - 1 - position, sizes, max_sizes)
     first_copy = unique.at_rows(unique.points.rows) == backend.arange(n)
     return unique.at_rows(taken) & (first_copy | (radius == 0))

@@ -112,7 +112,7 @@ class NumbaBackend(CompiledBackend):
     search = search.search
     shared_nearest = shared_search.shared_nearest
     shared_counts = shared_search.shared_counts
-    covers_from_bounds = set_cover.covers_from_bounds
+    cover_uses_bounds = set_cover.cover_uses_bounds
     greedy_cover = set_cover.greedy_cover
     scan_balls = radius_reduce.scan_balls
     bincount = bincount.bincount

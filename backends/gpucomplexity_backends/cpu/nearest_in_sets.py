@@ -1,7 +1,7 @@
 """Each row's nearest friend and enemy under several labels, from one walk for each packet.
 
-For each set, a lane keeps its two least float32 distances. A node is skipped when it is too far for every set that
-has rows in it. Where the two are too close to call, a second walk measures all rivals exactly.
+For each of the `label_sets`, a lane keeps its two least float32 distances. A node is skipped when it is too far for
+every set that has rows in it. Where the two are too close to call, a second walk measures all rivals exactly.
 """
 
 from __future__ import annotations
@@ -73,10 +73,12 @@ def find_in_sets(
             store(second, at, splat(APPROX_FAR))
             store(reach, at, splat(APPROX_FAR))
             store(winner, at, splat(i32(NO_POINT)))
-        sought, exactly = -1, False
-        while sought:
-            _walk(b, start, sought, exactly, tree, points, exact, sets, room, lists)
-            sought, exactly = 0 if exactly else _settle(b, start, count, exact, lists), True
+        sought = -1
+        for exactly in (False, True):  # as a loop, the walk is compiled once
+            if sought:
+                _walk(b, start, sought, exactly, tree, points, exact, sets, room, lists)
+            if not exactly:
+                sought = _settle(b, start, count, exact, lists)
         _to_rows(b, start, count, exact, sets[0], labels, lists, out)
 
 

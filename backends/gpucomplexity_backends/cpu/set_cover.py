@@ -26,8 +26,10 @@ from .tile import add_term, as_distance, lanes_below, offset_of, tile
 if TYPE_CHECKING:
     from . import NumbaBackend
 
-MAX_FEATURES, MANY_THREADS = 24, 5
-"""With more features, rounds of many balls are quicker. They use all threads, so with many they win from half that."""
+MAX_FEATURES = 24
+"""With more, the rounds of `portable.set_cover` are quicker, since many balls share each leaf that is read."""
+MANY_THREADS = 5
+"""Rounds use all threads, and the lazy cover one. So with this many, the limit on features is halved."""
 MIN_REPACKED = 2000
 """Fewer points are covered in less time than it takes to pack them again."""
 LEAVES_UNWATCHED = 1 << 21
@@ -38,7 +40,7 @@ def _is_wide(index: CpuIndex) -> bool:
     return index.rows.points.shape[2] > MAX_FEATURES // (2 if index.backend.workers.threads >= MANY_THREADS else 1)
 
 
-def covers_from_bounds(backend: NumbaBackend, index: NeighbourIndex) -> bool:
+def cover_uses_bounds(backend: NumbaBackend, index: NeighbourIndex) -> bool:
     """Sparing the first count outweighs what rounds gain on wide rows, unless they have the product filter."""
     if not isinstance(index, CpuIndex):
         return False
@@ -48,18 +50,20 @@ def covers_from_bounds(backend: NumbaBackend, index: NeighbourIndex) -> bool:
 
 def greedy_cover(
     backend: NumbaBackend, unique: UniqueLabelledPoints, balls: Balls, rank: Array, sizes: Array | None,
-    most: Array | None,
+    max_sizes: Array | None,
 ) -> Array:  # fmt: skip
     index, (batch, n) = unique.neighbour_index, unique.of_row.shape
-    if not isinstance(index, CpuIndex) or (most is None and _is_wide(index)):
-        return portable.greedy_cover(backend, unique, balls, rank, sizes, most)
+    if not isinstance(index, CpuIndex) or (max_sizes is None and _is_wide(index)):
+        return portable.greedy_cover(backend, unique, balls, rank, sizes, max_sizes)
     gains = sizes
     if gains is None:
-        counts = index.radius_reduce(balls, unique.points, unique.weights) if most is None else most
+        counts = index.radius_reduce(balls, unique.points, unique.weights) if max_sizes is None else max_sizes
         gains = np.maximum(counts, unique.weights)
-    taken, live = np.zeros((batch, n), bool), (balls, rank, unique.copies, gains.astype(np.int64) * n + rank)
-    while (live[0].labels < PADDING_LABEL).any():
-        live = chosen(backend, _cover_half(index, *live, sizes is None, taken), *live)
+    taken, copies, keys = np.zeros((batch, n), bool), unique.copies, gains.astype(np.int64) * n + rank
+    left, left_rank = balls, rank
+    while (left.labels < PADDING_LABEL).any():
+        is_uncovered = _cover_half(index, left, left_rank, copies, keys, sizes is None, taken)
+        left, left_rank, copies, keys = chosen(backend, is_uncovered, left, left_rank, copies, keys)
     return backend.take_rows(taken, rank)
 
 
@@ -78,7 +82,7 @@ def _cover_half(
     copies = np.pad(copies.astype(i32) * is_real, [(0, 0), (0, -m % LEAF)])
     boxes = np.moveaxis(bounding_boxes(backend, side.packed, sizes)[0], 1, 3)
     totals = by_node(copies.reshape(batch, -1, LEAF).sum(axis=2, dtype=i32), np.add, 0)
-    live = np.packbits(copies > 0, axis=1, bitorder="little").view(u32)
+    live = np.packbits(copies > 0, axis=1, bitorder="little").view(u32)  # for each leaf, its uncovered points
     tree = _by_lane(boxes), _by_lane(totals), live, copies, levels_for(m)
     approx = side.packed.blocks, side.low, side.high, scaling.approx_caps, scaling.form
     exact = x.reshape(-1, x.shape[2]), side.rows, side.radius, scaling.caps, scaling.power
@@ -103,11 +107,11 @@ def cover(
     first: int, stop: int, leaves: int, by_gain: bool, state: tuple, ranges: Array, tree: tuple, approx: tuple,
     exact: tuple, room: tuple,
 ) -> bool:  # fmt: skip
-    """Go on until each subset has covered the points that are `due`. False if it stops at so many `leaves`."""
-    (heaps, keys, ball_of, due, taken), (_, _, live, copies, _), hits, work = state, tree, room[0], 0
+    """Go on until each subset has covered its `quota` of points. False if it stops at so many `leaves`."""
+    (heaps, keys, ball_of, quota, taken), (_, _, live, copies, _), hits, work = state, tree, room[0], 0
     for b in range(first, stop):
         heap, n = heaps[b], taken.shape[1]
-        while due[b] > 0:
+        while quota[b] > 0:
             if work > leaves:
                 return False
             gain, rank = divmod(heap[0], n)
@@ -120,10 +124,10 @@ def cover(
                     if by_gain and _replace_top(heap, keys[b, ball]) != keys[b, ball]:
                         continue
                 taken[b, rank] = True
-                due[b] -= _remove(b, ball >> 5, 1 << (ball & 31), tree)
+                quota[b] -= _remove(b, ball >> 5, 1 << (ball & 31), tree)
                 for hit in range(count):
                     for leaf in range(hits[hit, 0], hits[hit, 1]):
-                        due[b] -= _remove(b, leaf, hits[hit, 2], tree)
+                        quota[b] -= _remove(b, leaf, hits[hit, 2], tree)
             _replace_top(heap, -1)
     return True
 

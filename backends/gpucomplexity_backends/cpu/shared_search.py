@@ -20,19 +20,21 @@ if TYPE_CHECKING:
 
 MAX_WALKED_POINTS, FEW_FEATURES = 30_000, 3
 """A walk for all labels rules out few boxes, unless features are few. With more points, lists of neighbours win."""
-MAX_WALKED_FEATURES = 200
-"""With more, those lists come quicker from the product filter."""
-FEATURES_PER_LABEL, ENOUGH_LABELS = 25, 7
-"""Counting in one walk was level with the product filter at a label for so many features, or at so many labels."""
+PRODUCT_PASSES = 12
+"""One walk over wide rows takes as long as counting this many labels' balls through the product filter, at worst."""
+
+
+def _has_only_products(index: CpuIndex) -> bool:
+    """Whether the rows are too wide for a k-d tree, and a single label's search goes through the product filter."""
+    backend, (_, n, d) = index.backend, index.rows.points.shape
+    return backend.prefers_products(n, d, form_of(index.norm)) and not backend.prefers_tree(n, d)
 
 
 def shared_nearest(backend: NumbaBackend, index: NeighbourIndex, labels: Sequence[Array]) -> SharedWalk | None:
-    if not isinstance(index, CpuIndex):
+    if not isinstance(index, CpuIndex) or _has_only_products(index):
         return None
     _, n, d = index.rows.points.shape
     if backend.prefers_tree(n, d) and d > FEW_FEATURES and index.unique.width > MAX_WALKED_POINTS:
-        return None
-    if backend.prefers_products(n, d, form_of(index.norm)) and d > MAX_WALKED_FEATURES:
         return None
     return SharedWalk(index, labels)
 
@@ -42,9 +44,10 @@ def shared_counts(
 ) -> Array | None:
     if not isinstance(index, CpuIndex):
         return None
-    unique, (_, n, d) = index.unique, index.rows.points.shape
-    if backend.prefers_products(n, d, form_of(index.norm)) and len(radii) < min(d / FEATURES_PER_LABEL, ENOUGH_LABELS):
+    balls_per_row = sum(map(np.count_nonzero, radii)) / radii[0].size
+    if balls_per_row < (PRODUCT_PASSES if _has_only_products(index) else 1):
         return None
+    unique, n = index.unique, radii[0].shape[1]
     spans = unique.spans[: unique.count]
     rows = spans[:, SUBSET].astype(np.int64) * n + unique.members.take(spans[:, FIRST])
     radius = np.array([layer.take(rows) for layer in radii])

@@ -29,7 +29,7 @@ ROUNDS_UNWATCHED = 6
 
 def greedy_cover(
     backend: CupyBackend, unique: UniqueLabelledPoints, balls: Balls, rank: Array, sizes: Array | None,
-    most: Array | None,
+    max_sizes: Array | None,
 ) -> Array:  # fmt: skip
     xp, (batch, m), n = backend.xp, rank.shape, unique.of_row.shape[1]
     by_gain, weight = int(sizes is None), portable.weights_of(unique)

@@ -80,7 +80,7 @@ class PortableBackend:
     def shared_counts(self, index: NeighbourIndex, query: BallQuery, radii: Sequence[Array]) -> Array | None:
         return None
 
-    def covers_from_bounds(self, index: NeighbourIndex) -> bool:
+    def cover_uses_bounds(self, index: NeighbourIndex) -> bool:
         return False
 
     take_rows = take_rows.take_rows
