@@ -89,7 +89,7 @@ def count_layers(
                 slack = far * share
                 if has_radii:
                     near, far = near - slack, far + slack
-                layers = _narrow(b, node, height, layers, near, far, splat(totals[b, node]), theirs, state)
+                layers = _narrow(b, node, layers, near, far, splat(totals[b, node]), theirs, state)
             if layers and height:
                 descending[height], node, trail, height = layers, 2 * node, 2 * trail, height - 1
                 continue
@@ -110,24 +110,19 @@ def count_layers(
             store(out, layer * out.shape[1] + start, load(counts, layer * LANES))
 
 
-def _narrow(
-    b: int, node: int, height: int, layers: int, near: Any, far: Any, total: Any, theirs: tuple, state: tuple
-) -> int:
-    """Drop the `layers` whose balls all miss a node, and count it for those whose balls all hold it.
-
-    Above the leaves, the first layer that cuts it is reason enough to go on.
-    """
-    (lows, highs, counts), (_, _, narrowest, widest), kept = state, theirs, 0
-    while layers and not (kept and height):
-        layer, layers = first_lane(layers), layers & (layers - 1)
+def _narrow(b: int, node: int, layers: int, near: Any, far: Any, total: Any, theirs: tuple, state: tuple) -> int:
+    """Drop the `layers` whose balls all miss a node, and count it for those whose balls all hold it."""
+    (lows, highs, counts), (_, _, narrowest, widest), reaching, holding = state, theirs, 0, 0
+    for layer in range(len(counts) - 1, -1, -1):
         low, high = load(lows, layer * LANES), load(highs, layer * LANES)
         if widest.size:
             low, high = low + splat(narrowest[b, node, layer]), high + splat(widest[b, node, layer])
-        if at_most(far, low) == ALL_LANES:
-            store(counts, layer * LANES, load(counts, layer * LANES) + total)
-        else:
-            kept |= (at_most(near, high) != 0) << layer
-    return kept | layers
+        reaching, holding = 2 * reaching + (at_most(near, high) != 0), 2 * holding + (at_most(far, low) == ALL_LANES)
+    whole = layers & holding
+    while whole:
+        layer, whole = first_lane(whole), whole & (whole - 1)
+        store(counts, layer * LANES, load(counts, layer * LANES) + total)
+    return layers & reaching & ~holding
 
 
 def _count_leaf(

@@ -60,6 +60,8 @@ def _label_columns(y: Any) -> Iterator[tuple[Any, Any]]:
 
 def label_flags(name: Any, column: Any) -> np.ndarray:
     """(rows,) int8: 1 where a row has the label, 0 where it has not, and -1 for a gap."""
+    if type(column) is np.ndarray and column.dtype.kind in "biu" and ((column == 0) | (column == 1)).all():
+        return column.astype(np.int8)
     codes, distinct = factorize(column, f"the label {shown(name)}")
     for cell in distinct:
         if str(cell).lower() not in FLAGS:
