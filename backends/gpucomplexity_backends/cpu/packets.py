@@ -13,9 +13,9 @@ from .tile import add_term
 
 
 def packet_cost(unique: UniquePoints) -> float:
-    """Estimated nanoseconds for one packet's walk, which meets about 2**d leaves, and at most all."""
+    """Estimated nanoseconds for one packet's walk, whose largest ball may cut many leaves, or all."""
     d = unique.packed.points.shape[1]
-    return 20_000 + (d + 10) * min(unique.width, 8 * LEAF << min(d, 30)) / 4
+    return 20_000 + (d + 10) * min(unique.width, 128 * LEAF << min(d, 30)) / 4
 
 
 def load_packet(packet: Array, blocks: Array, point: int) -> None:
