@@ -97,8 +97,10 @@ def test_wide_rows_get_each_labels_own_covers(monkeypatch, metric):
         assert {name: found[name][label] for name in found} == dict(gcx.profile(x, column, list(found), **options))
 
 
-def test_a_ball_that_rounds_past_its_nearest_enemy_swallows_friends_only(each_backend):
-    x, y = np.array([[0.3], [0.1 + 0.2], [1.5], [1.8]]), np.array([[0, 0], [1, 0], [1, 1], [1, 1]])
+@pytest.mark.parametrize("repeats", [1, 4])
+def test_a_ball_that_rounds_past_its_nearest_enemy_swallows_friends_only(each_backend, repeats):
+    """Only with the labels repeated are there enough balls for one walk to count in them all."""
+    x, y = np.array([[0.3], [0.1 + 0.2], [1.5], [1.8]]), np.tile([[0, 0], [1, 0], [1, 1], [1, 1]], repeats)
     found = gcx.profile(x, y, "t1_ho", task="multilabel", per_class=True).per_class["t1_ho"]
     assert found[0] == 0.75
     assert found == {label: gcx.profile(x, column, "t1_ho")["t1_ho"] for label, column in enumerate(y.T)}
