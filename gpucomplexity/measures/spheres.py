@@ -84,6 +84,7 @@ def t1(space: MetricBatch) -> Array:
 per_class(t1)(lambda space: space.class_means(_t1_centres(space)))
 
 
+@shared
 def _t1_ho_radius(space: MetricBatch) -> Array:
     xp, to_enemy = space.xp, space.enemy_radius()
     least = xp.min(xp.where(to_enemy > 0, to_enemy, xp.inf), axis=1, keepdims=True)
@@ -117,6 +118,7 @@ def t1_ho(space: MetricBatch) -> Array:
 per_class(t1_ho)(lambda space: space.class_means(_t1_ho_centres(space)))
 
 
+@shared
 def _closed_radius(space: MetricBatch) -> Array:
     xp, to_enemy = space.xp, space.enemy_radius()
     return xp.nextafter(to_enemy, xp.full_like(to_enemy, xp.inf))

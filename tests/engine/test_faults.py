@@ -267,13 +267,6 @@ finally:
 """
 
 
-@pytest.mark.slow
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-def test_calls_after_a_fork_while_another_thread_is_at_work():
-    done = python(FORKING)
-    assert done.returncode == 0, done.stderr
-
-
 FORKING_MID_INDEX = """
 import multiprocessing, threading, gpucomplexity as gcx
 from gpucomplexity_backends.compiled import neighbour_index
@@ -302,8 +295,9 @@ finally:
 
 @pytest.mark.slow
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-def test_a_call_after_a_fork_while_another_thread_builds_an_index():
-    done = python(FORKING_MID_INDEX)
+@pytest.mark.parametrize("script", [FORKING, FORKING_MID_INDEX], ids=["at_any_time", "building_an_index"])
+def test_calls_after_a_fork_while_another_thread_is_at_work(script):
+    done = python(script)
     assert done.returncode == 0, done.stderr
 
 

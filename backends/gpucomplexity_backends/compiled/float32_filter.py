@@ -177,9 +177,14 @@ def _pack(
         norms[row], abs_error[row] = f32(norm), f32(unfused(norm, f64(16 * EPS)) + MIN_ABS_ERROR)
 
 
+def relative_error(d: int) -> float:
+    """The part of `error_bound` that grows with the distance, as a share of it."""
+    return f32(4 * d + 16) * EPS
+
+
 def error_bound(approx: float, abs_error: float, d: int, power: int) -> float:
     """The gap beyond which two approximate distances from one point are in the order of the exact ones."""
-    relative = f32(4 * d + 16) * EPS * approx
+    relative = relative_error(d) * approx
     return relative + (abs_error * (sqrt(approx) + abs_error) if power == 2 else abs_error)
 
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..protocol import Array, Balls
 from .dialect import f32, i32, sqrt
-from .float32_filter import EPS, Float32Scaling, Packed, distance, pack
+from .float32_filter import Float32Scaling, Packed, distance, pack, relative_error
 
 if TYPE_CHECKING:
     from . import CompiledBackend
@@ -64,7 +64,7 @@ def scaled_radii(xp: Any, radius: Array, scaling: Float32Scaling) -> Array:
 def radius_bounds(xp: Any, radius: Array, packed: Packed) -> tuple[Array, Array]:
     """The `low` and the `high` of (..., batch, width) radii about packed points."""
     approx, d = scaled_radii(xp, radius, packed.scaling), packed.points.shape[1]
-    margin = xp.abs(approx) * ((4 * d + 16) * float(EPS)) + packed.abs_error.reshape(radius.shape[-2:])
+    margin = xp.abs(approx) * float(relative_error(d)) + packed.abs_error.reshape(radius.shape[-2:])
     return (approx - margin).astype(f32), (approx + margin).astype(f32)
 
 

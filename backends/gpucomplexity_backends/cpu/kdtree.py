@@ -77,3 +77,8 @@ def by_node(leaves: Array, join: np.ufunc, empty: float) -> Array:
         children = nodes[:, 2 * count : 4 * count]
         nodes[:, count : 2 * count] = join(children[:, ::2], children[:, 1::2])
     return nodes
+
+
+def points_by_node(values: Array, join: np.ufunc) -> Array:
+    """`by_node` for (batch, width) values of points. Padding counts as 0."""
+    return by_node(join.reduce(values.reshape(len(values), -1, LEAF), axis=2, dtype=values.dtype), join, 0)

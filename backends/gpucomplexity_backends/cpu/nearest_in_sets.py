@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ..compiled.dialect import f32, i32, i64
-from ..compiled.float32_filter import APPROX_FAR, EPS, LEAF, distance
+from ..compiled.float32_filter import APPROX_FAR, LEAF, distance, relative_error
 from ..compiled.kdtree import levels_for
 from ..compiled.unique_points import FIRST, STOP, UniquePoints
 from ..protocol import Array
@@ -139,7 +139,7 @@ def _offer(block: int, s: int, members: int, found: Array, abs_error: Any, d: in
         value = load(found, j * LANES)
         second = lesser(second, greater(least, value))
         winner, least = where_less(value, least, splat(i32(block * LEAF + j)), winner), lesser(least, value)
-    margin = least * splat(f32(4 * d + 16) * EPS) + (abs_error * (root(least) + abs_error) if power == 2 else abs_error)
+    margin = least * splat(relative_error(d)) + (abs_error * (root(least) + abs_error) if power == 2 else abs_error)
     store(leasts, s * LANES, least)
     store(seconds, s * LANES, second)
     store(winners, s * LANES, winner)

@@ -1,4 +1,4 @@
-"""Packets of 16 neighbouring points, one in each lane, which measure a leaf once for several labels."""
+"""Packets of 16 neighbouring points, one in each lane, which walk a k-d tree together."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from ..compiled.float32_filter import APPROX_FAR, LEAF, SIDES, SQUARES
 from ..compiled.unique_points import UniquePoints
 from ..protocol import Array
 from .simd import LANES, greater, lesser, load, load_one, splat, store
-from .tile import add_term
+from .tile import add_term, offset_of
 
 
 def packet_cost(unique: UniquePoints) -> float:
@@ -21,7 +21,7 @@ def packet_cost(unique: UniquePoints) -> float:
 def load_packet(packet: Array, blocks: Array, point: int) -> None:
     """Fill (features, LANES) `packet` with the points from this one on."""
     for f in range(len(packet)):
-        store(packet, f * LANES, load(blocks, ((point >> 5) * len(packet) + f) * LEAF + (point & 31)))
+        store(packet, f * LANES, load(blocks, offset_of(blocks, point) + f * LEAF))
 
 
 def measure_leaf(found: Array, packet: Array, blocks: Array, block: int, caps: Array, b: int, form: int) -> Any:

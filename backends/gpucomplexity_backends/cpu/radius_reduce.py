@@ -15,7 +15,8 @@ from ..compiled.kdtree import bounding_boxes, levels_for
 from ..compiled.radius_reduce import RadiusQuery, balls_intersect
 from ..protocol import Array
 from .jit import compiled
-from .kdtree import by_node, next_node
+from .kdtree import next_node, points_by_node
+from .packets import load_packet
 from .search import box_gaps
 from .simd import LANES, at_most, first_lane, greater, load, load_one, splat
 from .tile import add_term, as_distance, joined, lanes_below, nearer, tile
@@ -35,8 +36,14 @@ def scan_balls(backend: NumbaBackend, query: RadiusQuery) -> Array:
     boxes = np.empty((batch, 0, d, 2), f32)
     if backend.prefers_tree(width, d):
         boxes, _ = bounding_boxes(backend, theirs.packed, np.ascontiguousarray(ranges[1, :, -1]))
-    totals = _by_node(query.values, np.maximum if query.greatest else np.add)
-    tree = boxes, _by_node(theirs.low, np.minimum), _by_node(theirs.high, np.maximum), totals, levels_for(width)
+    totals = points_by_node(query.values, np.maximum if query.greatest else np.add)
+    tree = (
+        boxes,
+        points_by_node(theirs.low, np.minimum),
+        points_by_node(theirs.high, np.maximum),
+        totals,
+        levels_for(width),
+    )
     sides = [(side.packed.blocks, side.rows, side.radius, side.low, side.high) for side in (ours, theirs)]
     norm = scaling.approx_caps, scaling.form, query.x, scaling.caps, scaling.power
     out, packets = np.zeros(ours.radius.shape), -(-m // LANES)
@@ -47,11 +54,6 @@ def scan_balls(backend: NumbaBackend, query: RadiusQuery) -> Array:
 
     backend.split(run, batch * packets, cost=200 + (d + 8) * float(np.max(ranges[1] - ranges[0]) + LEAF))
     return out[:, :m]
-
-
-def _by_node(values: Array, join: np.ufunc) -> Array:
-    """(batch, nodes): the values under each node of the tree, joined. Padding counts as 0."""
-    return by_node(join.reduce(values.reshape(len(values), -1, LEAF), axis=2), join, 0)
 
 
 def _scan_balls(
@@ -69,9 +71,7 @@ def _scan_balls(
         b, start = item // packets, item % packets * LANES
         count, mine = min(LANES, m - start), b * out.shape[1] + start
         begin, end = ranges[0, b, start], ranges[1, b, start + count - 1]
-        for f in range(len(packet)):
-            for lane in range(LANES):
-                packet[f, lane] = our_blocks[mine >> 5, f, (mine & 31) + lane]
+        load_packet(packet, our_blocks, mine)
 
         node, trail, height = 1 if begin < end else 0, 1, levels
         descending[levels + 1] = lanes_below(count)

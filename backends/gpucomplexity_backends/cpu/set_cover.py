@@ -18,7 +18,7 @@ from ..compiled.radius_reduce import balls_intersect, side_of
 from ..portable import set_cover as portable
 from ..protocol import PADDING_LABEL, Array, Balls, NeighbourIndex
 from .jit import compiled
-from .kdtree import by_node
+from .kdtree import points_by_node
 from .neighbour_index import CpuIndex
 from .simd import LANES, at_most, count_lanes, equal, first_lane, greater, lesser, load, load_one, splat
 from .tile import add_term, as_distance, lanes_below, offset_of, tile
@@ -81,7 +81,7 @@ def _cover_half(
     side, sizes = side_of(backend, x, scaling, balls), np.count_nonzero(is_real, axis=1)
     copies = np.pad(copies.astype(i32) * is_real, [(0, 0), (0, -m % LEAF)])
     boxes = np.moveaxis(bounding_boxes(backend, side.packed, sizes)[0], 1, 3)
-    totals = by_node(copies.reshape(batch, -1, LEAF).sum(axis=2, dtype=i32), np.add, 0)
+    totals = points_by_node(copies, np.add)
     live = np.packbits(copies > 0, axis=1, bitorder="little").view(u32)  # for each leaf, its uncovered points
     tree = _by_lane(boxes), _by_lane(totals), live, copies, levels_for(m)
     approx = side.packed.blocks, side.low, side.high, scaling.approx_caps, scaling.form

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..compiled.dialect import f32, i32
-from ..compiled.float32_filter import EPS, LEAF
+from ..compiled.float32_filter import LEAF, relative_error
 from ..compiled.kdtree import levels_for
 from ..compiled.radius_reduce import balls_intersect, radius_bounds, scaled_radii
 from ..compiled.unique_points import FIRST, STOP, UniquePoints
 from ..protocol import Array
 from .jit import compiled
-from .kdtree import by_node, next_node
+from .kdtree import by_node, next_node, points_by_node
 from .packets import load_packet, measure_leaf, packet_cost
 from .radius_reduce import box_spans
 from .search import box_gaps
@@ -37,7 +37,7 @@ def count_meetings(backend: NumbaBackend, unique: UniquePoints, ours: Array, the
     """
     packed, scaling, d, batch = unique.packed, unique.packed.scaling, unique.packed.points.shape[1], len(unique.sizes)
     copies = unique.spans[: unique.count, STOP] - unique.spans[: unique.count, FIRST]
-    totals = by_node(copies.reshape(batch, -1, LEAF).sum(axis=2, dtype=i32), np.add, 0)
+    totals = points_by_node(copies.reshape(batch, -1), np.add)
     tree = unique.boxes, totals, levels_for(unique.width), unique.width
     points = packed.blocks, copies, scaling.approx_caps, scaling.form
     exact = packed.points, scaling.caps, scaling.power
@@ -67,7 +67,7 @@ def count_layers(
     """
     (boxes, totals, levels, width), (blocks, copies, caps, form), power = tree, points, exact[2]
     (packet, found, descending), (low, high, counts), has_radii = room, state, len(theirs[0]) > 0
-    share = splat(f32(4 * len(packet) + 16) * EPS)
+    share = splat(relative_error(len(packet)))
     for start in range(first * LANES, stop * LANES, LANES):
         b = start // width
         load_packet(packet, blocks, start)
