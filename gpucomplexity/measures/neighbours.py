@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from gpucomplexity_backends import Array, length_of
+from gpucomplexity_backends import Array, length_of, transposed
 
-from ..batching.batch import shared
+from ..batching.batch import label_free, shared
 from ..batching.metric_batch import MetricBatch
 from .registry import Shape, all_pairs, measure, per_class, row_mean
 from .sources import HO_BASU, LORENA, NAPIERALA, SMITH
@@ -97,24 +97,33 @@ def neighbours_of(space: MetricBatch, k: int) -> int:
     return max(1, min(k, space.n_rows - 1))
 
 
+@label_free
+def _neighbours_by_rank(space: MetricBatch, k: int) -> Array:
+    if space.n_rows == 1:
+        return space.xp.zeros_like(space.labels)[:, None, :]
+    return transposed(space.xp, space.nearest(neighbours_of(space, k)).index)
+
+
 @shared
 def neighbour_labels(space: MetricBatch, k: int) -> Array:
-    """(n_subsets, rows, k or fewer), nearest first."""
-    if space.n_rows == 1:
-        return space.labels[:, :, None]
-    return space.labels_of(space.nearest(neighbours_of(space, k)).index)
+    """(n_subsets, k or fewer, rows), nearest first. Rows come last, since sums along a short last axis are slow."""
+    return space.labels_of(_neighbours_by_rank(space, k))
+
+
+def are_enemies(space: MetricBatch, k: int) -> Array:
+    """Which of the `neighbour_labels` differ from their row's."""
+    return neighbour_labels(space, k) != space.labels[:, None, :]
 
 
 @shared
 def enemies_among(space: MetricBatch, k: int) -> Array:
     """How many of each row's k nearest have another label, as float64."""
-    xp = space.xp
-    return xp.astype(xp.count_nonzero(neighbour_labels(space, k) != space.labels[:, :, None], axis=2), xp.float64)
+    return space.xp.astype(space.xp.count_nonzero(are_enemies(space, k), axis=1), space.xp.float64)
 
 
 def commonest_label(space: MetricBatch, k: int) -> tuple[Array, Array]:
     """Among each row's k nearest, the commonest label and its count. In a tie, the nearest row's wins."""
-    xp, backend, labels = space.xp, space.backend, neighbour_labels(space, k)
+    xp, backend, labels = space.xp, space.backend, transposed(space.xp, neighbour_labels(space, k))
     ballots = xp.reshape(labels, (-1, labels.shape[2]))
     keys = ballots + backend.arange(ballots.shape[0])[:, None] * space.batch.n_classes
     ordered, keys = xp.reshape(xp.sort(keys, axis=1, stable=False), (-1,)), xp.reshape(keys, (-1,))
@@ -218,6 +227,14 @@ def borderline(space: MetricBatch) -> Array:
     return (enemies == 2) | (enemies == 3)
 
 
+def _majority(space: MetricBatch, ballots: Array) -> Array:
+    """The label that most of a row's `ballots` have, if any does: each of its bits is set in most of them."""
+    xp, last, label = space.xp, space.batch.n_classes - 1, space.xp.zeros_like(space.labels)
+    for bit in (1 << at for at in range(last.bit_length())):
+        label = xp.where(2 * xp.count_nonzero(ballots & bit, axis=1) > ballots.shape[1], label | bit, label)
+    return xp.where(label > last, 0, label)
+
+
 @measure(
     title="Augmented R-value",
     meaning="How much of each class lies in the territory of another, with the smaller class counting for more. "
@@ -229,11 +246,11 @@ def borderline(space: MetricBatch) -> Array:
     **BY_K_NEAREST,
 )
 def r_aug(space: MetricBatch) -> Array:
-    """At most one class holds most of a row's neighbours, and it is their median. So the sum is one over rows."""
+    """At most one class holds most of a row's neighbours, so the sum is one over rows."""
     xp, k, counts = space.xp, space.settings.k, space.batch.class_counts()
     ballots = neighbour_labels(space, k)
-    label = xp.sort(ballots, axis=2, stable=False)[:, :, ballots.shape[2] // 2]
-    votes = xp.count_nonzero(ballots == label[:, :, None], axis=2)
+    label = _majority(space, ballots)
+    votes = xp.count_nonzero(ballots == label[:, None, :], axis=1)
     own, other = (space.backend.take_rows(counts, labels) for labels in (space.labels, label))
     invaded = (label != space.labels) & (2 * votes > neighbours_of(space, k))
     classes = xp.astype(xp.count_nonzero(counts, axis=1), xp.float64)

@@ -9,18 +9,19 @@ from ..batching.class_blocks import ClassBlocks, each_pair
 from ..batching.metric_batch import MetricBatch
 from .classes import pair_memory, pair_seconds, several_classes, share_of_pairs
 from .mst import mst
-from .neighbours import BY_K_NEAREST, neighbour_labels
+from .neighbours import BY_K_NEAREST, are_enemies
 from .registry import measure, per_class, per_row
 
 
 def _enemy_shares(space: MetricBatch) -> Array:
     """(n_subsets, rows): the mean, over j = 1..k, of the share of enemies among the j nearest."""
-    xp, labels = space.xp, neighbour_labels(space, space.settings.k)
+    xp = space.xp
     if space.n_rows == 1:
         return space.backend.full(space.labels.shape, xp.nan)
-    enemies = xp.cumulative_sum(xp.astype(labels != space.labels[:, :, None], xp.float64), axis=2)
-    k = labels.shape[2]
-    return space.backend.tree_sum(enemies / xp.astype(space.backend.arange(k) + 1, xp.float64)) / k
+    enemies = xp.cumulative_sum(xp.astype(are_enemies(space, space.settings.k), xp.float64), axis=1)
+    k = enemies.shape[1]
+    shares = enemies / xp.astype(space.backend.arange(k)[:, None] + 1, xp.float64)
+    return space.backend.tree_sum(xp.matrix_transpose(shares)) / k
 
 
 @measure(

@@ -41,6 +41,15 @@ def cpu(request):
     return request.param
 
 
+@pytest.mark.parametrize(("classes", "k"), [(2, 4), (5, 3), (6, 4), (11, 3)])
+def test_r_aug_finds_the_majority_among_any_number_of_classes(each_backend, classes, k):
+    rng = np.random.default_rng(classes)
+    x, y = rng.random((120, 2)), rng.permutation(120) % classes
+    expected = Reference(x, y, k=k).r_aug()
+    assert values(x, y, "r_aug", k=k, scale="none")["r_aug"] == pytest.approx(expected)
+    assert expected > 0
+
+
 @pytest.mark.parametrize("load", ECOL)
 def test_ecol(load, cpu):
     assert values(*load(return_X_y=True), list(ECOL[load]), backend=cpu) == pytest.approx(ECOL[load], abs=1e-9)

@@ -24,6 +24,8 @@ from .values import check_magnitudes
 
 FLAGS = {"1": True, "1.0": True, "true": True, "yes": True, "0": False, "0.0": False, "false": False, "no": False}
 """How a label's presence and absence may be spelled."""
+KEY_BITS = 30
+"""So many labels fit in an int64 behind a row's rank by the labels before them."""
 
 
 def encode_outcomes(y: Any, task: str) -> tuple[np.ndarray, Outcomes]:
@@ -71,12 +73,17 @@ def label_flags(name: Any, column: Any) -> np.ndarray:
 
 def _encode_label_sets(y: Any) -> tuple[np.ndarray, Outcomes]:
     flags = {name: label_flags(name, column) for name, column in _label_columns(y)}
-    matrix = np.stack(list(flags.values()), axis=1)
-    whole, codes = (matrix >= 0).all(axis=1), np.full(len(matrix), -1)
-    packed = np.packbits(matrix[whole], axis=1)
-    keys = packed.view(f"V{packed.shape[1]}")[:, 0]
-    _, first, codes[whole] = np.unique(keys, return_index=True, return_inverse=True)
-    return codes, Outcomes(matrix[whole][first] > 0, tuple(flags))
+    matrix = np.stack(list(flags.values()))
+    whole = (matrix >= 0).all(axis=0)
+    codes, ranks = np.full(whole.size, -1), np.zeros(np.count_nonzero(whole), np.int64)
+    matrix = matrix if whole.all() else matrix[:, whole]
+    for first in range(0, len(matrix), KEY_BITS):
+        for has in matrix[first : first + KEY_BITS]:
+            ranks = 2 * ranks + has
+        distinct, ranks = np.unique(ranks, return_inverse=True)
+    examples = np.empty(len(distinct), np.int64)
+    codes[whole], examples[ranks] = ranks, np.arange(len(ranks))
+    return codes, Outcomes(matrix.T[examples] > 0, tuple(flags))
 
 
 def used_outcomes(codes: np.ndarray, outcomes: Outcomes, notes: list[str]) -> tuple[np.ndarray, Outcomes]:
