@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -66,18 +65,17 @@ class Schema:
 
         Errors call the table `name`, since to the caller X is the other one.
         """
-        try:
-            return self.transform(X, lambda features: column_medians(take(values, features, axis=1)), compact=True)
-        except InputError as error:
-            raise InputError(re.sub(r"^([^']*?)\bX\b", rf"\1{name}", str(error)), argument=error.argument) from None
+        return self.transform(X, lambda features: column_medians(take(values, features, axis=1)), True, name)
 
     def fitted(self, values: Any) -> FittedCleaning:
         """This schema with the medians of (rows, features) `values`."""
         return FittedCleaning(self, column_medians(values))
 
-    def transform(self, X: Any, medians: Callable[[np.ndarray], np.ndarray], compact: bool = False) -> Dataset:
+    def transform(
+        self, X: Any, medians: Callable[[np.ndarray], np.ndarray], compact: bool = False, name: str = "X"
+    ) -> Dataset:
         """`FittedCleaning.transform`, which asks for the `medians` of those features that have gaps."""
-        values, table = self.read(X, compact)
+        values, table = self.read(X, compact, name)
         names, levels, rows = self.feature_names, self.levels, np.arange(values.shape[0])
         if not table.is_compact and not is_clean(values):
             check_magnitudes(values, names)
@@ -97,7 +95,7 @@ class Schema:
         labels, shape = np.zeros(len(rows), dtype=np.int64), (table.values.shape[0], len(self.names))
         return Dataset(values, labels, (), names, levels, rows, self.columns, shape, table.index, schema=self)
 
-    def read(self, X: Any, compact: bool = False) -> tuple[Any, Columns]:
+    def read(self, X: Any, compact: bool = False, name: str = "X") -> tuple[Any, Columns]:
         """The (rows, features) numbers and codes of other rows, with NaN for a gap; and all their columns.
 
         A missing category is a gap only if the fitted table had no such category.
@@ -109,7 +107,7 @@ class Schema:
             table.asked, table.verbatim = sorted(found[at] for at in self.categories), True
             table.compact = compact
 
-        table = convert(X, declare)
+        table = convert(X, declare, name)
         for j in table.faults.keys() & found:
             raise InputError(table.faults[j])
         ascending = found == sorted(found)  # a frame may have its columns in another order, and is on the host

@@ -32,47 +32,54 @@ def to_columns(X: Any, categorical: Any = None, compact: bool = False) -> Column
     return convert(X, declare)
 
 
-def convert(X: Any, declare: Declare) -> Columns:
-    """As `to_columns`. `declare` sees the table's names before its values are read, and says how to read them."""
+def convert(X: Any, declare: Declare, what: str = "X") -> Columns:
+    """As `to_columns`. `declare` sees the table's names before its values are read, and says how to read them.
+
+    Errors call the table `what`.
+    """
     if (frame := as_frame(X)) is not None:
-        table = _from_frame(unnested(frame), declare)
+        table = _from_frame(unnested(frame), declare, what)
         table.index = index_of(X)
         return table
-    if is_instance(X, "scipy.sparse", "spmatrix", "sparray") and X.ndim == 2 and (kept := _from_sparse(X, declare)):
+    if (
+        is_instance(X, "scipy.sparse", "spmatrix", "sparray")
+        and X.ndim == 2
+        and (kept := _from_sparse(X, declare, what))
+    ):
         return kept
-    array = as_array(X, "X")
+    array = as_array(X, what)
     if isinstance(array, np.ndarray) and array.dtype.names and array.ndim == 1:
-        table = _named(array.dtype.names, len(array), declare)
+        table = _named(array.dtype.names, len(array), declare, what)
         for j, name in enumerate(array.dtype.names):
             table.put(j, array[name])
         return table
     if isinstance(X, list | tuple) and array.dtype.kind == "f" and (np.abs(array) >= 2**53).any():
         array = np.array(X, dtype=object)  # NumPy rounds long whole numbers that stand beside a fraction
-    return _from_array(array, declare, X)
+    return _from_array(array, declare, what, X)
 
 
-def _from_sparse(X: Any, declare: Declare) -> Columns | None:
+def _from_sparse(X: Any, declare: Declare, what: str) -> Columns | None:
     """The table, if it may stay sparse."""
-    _check_shape(*X.shape)
+    _check_shape(what, *X.shape)
     declare(table := Columns(X, names_of(X, X.shape[1])))
     if not table.compact or (matrix := kept_sparse(X)) is None:
         return None
     if table.asked or not is_clean(matrix.data):
         cause = "categories" if table.asked else "missing, infinite or huge values"
-        check_dense_size(X.shape[0], X.shape[1], f"the sparse X has {cause}, which need its dense form. It")
+        check_dense_size(X.shape[0], X.shape[1], f"the sparse {what} has {cause}, which need its dense form. It")
         return None
     table.values, table.is_boolean = matrix, X.dtype.kind == "b"
     return table
 
 
-def _from_array(X: Any, declare: Declare, given: Any) -> Columns:
+def _from_array(X: Any, declare: Declare, what: str, given: Any) -> Columns:
     """`given` is what the array was made from."""
     xp = namespace(X)
     if X.ndim == 1:
         X = xp.reshape(X, (X.shape[0], 1))
     if X.ndim != 2:
-        raise InputError(f"X must be rows x features, but has shape {X.shape}; reshape it to two dimensions")
-    _check_shape(*X.shape)
+        raise InputError(f"{what} must be rows x features, but has shape {X.shape}; reshape it to two dimensions")
+    _check_shape(what, *X.shape)
     declare(table := Columns(X, names_of(given, X.shape[1])))
     if xp is np and X.dtype.kind not in "biufc":
         table.values = np.empty(X.shape)
@@ -81,26 +88,26 @@ def _from_array(X: Any, declare: Declare, given: Any) -> Columns:
         return table
     if X.dtype != xp.float64 and not (table.compact and X.dtype == xp.float32 and not table.asked and is_clean(X)):
         if xp.isdtype(X.dtype, "complex floating"):
-            raise InputError("X holds complex numbers; pass their real and imaginary parts as columns")
+            raise InputError(f"{what} holds complex numbers; pass their real and imaginary parts as columns")
         with np.errstate(over="ignore"):
             table.values = xp.astype(X, xp.float64)
         table.is_boolean = xp.isdtype(X.dtype, "bool")
     if table.asked:  # from the array's own type, since float64 would merge long whole numbers
         codes = np.empty((X.shape[0], len(table.asked)))
         for at, (j, column) in enumerate(zip(table.asked, to_host(take(X, table.asked, axis=1)).T)):
-            found, table.levels[j] = factorize(column, "X")
+            found, table.levels[j] = factorize(column, what)
             codes[:, at] = np.where(found < 0, np.nan, found)
         table.values = with_columns(table.values, table.asked, codes)
     return table
 
 
-def _from_frame(frame: Any, declare: Declare) -> Columns:
+def _from_frame(frame: Any, declare: Declare, what: str) -> Columns:
     import narwhals as nw
 
     native, dtypes = frame.to_native(), list(frame.schema.values())
     if is_instance(native, "pandas", "DataFrame") and any(hasattr(kind, "fill_value") for kind in set(native.dtypes)):
-        check_dense_size(len(frame), len(dtypes), "the sparse X")
-    table = _named(frame.columns, len(frame), declare)
+        check_dense_size(len(frame), len(dtypes), f"the sparse {what}")
+    table = _named(frame.columns, len(frame), declare, what)
     asked = set(table.asked)
     numeric = [j for j, dtype in enumerate(dtypes) if (dtype.is_integer() or dtype.is_float()) and j not in asked]
     if len(numeric) == len(dtypes):
@@ -120,17 +127,17 @@ def _numbers(frame: Any) -> np.ndarray:
     return np.asarray(frame.to_numpy(), dtype=np.float64)
 
 
-def _named(labels: Iterable[Any], n_rows: int, declare: Declare) -> Columns:
+def _named(labels: Iterable[Any], n_rows: int, declare: Declare, what: str) -> Columns:
     """A table with these column labels, yet to be filled."""
     names = unique_names(labels)
-    _check_shape(n_rows, len(names))
+    _check_shape(what, n_rows, len(names))
     declare(table := Columns(np.empty((n_rows, len(names)), order="F"), names, is_frame=True))
     return table
 
 
-def _check_shape(n_rows: int, n_columns: int) -> None:
+def _check_shape(what: str, n_rows: int, n_columns: int) -> None:
     if not n_rows or not n_columns:
         raise InputError(
-            f"X has no {'features' if n_rows else 'rows'}: its shape is {(n_rows, n_columns)}; "
+            f"{what} has no {'features' if n_rows else 'rows'}: its shape is {(n_rows, n_columns)}; "
             "pass a table with one row per example and one column per feature"
         )
