@@ -19,7 +19,7 @@ from ..data.validation.names import counted, listed, positions, shown
 from ..data.validation.outcomes import encode_outcomes, outcome_columns
 from ..errors import InputError
 from .categories import as_categories, refuse_mixed_encodings, two_spellings
-from .outcomes import chosen_columns, read_outcomes
+from .outcomes import chosen_columns, named_targets, read_outcomes
 from .raw_table import RawTable
 from .sparse import SparseCells
 from .table import Table
@@ -137,9 +137,8 @@ def _find_target(found: RawTable, roles: Roles, kept: list[int], dropped: list[i
         _left_out(found, kept, dropped, chosen)
         return chosen, read_outcomes(found, roles.task, chosen)
     names, is_given = found.columns.names, roles.target is not None
-    if isinstance(roles.target, str) and roles.target not in names and set(roles.target.split(",")) <= set(names):
-        raise InputError("--target names several columns; give one, or measure them as labels (--task multilabel)")
-    stated = positions([roles.target], names, "--target") if is_given else stated_targets(found, dropped)
+    target = named_targets(roles.target, names, roles.task)
+    stated = positions([target], names, "--target") if is_given else stated_targets(found, dropped)
     if is_given and stated[0] in dropped:
         raise InputError(f"--target and --drop both name {shown(names[stated[0]])}; choose one")
     left_out = _left_out(found, kept, dropped, stated[:1])

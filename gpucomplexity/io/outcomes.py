@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -29,12 +30,23 @@ def mulan_labels(path: str | os.PathLike[str]) -> list[str]:
     return names
 
 
+def named_targets(target: Any, names: Sequence[str], task: str) -> Any:
+    """`target`, or the list that it spells with commas. Only several labels take such a list."""
+    if not isinstance(target, str) or target in names:
+        return target
+    items = [item.strip() for item in target.split(",")]
+    if task == "multilabel":
+        return items
+    if len(items) > 1 and set(items) <= set(names):
+        raise InputError("--target names several columns; give one, or measure them as labels (--task multilabel)")
+    return target
+
+
 def chosen_columns(found: RawTable, task: str, target: Any, dropped: list[int]) -> list[int]:
     """The columns that are named, or that the file states, as the target. None is guessed from its values."""
     names = found.columns.names
     if target is not None:
-        is_list = task == "multilabel" and isinstance(target, str) and target not in names
-        chosen = positions([item.strip() for item in target.split(",")] if is_list else target, names, "--target")
+        chosen = positions(named_targets(target, names, task), names, "--target")
         if both := [names[j] for j in chosen if j in dropped]:
             raise InputError(f"--target and --drop both name {listed(both)}; choose one")
     else:

@@ -88,7 +88,7 @@ def _bars(ax: Axes, profile: Profile, names: list[str], rows: np.ndarray, thickn
 
 def _classes(ax: Axes, profile: Profile, names: list[str]) -> list[tuple[str, Any]]:
     """A dot for each class's value, at its own height so that equal ones all show. Returns the legend's entries."""
-    colours, entries = style.class_marks(profile.info.class_counts)
+    colours, entries = style.class_marks(profile.info)
     offsets = np.linspace(-0.2, 0.2, len(colours))
     for row, name in enumerate(names):
         if name in profile.per_class:

@@ -17,6 +17,7 @@ from matplotlib.lines import Line2D
 from ..data.labels import label_names
 from ..errors import InputError
 from ..measures import MEASURES, resolve
+from ..results import Info
 
 INK, MUTED, PALE, GRID = "#1f2933", "#66727f", "#b8c0c9", "#e8ebef"
 COLOURS = ("#2b6cb0", "#e08a1e", "#1b9e77", "#c8453b", "#8460b8", "#56b4e9", "#8c613c", "#dd7fb4", "#9aa317", "#37474f")
@@ -186,13 +187,13 @@ def legend_for(figure: Any, axes: Sequence[Axes], entries: Iterable[tuple[Any, A
     legend(*((axes[0], entries, 6) if len(axes) == 1 else (figure, entries, WIDTH)))
 
 
-def class_marks(labels: Iterable[Any]) -> tuple[dict[Any, str], list[tuple[str, Line2D]]]:
+def class_marks(info: Info) -> tuple[dict[Any, str], list[tuple[str, Line2D]]]:
     """Each class's colour, and the legend's entries. Classes too many to tell apart share one colour."""
-    labels = list(labels)
+    labels, (one, several) = list(info.class_counts), info.nouns
     if len(labels) >= len(COLOURS):
-        return dict.fromkeys(labels, COLOURS[1]), [(f"each of {len(labels):,} classes", mark(COLOURS[1]))]
+        return dict.fromkeys(labels, COLOURS[1]), [(f"each of {len(labels):,} {several}", mark(COLOURS[1]))]
     colours = dict(zip(labels, COLOURS[1:]))
-    return colours, [(f"class {text}", mark(colours[label])) for label, text in label_names(labels).items()]
+    return colours, [(f"{one} {text}", mark(colours[label])) for label, text in label_names(labels).items()]
 
 
 def chosen(measures: str | Iterable[str] | None, present: Iterable[str]) -> list[str]:

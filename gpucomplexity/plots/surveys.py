@@ -42,7 +42,7 @@ def plot_survey(survey: Survey, figure: Any = None, *, measures: str | Iterable[
     style.expect("survey", survey, Survey)
     names = style.chosen(measures, survey)
     figure, axes = style.panels(figure, len(names), 2.5 if len(names) <= 4 else 1.8)
-    colours, classes = style.class_marks(survey.info.class_counts)
+    colours, classes = style.class_marks(survey.info)
     for ax, name in zip(axes, names):
         values = _defined(survey[name])
         _histograms(ax, values, values[:0] if survey.baseline is None else _defined(survey.baseline[name]))

@@ -88,16 +88,18 @@ def _read(about: str, infos: Mapping[str, Info]) -> str:
     parts = [paragraph(about), paragraph("\n".join(note for note in notes if note not in about))]
     if len(infos) == 1:
         (info,) = infos.values()
+        one, several = info.nouns
         counts = pd.DataFrame(
-            {"rows": info.class_counts.values()}, pd.Index(label_names(info.class_counts).values(), name="class")
+            {"rows": info.class_counts.values()}, pd.Index(label_names(info.class_counts).values(), name=one)
         )
         features = pd.DataFrame({"feature": info.feature_names}).rename_axis("column")
         if len(counts):
-            parts.append(folded(f"Classes ({len(counts):,})", table(counts.assign(share=counts["rows"] / info.n_rows))))
+            shares = table(counts.assign(share=counts["rows"] / info.n_rows))
+            parts.append(folded(f"{several.capitalize()} ({len(counts):,})", shares))
         parts.append(folded(f"Features ({len(features):,})", table(features)))
     elif infos:
         shapes = [(i.n_rows, len(i.feature_names), len(i.class_counts), i.duplicate_share) for i in infos.values()]
-        columns = ["rows", "features", "classes", "share of duplicates"]
+        columns = ["rows", "features", next(iter(infos.values())).nouns[1], "share of duplicates"]
         parts.append(table(pd.DataFrame(shapes, pd.Index(infos, name="data set"), columns)))
     return section("What was read", *parts)
 
@@ -137,7 +139,7 @@ def _profile(profile: Profile) -> Iterator[str]:
     meanings = [MEASURES[name].meaning if name in MEASURES else "" for name in profile]
     yield section("The numbers, and what they mean", table(numbers.drop(columns=classes).assign(meaning=meanings)))
     if len(classes):
-        yield section("By class", table(numbers.loc[list(profile.per_class), classes]))
+        yield section(f"By {profile.info.nouns[0]}", table(numbers.loc[list(profile.per_class), classes]))
 
 
 def _profiles(named: Mapping[Any, Profile]) -> Iterator[str]:

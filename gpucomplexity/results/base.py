@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from ..data.labels import decode_label, encode_labels
+from ..data.validation.names import counted
 from . import storage
 from .markup import element, folded, format_number, table_html
 from .storage import expect
@@ -37,11 +38,14 @@ class Info:
     """The share of rows whose features repeat an earlier row's."""
     notes: tuple[str, ...] = ()
 
+    @property
+    def nouns(self) -> tuple[str, str]:
+        """What one key of `class_counts` is called, and what several are."""
+        return ("label", "labels") if self.settings.get("task") == "multilabel" else ("class", "classes")
+
     def __str__(self) -> str:
-        task, count = self.settings.get("task"), len(self.class_counts)
-        target = {"regression": "a numeric target", "multilabel": f"{count:,} labels"}.get(
-            str(task), f"{count:,} classes"
-        )
+        is_numeric = self.settings.get("task") == "regression"
+        target = "a numeric target" if is_numeric else counted(len(self.class_counts), self.nouns[0])
         shape = f"{self.n_rows:,} rows, {len(self.feature_names):,} features, {target}"
         how = [f"{name} {self.settings[name]}" for name in ("metric", "scale") if self.settings.get(name)]
         line = f"{shape}, {self.duplicate_share:.1%} duplicates; {', '.join([*how, f'backend {self.backend}'])}"

@@ -58,7 +58,7 @@ class Profile(Result, Mapping[str, float]):
         if self.baseline is not None:
             columns["baseline"] = dict(self.baseline)
         for label, text in label_names(self.info.class_counts if self.per_class else ()).items():
-            columns[f"class {text}"] = {name: values[label] for name, values in self.per_class.items()}
+            columns[f"{self.info.nouns[0]} {text}"] = {name: values[label] for name, values in self.per_class.items()}
         return pd.DataFrame(columns, index=pd.Index(list(self), name="measure"))
 
     def table(self) -> pd.DataFrame:

@@ -11,6 +11,7 @@ from sklearn.datasets import load_wine
 import gpucomplexity as gcx
 from gpucomplexity.api.request import Request
 from gpucomplexity.batching import metric_batch
+from gpucomplexity.data.validation.outcomes import encode_outcomes
 from gpucomplexity.options import TaskKeywords
 from gpucomplexity_backends.compiled.neighbour_index import TreeIndex
 from gpucomplexity_backends.cpu import CpuIndex, shared_search
@@ -38,6 +39,21 @@ def test_each_label_is_its_own_problem_and_rows_without_a_label_count(each_backe
     assert found.per_class == {name: pytest.approx(dict(alone[name])) for name in alone}
     assert dict(found) == pytest.approx(dict(alone.mean()))
     assert (found.info.n_rows, found.info.class_counts) == (40, dict(enumerate(Y.sum(axis=0))))
+
+
+def test_labels_are_not_called_classes():
+    found = gcx.profile(X, pd.DataFrame(Y, columns=list("abc")), "n1", task="multilabel", per_class=True)
+    assert list(found.to_frame()) == ["value", "label a", "label b", "label c"]
+
+
+@pytest.mark.parametrize("count", [1, 30, 31, 100])
+def test_sets_of_labels_are_coded_in_their_sorted_order(count):
+    rng = np.random.default_rng(count)
+    y = (rng.random((300, count)) < 2 / (count + 3)).astype(float)
+    y[7, -1] = np.nan
+    codes, outcomes = encode_outcomes(y, "multilabel")
+    sets, ranks = np.unique(np.delete(y, 7, axis=0), axis=0, return_inverse=True)
+    assert (codes.tolist(), outcomes.values.tolist()) == (np.insert(ranks, 7, -1).tolist(), sets.tolist())
 
 
 def test_row_order_and_the_form_of_y_do_not_matter():

@@ -1,6 +1,7 @@
 """Files with a numeric target or several labels, through `read_table` and the commands."""
 
 import json
+import shlex
 
 import numpy as np
 import pandas as pd
@@ -32,7 +33,7 @@ def run(tmp_path, monkeypatch, capsys):
         (tmp_path / name).write_text(text)
 
     def call(line, status=0):
-        assert main(line.split()) == status, capsys.readouterr().err
+        assert main(shlex.split(line)) == status, capsys.readouterr().err
         return capsys.readouterr()[status > 0]
 
     return call
@@ -51,6 +52,11 @@ def test_several_labels_from_each_kind_of_file(run, source):
 @pytest.mark.parametrize("source", ["meka.arff", "mulan.arff", "all.csv", "all.csv -t calm,angry"])
 def test_several_labels_without_the_task_name_it(run, source):
     assert "--task multilabel" in run(f"profile {source}", 1)
+
+
+@pytest.mark.parametrize("task", ["classification", "regression"])
+def test_a_list_of_targets_under_another_task_is_named(run, task):
+    assert "names several columns" in run(f"profile all.csv -t 'calm, angry' --task {task}", 1)
 
 
 def test_labels_and_numbers_are_not_guessed(run):
@@ -93,6 +99,7 @@ def test_the_map_of_a_regression_shows_targets_and_misses():
     [
         ("survey houses.csv -t price -m reg_l2", "a numeric target"),
         ("profile meka.arff --task multilabel", "2 labels"),
+        ("profile meka.arff --task multilabel --per-class", "By label"),
         ("hardness houses.csv -t price --task regression", "How far its target is from the mean of its nearest"),
         ("hardness meka.arff --task multilabel", "By hardest label"),
     ],
