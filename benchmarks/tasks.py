@@ -1,6 +1,7 @@
 """Regression, several labels and KNN-Shapley beside the peers: ``python benchmarks/tasks.py``.
 
-Times are CPU seconds on one thread. A peer that is not installed (problexity, pyDVL) leaves its cells empty.
+Times are CPU seconds on one thread. A peer that is not installed (problexity, pycol-optimized, pyDVL) leaves its
+cells empty.
 """
 
 import time
@@ -69,6 +70,30 @@ def several_labels(rows=20_000, features=10, names=BY_NEIGHBOURS + BY_BALLS):
         row(name, duration(one), duration(twenty), f"{twenty / one:.1f}x")
 
 
+def beside_pycol():
+    """The peer's measures that are also ours. It ranks in float32, so values need only agree to 1e-4."""
+    table("Twenty labels: n1, n3, kdn, cm and knn_c1", "rows x features", "gpucomplexity", "pycol-optimized", "gain")
+    names = {"n1": "N1", "n3": "N3", "kdn": "kDN", "cm": "CM", "knn_c1": "C1"}
+    options = {"task": "multilabel", "metric": "euclidean", "scale": "minmax", **ONE_CORE}
+
+    def compare(X, Y):
+        repeats = max(3, 6000 // len(X))
+        (seconds, ours), theirs = cpu_seconds(lambda: gcx.profile(X, Y, list(names), **options), repeats), None
+        if find_spec("pycol_optimized"):
+            import torch
+            from pycol_optimized import compute_metrics
+
+            torch.set_num_threads(1)
+            wanted = list(names.values())
+            theirs, found = cpu_seconds(lambda: compute_metrics(X, Y, metrics=wanted, device="cpu"), repeats)
+            plain = found.metrics | {"N3": found.diagnostics["N3_micro_label_macro"]}  # its N3 balances the classes
+            np.testing.assert_allclose(list(ours.values()), [plain[names[name]] for name in ours], atol=1e-4)
+        row(f"{len(X):,} x {X.shape[1]}", duration(seconds), duration(theirs), ratio(seconds, theirs))
+
+    for shape in [(200, 10), (2000, 10), (10_000, 10), (2000, 384), (10_000, 384)]:
+        compare(*label_table(*shape))
+
+
 def shapley():
     table("knn_shapley, with 10 features", "rows", "gpucomplexity", "pyDVL", "gain", "our memory")
     X, y = make_classification(42_000, 10, n_informative=6, n_classes=3, random_state=0)
@@ -93,6 +118,7 @@ if __name__ == "__main__":
         regression()
         several_labels()
         several_labels(10_000, 100, ["n1", "n2", "kdn", "lsc"])
-        several_labels(20_000, 3, ["n1", "n2", "kdn", "lsc"])
+        several_labels(20_000, 3, ["n1", "n2", "kdn", "r_aug", "knn_c1", "lsc"])
         several_labels(100_000, 6, ["n1", "n2", "kdn"])
+        beside_pycol()
         shapley()
