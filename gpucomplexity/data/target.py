@@ -51,8 +51,7 @@ class Outcomes:
 
     def counts(self, codes: np.ndarray) -> np.ndarray:
         """(labels,): how many of these rows have each label."""
-        sizes = np.bincount(codes, minlength=len(self.values))
-        return sizes[sizes > 0] @ self.values[sizes > 0]
+        return np.count_nonzero(self.values[codes], axis=0)
 
     def strata(self, codes: np.ndarray, n_parts: int) -> np.ndarray:
         """Groups of rows that each of so many parts should have its share of: ranges of numbers, or sets of labels.

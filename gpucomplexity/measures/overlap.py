@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from gpucomplexity_backends import Array
 
-from ..batching.batch import Batch
+from ..batching.batch import Batch, shared
 from ..batching.class_blocks import ClassBlocks, each_pair
 from ..batching.metric_batch import MetricBatch
 from .classes import pair_memory, pair_seconds, several_classes, share_of_pairs
@@ -13,6 +13,7 @@ from .neighbours import BY_K_NEAREST, are_enemies
 from .registry import measure, per_class, per_row
 
 
+@shared
 def _enemy_shares(space: MetricBatch) -> Array:
     """(n_subsets, rows): the mean, over j = 1..k, of the share of enemies among the j nearest."""
     xp = space.xp
