@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import gpucomplexity as gcx
-from gpucomplexity.batching.batch import Batch
+from gpucomplexity.geometry.batch import Batch
 from gpucomplexity.measures import GROUPS, MEASURES
 from gpucomplexity_backends import kmeans, select_backend
 from gpucomplexity_backends.cpu import NumbaBackend

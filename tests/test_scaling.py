@@ -9,10 +9,10 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler, normalize
 
 import gpucomplexity as gcx
-from gpucomplexity.batching.batch import Batch
-from gpucomplexity.batching.device_table import DeviceTable
-from gpucomplexity.batching.scaling import fit
 from gpucomplexity.data.validation import check_dataset
+from gpucomplexity.geometry.batch import Batch
+from gpucomplexity.geometry.device_table import DeviceTable
+from gpucomplexity.geometry.scaling import fit
 from gpucomplexity.options import Settings
 from gpucomplexity_backends import select_backend, to_host
 
@@ -71,7 +71,7 @@ def test_an_ordinary_table_is_neither_sorted_nor_fetched_twice(monkeypatch):
     x = np.hstack([rng.normal(5, 1, (50_000, 5)), rng.random((50_000, 5)), rng.integers(0, 2, (50_000, 3))])
     monkeypatch.setattr(fit, "cores", None)
     for module in ("summary", "common_unit"):
-        monkeypatch.setattr(f"gpucomplexity.batching.scaling.{module}.to_host", lambda a: fetched.append(1) or a)
+        monkeypatch.setattr(f"gpucomplexity.geometry.scaling.{module}.to_host", lambda a: fetched.append(1) or a)
     assert (fitted(x).spread.tolist(), len(fetched)) == (np.ptp(x, axis=0).tolist(), 1)
 
 

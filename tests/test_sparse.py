@@ -8,9 +8,9 @@ import pytest
 from scipy import sparse
 
 import gpucomplexity as gcx
-from gpucomplexity.batching.device_table import DeviceTable
 from gpucomplexity.data import sparsity
 from gpucomplexity.data.validation import check_dataset
+from gpucomplexity.geometry.device_table import DeviceTable
 from gpucomplexity_backends import select_backend
 from support.samples import sample
 

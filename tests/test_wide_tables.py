@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import gpucomplexity as gcx
-from gpucomplexity.batching import device_table
-from gpucomplexity.batching.batch import Batch
 from gpucomplexity.data.validation import check_dataset
+from gpucomplexity.geometry import device_table
+from gpucomplexity.geometry.batch import Batch
 from gpucomplexity.options import Settings
 from gpucomplexity_backends import select_backend, to_host
 from support.samples import KINDS, sample

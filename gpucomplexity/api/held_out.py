@@ -9,10 +9,10 @@ from sklearn.base import BaseEstimator, clone, is_classifier
 
 from gpucomplexity_backends import to_host
 
-from ..batching.batch import Batch
-from ..batching.device_table import DeviceTable
-from ..batching.metric_batch import scale_under
 from ..errors import InputError
+from ..geometry.batch import Batch
+from ..geometry.device_table import DeviceTable
+from ..geometry.metric_batch import scale_under
 from ..options import Settings
 from .estimators import votes_of
 

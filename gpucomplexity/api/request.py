@@ -9,8 +9,6 @@ from typing import Any, Self
 import numpy as np
 
 from .._version import __version__
-from ..batching.device_table import DeviceTable
-from ..batching.responses import response_notes
 from ..data.dataset import Dataset
 from ..data.subsets import Selection, SubsetMethod
 from ..data.target import Target
@@ -19,6 +17,8 @@ from ..data.validation.names import shown
 from ..engine import Job, Runner
 from ..engine.job import MAX_BATCH_ROWS, Values
 from ..errors import InputError, warn
+from ..geometry.device_table import DeviceTable
+from ..geometry.responses import response_notes
 from ..measures import GROUPS, MEASURES, resolve, task_of, words
 from ..options import Keywords, Resources, Settings, sort_keywords
 from ..results import Info, Survey

@@ -9,10 +9,6 @@ import numpy as np
 
 from gpucomplexity_backends import Array, Cost, on_device, tiles, to_host, transposed
 
-from ..batching.batch import Batch
-from ..batching.device_table import DeviceTable
-from ..batching.metric_batch import MetricBatch
-from ..batching.nearest import points_of, widened
 from ..data.dataset import Dataset
 from ..data.validation import check_dataset
 from ..data.validation.cells import index_of
@@ -21,6 +17,10 @@ from ..data.validation.labels import encode_labels
 from ..data.validation.names import counted, listed
 from ..engine import Runner
 from ..errors import InputError, warn
+from ..geometry.batch import Batch
+from ..geometry.device_table import DeviceTable
+from ..geometry.metric_batch import MetricBatch
+from ..geometry.nearest import points_of, widened
 from ..options import Settings, ShapleyKeywords, sort_keywords, whole_number
 
 

@@ -14,13 +14,13 @@ from gpucomplexity_backends import Neighbours, to_host
 from gpucomplexity_backends.properties import cached_property
 
 from ..api.request import describe
-from ..batching.batch import Batch
-from ..batching.device_table import DeviceTable
-from ..batching.nearest import nearest_rows
 from ..data.dataset import Dataset
 from ..data.validation import check_dataset
 from ..engine import Runner
 from ..engine.job import TUNED_GAIN
+from ..geometry.batch import Batch
+from ..geometry.device_table import DeviceTable
+from ..geometry.nearest import nearest_rows
 from ..measures.registry import Shape, all_pairs
 from ..options import Settings
 

@@ -12,11 +12,11 @@ from scipy.special import stdtrit
 
 from gpucomplexity_backends import Neighbours
 
-from ..batching.responses import clipped_targets
 from ..data.dataset import Dataset
 from ..data.validation.names import counted, listed
 from ..engine import Runner
 from ..errors import InputError
+from ..geometry.responses import clipped_targets
 from ..options import Resources, Settings
 from .copies import Copies, are_outliers
 from .correlations import LEAK, feature_table

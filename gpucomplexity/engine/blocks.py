@@ -13,14 +13,14 @@ import numpy as np
 from gpucomplexity_backends import Backend, Cost, to_host
 from gpucomplexity_backends.properties import cached_property
 
-from ..batching import blocks
-from ..batching.batch import Batch
-from ..batching.device_table import DeviceTable
-from ..batching.metric_batch import BY_SIDES, MetricBatch
-from ..batching.nearest import nearest_in
 from ..data.dataset import Dataset
 from ..data.sparsity import on_host
 from ..data.subsets import Selection
+from ..geometry import blocks
+from ..geometry.batch import Batch
+from ..geometry.device_table import DeviceTable
+from ..geometry.metric_batch import BY_SIDES, MetricBatch
+from ..geometry.nearest import nearest_in
 from ..measures.registry import DECLARED, Measure, Shape
 from ..options import Settings
 from .job import Job, Values

@@ -17,10 +17,10 @@ from gpucomplexity_backends import Backend, BackendError, Cost, on_device
 from gpucomplexity_backends.selector import TUNED_GAIN, takes_gpu
 
 from .._version import __version__
-from ..batching.device_table import DeviceTable
 from ..data.dataset import Dataset
 from ..data.sparsity import on_host
 from ..errors import InputError
+from ..geometry.device_table import DeviceTable
 from ..measures import words
 from ..options import Resources
 from .job import Job

@@ -13,14 +13,14 @@ from gpucomplexity_backends import Backend, Cost, to_host
 from gpucomplexity_backends.properties import cached_property
 from gpucomplexity_backends.selector import TUNED_GAIN
 
-from ..batching.batch import Batch
-from ..batching.device_table import DeviceTable
-from ..batching.label_group import LabelGroup, group_bytes, label_groups
-from ..batching.shared_lists import list_length
 from ..data.dataset import Dataset
 from ..data.sparsity import MAX_CELLS
 from ..data.subsets import Selection
 from ..data.target import Target
+from ..geometry.batch import Batch
+from ..geometry.device_table import DeviceTable
+from ..geometry.label_group import LabelGroup, group_bytes, label_groups
+from ..geometry.shared_lists import list_length
 from ..measures.registry import DECLARED, Measure, Output, Shape
 from ..options import Resources, Settings
 

@@ -17,9 +17,9 @@ import numpy as np
 from gpucomplexity_backends import Backend, BackendError, Cost, to_host
 from gpucomplexity_backends.selector import OVERRIDE
 
-from ..batching.device_table import DeviceTable
 from ..data.dataset import Dataset
 from ..errors import InputError
+from ..geometry.device_table import DeviceTable
 from ..options import Resources
 from .job import Job, size_text
 from .ledger import Ledger, unfinished

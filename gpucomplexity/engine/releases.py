@@ -9,9 +9,9 @@ import numpy as np
 
 from gpucomplexity_backends import Backend
 
-from ..batching.device_table import DeviceTable
-from ..batching.scaling import DENOISED
 from ..data.dataset import Dataset
+from ..geometry.device_table import DeviceTable
+from ..geometry.scaling import DENOISED
 from ..measures.registry import DECLARED
 from ..options import Settings
 from .job import Job

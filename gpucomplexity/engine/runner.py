@@ -8,9 +8,9 @@ from typing import TypeVar
 
 from gpucomplexity_backends import Backend, Cost, select_backend
 
-from ..batching.device_table import DeviceTable
 from ..data.dataset import Dataset
 from ..errors import warn
+from ..geometry.device_table import DeviceTable
 from ..options import Resources
 from .job import Job
 from .ledger import Ledger

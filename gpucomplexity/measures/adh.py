@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from gpucomplexity_backends import Array, tiles, transposed
 
-from ..batching.metric_batch import MetricBatch
+from ..geometry.metric_batch import MetricBatch
 from .registry import Shape, measure
 from .sources import KUNCHEVA
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from gpucomplexity_backends import Array
 
-from ..batching.batch import Batch
+from ..geometry.batch import Batch
 from .classes import several_classes
 from .registry import Shape, always, measure
 from .sources import LORENA

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from gpucomplexity_backends import Array
 
-from ..batching.batch import Batch, shared
+from ..geometry.batch import Batch, shared
 from .registry import Shape
 
 

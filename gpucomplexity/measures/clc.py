@@ -8,7 +8,7 @@ import numpy as np
 
 from gpucomplexity_backends import Array, Rows, kmeans
 
-from ..batching.batch import Batch, label_free
+from ..geometry.batch import Batch, label_free
 from .registry import Shape, always, measure
 from .sources import KUNCHEVA
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from gpucomplexity_backends import Array, Backend, to_host
 
-from ..batching.batch import Batch, label_free, shared
+from ..geometry.batch import Batch, label_free, shared
 from .registry import Shape, measure
 from .regression import if_target_varies, scaled_columns, targets_of
 from .sources import MACIEL

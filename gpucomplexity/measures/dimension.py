@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from gpucomplexity_backends import Array
 
-from ..batching.batch import NUMBER, Batch, label_free
+from ..geometry.batch import NUMBER, Batch, label_free
 from .registry import Shape, always, measure
 from .sources import HO_BASU, LORENA
 

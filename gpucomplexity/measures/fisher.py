@@ -7,8 +7,8 @@ from typing import Any
 
 from gpucomplexity_backends import Array
 
-from ..batching.batch import Batch, shared
-from ..batching.class_blocks import ClassBlocks, each_class, each_pair, standardised
+from ..geometry.batch import Batch, shared
+from ..geometry.class_blocks import ClassBlocks, each_class, each_pair, standardised
 from .classes import class_memory, mean_over_pairs, pair_memory, pair_seconds, several_classes
 from .registry import measure
 from .sources import DCOL, HO_BASU, LORENA

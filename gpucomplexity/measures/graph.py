@@ -9,8 +9,8 @@ from gpucomplexity_backends.algorithms.kth_distance import fixed_radius, kth_dis
 from gpucomplexity_backends.algorithms.neighbour_graph import NeighbourGraph
 from gpucomplexity_backends.protocol import KthDistance
 
-from ..batching.batch import label_free, shared
-from ..batching.metric_batch import MetricBatch
+from ..geometry.batch import label_free, shared
+from ..geometry.metric_batch import MetricBatch
 from .registry import Shape, measure, never
 from .sources import LORENA
 

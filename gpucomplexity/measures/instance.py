@@ -8,9 +8,9 @@ from typing import Any, cast
 
 from gpucomplexity_backends import Array, Backend, length_of, tiles
 
-from ..batching.batch import Batch
-from ..batching.class_blocks import ClassBlocks, each_class
-from ..batching.metric_batch import MetricBatch
+from ..geometry.batch import Batch
+from ..geometry.class_blocks import ClassBlocks, each_class
+from ..geometry.metric_batch import MetricBatch
 from . import neighbours
 from .fisher import f1
 from .neighbours import BY_FIVE_NEAREST, BY_K_NEAREST, enemies_among, friend_and_enemy, friends_share

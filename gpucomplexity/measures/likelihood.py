@@ -6,8 +6,8 @@ from functools import partial
 
 from gpucomplexity_backends import Array, tiles
 
-from ..batching.batch import Batch, shared
-from ..batching.class_blocks import ClassBlocks, each_class
+from ..geometry.batch import Batch, shared
+from ..geometry.class_blocks import ClassBlocks, each_class
 from .registry import measure
 from .sources import ARRUDA, SMITH
 

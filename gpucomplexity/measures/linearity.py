@@ -7,10 +7,10 @@ from functools import partial
 from gpucomplexity_backends import Array
 from gpucomplexity_backends.algorithms.svm import linear_svm
 
-from ..batching.batch import Batch, shared
-from ..batching.class_blocks import ClassBlocks, each_against_rest, each_pair, standardised
-from ..batching.interpolation import categorical_coordinates, categorical_features, interpolated, nearest_to
-from ..batching.metric_batch import MetricBatch
+from ..geometry.batch import Batch, shared
+from ..geometry.class_blocks import ClassBlocks, each_against_rest, each_pair, standardised
+from ..geometry.interpolation import categorical_coordinates, categorical_features, interpolated, nearest_to
+from ..geometry.metric_batch import MetricBatch
 from .classes import mean_over_pairs, pair_counts, pair_memory, pair_seconds, share_of_pairs
 from .registry import Shape, measure, never, per_class
 from .sources import HO_BASU, LORENA

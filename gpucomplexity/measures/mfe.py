@@ -7,7 +7,7 @@ from functools import reduce
 
 from gpucomplexity_backends import Array
 
-from ..batching.batch import Batch, shared
+from ..geometry.batch import Batch, shared
 from .classes import share_of_pairs
 from .registry import always, measure
 from .sources import KUNCHEVA

@@ -2,7 +2,7 @@
 
 from gpucomplexity_backends import Array
 
-from ..batching.metric_batch import MetricBatch
+from ..geometry.metric_batch import MetricBatch
 from .registry import measure
 from .sources import KUNCHEVA
 

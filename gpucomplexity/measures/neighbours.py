@@ -6,8 +6,8 @@ from typing import Any
 
 from gpucomplexity_backends import Array, length_of, transposed
 
-from ..batching.batch import label_free, shared
-from ..batching.metric_batch import MetricBatch
+from ..geometry.batch import label_free, shared
+from ..geometry.metric_batch import MetricBatch
 from .registry import Shape, all_pairs, measure, per_class, row_mean
 from .sources import HO_BASU, LORENA, NAPIERALA, SMITH
 

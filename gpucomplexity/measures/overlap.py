@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from gpucomplexity_backends import Array
 
-from ..batching.batch import Batch, shared
-from ..batching.class_blocks import ClassBlocks, each_pair
-from ..batching.metric_batch import MetricBatch
+from ..geometry.batch import Batch, shared
+from ..geometry.class_blocks import ClassBlocks, each_pair
+from ..geometry.metric_batch import MetricBatch
 from .classes import pair_memory, pair_seconds, several_classes, share_of_pairs
 from .mst import mst
 from .neighbours import BY_K_NEAREST, are_enemies

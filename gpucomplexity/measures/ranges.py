@@ -6,8 +6,8 @@ from functools import partial
 
 from gpucomplexity_backends import Array, tiles
 
-from ..batching.batch import Batch, shared
-from ..batching.class_blocks import each_pair
+from ..geometry.batch import Batch, shared
+from ..geometry.class_blocks import each_pair
 from .classes import (
     class_memory,
     mean_over_pairs,

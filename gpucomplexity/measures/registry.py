@@ -8,8 +8,8 @@ from typing import Any, Literal, NamedTuple
 
 from gpucomplexity_backends import Array
 
-from ..batching.batch import Batch, Function
-from ..batching.metric_batch import MetricBatch, metric_batch_of
+from ..geometry.batch import Batch, Function
+from ..geometry.metric_batch import MetricBatch, metric_batch_of
 from ..options import Settings
 
 Output = Literal["value", "per_class", "per_row"]

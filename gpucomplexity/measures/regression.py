@@ -10,10 +10,10 @@ import numpy as np
 
 from gpucomplexity_backends import Array
 
-from ..batching.batch import Batch, shared
-from ..batching.interpolation import nearest_to
-from ..batching.metric_batch import MetricBatch, scale_under
-from ..batching.responses import responses
+from ..geometry.batch import Batch, shared
+from ..geometry.interpolation import nearest_to
+from ..geometry.metric_batch import MetricBatch, scale_under
+from ..geometry.responses import responses
 from .neighbours import BY_K_NEAREST, neighbours_of
 from .registry import Shape, measure, never, per_row
 from .sources import MACIEL

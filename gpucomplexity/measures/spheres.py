@@ -8,8 +8,8 @@ import numpy as np
 
 from gpucomplexity_backends import Array, Backend, cover_by_gain, cover_by_size, to_host
 
-from ..batching.batch import shared
-from ..batching.metric_batch import MetricBatch
+from ..geometry.batch import shared
+from ..geometry.metric_batch import MetricBatch
 from .registry import Shape, all_pairs, measure, per_class
 from .sources import DCOL, HO_BASU, LEYVA, LORENA
 

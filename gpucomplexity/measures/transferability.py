@@ -14,8 +14,8 @@ import numpy as np
 
 from gpucomplexity_backends import Array
 
-from ..batching.batch import Batch
-from ..batching.class_blocks import ClassBlocks, each_class, widths
+from ..geometry.batch import Batch
+from ..geometry.class_blocks import ClassBlocks, each_class, widths
 from .classes import several_classes
 from .registry import Shape, measure
 

@@ -17,14 +17,14 @@ from scipy.sparse import csr_array, issparse
 from gpucomplexity_backends import on_device, select_backend
 
 from ..api.hardness import GIVEN
-from ..batching.batch import NUMBER, Batch
-from ..batching.device_table import DeviceTable
-from ..batching.metric_batch import scale_under
 from ..data.dataset import Dataset
 from ..data.labels import label_names
 from ..data.sparsity import on_host
 from ..data.validation import check_dataset
 from ..errors import DataWarning, InputError
+from ..geometry.batch import NUMBER, Batch
+from ..geometry.device_table import DeviceTable
+from ..geometry.metric_batch import scale_under
 from ..options import Settings, suggestion
 from ..results import Info
 from ..results.storage import plain

@@ -14,11 +14,11 @@ from gpucomplexity_backends.workers import usable_cores
 
 from ..api import profile
 from ..api.request import describe
-from ..batching.device_table import DeviceTable
 from ..data.dataset import Dataset
 from ..data.validation import check_dataset
 from ..engine.runner import Progress, Runner
 from ..errors import InputError
+from ..geometry.device_table import DeviceTable
 from ..measures import resolve, words
 from ..options import Resources, Settings, sort_keywords
 from . import network

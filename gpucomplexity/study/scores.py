@@ -10,16 +10,16 @@ import numpy as np
 
 from gpucomplexity_backends import Array, Backend, on_device, tiles, to_host, transposed
 
-from ..batching.batch import Batch
-from ..batching.device_table import DeviceTable
-from ..batching.metric_batch import MetricBatch
-from ..batching.points import TOP_EXPONENT
 from ..data.dataset import Dataset
 from ..data.validation import check_dataset
 from ..data.validation.arrays import as_array
 from ..data.validation.labels import encode_labels
 from ..engine import Runner
 from ..errors import InputError
+from ..geometry.batch import Batch
+from ..geometry.device_table import DeviceTable
+from ..geometry.metric_batch import MetricBatch
+from ..geometry.points import TOP_EXPONENT
 from ..options import Cleaning, Resources, Settings
 from .plan import refuse_others
 from .table import points_of, width_of

@@ -10,12 +10,12 @@ import numpy as np
 
 from gpucomplexity_backends import Array, Backend, transposed
 
-from ..batching.batch import Batch
-from ..batching.device_table import DeviceTable
 from ..data.dataset import Dataset
 from ..data.validation.arrays import take
 from ..data.validation.values import column_medians, fill_gaps, is_clean
 from ..errors import InputError
+from ..geometry.batch import Batch
+from ..geometry.device_table import DeviceTable
 from ..options import Settings
 
 SAFE_REACH = 1e100

@@ -10,8 +10,8 @@ from sklearn.datasets import load_wine
 
 import gpucomplexity as gcx
 from gpucomplexity.api.request import Request
-from gpucomplexity.batching import metric_batch
 from gpucomplexity.data.validation.outcomes import encode_outcomes
+from gpucomplexity.geometry import metric_batch
 from gpucomplexity.options import TaskKeywords
 from gpucomplexity_backends.compiled.neighbour_index import TreeIndex
 from gpucomplexity_backends.cpu import CpuIndex, shared_search

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import gpucomplexity as gcx
-from gpucomplexity.batching import device_table
+from gpucomplexity.geometry import device_table
 from gpucomplexity.measures import clc
 from gpucomplexity_backends.portable import PortableBackend
 from gpucomplexity_backends.portable.neighbour_index import BruteForceIndex
