@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 import difflib
+import inspect
 import math
 import numbers
 import re
+import textwrap
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, TypedDict, TypeVar
 
 import numpy as np
@@ -20,6 +23,7 @@ from .errors import InputError
 
 Check = Callable[[str, Any], Any]
 Group = TypeVar("Group", bound="_Keywords")
+Documented = TypeVar("Documented")
 
 TASKS = ("classification", "regression", "multilabel")
 
@@ -72,9 +76,22 @@ def _bytes(name: str, value: Any) -> int:
     return math.ceil(float(match[1]) * (1024 if match[3] else 1000) ** " kmgt".index(match[2] or " "))
 
 
-def option(default: Any, help: str, check: Check | None = None, choices: tuple[str, ...] = ()) -> Any:
-    """A keyword's declaration. `check(name, value)` returns the value to use, or raises InputError."""
-    return dataclasses.field(default=default, metadata={"help": help, "check": check, "choices": choices})
+def option(
+    default: Any,
+    help: str,
+    check: Check | None = None,
+    choices: tuple[str, ...] = (),
+    kind: str = "",
+    details: str = "",
+) -> Any:
+    """Declare a keyword.
+
+    `help` is shown by the command line and in docstrings, and `details` in docstrings alone. `kind` is the type as
+    numpydoc writes it; by default it is the set of `choices`. `check(name, value)` returns the value to use, or
+    raises InputError.
+    """
+    metadata = {"help": help, "check": check, "choices": choices, "kind": kind, "details": details}
+    return dataclasses.field(default=default, metadata=metadata)
 
 
 class _Keywords:
@@ -83,9 +100,11 @@ class _Keywords:
     @classmethod
     def take(cls: type[Group], keywords: dict[str, Any]) -> Group:
         """Check this group's keywords and remove them from `keywords`."""
-        fields, given = cls.__dataclass_fields__, {}  # type: ignore[attr-defined]
+        fields = cls.__dataclass_fields__  # type: ignore[attr-defined]
+        given = {}
         for name in [name for name in keywords if name in fields]:
-            value, about = keywords.pop(name), fields[name].metadata
+            value = keywords.pop(name)
+            about = fields[name].metadata
             if value is None and name != "random_state":
                 continue
             if about["choices"] and not (isinstance(value, str) and value in about["choices"]):
@@ -98,10 +117,21 @@ class _Keywords:
 class Cleaning(_Keywords):
     """How a table becomes numbers."""
 
-    categorical: Any = option(None, "Further columns, by name or position, that hold categories.")
-    missing: str = option("impute", "What to do about missing values.", choices=("impute", "drop", "raise"))
-    keep: Any = option((), "Columns to use although they look like identifiers.")
-    drop: Any = option((), "Columns to leave out.")
+    categorical: Any = option(
+        None,
+        "Further columns, by name or position, that hold categories.",
+        kind="str, int or list of them",
+        details="Text, and columns of a category type, are categories without being named here.",
+    )
+    missing: str = option(
+        "impute",
+        "What to do about missing values.",
+        choices=("impute", "drop", "raise"),
+        details="'impute' gives a number its column's median and makes a missing category a category of its own. "
+        "'drop' leaves the row out. Both leave out rows without a label. 'raise' raises InputError.",
+    )
+    keep: Any = option((), "Columns to use although they look like identifiers.", kind="str, int or list of them")
+    drop: Any = option((), "Columns to leave out.", kind="str, int or list of them")
 
 
 @dataclass(frozen=True)
@@ -117,48 +147,89 @@ class Settings(_Keywords):
         None,
         "The distance. By default each measure uses its published one.",
         choices=("euclidean", "manhattan", "gower", "cosine"),
+        details="Calls that compute no measure of a table default to 'euclidean'. Use 'cosine' for embeddings.",
     )
     scale: str = option(
         "auto",
         "How columns are scaled for distances and k-means. 'auto' is 'minmax', except for far outliers, rounding "
         "error and columns that share a unit.",
         choices=("auto", "minmax", "standard", "none"),
+        details="Gower's distance always divides by ranges, and the cosine distance scales no column.",
     )
-    random_state: int = option(0, "The seed of everything random.", _seed)
-    per_class: bool = option(False, "Also give each label's value, or each class's where a measure has one.", _flag)
+    random_state: int = option(
+        0,
+        "The seed of everything random.",
+        _seed,
+        kind="int, Generator, RandomState or None",
+        details="None draws a fresh seed. The result records the seed that was used.",
+    )
+    per_class: bool = option(
+        False, "Also give each label's value, or each class's where a measure has one.", _flag, kind="bool"
+    )
     epsilon: str | float = option(
         "range",
-        "adh: rows nearer than this are adjacent. 'range' is a tenth of the way from the least distance to the "
-        "greatest; 'ho' is 0.55 times the least positive distance between classes.",
+        "For adh: rows nearer than this are adjacent. 'range' is a tenth of the way from the smallest distance to the "
+        "largest; 'ho' is 0.55 times the smallest positive distance between classes.",
         _epsilon,
+        kind="{'range', 'ho'} or float",
     )
-    growth: str = option("closure", "adh: how subsets grow.", choices=("closure", "highest_order"))
-    n_clusters: int | None = option(None, "clc: clusters; by default as many as classes.", whole_number)
-    n_init: int = option(10, "clc: runs of k-means, of which the best is kept.", whole_number)
-    k: int = option(5, "kdn and its kin: neighbours of each row.", whole_number)
+    growth: str = option(
+        "closure",
+        "For adh: how adherence subsets grow.",
+        choices=("closure", "highest_order"),
+        details="'closure' counts the connected components within classes. 'highest_order' stops a subset before "
+        "it takes in a row of another class.",
+    )
+    n_clusters: int | None = option(
+        None, "For clc: the number of clusters; by default as many as classes.", whole_number, kind="int"
+    )
+    n_init: int = option(10, "For clc: the runs of k-means, of which the best is kept.", whole_number, kind="int")
+    k: int = option(
+        5, "The number of neighbours, for kdn and the other k-nearest-neighbour measures.", whole_number, kind="int"
+    )
     graph: str = option(
         "nearest",
-        "density, cls_coef, hubs: join each row to its nearest 15 % of rows, or to those within 0.15.",
+        "For density, cls_coef and hubs: join each row to its nearest 15 % of rows, or to those within 0.15.",
         choices=("nearest", "radius"),
     )
     transitivity: str = option(
-        "global", "cls_coef: one ratio for the graph, or the mean of each row's.", choices=("global", "local")
+        "global", "For cls_coef: one ratio for the graph, or the mean of each row's.", choices=("global", "local")
     )
-    edge_weights: str = option("distance", "hubs: what an edge weighs.", choices=("distance", "none"))
+    edge_weights: str = option("distance", "For hubs: the weight of an edge.", choices=("distance", "none"))
 
 
 @dataclass(frozen=True)
 class Resources(_Keywords):
     """Where and how the work is done. None of it changes a number."""
 
-    backend: str = option("auto", "Where to compute.", choices=BACKENDS)
-    n_jobs: int | None = option(None, "Threads; by default one for each core.", _threads)
-    memory_limit: int | None = option(
-        None, "The budget for batches and tiles, such as 2GB; by default 512 MiB, or half the GPU's.", _bytes
+    backend: str = option(
+        "auto",
+        "Where to compute.",
+        choices=BACKENDS,
+        details="'numpy' runs Numba kernels on the CPU, 'cupy' runs CUDA kernels, and 'array_api' runs plain array "
+        "code on the device of X. 'auto' chooses by the size of the job and by where X is.",
     )
-    progress: bool | None = option(None, "Show a progress bar; by default only for long work.", _flag)
-    client: Any = option(None, "A Dask client, whose workers share the subsets, or blocks of rows.")
-    checkpoint: Any = option(None, "A file that keeps finished batches, from which the same call resumes.")
+    n_jobs: int | None = option(
+        None,
+        "The number of threads; by default one for each core.",
+        _threads,
+        kind="int",
+        details="A negative number counts back from the number of cores, as in joblib.",
+    )
+    memory_limit: int | None = option(
+        None,
+        "The budget for batches and tiles, such as 2GB; by default 512 MiB, or half the GPU's.",
+        _bytes,
+        kind="int or str",
+        details="A number is in bytes. The table and the result are not counted.",
+    )
+    progress: bool | None = option(None, "Show a progress bar; by default only for long work.", _flag, kind="bool")
+    client: Any = option(
+        None, "A Dask client, whose workers share the subsets, or blocks of rows.", kind="distributed.Client"
+    )
+    checkpoint: Any = option(
+        None, "A file that keeps finished batches, from which the same call resumes.", kind="str or path"
+    )
 
     @property
     def divides(self) -> bool:
@@ -253,3 +324,81 @@ def sort_keywords(keywords: Mapping[str, Any], taken: Any = Keywords) -> tuple[C
             raise TypeError(f"{name} has no effect on this call, so leave it out; the keywords are {', '.join(known)}")
     left = dict(keywords)
     return Cleaning.take(left), Settings.take(left), Resources.take(left)
+
+
+OPTIONS = {field.name: field for group in (Settings, Cleaning, Resources) for field in dataclasses.fields(group)}
+"""The declaration of each keyword."""
+ARGUMENTS = {
+    "X": (
+        "array-like of shape (n_rows, n_features)",
+        "The table: lists, an array or tensor (NumPy, CuPy, PyTorch), a SciPy sparse matrix, or a data frame (pandas, "
+        "Polars, Arrow). It may hold categories and missing values. A frame's identifier columns are left out.",
+    ),
+    "y": (
+        "array-like of shape (n_rows,)",
+        "The class label of each row, of any type. Where the call takes `task`, it holds numbers for 'regression', "
+        "and is an (n_rows, n_labels) matrix of 0 and 1 for 'multilabel'.",
+    ),
+    "measures": (
+        "str or list of str, default=None",
+        "Names of measures, or of the groups 'paper', 'lorena', 'regression' and 'all'. By default 'paper', or "
+        "'regression' for that task. The command `gpucomplexity measures` lists them.",
+    ),
+    "baseline": (
+        "bool, default=False",
+        "Also measure the table with its labels shuffled, which shows the score of a table with nothing to learn.",
+    ),
+}
+"""The type and the meaning of the other arguments that several calls share."""
+
+
+@cache
+def parameter_entry(name: str) -> str:
+    """The numpydoc entry of a shared keyword or argument."""
+    if name in ARGUMENTS:
+        kind, meaning = ARGUMENTS[name]
+    else:
+        about = OPTIONS[name].metadata
+        kind = about["kind"] or "{" + ", ".join(map(repr, about["choices"])) + "}"
+        kind += f", default={OPTIONS[name].default!r}"
+        meaning = f"{about['help']} {about['details']}"
+    return f"{name} : {kind}\n" + textwrap.indent(textwrap.fill(meaning.strip(), width=100), "    ")
+
+
+def documents_keywords(taken: Any = None) -> Callable[[Documented], Documented]:
+    """A decorator that fills the shared parameters into the numpydoc docstring of a function or a class.
+
+    `taken` is the TypedDict of the keywords that the call takes as ``**options``. Put the decorator outermost, and
+    write placeholders on lines of their own in the section "Parameters":
+
+    - ``{keywords}`` becomes an entry for each keyword in `taken` that the docstring does not describe itself.
+    - ``{X}``, ``{y}``, or the name of any other key of `ARGUMENTS` or `OPTIONS`, becomes that one entry.
+
+    >>> @documents_keywords(_Task)
+    ... def verb(y, **options):
+    ...     '''Do something.
+    ...
+    ...     Parameters
+    ...     ----------
+    ...     {y}
+    ...     {keywords}
+    ...     '''
+    >>> re.findall(r"^(\\w+) : ", verb.__doc__, re.MULTILINE)
+    ['y', 'task']
+    """
+
+    def fill(documented: Documented) -> Documented:
+        text = inspect.cleandoc(documented.__doc__ or "")  # there is none under python -OO
+        parameters = re.split(r"^(?:Returns|Attributes)$", text, flags=re.MULTILINE)[0]
+        described = re.findall(r"^\{?(\w+)(?:\}$| : )", parameters, re.MULTILINE)
+
+        def entries(placeholder: re.Match[str]) -> str:
+            if placeholder[1] != "keywords":
+                return parameter_entry(placeholder[1])
+            names = [name for name in OPTIONS if name in taken.__annotations__ and name not in described]
+            return "\n".join(map(parameter_entry, names))
+
+        documented.__doc__ = re.sub(r"^\{(\w+)\}$", entries, text, flags=re.MULTILINE)
+        return documented
+
+    return fill
