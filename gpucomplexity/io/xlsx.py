@@ -5,12 +5,13 @@ from __future__ import annotations
 import csv
 import io
 import re
-import warnings
 import zipfile
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+
+from gpucomplexity_backends.quiet import ignoring
 
 from ..data.validation.names import listed, shown
 from ..errors import InputError
@@ -34,8 +35,7 @@ def read(raw: bytes, options: ReadOptions) -> RawTable:
     import openpyxl
 
     sheet, decimal = options.sheet, options.decimal
-    with parsing("xlsx"), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="openpyxl")  # about styles and other things we do not read
+    with parsing("xlsx"), ignoring(UserWarning, module="openpyxl"):  # about styles and other things we do not read
         book = openpyxl.load_workbook(io.BytesIO(raw), read_only=True, data_only=True)
         pages = {page.title: page for page in book.worksheets}
         if sheet is None:

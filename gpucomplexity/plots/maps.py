@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +14,7 @@ from matplotlib.ticker import MaxNLocator
 from scipy.sparse import csr_array, issparse
 
 from gpucomplexity_backends import on_device, select_backend
+from gpucomplexity_backends.quiet import ignoring
 
 from ..api.hardness import GIVEN
 from ..data.dataset import Dataset
@@ -197,8 +197,7 @@ def _coordinates(index: pd.Index, X: Any, info: Info) -> tuple[np.ndarray, list[
         raise InputError(f"X has {width} columns; pass the table that `hardness` was given, or two coordinates")
     if width == 2 and len(info.feature_names) == 1:
         used = list(info.feature_names)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DataWarning)  # `hardness` has given them
+    with ignoring(DataWarning):  # `hardness` has given them
         drop, compact = sorted({*range(width)} - {*used}), issparse(X) and len(used) > 2
         data = check_dataset(X, None, keep=used, drop=drop, need_target=False, compact=compact)
     positions = _positions(index, data, info)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import io
-import warnings
 from collections.abc import Iterable, Mapping
 from html import escape
 from importlib.resources import files
@@ -12,6 +11,8 @@ from typing import Any
 
 import matplotlib
 import pandas as pd
+
+from gpucomplexity_backends.quiet import ignoring
 
 from .._version import __version__
 from ..results.markup import element, table_html
@@ -43,9 +44,8 @@ def picture(drawn: Any, description: str) -> str:
     buffer = io.BytesIO()
     with (
         matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "", "svg.image_inline": True}),
-        warnings.catch_warnings(),
+        ignoring(UserWarning, message="Glyph .* missing|Matplotlib currently does not support"),
     ):
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         drawn.figure.savefig(buffer, format="svg", dpi=160, metadata=dict.fromkeys(["Date", "Creator"]))
     encoded = base64.b64encode(buffer.getvalue()).decode()
     return f'<img alt="{escape(description)}" src="data:image/svg+xml;base64,{encoded}">'

@@ -6,13 +6,13 @@ All that feeds it is fitted on its training rows.
 from __future__ import annotations
 
 import time
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from gpucomplexity_backends import Array, Backend, to_host
+from gpucomplexity_backends.quiet import ignoring, raising
 
 from ..errors import InputError
 from ..options import Settings
@@ -106,11 +106,12 @@ def _evaluate(classifier: Any, inputs: np.ndarray, labels: np.ndarray, train: np
     from sklearn.metrics import log_loss
 
     model, began = clone(classifier), time.perf_counter()
-    with warnings.catch_warnings():
+    with (
         # The table gives the epochs, and so shows whether the network used all it had.
-        warnings.filterwarnings("ignore", message="Stochastic Optimizer", category=ConvergenceWarning)
+        ignoring(ConvergenceWarning, message="Stochastic Optimizer"),
         # The network takes Ctrl-C for a request to stop training, and would go on to the next.
-        warnings.filterwarnings("error", message="Training interrupted by user")
+        raising(UserWarning, message="Training interrupted by user"),
+    ):
         try:
             model.fit(inputs[train], labels[train])
         except UserWarning as warning:

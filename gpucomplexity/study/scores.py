@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-import warnings
 from typing import Any
 
 import numpy as np
 
 from gpucomplexity_backends import Array, Backend, on_device, tiles, to_host, transposed
+from gpucomplexity_backends.quiet import ignoring
 
 from ..data.dataset import Dataset
 from ..data.validation import check_dataset
@@ -161,8 +161,7 @@ def rand_indices(a: np.ndarray, b: np.ndarray) -> tuple[float, float]:
     """The plain and the adjusted Rand index of two arrays of codes, by scikit-learn."""
     from sklearn.metrics import adjusted_rand_score, rand_score
 
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The number of unique classes")  # small clusters are no regression target
+    with ignoring(UserWarning, message="The number of unique classes"):  # small clusters are no regression target
         return float(rand_score(a, b)), float(adjusted_rand_score(a, b))
 
 

@@ -6,8 +6,6 @@ and sizes among the arguments. Here a kernel has two: one for arrays of up to 2 
 
 from __future__ import annotations
 
-import threading
-import warnings
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -17,11 +15,10 @@ from cupyx import jit
 from cupyx.jit import _compile, _cuda_types
 
 from ..compiled.dialect import i32, rebound
+from ..quiet import ignoring
 from .intrinsics import DIALECT
 
 ATOMICS = {name: getattr(jit, name) for name in ("atomic_add", "atomic_cas", "atomic_max", "atomic_min")}
-
-_filtering = threading.Lock()
 
 
 class Variant(NamedTuple):
@@ -69,6 +66,5 @@ def _bound(function: Callable, form: int, capability: int) -> Callable:
 @cache
 def _device_function(function: Callable, form: int, capability: int) -> Any:
     bound = _bound(function, form, capability)
-    with _filtering, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", message="cupyx.jit.rawkernel is experimental")
+    with ignoring(FutureWarning, message="cupyx.jit.rawkernel is experimental"):
         return jit.rawkernel(device=True)(bound)
