@@ -10,7 +10,7 @@ from .algorithms.radius_counts import UniqueLabelledPoints, length_of
 from .algorithms.set_cover import cover_by_gain, cover_by_size
 from .arrays import pick, reduce_rows, tiles, to_host, transposed
 from .devices import on_device
-from .protocol import Array, Backend, BallQuery, Edges, NeighbourIndex, Neighbours, Norm, Rows, SharedNearest
+from .protocol import Array, Backend, Edges, NeighbourIndex, Neighbours, Norm, Rows
 from .selector import BACKENDS, BackendError, BackendInfo, Cost, backend_info, select_backend
 
 __all__ = [
@@ -19,7 +19,6 @@ __all__ = [
     "Backend",
     "BackendError",
     "BackendInfo",
-    "BallQuery",
     "Clustering",
     "Cost",
     "Edges",
@@ -27,7 +26,6 @@ __all__ = [
     "Neighbours",
     "Norm",
     "Rows",
-    "SharedNearest",
     "UniqueLabelledPoints",
     "backend_info",
     "canonical_rows",

@@ -7,18 +7,15 @@ no root taken. Pairs of rows compare by (distance, i xor j, min(i, j)).
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
 from .workers import Workers
 
 Array: TypeAlias = Any
-BallQuery: TypeAlias = Literal["count_within", "count_holders", "swallowed"]
-"""The methods of `UniqueLabelledPoints` that take a radius for each row."""
 
 
 class BackendError(RuntimeError):
@@ -153,16 +150,6 @@ class NeighbourIndex(Protocol):
         """
 
 
-class SharedNearest(Protocol):
-    """The nearest friends and enemies under each of several labels of 0 and 1, as `NeighbourIndex` defines them."""
-
-    def distance(self, label: int, to_friend: bool) -> Array:
-        """(batch, rows): to each row's nearest friend, or to its nearest enemy."""
-
-    def nearest_enemy(self, label: int) -> Neighbours:
-        """The rows as well, which can take longer."""
-
-
 class Backend(Protocol):
     """A namespace, a device, a budget, and the primitives that run there."""
 
@@ -174,8 +161,6 @@ class Backend(Protocol):
     workers: Workers
     exclusive: AbstractContextManager
     """What a job holds while its batches run. Jobs take turns on a GPU, so that each can have the whole budget."""
-    shared_labels: int
-    """The most labels that `shared_nearest` and `shared_counts` take."""
 
     @property
     def tile_bytes(self) -> int:
@@ -249,21 +234,7 @@ class Backend(Protocol):
     def neighbour_index(self, rows: Rows, norm: Norm) -> NeighbourIndex:
         """The spanning tree, nearest neighbours and counts within balls."""
 
-    def shared_nearest(self, index: NeighbourIndex, labels: Sequence[Array]) -> SharedNearest | None:
-        """One search for several (batch, rows) labels; or None, where it would not be quicker than many."""
-
-    def shared_counts(self, index: NeighbourIndex, query: BallQuery, radii: Sequence[Array]) -> Array | None:
-        """(layers, batch, rows): a query's answers to several (batch, rows) radii from one search; or likewise None.
-
-        It reads no label, so a ball holds rows of any. Copies must have the same radius.
-        """
-
-    def cover_uses_bounds(self, index: NeighbourIndex) -> bool:
-        """Whether `greedy_cover` gains from `max_sizes`, which are upper bounds on the rows in each ball."""
-
-    def greedy_cover(
-        self, unique: Any, balls: Balls, rank: Array, sizes: Array | None, max_sizes: Array | None
-    ) -> Array:
+    def greedy_cover(self, unique: Any, balls: Balls, rank: Array, sizes: Array | None) -> Array:
         """Which `balls` about `UniqueLabelledPoints` a greedy cover takes, by gain or by falling `sizes`.
 
         Of equal balls, the one of higher `rank` wins. Ranks are distinct, and less than the number of rows.

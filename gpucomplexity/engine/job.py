@@ -19,7 +19,6 @@ from ..data.subsets import Selection
 from ..data.target import Target
 from ..geometry.batch import Batch
 from ..geometry.device_table import DeviceTable
-from ..geometry.label_group import LabelGroup, group_bytes, label_groups
 from ..geometry.shared_lists import list_length
 from ..measures.registry import DECLARED, Measure, Output, Shape
 from ..options import Resources, Settings
@@ -188,7 +187,6 @@ class Job:
         needs = [measure.memory(seen) for measure, seen in measures if measure.memory]
         if self.dataset.is_multilabel:
             needs += [64 * shape.rows * k for k in (*self.neighbours.values(), *self.list_lengths.values())]
-            needs += [group_bytes(len(self.other_targets), shape.rows, len(self.list_lengths))]
         spaces = {self.settings.metric or measure.metric: seen.features for measure, seen in measures if measure.metric}
         widths = [max((seen.features for _, seen in measures), default=0), *spaces.values()]
         return int(shape.rows * sum(32 * width + 200 for width in widths) + max(needs, default=0))
@@ -261,10 +259,8 @@ class Job:
         first = Batch(device_table, self.settings, len(ids), features, rows, self.neighbours, self.list_lengths)
         refused = self.refusals(self.shape(first.n_rows, first.n_features))
         batches = [first, *map(first.with_target, self.other_targets)][self.dataset.is_multilabel :]
-        for group in label_groups(batches):
-            with LabelGroup([batches[at] for at in group], len(batches)):
-                for at in group:
-                    self._enter(batches[at], ids, ledgers[at], refused)
+        for batch, ledger in zip(batches, ledgers):
+            self._enter(batch, ids, ledger, refused)
 
     def _enter(self, batch: Batch, ids: np.ndarray, ledger: Ledger, refused: Collection[str]) -> None:
         for name in ledger.lacking(ids):

@@ -15,7 +15,6 @@ from gpucomplexity_backends.algorithms.ordering import relabelled
 from ..data.target import Target
 from ..options import Settings
 from .device_table import DeviceTable
-from .label_group import LabelGroup
 from .points import extremes, in_unit, safe_unit, unit_rows
 from .scaling import DENOISED, Scaling
 from .wide import WideRows
@@ -79,8 +78,6 @@ class Batch:
         self.has_categories = bool(self.levels.any())
         self.known: dict[Hashable, Any] = {}
         self.geometry: dict[Hashable, Any] = {}
-        self.group: LabelGroup | None = None
-        """The labels that are searched together with this one."""
         self._rows = None if rows is None else self.backend.asarray(rows, self.xp.int64)
         self._whole = n_subsets == 1 and rows is None and self.features[0].tolist() == list(range(width))
         is_alone = n_subsets == 1 and self.backend.name == "numpy"

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 
 from gpucomplexity_backends import (
     Array,
-    BallQuery,
     Edges,
     NeighbourIndex,
     Neighbours,
     Norm,
-    SharedNearest,
     UniqueLabelledPoints,
     diameter,
     farthest_friend,
@@ -126,7 +124,7 @@ class MetricBatch:
 
     def _most_neighbours(self) -> int:
         """The k of the one search for neighbours: what measures read, or what several labels need to list."""
-        listed = 0 if self._group_search() else self.batch.list_lengths.get(self.metric, 0)
+        listed = self.batch.list_lengths.get(self.metric, 0)
         return min(max(self.batch.neighbours.get(self.metric, 0), listed), self.n_rows - 1)
 
     @label_free
@@ -135,27 +133,18 @@ class MetricBatch:
 
     @shared
     def nearest_enemy(self) -> Neighbours:
-        if search := self._group_search():
-            return search.nearest_enemy(self._place_in_group())
         return self._index_with_neighbours().nearest_enemy(self.labels)
 
     @shared
     def enemy_distance(self) -> Array:
         """That of `nearest_enemy`. It can be quicker to find, since no tie has to be settled."""
-        found = None if self.knows(MetricBatch.nearest_enemy) else self._distance_among_labels(to_friend=False)
-        return self.nearest_enemy().distance if found is None else found
+        listed = None if self.knows(MetricBatch.nearest_enemy) else self._listed()
+        return listed.to_nearest(friend=False) if listed else self.nearest_enemy().distance
 
     @shared
     def nearest_friend(self) -> Array:
-        found = self._distance_among_labels(to_friend=True)
-        return self._index_with_neighbours().nearest_friend(self.labels) if found is None else found
-
-    def _distance_among_labels(self, to_friend: bool) -> Array | None:
-        """From the search or the lists that several labels share, if they do."""
-        if search := self._group_search():
-            return search.distance(self._place_in_group(), to_friend)
         listed = self._listed()
-        return listed and listed.to_nearest(to_friend)
+        return listed.to_nearest(friend=True) if listed else self._index_with_neighbours().nearest_friend(self.labels)
 
     @shared
     def _listed(self) -> ListedDistances | None:
@@ -163,23 +152,6 @@ class MetricBatch:
         if self.metric in self.batch.list_lengths and self.batch.n_subsets == 1 and self.n_rows >= LEAST_ROWS:
             return ListedDistances(self.backend, self.rows, self.norm, self.nearest(self._most_neighbours()))
         return None
-
-    def _group_search(self) -> SharedNearest | None:
-        group = self.batch.group
-        is_wanted = group and group.seeks_enemies and self.metric in self.batch.list_lengths
-        return self._for_group(_search_for_all) if is_wanted else None
-
-    def _for_group(self, function: Callable[..., Any], *args: Hashable) -> Any:
-        """`function(spaces, *args)`, computed once for the metric batches of the label's group; None without one."""
-        if not (group := self.batch.group):
-            return None
-        if (key := (function, self.metric, self.is_sparse, *args)) not in group.known:
-            spaces = [metric_batch_of(batch, self.metric, not self.is_sparse) for batch in group.batches]
-            group.known[key] = function(spaces, *args)
-        return group.known[key]
-
-    def _place_in_group(self) -> int:
-        return self.batch.group.batches.index(self.batch) if self.batch.group else 0
 
     def farthest_friend(self) -> Array:
         return farthest_friend(self.backend, self.rows, self.norm)
@@ -193,43 +165,14 @@ class MetricBatch:
         """How far each row is from its nearest enemy, as the radius of a ball; infinite without one."""
         return length_of(self.xp, self.enemy_distance(), self.norm)
 
-    def in_balls(self, query: BallQuery, radius: Radius) -> Array:
-        """A query of `UniqueLabelledPoints`. Open balls that stop at the nearest enemy need no look at labels."""
-        found = self._group_count(query, radius)
-        if found is None or bool(self.xp.any(radius(self) > self.enemy_radius())):
-            return getattr(self.unique(), query)(radius(self))
-        return found
-
-    def bounds_for_cover(self, radius: Radius) -> Array | None:
-        """The rows of any label in each open ball, if several labels share that count and it spares a cover its own."""
-        is_useful = self.backend.cover_uses_bounds(self.neighbour_index())
-        return self._group_count("count_within", radius) if is_useful else None
-
-    def _group_count(self, query: BallQuery, radius: Radius) -> Array | None:
-        """The answer with labels ignored, if one search gives it for several labels' balls."""
-        found = self._for_group(_count_for_all, query, radius)
-        return None if found is None else found[self._place_in_group()]
-
     @shared
     def local_set_sizes(self) -> Array:
         """For each row, the rows that are nearer to it than its nearest enemy, itself included."""
-        return self.in_balls("count_within", MetricBatch.enemy_radius)
+        return self.unique().count_within(self.enemy_radius())
 
     def local_set_holders(self) -> Array:
         """For each row, the local sets that hold it."""
-        return self.in_balls("count_holders", MetricBatch.enemy_radius)
-
-
-Radius = Callable[[MetricBatch], Array]
-"""Gives each row's ball a radius under any label. Copies share it, whatever their class."""
-
-
-def _search_for_all(spaces: list[MetricBatch]) -> SharedNearest | None:
-    return spaces[0].backend.shared_nearest(spaces[0].neighbour_index(), [space.labels for space in spaces])
-
-
-def _count_for_all(spaces: list[MetricBatch], query: BallQuery, radius: Radius) -> Array | None:
-    return spaces[0].backend.shared_counts(spaces[0].neighbour_index(), query, list(map(radius, spaces)))
+        return self.unique().count_holders(self.enemy_radius())
 
 
 def metric_batch_of(batch: Batch, metric: str, dense: bool = True) -> MetricBatch:

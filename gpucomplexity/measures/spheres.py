@@ -46,7 +46,6 @@ def _lsc_by_class(space: MetricBatch) -> Array:
     return 1 - space.class_means(space.local_set_sizes()) / space.xp.maximum(space.batch.class_counts(), 1.0)
 
 
-@shared
 def _t1_radius(space: MetricBatch) -> Array:
     """Copies share the largest of their balls."""
     return space.unique().largest(space.backend.touching_radii(space.nearest_enemy().index, space.enemy_radius()))
@@ -55,8 +54,8 @@ def _t1_radius(space: MetricBatch) -> Array:
 @shared
 def _t1_centres(space: MetricBatch) -> Array:
     """Which rows a greedy set cover takes as centres."""
-    radius, max_sizes = _t1_radius(space), space.bounds_for_cover(_t1_radius)
-    return cover_by_gain(space.unique(), radius, _rounded(space.backend, radius), max_sizes)
+    radius = _t1_radius(space)
+    return cover_by_gain(space.unique(), radius, _rounded(space.backend, radius))
 
 
 def _rounded(backend: Backend, values: Array) -> Array:
@@ -84,7 +83,6 @@ def t1(space: MetricBatch) -> Array:
 per_class(t1)(lambda space: space.class_means(_t1_centres(space)))
 
 
-@shared
 def _t1_ho_radius(space: MetricBatch) -> Array:
     xp, to_enemy = space.xp, space.enemy_radius()
     least = xp.min(xp.where(to_enemy > 0, to_enemy, xp.inf), axis=1, keepdims=True)
@@ -95,7 +93,7 @@ def _t1_ho_radius(space: MetricBatch) -> Array:
 @shared
 def _t1_ho_centres(space: MetricBatch) -> Array:
     """Which rows have a ball that lies inside no other."""
-    xp, swallowed = space.xp, space.in_balls("swallowed", _t1_ho_radius)
+    xp, swallowed = space.xp, space.unique().swallowed(_t1_ho_radius(space))
     return xp.where(space.enemy_radius() < xp.inf, ~swallowed, space.backend.arange(space.n_rows) == 0)
 
 
@@ -118,7 +116,6 @@ def t1_ho(space: MetricBatch) -> Array:
 per_class(t1_ho)(lambda space: space.class_means(_t1_ho_centres(space)))
 
 
-@shared
 def _closed_radius(space: MetricBatch) -> Array:
     xp, to_enemy = space.xp, space.enemy_radius()
     return xp.nextafter(to_enemy, xp.full_like(to_enemy, xp.inf))
@@ -127,10 +124,7 @@ def _closed_radius(space: MetricBatch) -> Array:
 @shared
 def _onb_by_class(space: MetricBatch) -> Array:
     """(n_subsets, classes): the balls of a greedy set cover, as a share of the class's rows."""
-    radius, max_sizes = _closed_radius(space), space.bounds_for_cover(_closed_radius)
-    if max_sizes is not None:
-        max_sizes = space.xp.where(radius < space.xp.inf, max_sizes - 1, max_sizes)  # one of them is the enemy
-    return space.class_means(cover_by_gain(space.unique(), radius, max_sizes=max_sizes))
+    return space.class_means(cover_by_gain(space.unique(), _closed_radius(space)))
 
 
 @measure(

@@ -1,7 +1,5 @@
 """Several labels for each row."""
 
-import tracemalloc
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,7 +12,6 @@ from gpucomplexity.data.validation.outcomes import encode_outcomes
 from gpucomplexity.geometry import metric_batch
 from gpucomplexity.options import TaskKeywords
 from gpucomplexity_backends.compiled.neighbour_index import TreeIndex
-from gpucomplexity_backends.cpu import CpuIndex, shared_search
 from gpucomplexity_backends.cpu.prim import PrimIndex
 from oracles.neighbours import Reference
 from support.samples import KINDS, sample
@@ -89,9 +86,7 @@ def test_shared_lists_give_the_nearest_friend_and_enemy(everywhere, rows_for, mo
 
 
 @pytest.mark.parametrize("form", ["tied", "duplicated", "far_clusters", "categories", "sparse"])
-@pytest.mark.parametrize("walked", [0, 2000], ids=["lists", "walk"])
-def test_a_large_table_gives_each_label_exactly_its_own_value(monkeypatch, walked, form):
-    monkeypatch.setattr(shared_search, "MAX_WALKED_POINTS", walked)
+def test_a_large_table_gives_each_label_exactly_its_own_value(form):
     x, options = sample(form if form in KINDS else "tied", 1100, 4)[0], {"backend": "numpy"}
     y, names = rare_and_dense(x), "n2 n3 t1 t1_ho lsc onb clst r_aug"
     if form == "categories":
@@ -104,8 +99,7 @@ def test_a_large_table_gives_each_label_exactly_its_own_value(monkeypatch, walke
 
 
 @pytest.mark.parametrize("metric", ["gower", "euclidean"])
-def test_wide_rows_get_each_labels_own_covers(monkeypatch, metric):
-    monkeypatch.setattr(shared_search, "PRODUCT_PASSES", 0)
+def test_wide_rows_get_each_labels_own_covers(metric):
     x, options = sample("duplicated", 1000, 50)[0], {"metric": metric, "backend": "numpy"}
     y = x[:, :3] > [0, 1, 2]
     found = gcx.profile(x, y, "t1 onb clst", task="multilabel", per_class=True, **options).per_class
@@ -113,30 +107,14 @@ def test_wide_rows_get_each_labels_own_covers(monkeypatch, metric):
         assert {name: found[name][label] for name in found} == dict(gcx.profile(x, column, list(found), **options))
 
 
-@pytest.mark.parametrize("repeats", [1, 4])
-def test_a_ball_that_rounds_past_its_nearest_enemy_swallows_friends_only(each_backend, repeats):
-    """Only with the labels repeated are there enough balls for one walk to count in them all."""
-    x, y = np.array([[0.3], [0.1 + 0.2], [1.5], [1.8]]), np.tile([[0, 0], [1, 0], [1, 1], [1, 1]], repeats)
+def test_a_ball_that_rounds_past_its_nearest_enemy_swallows_friends_only(each_backend):
+    x, y = np.array([[0.3], [0.1 + 0.2], [1.5], [1.8]]), np.array([[0, 0], [1, 0], [1, 1], [1, 1]])
     found = gcx.profile(x, y, "t1_ho", task="multilabel", per_class=True).per_class["t1_ho"]
     assert found[0] == 0.75
     assert found == {label: gcx.profile(x, column, "t1_ho")["t1_ho"] for label, column in enumerate(y.T)}
 
 
-def test_groups_of_labels_keep_to_the_memory_limit():
-    x = sample("plain", 4000, 5)[0].round(2)
-    y, peaks, found = x @ np.random.default_rng(0).normal(size=(5, 32)) > 0.3, {}, []
-    gcx.profile(x, y[:, :2], BY_ENEMIES, task="multilabel", backend="numpy")  # loads the kernels
-    for limit in (1_000_000, 16_000_000, None):  # no groups, groups of 4, and one group
-        tracemalloc.start()
-        found.append(dict(gcx.profile(x, y, BY_ENEMIES, task="multilabel", backend="numpy", memory_limit=limit)))
-        peaks[limit] = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-    assert peaks[16_000_000] < peaks[1_000_000] + 8_000_000 < peaks[None]
-    assert found[0] == found[1] == found[2]
-
-
 def test_only_rows_without_a_listed_enemy_or_friend_are_searched_again(monkeypatch):
-    monkeypatch.setattr(shared_search, "MAX_WALKED_POINTS", 0)
     calls = {name: count_calls(monkeypatch, TreeIndex, name) for name in ("nearest", "nearest_enemy", "query")}
     x, y = sample("plain", 1000, 4)[0], np.arange(1000)[:, None] // np.arange(1, 9) % 2
     gcx.profile(x, y, "n2", task="multilabel", backend="numpy")
@@ -144,17 +122,9 @@ def test_only_rows_without_a_listed_enemy_or_friend_are_searched_again(monkeypat
     assert len(calls["query"]) < 8
 
 
-def test_a_group_of_labels_takes_one_walk_for_enemies_and_one_for_each_kind_of_ball(monkeypatch):
-    walks, counts = (count_calls(monkeypatch, shared_search, name) for name in ("nearest_in_sets", "count_meetings"))
-    alone = [count_calls(monkeypatch, CpuIndex, name) for name in ("nearest", "by_label", "radius_reduce")]
-    x, y = sample("plain", 1000, 3)[0], np.random.default_rng(0).random((1000, 40)) < 0.3
-    gcx.profile(x, y, BY_ENEMIES, task="multilabel", backend="numpy", metric="euclidean")
-    assert (len(walks), len(counts), alone) == (2, 2 * 4, [[], [], []])
-
-
 @pytest.mark.filterwarnings("ignore:subsets with a constant target")
 @pytest.mark.parametrize("subsets", [gcx.Bootstrap(3), gcx.RandomSubspace(3, 0.5), gcx.Subsets(rows=[[0], [1, 9]])])
-def test_subsets_and_baselines_in_groups_get_the_portable_values(subsets):
+def test_subsets_and_baselines_get_the_portable_values(subsets):
     x = sample("tied", 150, 6)[0]
     y = np.column_stack([rare_and_dense(x), np.random.default_rng(1).random((150, 11)) < 0.2])
     options = {"task": "multilabel", "per_class": True, "baseline": True}

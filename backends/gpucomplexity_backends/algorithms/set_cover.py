@@ -10,29 +10,25 @@ from ..protocol import Array
 from .radius_counts import UniqueLabelledPoints
 
 
-def cover_by_gain(
-    unique: UniqueLabelledPoints, radius: Array, ties: Array | None = None, max_sizes: Array | None = None
-) -> Array:
+def cover_by_gain(unique: UniqueLabelledPoints, radius: Array, ties: Array | None = None) -> Array:
     """Again and again, take the uncovered row whose ball holds the most uncovered rows.
 
     Among equal gains the least of `ties` wins, before the order of rows counts. It should take few values:
-    balls whose `ties` rise along a chain are taken one in a round. If known, `max_sizes` bounds each ball's rows.
+    balls whose `ties` rise along a chain are taken one in a round.
     """
-    return _cover(unique, radius, ties, None, None if max_sizes is None else unique.at_unique(max_sizes))
+    return _cover(unique, radius, ties, None)
 
 
 def cover_by_size(unique: UniqueLabelledPoints, radius: Array, sizes: Array) -> Array:
     """Visit the rows by falling `sizes`, and take each that is in no ball taken before."""
-    return _cover(unique, radius, None, unique.at_unique(sizes), None)
+    return _cover(unique, radius, None, unique.at_unique(sizes))
 
 
-def _cover(
-    unique: UniqueLabelledPoints, radius: Array, ties: Array | None, sizes: Array | None, max_sizes: Array | None
-) -> Array:
+def _cover(unique: UniqueLabelledPoints, radius: Array, ties: Array | None, sizes: Array | None) -> Array:
     xp, backend, n = unique.xp, unique.backend, radius.shape[1]
     position = unique.points.rows
     if ties is not None:
         position = unique.at_unique(xp.argsort(xp.argsort(ties, axis=1, stable=True), axis=1, stable=False))
-    taken = backend.greedy_cover(unique, unique.balls(radius), n - 1 - position, sizes, max_sizes)
+    taken = backend.greedy_cover(unique, unique.balls(radius), n - 1 - position, sizes)
     first_copy = unique.at_rows(unique.points.rows) == backend.arange(n)
     return unique.at_rows(taken) & (first_copy | (radius == 0))

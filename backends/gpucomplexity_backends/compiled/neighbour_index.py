@@ -74,10 +74,10 @@ class TreeIndex:
         return self._search(unique, rows, self._no_groups(unique), alike=0, k=k, skip_self=1)
 
     def nearest_enemy(self, labels: Array) -> Neighbours:
-        return Neighbours._make(array[:, :, 0] for array in self.by_label(labels, alike=0))
+        return Neighbours._make(array[:, :, 0] for array in self._by_label(labels, alike=0))
 
     def nearest_friend(self, labels: Array) -> Array:
-        return self.by_label(labels, alike=1).distance[:, :, 0]
+        return self._by_label(labels, alike=1).distance[:, :, 0]
 
     def query(self, points: Array, k: int, tie_ids: Array) -> Neighbours:
         unique = self.unique
@@ -106,7 +106,7 @@ class TreeIndex:
         group[unique.count :] = NO_GROUP
         return group
 
-    def by_label(self, labels: Array, alike: int, needed: Array | None = None) -> Neighbours:
+    def _by_label(self, labels: Array, alike: int, needed: Array | None = None) -> Neighbours:
         unique, rows = with_rows(self.backend, self._unique_by_class(labels))
         return self._search(unique, rows, _labels_of(unique, labels).astype(i32), alike, 1, alike, needed)
 

@@ -9,7 +9,7 @@ does not, and `balls_intersect` settles the rest.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ..protocol import Array, Balls
 from .dialect import f32, i32, sqrt
@@ -49,23 +49,13 @@ class RadiusQuery:
 
 
 def side_of(backend: CompiledBackend, points: Array, scaling: Float32Scaling, balls: Balls) -> Side:
-    xp, (batch, n, _), m = backend.xp, points.shape, balls.rows.shape[1]
+    xp, (batch, n, d), m = backend.xp, points.shape, balls.rows.shape[1]
     packed = pack(backend, backend.take_rows(points, balls.rows), scaling)
     rows, radius = xp.zeros((batch, packed.width), dtype=i32), xp.zeros((batch, packed.width))
     rows[:, :m], radius[:, :m] = balls.rows + backend.arange(batch)[:, None] * n, balls.radius
-    return Side(packed, rows, radius, *radius_bounds(xp, radius, packed))
-
-
-def scaled_radii(xp: Any, radius: Array, scaling: Float32Scaling) -> Array:
-    """(..., batch, width) radii in the units of the float32 points."""
-    return xp.minimum(radius * scaling.scale[:, None], WIDEST[scaling.power])
-
-
-def radius_bounds(xp: Any, radius: Array, packed: Packed) -> tuple[Array, Array]:
-    """The `low` and the `high` of (..., batch, width) radii about packed points."""
-    approx, d = scaled_radii(xp, radius, packed.scaling), packed.points.shape[1]
-    margin = xp.abs(approx) * float(relative_error(d)) + packed.abs_error.reshape(radius.shape[-2:])
-    return (approx - margin).astype(f32), (approx + margin).astype(f32)
+    approx = xp.minimum(radius * scaling.scale[:, None], WIDEST[scaling.power])
+    margin = xp.abs(approx) * float(relative_error(d)) + packed.abs_error.reshape(batch, -1)
+    return Side(packed, rows, radius, (approx - margin).astype(f32), (approx + margin).astype(f32))
 
 
 def balls_intersect(x: Array, i: int, j: int, radii: float, caps: Array, b: int, power: int) -> bool:

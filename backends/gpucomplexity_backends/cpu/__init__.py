@@ -22,7 +22,6 @@ from . import (
     residual_overlap,
     search,
     set_cover,
-    shared_search,
     sort_rows,
     svm,
     triangles,
@@ -58,7 +57,6 @@ class NumbaBackend(CompiledBackend):
 
     name = "numpy"
     splits_leaves = True
-    shared_labels = 32
     precision: str | None = None
     """Forces one precision on the product filter, which otherwise takes the quickest for each table."""
 
@@ -110,9 +108,6 @@ class NumbaBackend(CompiledBackend):
     group_distances = group_distances.group_distances
     split_nodes = kdtree.split_nodes
     search = search.search
-    shared_nearest = shared_search.shared_nearest
-    shared_counts = shared_search.shared_counts
-    cover_uses_bounds = set_cover.cover_uses_bounds
     greedy_cover = set_cover.greedy_cover
     scan_balls = radius_reduce.scan_balls
     bincount = bincount.bincount

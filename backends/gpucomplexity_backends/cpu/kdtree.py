@@ -68,17 +68,13 @@ def next_node(node: int, trail: int, height: int) -> tuple[int, int, int]:
     return (node ^ 1 if node > 0 else node), trail + 1, height
 
 
-def by_node(leaves: Array, join: np.ufunc, empty: float) -> Array:
-    """(batch, nodes, ...): the (batch, leaves, ...) values under each node of the tree, joined."""
-    count = 1 << levels_for(leaves.shape[1] * LEAF)
-    nodes = np.full((len(leaves), 2 * count, *leaves.shape[2:]), empty, leaves.dtype)
+def points_by_node(values: Array, join: np.ufunc) -> Array:
+    """(batch, nodes): the (batch, width) values of the points under each node, joined. Padding counts as 0."""
+    leaves = join.reduce(values.reshape(len(values), -1, LEAF), axis=2, dtype=values.dtype)
+    count = 1 << levels_for(values.shape[1])
+    nodes = np.zeros((len(values), 2 * count), values.dtype)
     nodes[:, count : count + leaves.shape[1]] = leaves
     while count := count // 2:
         children = nodes[:, 2 * count : 4 * count]
         nodes[:, count : 2 * count] = join(children[:, ::2], children[:, 1::2])
     return nodes
-
-
-def points_by_node(values: Array, join: np.ufunc) -> Array:
-    """`by_node` for (batch, width) values of points. Padding counts as 0."""
-    return by_node(join.reduce(values.reshape(len(values), -1, LEAF), axis=2, dtype=values.dtype), join, 0)

@@ -79,17 +79,17 @@ class CpuIndex(TreeIndex):
         backend.launch(_rows_to_points, unique.count, *self._known, *layout, *lists, cost=5 * k)
         return lists
 
-    def by_label(self, labels: Array, alike: int, needed: Array | None = None) -> Neighbours:
+    def _by_label(self, labels: Array, alike: int, needed: Array | None = None) -> Neighbours:
         """Only rows whose known neighbours hold no friend, or no enemy, are searched."""
         if self._known is None:
-            return super().by_label(labels, alike, needed)
+            return super()._by_label(labels, alike, needed)
         index = self._known.index
         fits = ((self.backend.take_rows(labels, index) == labels[:, :, None]) == alike) & (index >= 0)
         first, needed = fits.argmax(axis=2)[:, :, None], ~fits.any(axis=2)
         listed = Neighbours._make(np.take_along_axis(array, first, axis=2) for array in self._known)
         if not needed.any():
             return listed
-        found = super().by_label(labels, alike, needed)
+        found = super()._by_label(labels, alike, needed)
         return Neighbours._make(np.where(needed[:, :, None], new, old) for new, old in zip(found, listed))
 
     def radius_reduce(self, ours: Balls, theirs: Balls, values: Array, greatest: bool = False) -> Array:

@@ -16,10 +16,9 @@ from ..compiled.radius_reduce import RadiusQuery, balls_intersect
 from ..protocol import Array
 from .jit import compiled
 from .kdtree import next_node, points_by_node
-from .packets import load_packet
 from .search import box_gaps
-from .simd import LANES, at_most, first_lane, greater, load, load_one, splat
-from .tile import add_term, as_distance, joined, lanes_below, nearer, tile
+from .simd import LANES, at_most, first_lane, greater, load, load_one, splat, store
+from .tile import add_term, as_distance, joined, lanes_below, nearer, offset_of, tile
 
 if TYPE_CHECKING:
     from . import NumbaBackend
@@ -71,7 +70,8 @@ def _scan_balls(
         b, start = item // packets, item % packets * LANES
         count, mine = min(LANES, m - start), b * out.shape[1] + start
         begin, end = ranges[0, b, start], ranges[1, b, start + count - 1]
-        load_packet(packet, our_blocks, mine)
+        for f in range(len(packet)):
+            store(packet, f * LANES, load(our_blocks, offset_of(our_blocks, mine) + f * LEAF))
 
         node, trail, height = 1 if begin < end else 0, 1, levels
         descending[levels + 1] = lanes_below(count)
@@ -87,7 +87,7 @@ def _scan_balls(
                 active &= at_most(box_gaps(boxes, b, node, packet, approx_caps, form), radii_sum)
             if active and boxes.size and height:
                 radii_sum = as_distance(load(our_low, mine) + splat(narrowest[b, node]), power)
-                whole = active & at_most(box_spans(boxes, b, node, packet, approx_caps, form), radii_sum)
+                whole = active & at_most(_box_spans(boxes, b, node, packet, approx_caps, form), radii_sum)
                 while whole:
                     lane = first_lane(whole)
                     whole &= whole - 1
@@ -126,7 +126,7 @@ def _scan_balls(
             node, trail, height = next_node(node, trail, height)
 
 
-def box_spans(boxes: Array, b: int, node: int, packet: Array, caps: Array, form: int) -> Any:
+def _box_spans(boxes: Array, b: int, node: int, packet: Array, caps: Array, form: int) -> Any:
     """The float32 distance from each of 16 points to the farthest corner of a box."""
     d, total = len(packet), splat(f32(0))
     at = (b * boxes.shape[1] + node) * d * 2

@@ -12,11 +12,11 @@ import numpy as np
 
 from ..algorithms.radius_counts import UniqueLabelledPoints, chosen, label_ranges
 from ..compiled.dialect import f32, i32, u32
-from ..compiled.float32_filter import LEAF, form_of
+from ..compiled.float32_filter import LEAF
 from ..compiled.kdtree import bounding_boxes, levels_for
 from ..compiled.radius_reduce import balls_intersect, side_of
 from ..portable import set_cover as portable
-from ..protocol import PADDING_LABEL, Array, Balls, NeighbourIndex
+from ..protocol import PADDING_LABEL, Array, Balls
 from .jit import compiled
 from .kdtree import points_by_node
 from .neighbour_index import CpuIndex
@@ -40,24 +40,15 @@ def _is_wide(index: CpuIndex) -> bool:
     return index.rows.points.shape[2] > MAX_FEATURES // (2 if index.backend.workers.threads >= MANY_THREADS else 1)
 
 
-def cover_uses_bounds(backend: NumbaBackend, index: NeighbourIndex) -> bool:
-    """Sparing the first count outweighs what rounds gain on wide rows, unless they have the product filter."""
-    if not isinstance(index, CpuIndex):
-        return False
-    _, n, d = index.rows.points.shape
-    return not (_is_wide(index) and backend.prefers_products(n, d, form_of(index.norm)))
-
-
 def greedy_cover(
-    backend: NumbaBackend, unique: UniqueLabelledPoints, balls: Balls, rank: Array, sizes: Array | None,
-    max_sizes: Array | None,
-) -> Array:  # fmt: skip
+    backend: NumbaBackend, unique: UniqueLabelledPoints, balls: Balls, rank: Array, sizes: Array | None
+) -> Array:
     index, (batch, n) = unique.neighbour_index, unique.of_row.shape
-    if not isinstance(index, CpuIndex) or (max_sizes is None and _is_wide(index)):
-        return portable.greedy_cover(backend, unique, balls, rank, sizes, max_sizes)
+    if not isinstance(index, CpuIndex) or _is_wide(index):
+        return portable.greedy_cover(backend, unique, balls, rank, sizes)
     gains = sizes
     if gains is None:
-        counts = index.radius_reduce(balls, unique.points, unique.weights) if max_sizes is None else max_sizes
+        counts = index.radius_reduce(balls, unique.points, unique.weights)
         gains = np.maximum(counts, unique.weights)
     taken, copies, keys = np.zeros((batch, n), bool), unique.copies, gains.astype(np.int64) * n + rank
     left, left_rank = balls, rank

@@ -28,9 +28,8 @@ ROUNDS_UNWATCHED = 6
 
 
 def greedy_cover(
-    backend: CupyBackend, unique: UniqueLabelledPoints, balls: Balls, rank: Array, sizes: Array | None,
-    max_sizes: Array | None,
-) -> Array:  # fmt: skip
+    backend: CupyBackend, unique: UniqueLabelledPoints, balls: Balls, rank: Array, sizes: Array | None
+) -> Array:
     xp, (batch, m), n = backend.xp, rank.shape, unique.of_row.shape[1]
     by_gain, weight = int(sizes is None), portable.weights_of(unique)
     held_by = cast(TreeIndex, unique.neighbour_index).radius_query(centres(xp, balls), balls, weight, greatest=True)

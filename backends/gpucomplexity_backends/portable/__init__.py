@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 from array_api_compat import is_cupy_array
 
 from ..arrays import to_host
-from ..protocol import Array, BallQuery, NeighbourIndex, Norm, Rows, SharedNearest
+from ..protocol import Array, NeighbourIndex, Norm, Rows
 from ..workers import Workers
 from . import (
     bincount,
@@ -41,7 +40,6 @@ class PortableBackend:
     """Runs on any array API namespace. The tuned backends override its hot primitives."""
 
     name = "array_api"
-    shared_labels = 1
     exclusive: AbstractContextManager = nullcontext()
 
     def __init__(self, xp: Any, device: Any, memory: int, threads: int) -> None:
@@ -73,15 +71,6 @@ class PortableBackend:
 
     def neighbour_index(self, rows: Rows, norm: Norm) -> NeighbourIndex:
         return BruteForceIndex(self, rows, norm)
-
-    def shared_nearest(self, index: NeighbourIndex, labels: Sequence[Array]) -> SharedNearest | None:
-        return None
-
-    def shared_counts(self, index: NeighbourIndex, query: BallQuery, radii: Sequence[Array]) -> Array | None:
-        return None
-
-    def cover_uses_bounds(self, index: NeighbourIndex) -> bool:
-        return False
 
     take_rows = take_rows.take_rows
     tree_sum = sums.tree_sum

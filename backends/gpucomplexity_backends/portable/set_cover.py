@@ -14,12 +14,7 @@ MIN_FIELD, FIELD_SHARE = 512, 8
 
 
 def greedy_cover(
-    backend: Backend,
-    unique: UniqueLabelledPoints,
-    balls: Balls,
-    rank: Array,
-    sizes: Array | None,
-    max_sizes: Array | None,
+    backend: Backend, unique: UniqueLabelledPoints, balls: Balls, rank: Array, sizes: Array | None
 ) -> Array:
     taken = _by_gain(unique, balls, rank) if sizes is None else _by_size(unique, balls, rank, sizes)
     return backend.take_rows(taken, rank) > 0
