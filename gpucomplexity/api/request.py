@@ -67,7 +67,8 @@ class Request:
                 argument=("per_class", "measures"),
             )
         optional = frozenset(names).difference(given, GROUPS["paper"])
-        dataset = check_dataset(X, y, compact=compact, task=settings.task, **vars(cleaning))
+        task = settings.task if "task" in taken.__annotations__ else None
+        dataset = check_dataset(X, y, compact=compact, task=task, **vars(cleaning))
         return cls(dataset, names, settings, resources, optional)
 
     def job(self, method: SubsetMethod | None, dataset: Dataset | None = None) -> Job:

@@ -52,7 +52,7 @@ def knn_shapley(X: Any, y: Any, X_test: Any, y_test: Any, k: int = 5, **options:
     """
     k = whole_number("k", k)
     cleaning, settings, resources = sort_keywords(options, ShapleyKeywords)
-    dataset = check_dataset(X, y, compact=True, **vars(cleaning))
+    dataset = check_dataset(X, y, compact=True, task=None, **vars(cleaning))
     tests = _labelled(dataset.schema.queries(X_test, dataset.values, "X_test"), y_test, dataset)
     check_order(index_of(X_test), y_test)
     seconds = len(dataset.rows) * len(tests.rows) * (5e-8 + 1.5e-9 * len(dataset.columns))
@@ -66,7 +66,7 @@ def knn_shapley(X: Any, y: Any, X_test: Any, y_test: Any, k: int = 5, **options:
 
 def _labelled(tests: Dataset, y_test: Any, dataset: Dataset) -> Dataset:
     """The test rows with the training rows' codes for their labels, and -1 for a class that those lack."""
-    codes, classes = encode_labels(y_test)
+    codes, classes = encode_labels(y_test, suggest_task=False)
     if len(codes) != tests.input_shape[0]:
         raise InputError(f"X_test has {counted(tests.input_shape[0], 'row')} but y_test has {len(codes):,}")
     if (codes := codes[tests.rows]).min() < 0:

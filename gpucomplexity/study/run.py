@@ -91,7 +91,7 @@ def reduction_study(
     labelled, names = y is not None, tuple(words(measures))  # as given, since a group may leave some out
     resolve(names, "classification")
     stages = checked_stages(stages, labelled)
-    dataset = check_dataset(X, y, need_target=labelled, **vars(cleaning))
+    dataset = check_dataset(X, y, need_target=labelled, task=None, **vars(cleaning))
     shape = n, width = len(dataset.rows), width_of(dataset)
     if n < MIN_ROWS:
         raise InputError(f"X has {n} of the {MIN_ROWS} rows that a study needs at least", argument="X")

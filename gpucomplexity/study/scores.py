@@ -168,7 +168,7 @@ def rand_indices(a: np.ndarray, b: np.ndarray) -> tuple[float, float]:
 def _codes(labels: Any, name: str) -> np.ndarray:
     """Labels of any type as 0, 1, ..., without a gap. `name` is their argument's."""
     try:
-        codes = encode_labels(labels)[0]
+        codes = encode_labels(labels, suggest_task=False)[0]
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     if not len(codes):

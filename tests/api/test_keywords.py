@@ -39,3 +39,22 @@ def test_a_verb_takes_what_it_shows_and_nothing_else(verb, own):
 def test_per_class_needs_a_measure_that_has_it():
     with pytest.raises(gcx.InputError, match="no per-class form of mst, t2"):
         gcx.profile(X, Y, "mst t2", per_class=True)
+
+
+@pytest.mark.parametrize("y", [X[:, 0], X > 0], ids=["numbers", "several labels"])
+@pytest.mark.parametrize(
+    "call",
+    [
+        gcx.mst,
+        gcx.reduction_study,
+        lambda X, y: gcx.knn_shapley(X, y, X, Y),
+        lambda X, y: gcx.study.TreeSelection().fit(X, y),
+        lambda X, y: gcx.ComplexitySubspaceClassifier().fit(X, y),
+    ],
+)
+def test_only_a_call_that_takes_a_task_advises_one(call, y):
+    with pytest.raises(gcx.InputError, match="task="):
+        gcx.profile(X, y)
+    with pytest.raises(gcx.InputError) as refusal:
+        call(X, y)
+    assert "task" not in str(refusal.value)

@@ -34,7 +34,7 @@ def check_dataset(
     drop: Any = (),
     need_target: bool = True,
     compact: bool = False,
-    task: str = "classification",
+    task: str | None = "classification",
 ) -> Dataset:
     """Check a table and its labels, and convert them to finite numbers and class codes.
 
@@ -58,6 +58,7 @@ def check_dataset(
         read such a `Dataset`.
     task : {"classification", "regression", "multilabel"}
         Under the last two, `y` holds numbers or a matrix of 0 and 1, which become the `Dataset`'s `outcomes`.
+        None is classification in a call that has no keyword `task`, so that no message advises one.
 
     Returns
     -------
@@ -77,10 +78,10 @@ def check_dataset(
     table = to_columns(X, categorical, compact)
     n_rows, n_columns = table.values.shape
     labels, classes, outcomes = np.zeros(n_rows, dtype=np.int64), list[Any](), None
-    if task != "classification":
+    if task and task != "classification":
         labels, outcomes = encode_outcomes(y, task)
     elif y is not None:
-        labels, classes = encode_labels(y)
+        labels, classes = encode_labels(y, suggest_task=bool(task))
     if len(labels) != n_rows:
         raise InputError(f"X has {counted(n_rows, 'row')} but y has {len(labels):,}; pass one label per row")
     check_order(table.index, y)
@@ -114,7 +115,7 @@ def check_dataset(
         if len(rows) < n_rows:
             classes = [classes[code] for code in np.flatnonzero(counts)]
             labels, counts = (np.cumsum(counts > 0) - 1)[labels], counts[counts > 0]
-        check_classes(counts, classes, "y" if len(rows) == n_rows else "y, in the rows left,", need_target)
+        check_classes(counts, classes, "y" if len(rows) == n_rows else "y, in the rows left,", need_target, bool(task))
     if notes:
         warn(" ".join(notes))
     shape, index = (n_rows, n_columns), table.index

@@ -23,7 +23,7 @@ def few(n_rows: int) -> float:
     return max(10, math.sqrt(n_rows))
 
 
-def encode_labels(y: Any) -> tuple[np.ndarray, list[Any]]:
+def encode_labels(y: Any, suggest_task: bool = True) -> tuple[np.ndarray, list[Any]]:
     """Each row's position in the sorted classes, or -1 if it has no label; and the classes."""
     if is_instance(y, "pandas", "Series", "Index") or is_instance(y, "pandas.api.extensions", "ExtensionArray"):
         return factorize(y, "y")
@@ -36,7 +36,7 @@ def encode_labels(y: Any) -> tuple[np.ndarray, list[Any]]:
         column = column[:, 0]
     if column.ndim != 1:
         is_one_hot = column.ndim == 2 and ((column == 1).sum(axis=1) == 1).all() and np.isin(column, (0, 1)).all()
-        remedy = "for several labels, use task='multilabel'"
+        remedy = "for several labels, use task='multilabel'" if suggest_task else "pass one column of classes"
         raise InputError(
             f"y must hold one label per row, but has shape {column.shape}; "
             + ("for one-hot labels pass y.argmax(axis=1)" if is_one_hot else remedy)
@@ -44,7 +44,7 @@ def encode_labels(y: Any) -> tuple[np.ndarray, list[Any]]:
     return factorize(column, "y")
 
 
-def check_classes(counts: np.ndarray, classes: list[Any], what: str, need_two: bool) -> None:
+def check_classes(counts: np.ndarray, classes: list[Any], what: str, need_two: bool, suggest_task: bool = True) -> None:
     """Refuse a target with one class, and one that is a measurement or a name for each row."""
     n_rows, n_classes = int(counts.sum()), len(classes)
     if need_two and n_classes == 1:
@@ -62,8 +62,9 @@ def check_classes(counts: np.ndarray, classes: list[Any], what: str, need_two: b
         lonely = np.count_nonzero(counts == 1) / n_classes
         continuous = n_classes > n_rows / 4 and lonely > (1 / 3 if whole else 0.9)
     if continuous:
+        remedy = "bin this one, or use task='regression'" if suggest_task else "or bin this one"
         raise InputError(
             f"{what} looks continuous, with {n_classes:,} distinct values in {n_rows:,} rows; "
-            "choose a column of classes, bin this one, or use task='regression'",
+            f"choose a column of classes, {remedy}",
             argument="task",
         )
