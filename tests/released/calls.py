@@ -17,6 +17,8 @@ CALLS = {
     "compare": lambda **options: gcx.compare(X, Y, METHODS, "mst", problems="all", baseline=True, **options),
     "wild": lambda **options: gcx.survey(WILD, Y, PAIRS, "mst clc mfe", **options),
     "booleans": lambda **options: gcx.profile(X[:, :6] > np.median(X[:, :6], axis=0), Y, **options),
+    "nearest": lambda **options: gcx.nearest(X, k=3, **options).to_frame(),
+    "hardness": lambda **options: gcx.hardness(X, Y, **options),
 }
 
 if __name__ == "__main__":

@@ -6,9 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.datasets import make_multilabel_classification
 
 import gpucomplexity as gcx
 from gpucomplexity.engine import releases
+from gpucomplexity.engine.blocks import BlockJob
 from gpucomplexity.report import render
 from released.calls import CALLS, PAIRS, WILD, X, Y
 from support.troubles import count_values, fail_with, watch_batches
@@ -60,6 +62,27 @@ def test_a_finished_checkpoint_gives_all_its_values(name, scale, copied, monkeyp
     computed = {measure for _, measures in rest for measure in measures}
     assert not [measure for measure in computed - releases.REDEFINED.keys() if f'"{measure}"'.encode() in before]
     assert path.read_bytes().startswith(before)
+
+
+@pytest.mark.parametrize("cut", [0, 30], ids=["finished", "unfinished"])
+@pytest.mark.parametrize("name", ["nearest", "hardness"])
+def test_a_checkpoint_of_searches_resumes(name, cut, tmp_path, monkeypatch):
+    saved = (HERE / "0.2.0" / f"{name}.checkpoint").read_bytes()
+    path = tmp_path / name
+    path.write_bytes(before := saved[: len(saved) - cut])
+    expected = CALLS[name]()
+    if not cut:
+        monkeypatch.setattr(BlockJob, "evaluate", fail_with(AssertionError))
+    assert CALLS[name](checkpoint=path).equals(expected)
+    assert path.read_bytes().startswith(before)
+    assert len(new_values(path, before)) == (1 if cut else 0)
+
+
+def test_a_saved_profile_of_several_labels_has_todays_values():
+    saved = gcx.load(HERE / "0.2.0" / "multilabel-profile.json")
+    found = gcx.profile(*make_multilabel_classification(n_classes=3, random_state=0), task="multilabel", per_class=True)
+    assert list(saved.to_frame()) == ["value", "label 0", "label 1", "label 2"]
+    np.testing.assert_allclose(saved.to_frame(), found.to_frame(), atol=1e-9)
 
 
 def test_an_unfinished_checkpoint_goes_on_and_resumes_again(copied, monkeypatch):
