@@ -71,69 +71,90 @@ class Workers:
     def map(self, function: Callable[[Item], Result], items: Sequence[Item], most: int | None = None) -> list[Result]:
         """``[function(item) for item in items]``, on this thread and on any that are or become idle.
 
-        At `most` so many items are under way at a time.
+        `most` caps the number of items that are in progress at a time.
         """
         lanes = max(1, min(len(items), most or self.threads))
         share = max(1, self.threads // lanes)
         with blas.at_most(share) if self.limits_blas and share < visible_cores() else nullcontext():
-            return self._map(function, items, lanes)
+            return _Loop(self, function, items, lanes).run()
 
-    def _map(self, function: Callable[[Item], Result], items: Sequence[Item], lanes: int) -> list[Result]:
-        results: list[Any] = [None] * len(items)
-        todo = iter(range(len(items)))
-        report, done = self.on_loop() if self.on_loop and len(items) > 1 else None, itertools.count(1)
-        errors: list[BaseException] = []
-        helpers: list[tuple[threading.Thread, threading.Event]] = []
 
-        def work(finished: threading.Event | None = None) -> None:
-            try:
-                for at in todo:
-                    self.check()
-                    if errors:
-                        break
-                    for _ in range(0 if finished else min(len(items) - at, lanes - len(helpers)) - 1):
-                        if not self._idle.acquire(blocking=False):
-                            break
-                        recruit()
-                    results[at] = function(items[at])
-                    if report:
-                        report(next(done) / len(items))
-            except BaseException as error:
-                self._interrupted |= not isinstance(error, Exception)
-                errors.append(error)
-            finally:
-                if finished:
-                    self._idle.release()
-                    finished.set()
+class _Loop:
+    """One call of `Workers.map`, on the calling thread and on up to ``lanes - 1`` helpers.
 
-        def recruit() -> None:
-            finished = threading.Event()
-            helpers.append((threading.Thread(target=work, args=(finished,), daemon=True), finished))
-            try:
-                helpers[-1][0].start()
-            except RuntimeError:  # no memory for another stack; the threads that run do its part
-                self._idle.release()
+    It is a class because closures that call each other form a reference cycle, which would keep the caller's arrays
+    alive until the garbage collector runs.
+    """
 
+    def __init__(self, workers: Workers, function: Callable[[Any], Any], items: Sequence[Any], lanes: int) -> None:
+        self.workers = workers
+        self.function = function
+        self.items = items
+        self.lanes = lanes
+        self.results: list[Any] = [None] * len(items)
+        self.errors: list[BaseException] = []
+        self.helpers: list[tuple[threading.Thread, threading.Event]] = []
+        self.todo = iter(range(len(items)))
+        self.done = itertools.count(1)
+        self.report = workers.on_loop() if workers.on_loop and len(items) > 1 else None
+
+    def run(self) -> list[Any]:
+        idle = self.workers._idle
         try:
-            work()
-            if helpers:
-                self._idle.release()  # this thread's core is free while it waits
-                _wait_for(helpers)
-                self._idle.acquire()
+            self._work()
+            if self.helpers:
+                idle.release()  # this thread's core is free while it waits
+                self._wait_for_helpers()
+                idle.acquire()
         except BaseException:
-            self._interrupted = True
-            _wait_for(helpers)  # they stop at their next check; a second Ctrl-C does not wait for that
+            self.workers._interrupted = True
+            self._wait_for_helpers()  # they stop at their next check; a second Ctrl-C does not wait for that
             raise
-        if errors:
+        if not self.errors:
+            return self.results
+        try:
             # Ctrl-C first, and last the errors that only echo it.
-            raise min(errors, key=lambda error: isinstance(error, Exception) + isinstance(error, CancelledError))
-        return results
+            raise min(self.errors, key=lambda error: isinstance(error, Exception) + isinstance(error, CancelledError))
+        finally:
+            self.errors.clear()  # their tracebacks refer to this object
 
+    def _work(self, finished: threading.Event | None = None) -> None:
+        """Take items until none is left. A helper sets `finished` at the end; the calling thread recruits helpers."""
+        try:
+            for at in self.todo:
+                self.workers.check()
+                if self.errors:
+                    break
+                if finished is None:
+                    self._recruit(min(len(self.items) - at, self.lanes - len(self.helpers)) - 1)
+                self.results[at] = self.function(self.items[at])
+                if self.report:
+                    self.report(next(self.done) / len(self.items))
+        except BaseException as error:
+            self.workers._interrupted |= not isinstance(error, Exception)
+            self.errors.append(error)
+        finally:
+            if finished:
+                self.workers._idle.release()
+                finished.set()
 
-def _wait_for(helpers: list[tuple[threading.Thread, threading.Event]]) -> None:
-    """Before Python 3.13 an interrupted `join` takes its thread for dead, and on Windows no wait is interrupted."""
-    for thread, finished in helpers:
-        if thread.ident is not None:
-            while not finished.wait(0.2):
-                pass
-            thread.join()
+    def _recruit(self, count: int) -> None:
+        """Start up to `count` helpers, as far as cores are idle."""
+        for _ in range(count):
+            if not self.workers._idle.acquire(blocking=False):
+                break
+            finished = threading.Event()
+            thread = threading.Thread(target=self._work, args=(finished,), daemon=True)
+            self.helpers.append((thread, finished))
+            try:
+                thread.start()
+            except RuntimeError:  # no memory for another stack; the threads that run do its part
+                self.workers._idle.release()
+
+    def _wait_for_helpers(self) -> None:
+        """Before Python 3.13 an interrupted `join` takes its thread for dead, and on Windows no wait is interrupted."""
+        for thread, finished in self.helpers:
+            if thread.ident is not None:
+                while not finished.wait(0.2):
+                    pass
+                thread.join()

@@ -172,7 +172,7 @@ def compare(
     counts, seconds = zip(*((job.selection.count, job.seconds()) for _, _, job in jobs(lambda on: splits[on]())))
     with request.runner(sum(counts), baseline) as runner:
         info = runner.on_table(request.dataset, partial(describe, settings=vars(request.settings)), Cost.total(seconds))
-        runner.stays = info.backend == "array_api"
+        runner.keeps_backend = info.backend == "array_api"
         work = jobs(lambda on: runner.attempt(request.dataset, lambda whole, _: splits_of(whole)[on]()))
         found = {(name, on): run_survey(runner, job, repr(methods[name]), baseline) for name, on, job in work}
     request.warn_of_gaps(found.values())

@@ -1,4 +1,4 @@
-"""Running batches in this process, through a lack of memory and a failing GPU."""
+"""Running batches in this process, and recovering from a lack of memory or a failing GPU."""
 
 from __future__ import annotations
 
@@ -25,74 +25,78 @@ from .job import Job, size_text
 from .ledger import Ledger, unfinished
 from .memory import usable_memory
 
-Outcome = TypeVar("Outcome")
+T = TypeVar("T")
 
 MIN_BUDGET = 16 << 20
-"""Smaller tiles would slow the work and free nothing to speak of."""
+"""The memory budget is never lowered below this: smaller tiles would slow the work and free next to nothing."""
 MIN_MEMORY = 128 << 20
-"""What any machine has. A job that needs less does not load psutil, which takes longer than a small profile."""
+"""Any machine has this much. A job that needs less skips importing psutil, which takes longer than a small profile."""
 
 
 class LocalExecutor:
     """Runs work on this process's threads or GPU, and keeps the last table on the device.
 
-    `pick` is `backend_for`. `on_failure` hears why the GPU was given up. Executors may share `device_tables`.
+    `choose_backend` is `backend_for`. `on_failure` is called with the cause if the GPU is given up. Several executors
+    may share one dict of `device_tables`.
     """
 
     def __init__(
         self,
         resources: Resources,
-        pick: Callable[[Dataset, Resources, float | Cost], Backend],
+        choose_backend: Callable[[Dataset, Resources, float | Cost], Backend],
         on_failure: Callable[[str], None],
         gpu_failed: bool = False,
         device_tables: dict[str, DeviceTable] | None = None,
     ) -> None:
-        self._resources, self._pick, self._on_failure, self._gpu_failed = resources, pick, on_failure, gpu_failed
+        self._resources = resources
+        self._choose_backend = choose_backend
+        self._on_failure = on_failure
+        self._gpu_failed = gpu_failed
         self._backend: Backend | None = None
         self._device_tables = {} if device_tables is None else device_tables
-        self._copies: WeakKeyDictionary[Dataset, Dataset] = WeakKeyDictionary()
-        self._room = math.inf
-        """The bytes that a batch may have, once one has run out."""
+        self._host_copies: WeakKeyDictionary[Dataset, Dataset] = WeakKeyDictionary()
+        self._max_batch_bytes = math.inf
+        """Lowered each time a batch runs out of memory."""
 
-    def attempt(
-        self, dataset: Dataset, work: Callable[[Dataset, Backend], Outcome], seconds: float | Cost | None
-    ) -> Outcome:
-        """`work(dataset, backend)`, and again on the CPU if a GPU that "auto" chose fails."""
+    def attempt(self, dataset: Dataset, work: Callable[[Dataset, Backend], T], seconds: float | Cost | None) -> T:
+        """Run `work(dataset, backend)`, and again on the CPU if a GPU that "auto" chose fails."""
         if self._gpu_failed:
             return work(self._on_host(dataset), self._cpu(dataset))
         backend = self._backend if seconds is None else None
         try:
-            self._backend = backend = backend or self._pick(dataset, self._resources, seconds or 0.0)
+            backend = backend or self._choose_backend(dataset, self._resources, seconds or 0.0)
+            self._backend = backend
             return work(dataset, backend)
         except (InputError, CancelledError, Warning):
             raise
         except Exception as error:  # drivers, libraries and compilers each fail in their own way
-            free = self._resources.backend == "auto" and os.environ.get(OVERRIDE, "") in ("", "auto")
+            is_auto = self._resources.backend == "auto" and os.environ.get(OVERRIDE, "") in ("", "auto")
             on_gpu = backend is None or backend.name == "cupy"  # only a GPU can fail to start
-            if not free or not on_gpu or self._cpu(dataset).name == "cupy":
+            if not is_auto or not on_gpu or self._cpu(dataset).name == "cupy":
                 raise
             cause = f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
-        self._gpu_failed, self._room = True, math.inf
+        self._gpu_failed = True
+        self._max_batch_bytes = math.inf
         self._device_tables.clear()
         self._on_failure(cause)
         return self.attempt(dataset, work, seconds)
 
     def _cpu(self, dataset: Dataset) -> Backend:
-        return self._pick(self._on_host(dataset), replace(self._resources, backend="numpy"), math.inf)
+        return self._choose_backend(self._on_host(dataset), replace(self._resources, backend="numpy"), math.inf)
 
     def _on_host(self, dataset: Dataset) -> Dataset:
-        if not isinstance(dataset.values, np.ndarray) and not dataset.is_sparse and dataset not in self._copies:
+        if not isinstance(dataset.values, np.ndarray) and not dataset.is_sparse and dataset not in self._host_copies:
             try:
-                self._copies[dataset] = replace(dataset, values=to_host(dataset.values))
+                self._host_copies[dataset] = replace(dataset, values=to_host(dataset.values))
             except Exception as error:
                 raise BackendError(
                     "the GPU failed, and X, which is on it, can no longer be read; restart Python, and pass X as "
                     "a NumPy array so that the CPU can take over"
                 ) from error
-        return self._copies.get(dataset, dataset)
+        return self._host_copies.get(dataset, dataset)
 
     def device_table(self, dataset: Dataset, backend: Backend) -> DeviceTable:
-        """The table on this backend, with all that earlier work has found of it."""
+        """The table on this backend, with everything that earlier work has cached on it."""
         if any(table.dataset is not dataset for table in list(self._device_tables.values())):
             self._device_tables.clear()
         table = copy.copy(self._device_tables.setdefault(backend.name, DeviceTable(dataset, backend)))
@@ -104,8 +108,8 @@ class LocalExecutor:
             raise MemoryError(f"there is no room for a working copy of the table, which needs {need}") from error
         return table
 
-    def lanes(self, job: Job, backend: Backend) -> int:
-        """How many of the job's largest subsets may be under way at once. Raises if not even one can be."""
+    def max_concurrent(self, job: Job, backend: Backend) -> int:
+        """How many of the job's largest subsets fit in memory at once. Raises MemoryError if none does."""
         largest = max(job.bytes_for(shape) for shape, _ in job.groups)
         memory = usable_memory() if 2 * largest * backend.workers.threads > MIN_MEMORY else MIN_MEMORY
         # Linux grants memory that it does not have, and kills the process that uses it. The estimate is generous.
@@ -114,24 +118,25 @@ class LocalExecutor:
         return max(1, (self._resources.memory_limit or memory // 2) // largest)
 
     def run(self, job: Job, backend: Backend, ledgers: Sequence[Ledger]) -> None:
-        """Find what the ledgers lack. Batches that run out of memory are halved."""
-        lanes = self.lanes(job, backend) if unfinished(ledgers).any() else 1
+        """Compute the values that the ledgers lack. Batches that run out of memory are halved."""
+        concurrent = self.max_concurrent(job, backend) if unfinished(ledgers).any() else 1
         last_chance = False
-        while failed := self._round(job, backend, ledgers, lanes):
+        while failed := self._round(job, backend, ledgers, concurrent):
             gc.collect()
-            several = [ids for ids in failed if len(ids) > 1]
-            if several:
-                self._room = min(self._room, *(job.bytes_of(ids) // 2 for ids in several))
+            divisible = [ids for ids in failed if len(ids) > 1]
+            if divisible:
+                self._max_batch_bytes = min(self._max_batch_bytes, *(job.bytes_of(ids) // 2 for ids in divisible))
             elif last_chance:
                 where = "The GPU" if backend.name == "cupy" else "This machine"
                 raise MemoryError(job.too_large(f"{where} ran out of memory", failed[0]))
             else:  # a subset that is alone already gets the machine to itself, and small tiles
-                lanes, last_chance = 1, True
-            backend.memory = min(backend.memory, max(MIN_BUDGET, backend.memory // (2 if several else 16)))
+                concurrent = 1
+                last_chance = True
+            backend.memory = min(backend.memory, max(MIN_BUDGET, backend.memory // (2 if divisible else 16)))
 
-    def _round(self, job: Job, backend: Backend, ledgers: Sequence[Ledger], lanes: int) -> list[np.ndarray]:
-        """Run batches, at most `lanes` at a time, until all are done or memory runs out. Returns those that failed."""
-        batches = list(job.batches(backend, unfinished(ledgers), self._room))
+    def _round(self, job: Job, backend: Backend, ledgers: Sequence[Ledger], concurrent: int) -> list[np.ndarray]:
+        """Run batches, `concurrent` at a time, until all are done or memory runs out. Returns those that failed."""
+        batches = list(job.batches(backend, unfinished(ledgers), self._max_batch_bytes))
         failed: list[np.ndarray] = []
 
         def evaluate(ids: np.ndarray) -> None:
@@ -145,5 +150,5 @@ class LocalExecutor:
             table = self.device_table(job.dataset, backend)
             table.reuse = job.reuse()
             with backend.exclusive:
-                backend.workers.map(evaluate, batches, most=lanes)
+                backend.workers.map(evaluate, batches, most=concurrent)
         return failed

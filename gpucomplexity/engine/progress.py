@@ -27,7 +27,7 @@ class Progress:
     def __init__(self, total: int, show: bool | None) -> None:
         self._total, self._done, self._bar = total, 0.0, None
         self._under_way = self._crossed = self._began = 0.0
-        self.least_seconds = 0.0
+        self.min_seconds = 0.0
         """What a value surely takes, so that a loop that only prepares it moves the bar little."""
         self._ends: dict[object, float] = {}
         """When each loop that is running should end."""
@@ -73,7 +73,7 @@ class Progress:
                 if self._under_way and now - start >= BRIEF / 5 and end - start >= BRIEF:
                     passed = now - self._began + 1e-9
                     whole = max(self._ends.values()) - now + (1 + RESERVE) * passed
-                    crossed = passed / max(whole / self._under_way, self.least_seconds)
+                    crossed = passed / max(whole / self._under_way, self.min_seconds)
                     if not 0 < self._crossed - crossed < SETBACK * self._under_way:
                         self._crossed = crossed
                     self._show()

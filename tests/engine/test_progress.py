@@ -34,7 +34,7 @@ def clock(monkeypatch):
 
 def test_the_bar_keeps_the_pace_of_the_long_loop(clock):
     bar, workers = progress.Progress(1, True), Workers(1)
-    workers.on_loop, bar.least_seconds = bar.loop, 10
+    workers.on_loop, bar.min_seconds = bar.loop, 10
 
     def spend(seconds):
         for _ in workers.pieces(10, 1):
