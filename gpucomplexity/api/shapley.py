@@ -13,7 +13,7 @@ from ..data.dataset import Dataset
 from ..data.validation import check_dataset
 from ..data.validation.cells import index_of
 from ..data.validation.check import check_order
-from ..data.validation.labels import encode_labels
+from ..data.validation.labels import encode_labels_like
 from ..data.validation.names import counted, listed
 from ..engine import Runner
 from ..errors import InputError, warn
@@ -66,7 +66,7 @@ def knn_shapley(X: Any, y: Any, X_test: Any, y_test: Any, k: int = 5, **options:
 
 def _labelled(tests: Dataset, y_test: Any, dataset: Dataset) -> Dataset:
     """The test rows with the training rows' codes for their labels, and -1 for a class that those lack."""
-    codes, classes = encode_labels(y_test, suggest_task=False)
+    codes, classes = encode_labels_like(y_test, dataset.classes)
     if len(codes) != tests.input_shape[0]:
         raise InputError(f"X_test has {counted(tests.input_shape[0], 'row')} but y_test has {len(codes):,}")
     if (codes := codes[tests.rows]).min() < 0:

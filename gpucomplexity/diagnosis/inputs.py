@@ -14,7 +14,7 @@ from gpucomplexity_backends import to_host
 from ..data.dataset import Dataset
 from ..data.validation.arrays import as_array
 from ..data.validation.check import check_order
-from ..data.validation.labels import encode_labels
+from ..data.validation.labels import encode_groups, encode_labels, encode_labels_like
 from ..data.validation.names import counted, listed
 from ..data.validation.values import is_clean
 from ..errors import InputError
@@ -51,7 +51,7 @@ def checked_groups(groups: Any, dataset: Dataset) -> np.ndarray | None:
         return None
     if isinstance(groups, str):
         raise InputError(f"groups is text; pass the column itself, as in groups=X[{groups!r}], drop={groups!r}")
-    codes, _ = coded("groups", groups, "X", dataset)
+    codes, _ = coded("groups", groups, "X", dataset, encode_groups)
     if codes.min() < 0:
         raise InputError(
             f"groups has no value for {counted(int((codes < 0).sum()), 'row')}, first row "
@@ -72,7 +72,7 @@ def checked_test(X_test: Any, y_test: Any, dataset: Dataset) -> Dataset | None:
     test = dataset.schema.queries(X_test, dataset.values, "X_test")
     if y_test is None:
         return replace(test, labels=test.labels - 1, classes=dataset.classes)
-    codes, levels = coded("y_test", y_test, "X_test", test)
+    codes, levels = coded("y_test", y_test, "X_test", test, lambda y: encode_labels_like(y, dataset.classes))
     if levels and not set(levels) & set(dataset.classes):
         raise InputError(
             f"the test labels ({listed(levels, 3)}) include none of the classes ({listed(dataset.classes, 3)}); "

@@ -10,9 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..data.dataset import Dataset
-from ..data.validation.names import counted, listed
-from ..data.validation.outcomes import encode_outcomes
-from ..errors import InputError
+from ..data.validation.outcomes import encode_outcomes_like
 from .inputs import coded
 
 
@@ -39,14 +37,7 @@ def checked_test_outcomes(y_test: Any, test: Dataset, y: Any, dataset: Dataset) 
     used = dataset.outcomes.labels
     if y_test is None:
         return np.full((len(test.rows), len(used) or 1), np.nan)
-    task = "multilabel" if used else "regression"
-    codes, outcomes = coded("y_test", y_test, "X_test", test, lambda values: encode_outcomes(values, task))
-    names = outcomes.labels
-    if used and not (hasattr(y, "columns") and hasattr(y_test, "columns")):
-        names = encode_outcomes(y, "multilabel")[1].labels
-        if len(names) != len(outcomes.labels):
-            raise InputError(f"y has {counted(len(names), 'label')} but y_test has {len(outcomes.labels):,}")
-    if lacking := [name for name in used if name not in names]:
-        raise InputError(f"y_test lacks {listed(lacking)}; give it the columns of y")
-    values = outcomes.values[:, [*map(names.index, used)] or [0]].astype(float)
+    known = dataset.outcomes
+    codes, outcomes = coded("y_test", y_test, "X_test", test, lambda other: encode_outcomes_like(other, y, known))
+    values = outcomes.values.astype(float)
     return np.vstack([values, np.full(values.shape[1], np.nan)])[codes]

@@ -7,6 +7,7 @@ import math
 import numbers
 import re
 import sys
+from collections.abc import Collection, Iterable
 from decimal import Decimal
 from typing import Any
 
@@ -17,6 +18,8 @@ from .names import shown
 
 MISSING = frozenset({"", "?", "NA", "N/A", "#N/A", "<NA>", "<null>", "NaN", "nan", "NULL"})
 """Text that marks a missing value anywhere."""
+DECLARABLE = frozenset({"NA", "N/A", "NULL"})
+"""Those of them that are values where they are declared as categories: NA may be North America."""
 NO_NUMBER = frozenset({"none", "null", "na", "n/a", "n.a.", "missing", ".", "-", "--", "\u2013", "\u2014"})
 """Text, in any letter case, that marks a gap among numbers but may be a real category or class."""
 
@@ -38,8 +41,13 @@ def index_of(table: Any) -> Any:
     return table.index if is_instance(table, "pandas", "DataFrame", "Series") else None
 
 
-def factorize(column: Any, what: str) -> tuple[np.ndarray, list[Any]]:
-    """Codes into the sorted distinct values of a NumPy or pandas column, with -1 where one is missing."""
+def factorize(column: Any, what: str, declared: Collection[Any] = ()) -> tuple[np.ndarray, list[Any]]:
+    """Codes into the sorted distinct values of a NumPy or pandas column, with -1 where one is missing.
+
+    Text in `declared` is a value even if it usually marks a missing one. So is NA in a column of a category type.
+    """
+    if column.dtype.name == "category":
+        declared = DECLARABLE.union(declared)
     if isinstance(column, np.ndarray) and column.dtype.kind == "M":
         column = column.astype("datetime64[us]")  # finer units come out as bare integers
     try:
@@ -55,18 +63,25 @@ def factorize(column: Any, what: str) -> tuple[np.ndarray, list[Any]]:
             found = list(seen)
     except (TypeError, NotImplementedError):
         raise InputError(f"{what} holds lists or other containers; each cell must be one value") from None
-    return recode(codes, found, what)
+    return recode(codes, found, what, declared)
 
 
-def recode(codes: np.ndarray, found: list[Any], what: str) -> tuple[np.ndarray, list[Any]]:
+def recode(
+    codes: np.ndarray, found: list[Any], what: str, declared: Collection[Any] = ()
+) -> tuple[np.ndarray, list[Any]]:
     """As `factorize`, for a column that is given as positions in `found`, or -1."""
-    found = [_plain(value, what) for value in found]
+    found = [_plain(value, what, declared) for value in found]
     levels = sorted({value for value in found if value is not None}, key=_order)
     place = {value: code for code, value in enumerate(levels)}
     return np.array([*(place.get(value, -1) for value in found), -1], dtype=np.int64)[codes], levels
 
 
-def _plain(value: Any, what: str) -> Any:
+def marks_among(categories: Iterable[Any]) -> frozenset[str]:
+    """The marks of a missing value that are among these categories, bare or in the quotes of ARFF's reader."""
+    return MISSING.intersection(value.strip('"') for value in categories if isinstance(value, str) and value != '"')
+
+
+def _plain(value: Any, what: str, declared: Collection[Any]) -> Any:
     """A plain Python value, without spaces around it, or None if it is missing."""
     if isinstance(value, np.generic):
         value = float(value) if isinstance(value, np.floating) else value.item()
@@ -74,7 +89,7 @@ def _plain(value: Any, what: str) -> Any:
         value = value.decode(errors="backslashreplace")
     if isinstance(value, str):
         value = value.strip()
-        return None if value in MISSING else value
+        return None if value in MISSING and value not in declared else value
     if isinstance(value, complex):
         raise InputError(f"{what} holds complex numbers; pass their real and imaginary parts as columns")
     return None if type(value).__name__ == "NAType" or value != value else value

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -15,9 +14,10 @@ from gpucomplexity_backends.selector import namespace
 from ...errors import InputError
 from ..dataset import Dataset
 from .arrays import take, with_columns
-from .cells import stray_text, to_boolean, to_number
+from .cells import marks_among, stray_text, to_boolean, to_number
 from .columns import Columns
 from .convert import convert
+from .matching import match_names, match_values
 from .names import counted, listed
 from .spelling import spelled
 from .values import check_magnitudes, column_medians, fill_gaps, is_clean
@@ -106,6 +106,7 @@ class Schema:
             found[:] = self._find(table)
             table.asked, table.verbatim = sorted(found[at] for at in self.categories), True
             table.compact = compact
+            table.declared = {found[at]: marks_among(known) for at, known in self.categories.items()}
 
         table = convert(X, declare, name)
         for j in table.faults.keys() & found:
@@ -121,10 +122,11 @@ class Schema:
     def _find(self, table: Columns) -> list[int]:
         """Where the features are in `table`: by name between two frames, and otherwise by position."""
         if self.is_frame and table.is_frame:
-            place = {name: j for j, name in enumerate(table.names)}
-            if lacking := [name for name in self.feature_names if name not in place]:
+            matches = match_names(self.names, table.names)
+            found = [matches[j] for j in self.columns.tolist()]
+            if lacking := [name for name, j in zip(self.feature_names, found) if j < 0]:
                 raise InputError(f"the new rows lack {listed(lacking)}; give them the columns of the fitted table")
-            return [place[name] for name in self.feature_names]
+            return found
         if len(table.names) != len(self.names):
             raise InputError(
                 f"the new rows have {counted(len(table.names), 'column')}, but the fitted table has "
@@ -137,10 +139,8 @@ class Schema:
         levels = table.levels[j]
         if at in self.categories:
             known = self.categories[at]
-            code_of = {_text(value): code for code, value in enumerate(known) if value is not None}
-            exact = {value: code for code, value in enumerate(known)}
-            found = [exact.get(level, code_of.get(_text(level), len(known))) for level in levels]
-            return _looked_up(codes, found, exact.get(None, np.nan))
+            found = [len(known) if code < 0 else code for code in match_values(levels, known)]
+            return _looked_up(codes, found, len(known) - 1 if known[-1] is None else np.nan)
         decimal = "," if int(self.columns[at]) in self.decimal_commas else "."
         parsed = [_number(level, decimal) for level in levels]
         if None in parsed:
@@ -219,5 +219,5 @@ def _number(cell: Any, decimal: str) -> float | None:
 
 
 def _text(value: Any) -> str:
-    """A category as text, by which 4, 4.0 and "4" are one when other rows come in another type."""
-    return f"{value:.15g}" if isinstance(value, float) else unicodedata.normalize("NFC", str(value))
+    """A category as the name of its indicator column shows it."""
+    return f"{value:.15g}" if isinstance(value, float) else str(value)

@@ -43,6 +43,8 @@ class Columns:
     """Whether the input was an array of booleans."""
     compact: bool = False
     """Whether finite numbers may stay float32, or sparse."""
+    declared: dict[int, frozenset[str]] = field(default_factory=dict)
+    """By column, the text that is a value there although it usually marks a missing one."""
     verbatim: bool = False
     """Whether `put` leaves text as it is, and does not look for numbers in it."""
 
@@ -54,7 +56,7 @@ class Columns:
     def put(self, j: int, column: Any, is_category: bool = False) -> None:
         """Fill column `j` from a NumPy or pandas column of any type. Text is read as it is in a file."""
         try:
-            codes, levels = factorize(column, f"column {shown(self.names[j])}")
+            codes, levels = factorize(column, f"column {shown(self.names[j])}", self.declared.get(j, ()))
         except InputError as error:
             self.faults[j], self.values[:, j] = str(error), 0
             return

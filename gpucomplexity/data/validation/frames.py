@@ -46,9 +46,15 @@ def _without_pandas_index(table: Any) -> Any:
 
 def cells_of(series: Any) -> Any:
     """A narwhals series in a form that `factorize` takes, with whole numbers exact beside gaps."""
+    import narwhals as nw
+
     native = series.to_native()
     if is_instance(native, "pandas", "Series"):
         return native
+    if isinstance(series.dtype, nw.Categorical | nw.Enum):
+        import pandas as pd
+
+        return pd.Categorical(series.to_list())
     return np.fromiter(series.to_list(), dtype=object, count=len(series))
 
 

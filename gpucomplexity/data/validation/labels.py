@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,9 @@ from gpucomplexity_backends import to_host
 
 from ...errors import InputError
 from .arrays import as_array
-from .cells import factorize, is_instance
+from .cells import MISSING, factorize, is_instance, marks_among, recode
 from .frames import as_frame, cells_of
+from .matching import match_values, normalised
 from .names import shown
 
 TARGET_NAMES = ("class", "label", "target", "y")
@@ -25,12 +27,51 @@ def few(n_rows: int) -> float:
 
 def encode_labels(y: Any, suggest_task: bool = True) -> tuple[np.ndarray, list[Any]]:
     """Each row's position in the sorted classes, or -1 if it has no label; and the classes."""
+    return factorize(_label_column(y, suggest_task), "y")
+
+
+def encode_labels_like(y: Any, classes: Sequence[Any]) -> tuple[np.ndarray, list[Any]]:
+    """As `encode_labels` for the labels of other rows, with each spelled as it is in `classes` if it is one of them.
+
+    Examples
+    --------
+    >>> codes, found = encode_labels_like(["TRUE", "false", "True"], [False, True])
+    >>> codes.tolist(), found
+    ([1, 0, 1], [False, True])
+    """
+    codes, found = factorize(_label_column(y), "y", marks_among(classes))
+    spelled = [label if at < 0 else classes[at] for label, at in zip(found, match_values(found, classes))]
+    return recode(codes, spelled, "y", MISSING)
+
+
+def encode_groups(groups: Any) -> tuple[np.ndarray, list[Any]]:
+    """Each row's position in the sorted groups, or -1 if it has none; and the groups in their `normalised` form.
+
+    Two spellings of one patient are one group. Kept apart, they would put that patient on both sides of a split.
+
+    Examples
+    --------
+    >>> encode_groups(["P07", "p07 ", "P08", 9, "9.0"])[0].tolist()
+    [1, 1, 2, 0, 0]
+    """
+    codes, found = encode_labels(groups, suggest_task=False)
+    return recode(codes, [normalised(group) for group in found], "groups", MISSING)
+
+
+def marks_in(y: Any, is_missing: np.ndarray) -> list[str]:
+    """The text, such as NA or ?, that stands in `y` where a label is missing."""
+    cells = np.asarray(_label_column(y), dtype=object)[is_missing]
+    return sorted({cell.strip() for cell in cells if isinstance(cell, str)} - {""})
+
+
+def _label_column(y: Any, suggest_task: bool = False) -> Any:
+    """`y` as one NumPy or pandas column."""
     if is_instance(y, "pandas", "Series", "Index") or is_instance(y, "pandas.api.extensions", "ExtensionArray"):
-        return factorize(y, "y")
+        return y
     if isinstance(y, str):
         raise InputError(f"y must hold one label per row, not the text {shown(y)}; pass the column itself")
     if (frame := as_frame(y)) is not None and len(frame.columns) == 1:
-        return factorize(cells_of(frame.get_column(frame.columns[0])), "y")
+        return cells_of(frame.get_column(frame.columns[0]))
     column = to_host(as_array(y if frame is None else frame.to_numpy(), "y"))
     if column.ndim == 2 and column.shape[1] == 1:
         column = column[:, 0]
@@ -41,7 +82,7 @@ def encode_labels(y: Any, suggest_task: bool = True) -> tuple[np.ndarray, list[A
             f"y must hold one label per row, but has shape {column.shape}; "
             + ("for one-hot labels pass y.argmax(axis=1)" if is_one_hot else remedy)
         )
-    return factorize(column, "y")
+    return column
 
 
 def check_classes(counts: np.ndarray, classes: list[Any], what: str, need_two: bool, suggest_task: bool = True) -> None:

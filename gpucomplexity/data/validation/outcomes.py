@@ -16,21 +16,44 @@ from ..target import Outcomes
 from .arrays import as_array
 from .cells import factorize, is_instance, to_number
 from .columns import Columns
-from .frames import as_frame, cells_of
+from .frames import as_frame, cells_of, unnested
 from .identifiers import copies_of_target
+from .label_lists import FLAGS, label_indicators
 from .labels import TARGET_NAMES, encode_labels
+from .matching import match_values
 from .names import counted, listed, shown
 from .values import check_magnitudes
 
-FLAGS = {"1": True, "1.0": True, "true": True, "yes": True, "0": False, "0.0": False, "false": False, "no": False}
-"""How a label's presence and absence may be spelled."""
 KEY_BITS = 30
 """So many labels fit in an int64 behind a row's rank by the labels before them."""
 
 
 def encode_outcomes(y: Any, task: str) -> tuple[np.ndarray, Outcomes]:
     """Each row's position in the sorted outcomes, or -1 if its target has a gap; and the outcomes."""
-    return _encode_numbers(y) if task == "regression" else _encode_label_sets(y)
+    return _encode_numbers(y) if task == "regression" else _encode_flags(dict(_label_columns(y)))
+
+
+def encode_outcomes_like(other: Any, y: Any, outcomes: Outcomes) -> tuple[np.ndarray, Outcomes]:
+    """As `encode_outcomes` for the target of other rows, with the labels of the `outcomes` that `y` gave.
+
+    Labels are matched by name if both targets name them, as frames and lists of labels do, and otherwise by position.
+    """
+    if not outcomes.labels:
+        return _encode_numbers(other)
+    ours = [name for name, _ in _label_columns(y)]
+    are_lists = label_indicators(y) is not None
+    indicators = label_indicators(other, ours, are_lists)
+    columns = indicators or dict(_label_columns(other))
+    if indicators or (as_frame(other) is not None and (are_lists or as_frame(y) is not None)):
+        names = list(columns)
+        matches = match_values(outcomes.labels, names)
+        if lacking := [name for name, at in zip(outcomes.labels, matches) if at < 0]:
+            raise InputError(f"y_test lacks {listed(lacking)}; give it the columns of y")
+        return _encode_flags({name: columns[names[at]] for name, at in zip(outcomes.labels, matches)})
+    if len(columns) != len(ours):
+        raise InputError(f"y has {counted(len(ours), 'label')} but y_test has {len(columns):,}")
+    columns = dict(zip(ours, columns.values()))
+    return _encode_flags({name: columns[name] for name in outcomes.labels})
 
 
 def _encode_numbers(y: Any) -> tuple[np.ndarray, Outcomes]:
@@ -48,16 +71,18 @@ def _encode_numbers(y: Any) -> tuple[np.ndarray, Outcomes]:
 
 def _label_columns(y: Any) -> Iterator[tuple[Any, Any]]:
     """Each label's name, or its position if y is no frame, and its column."""
+    if (indicators := label_indicators(y)) is not None:
+        return iter(indicators.items())
     if (frame := as_frame(y)) is not None and len(frame.columns) > 1:
         return ((name, cells_of(frame.get_column(name))) for name in frame.columns)
-    matrix = to_host(as_array(y if frame is None else frame.to_numpy(), "y"))
+    matrix = to_host(as_array(y if frame is None else unnested(frame).to_numpy(), "y"))
     if matrix.ndim != 2 or not matrix.shape[1]:
         raise InputError(
-            f"y has shape {matrix.shape}, but several labels need a matrix of 0 and 1 with a column for each; "
-            "scikit-learn's MultiLabelBinarizer makes one from lists of labels",
+            f"y has shape {matrix.shape}, but several labels need a matrix of 0 and 1 with a column for each, "
+            "or a list of labels for each row",
             argument="y",
         )
-    return zip(range(matrix.shape[1]) if frame is None else frame.columns, matrix.T)
+    return zip(range(matrix.shape[1]) if frame is None else unnested(frame).columns, matrix.T)
 
 
 def label_flags(name: Any, column: Any) -> np.ndarray:
@@ -71,8 +96,8 @@ def label_flags(name: Any, column: Any) -> np.ndarray:
     return np.array([*(FLAGS[str(cell).lower()] for cell in distinct), -1], dtype=np.int8)[codes]
 
 
-def _encode_label_sets(y: Any) -> tuple[np.ndarray, Outcomes]:
-    flags = {name: label_flags(name, column) for name, column in _label_columns(y)}
+def _encode_flags(columns: dict[Any, Any]) -> tuple[np.ndarray, Outcomes]:
+    flags = {name: label_flags(name, column) for name, column in columns.items()}
     matrix = np.stack(list(flags.values()))
     whole = (matrix >= 0).all(axis=0)
     codes, ranks = np.full(whole.size, -1), np.zeros(np.count_nonzero(whole), np.int64)
