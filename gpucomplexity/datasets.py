@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import os
+import tempfile
+import time
 from http.client import HTTPException
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,6 +23,13 @@ SHA256 = {
     "wine-quality/winequality-red.csv": "4a402cf041b025d4566d954c3b9ba8635a3a8a01e039005d97d6a710278cf05e",
     "wine-quality/winequality-white.csv": "76c3f809815c17c07212622f776311faeb31e87610d52c26d87d6e361b169836",
 }
+
+TIMEOUT_SECONDS = 20.0
+"""The longest that a server may stay silent."""
+MAX_SECONDS = 120.0
+"""The longest that one file may take, for a server that sends a little now and then."""
+MAX_BYTES = 2**21
+"""The largest of the files has 264 KB."""
 
 Folder = str | os.PathLike[str] | None
 
@@ -84,8 +93,6 @@ def load_wine_quality(data_home: Folder = None, *, base_url: str | None = None) 
 
 def _fetch(prefix: str, data_home: Folder, base_url: str | None) -> list[Path]:
     """The paths of a data set's files, checked, and downloaded if they are absent. None is ever replaced."""
-    from sklearn.datasets import fetch_file
-
     folder = Path("~/.cache/gpucomplexity" if data_home is None else data_home).expanduser()
     if folder.is_file():
         raise InputError(f"data_home is the file {folder}; pass the folder that holds it")
@@ -95,16 +102,42 @@ def _fetch(prefix: str, data_home: Folder, base_url: str | None) -> list[Path]:
         if name.startswith(prefix)
     ]
     for url, path, digest in files:
-        if not path.exists():  # scikit-learn would replace a file that differs
+        if not path.exists():
             try:
                 folder.mkdir(parents=True, exist_ok=True)
-                fetch_file(url, folder, path.name, sha256=digest, n_retries=0)
+                _save(_download(url, digest), path)
             except (OSError, HTTPException) as error:
                 steps = " and ".join(f"{source} as {target}" for source, target, _ in files if not target.exists())
                 raise OSError(f"could not download {path.name} ({error}); save {steps}") from error
         elif not _matches(path.read_bytes(), digest):
             raise InputError(f"{path} is not the published file (its checksum differs); replace it with {url}")
     return [path for _, path, _ in files]
+
+
+def _download(url: str, digest: str) -> bytes:
+    """The content at an address, if it comes in time, is not too large, and has this checksum."""
+    from urllib.request import urlopen
+
+    deadline = time.monotonic() + MAX_SECONDS
+    content = bytearray()
+    with urlopen(url, timeout=TIMEOUT_SECONDS) as response:
+        while block := response.read1(2**16):
+            content += block
+            if len(content) > MAX_BYTES:
+                raise OSError(f"it is larger than the limit of {MAX_BYTES:,} bytes")
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"timed out after {MAX_SECONDS:g} s")
+    if not _matches(bytes(content), digest):
+        raise OSError("its checksum differs from the published file's")
+    return bytes(content)
+
+
+def _save(content: bytes, path: Path) -> None:
+    """Write a file whole or not at all."""
+    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+        part = Path(scratch, path.name)
+        part.write_bytes(content)
+        part.replace(path)
 
 
 def _matches(content: bytes, digest: str) -> bool:

@@ -3,8 +3,9 @@
 import hashlib
 import socket
 import threading
+from contextlib import suppress
 from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
+from http.server import BaseHTTPRequestHandler, HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
@@ -99,3 +100,31 @@ def test_a_file_of_the_user_is_checked_and_never_replaced(mirror, tmp_path):
     assert file.read_text() == "my own"
     with pytest.raises(InputError, match="pass the folder"):
         load_abalone(file)
+
+
+@pytest.mark.parametrize(
+    ("block", "pause", "cause"),
+    [(b"", 60, "timed out"), (b"x", 0.01, "timed out after"), (b"x" * 2**16, 0, "larger than the limit")],
+    ids=["stalled", "dripping", "endless"],
+)
+def test_a_download_ends_whatever_the_server_does(tmp_path, monkeypatch, block, pause, cause):
+    monkeypatch.setattr(datasets, "TIMEOUT_SECONDS", 20 if block else 0.2)
+    monkeypatch.setattr(datasets, "MAX_SECONDS", 0.2 if block == b"x" else 60)
+    done = threading.Event()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            with suppress(OSError):
+                while not done.wait(pause):
+                    self.wfile.write(block)
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        try:
+            with pytest.raises(OSError, match=f"could not download abalone.data .*{cause}"):
+                load_abalone(tmp_path, base_url=f"http://127.0.0.1:{server.server_port}")
+        finally:
+            done.set()
+    assert not list(tmp_path.iterdir())
