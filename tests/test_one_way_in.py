@@ -25,6 +25,7 @@ FEATURES = {
     "doors": lambda rng: rng.choice(["2", "more", "many"], N).tolist(),
     "typed": lambda rng: [f"{value:.2f}" for value in rng.normal(size=N)],
     "grouped": lambda rng: [f"{value:,}" for value in rng.integers(10**6, 10**7, N)],
+    "price": lambda rng: [f"${value:,.2f}" for value in 9999 * rng.random(N)],
 }
 CODES = {
     "grade": lambda rng: rng.choice([1, 2, 10], N).tolist(),
@@ -37,7 +38,7 @@ IDENTIFIERS = {
     "remark": lambda rng: [f"said {at}" for at in range(N)],
 }
 FAULTS = {
-    "price": (lambda rng: [f"${value:.2f}" for value in 99 * rng.random(N)], "unit or sign"),
+    "dose": (lambda rng: [f"{value:.2f} mg" for value in 99 * rng.random(N)], "unit or sign"),
     "trace": (lambda rng: [*map(str, rng.random(N - 1)), "<0.1"], "'<0.1'"),
     "endless": (lambda rng: [*rng.random(N - 1).tolist(), np.inf], "infinite"),
 }

@@ -123,7 +123,7 @@ class ComplexitySubspaceClassifier(CleansInput, ClassifierMixin, MetaEstimatorMi
         keywords = keeping_rows(checked_options(self)) | {"n_jobs": self.n_jobs, "random_state": self.random_state}
         X = self._table(X, reset=True)
         y, classes, labels = class_labels(self, X, y)
-        call = Request.of(X, labels, self.measure, keywords, compact=False)
+        call = Request.of(X, labels, self.measure, keywords, compact=False, every_row=True)
         X, columns = to_host(call.dataset.values), call.dataset.columns
         if len(call.measures) != 1:
             raise InputError(f"measure is {self.measure!r}; name a single measure, such as 'mst'")

@@ -49,6 +49,7 @@ class Request:
         keywords: Mapping[str, Any],
         taken: Any = Keywords,
         compact: bool = True,
+        every_row: bool = False,
     ) -> Self:
         cleaning, settings, resources = sort_keywords(keywords, taken)
         given = words(("regression" if settings.task == "regression" else "paper") if measures is None else measures)
@@ -68,7 +69,7 @@ class Request:
             )
         optional = frozenset(names).difference(given, GROUPS["paper"])
         task = settings.task if "task" in taken.__annotations__ else None
-        dataset = check_dataset(X, y, compact=compact, task=task, **vars(cleaning))
+        dataset = check_dataset(X, y, compact=compact, task=task, every_row=every_row, **vars(cleaning))
         return cls(dataset, names, settings, resources, optional)
 
     def job(self, method: SubsetMethod | None, dataset: Dataset | None = None) -> Job:

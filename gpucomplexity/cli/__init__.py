@@ -35,8 +35,8 @@ def gpucomplexity() -> None:
       gpucomplexity profile wine.csv
       gpucomplexity survey wine.csv --features 5 --subsets 50
 
-    Files are delimited text, ARFF, KEEL, LIBSVM, JSON Lines, xlsx, Parquet, Feather, npy, npz or MATLAB's, and may be
-    compressed; - is standard input. Each command has its own --help.
+    Files are delimited text, ARFF, KEEL, LIBSVM, JSON Lines, xlsx, Parquet, Feather, npy, npz, MATLAB, Stata or SAS,
+    and may be compressed; - is standard input. Each command has its own --help.
     """
 
 

@@ -5,8 +5,6 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from ..data.validation.names import positions, shown
-from ..errors import InputError
 from ..options import Resources, Settings
 from .console import say
 from .flags import FILE, OUTPUT, TABLE, Flag, command, keywords
@@ -41,9 +39,7 @@ def diagnose(file: str, groups: str | None, test: str | None, **flags: Any) -> N
     run = Run.of(flags, [file, *filter(None, [test])])
     from .. import diagnosis
 
-    table, group_of = _read_with_groups(file, groups, run.reading | {"sparse": True})
-    for line in table.describe().splitlines():
-        say(line)
+    table, group_of = run.read_with_groups(file, groups)
     others = None if test is None else run.read_like(test, table)
     about = "\n".join(each.describe() for each in (table, others) if each)
     X_test, y_test = (others.X, others.y) if others else (None, None)
@@ -53,23 +49,6 @@ def diagnose(file: str, groups: str | None, test: str | None, **flags: Any) -> N
     run.destination.deliver(replace(answer, page=page))
     if run.destination.path and run.destination.format != "table":
         say(found.remarks() if table.task == "multilabel" else found.details[0].headline)
-
-
-def _read_with_groups(file: str, groups: str | None, reading: dict[str, Any]) -> tuple[Table, Any]:
-    """The table, and its column of groups, which is no feature."""
-    from ..io import read_table
-
-    if groups is None:
-        return read_table(file, aside=True, **reading), None
-    reading = reading | {"drop": [*reading.get("drop", ()), groups]}
-    try:
-        table = read_table(file, aside=True, **reading)
-    except InputError as error:
-        raise InputError(str(error).replace("--drop:", "--drop or --groups:")) from None
-    at = positions(groups, table.names, "--groups")[0]
-    if (name := table.names[at]) not in table.aside:
-        raise InputError(f"--groups names {shown(name)}, whose values cannot be told apart; write them as plain text")
-    return replace(table, left_out=table.left_out | {name: "the groups"}), table.aside[name]
 
 
 def _whole(table: Table) -> Any:

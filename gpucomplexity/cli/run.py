@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from gpucomplexity_backends import select_backend
 
+from ..data.validation.names import positions, shown
 from ..errors import InputError
 from ..measures import task_of, words
 from .console import say
 from .destination import Destination, check_writable
+from .wording import reworded, with_flags
 
 if TYPE_CHECKING:
     from ..io import Table
@@ -55,6 +57,25 @@ class Run:
 
         return _announced(read_table(file, need_target=need_target, sparse=True, **self.reading))
 
+    def read_with_groups(self, file: str, groups: str | None) -> tuple[Table, Any]:
+        """The same, with the left-out columns in `aside`; and the column that `groups` names, which is no feature."""
+        from ..io import read_table
+
+        if groups is None:
+            return _announced(read_table(file, aside=True, sparse=True, **self.reading)), None
+        reading: dict[str, Any] = self.reading | {"drop": [*self.reading.get("drop", ()), groups]}
+        try:
+            table = read_table(file, aside=True, sparse=True, **reading)
+        except InputError as error:
+            raise InputError(with_flags(error).replace("--drop:", "--drop or --groups:")) from None
+        at = positions(groups, table.names, "--groups")[0]
+        if (name := table.names[at]) not in table.aside:
+            raise InputError(
+                f"--groups names {shown(name)}, whose values cannot be told apart; write them as plain text"
+            )
+        unused = [replace(column, reason="the groups") if column.name == name else column for column in table.unused]
+        return _announced(replace(table, unused=tuple(unused))), table.aside[name]
+
     def read_like(self, file: str, table: Table) -> Table:
         """The same for further rows, whose columns have the roles that they have in `table`."""
         from ..io.raw_table import ReadOptions
@@ -65,6 +86,8 @@ class Run:
 
 
 def _announced(table: Table) -> Table:
+    """The table with flags in its notes, once it is described on stderr."""
+    table = replace(table, notes=tuple(reworded(note, READER) for note in table.notes))
     for line in table.describe().splitlines():
         say(line)
     return table

@@ -2,25 +2,49 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Collection
+
 from ..errors import InputError
 from .flags import flag_for
 
 _NOUNS = {"X": "the table", "y": "the target"}
+_MENTION = re.compile(
+    r"""
+    (?<!\w)('[^']*'|"[^"]*")                              # a quoted cell or name, which stays as it is
+    | (?<![^\s(])(?P<keyword>\w+)=(?P<value>'[^']*'|\w+(\.\d+)?)?
+    | (?P<first>^\w+(?=,?\ |:\ )|(?<=:\ )\w+(?=:\ ))      # the first word, also behind a file's name
+    """,
+    re.VERBOSE,
+)
 
 
 def with_flags(error: InputError) -> str:
     """The error's message, with the flag in place of each keyword that its `argument` names."""
-    words = str(error).split(" ")
-    for argument in [error.argument] if isinstance(error.argument, str) else error.argument or ():
-        name = _NOUNS.get(argument) or flag_for(argument)
-        if words[0].rstrip(",:") == argument:
-            words[0] = words[0].replace(argument, name)
-        for k, word in enumerate(words):
-            keyword, equals, value = word.partition("=")
-            if equals and keyword == argument:
-                value = value.replace("'", "").removeprefix("True")
-                words[k] = f"{name} {value}" if value[:1].isalnum() else name + value
-    text, found, parts = " ".join(words).partition("with DataSplit")  # ends the advice for too many rows
+    arguments = [error.argument] if isinstance(error.argument, str) else error.argument or ()
+    text, found, parts = reworded(str(error), arguments).partition("with DataSplit")  # the advice for too many rows
     if not found:
         return text
     return f"{text}with 'survey --method split{parts.replace('(', ' --parts ').rstrip(')')}'"
+
+
+def reworded(text: str, keywords: Collection[str]) -> str:
+    """The text with a flag for each of these keywords that begins it, or that it spells as ``keyword=value``.
+
+    Examples
+    --------
+    >>> reworded("a.csv: drop: no column is named 'drop=1'; say which (header=False)", ["drop", "header"])
+    "a.csv: --drop: no column is named 'drop=1'; say which (--no-header)"
+    """
+
+    def reword(found: re.Match[str]) -> str:
+        keyword = found["first"] or found["keyword"]
+        if keyword not in keywords:
+            return found[0]
+        flag = _NOUNS.get(keyword) or flag_for(keyword)
+        value = (found["value"] or "").strip("'")
+        if value == "False":
+            return flag.replace("--", "--no-")
+        return flag if value in ("", "True") else f"{flag} {value}"
+
+    return _MENTION.sub(reword, text)

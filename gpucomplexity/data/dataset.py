@@ -55,6 +55,17 @@ class Dataset:
         return sparsity.is_sparse(self.values)
 
     @cached_property
+    def vectors(self) -> dict[str, list[int]]:
+        """For each column of lists, the numeric features that it became: name[0], name[1], ..."""
+        names = {name[:-3] for name in self.schema.names if name.endswith("[0]")}
+        parts: dict[str, list[int]] = {}
+        for at, feature in enumerate(self.feature_names if names else ()):
+            name, _, index = feature.rpartition("[")
+            if name in names and index[:-1].isdecimal() and not self.levels[at]:
+                parts.setdefault(name, []).append(at)
+        return parts
+
+    @cached_property
     def _widest(self) -> np.ndarray:
         return np.cumsum(np.sort(np.maximum(self.levels, 1))[::-1])
 

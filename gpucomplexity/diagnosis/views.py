@@ -83,7 +83,7 @@ def compare_views(
 
 def _checked(name: Any, X: Any, y: Any, cleaning: Cleaning) -> Dataset:
     try:
-        dataset = check_dataset(X, y, compact=True, **vars(cleaning))
+        dataset = check_dataset(X, y, compact=True, every_row=True, **vars(cleaning))
         check_size(dataset)
     except InputError as error:
         raise InputError(f"view {name!r}: {error}") from None

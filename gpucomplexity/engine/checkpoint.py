@@ -170,9 +170,11 @@ def _identity(job: Job) -> dict[str, Any]:
     """Everything that the job's values depend on."""
     dataset, selection = job.dataset, job.selection
     table = _digest(_cells(dataset.values))
+    vectors = list(dataset.vectors.values()) if job.settings.scale == "auto" else []  # their parts share a unit
+    coded = [dataset.labels, dataset.levels, *map(np.array, vectors)]
     return {
         "release": __version__,
-        "data": _digest([table.encode(), *_lists([dataset.labels, dataset.levels], 2)]),
+        "data": _digest([table.encode(), *_lists(coded, len(coded))]),
         "settings": vars(job.settings),
         "measures": sorted(job.measures),
         "subsets": [_digest(_lists(lists, selection.count)) for lists in (selection.features, selection.rows)]

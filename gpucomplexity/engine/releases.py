@@ -10,6 +10,7 @@ import numpy as np
 from gpucomplexity_backends import Backend
 
 from ..data.dataset import Dataset
+from ..data.validation.cells import marks_among
 from ..geometry.device_table import DeviceTable
 from ..geometry.scaling import DENOISED
 from ..measures.registry import DECLARED
@@ -22,6 +23,8 @@ REDEFINED: dict[str, Release] = {}
 """For each measure whose values have ever changed, the latest release in which they did."""
 AUTO_SCALE: Release = (0, 2, 0)
 """The release that made "auto" the default scale in place of "minmax", and changed how frames are cleaned."""
+FILLED_EMPTY_ROWS: Release = (0, 2, 0)
+"""The last release that filled empty rows, took a declared NA for missing, and scaled a list's parts apart."""
 
 
 def release_of(version: Any) -> Release:
@@ -46,10 +49,14 @@ def in_todays_terms(record: dict[str, Any], call: dict[str, Any]) -> dict[str, A
 
 
 def may_be_cleaned_otherwise(release: Release, dataset: Dataset) -> bool:
-    """Whether that release may have made another table of the same input. Never so for plain numbers."""
+    """Whether that release may have made another table of the same input. Never so for complete numbers."""
     schema = dataset.schema
     is_plain = len(schema.columns) == len(schema.names) and not (schema.categories or schema.decimal_commas)
-    return release < AUTO_SCALE and (schema.has_booleans or not is_plain)
+    if release < AUTO_SCALE and (schema.has_booleans or not is_plain):
+        return True
+    has_lost_rows = len(dataset.rows) < dataset.input_shape[0]
+    has_declared_marks = any(map(marks_among, [dataset.classes, *schema.categories.values()]))
+    return release <= FILLED_EMPTY_ROWS and (has_lost_rows or has_declared_marks or bool(dataset.vectors))
 
 
 def outdated(release: Release, job: Job, backend: Backend) -> dict[str, np.ndarray]:

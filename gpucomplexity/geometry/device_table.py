@@ -104,7 +104,8 @@ class DeviceTable:
             return self._fitted_to.scaling(scale)
         if scale == "constants" and (full := self._known.get("auto")):
             return full.only_constants()
-        return self.once(scale, lambda: fit_scaling(self.backend, self.load(), self.dataset.levels == 0, scale))
+        numeric = self.dataset.levels == 0
+        return self.once(scale, lambda: fit_scaling(self.backend, self.load(), numeric, scale, self.dataset.vectors))
 
     def scaling_for(self, scale: str, metric: str | None) -> Scaling:
         """The scaling that shows where these settings, with a scale in DENOISED, depart from the plain one."""

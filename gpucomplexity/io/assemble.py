@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -10,16 +11,17 @@ import numpy as np
 import pandas as pd
 
 from ..data.validation.arrays import check_dense_size
-from ..data.validation.cells import stray_text
+from ..data.validation.cells import DECLARABLE, factorize
 from ..data.validation.check import target_columns
 from ..data.validation.columns import Columns
-from ..data.validation.identifiers import SETTLED, copies_of_target, leave_out, reasons_text
-from ..data.validation.labels import check_classes
+from ..data.validation.identifiers import copies_of_target
+from ..data.validation.labels import check_classes, marks_in
+from ..data.validation.left_out import LeftOut, columns_to_leave_out, mark_as_accepted, reasons_text
 from ..data.validation.names import counted, listed, positions, shown
 from ..data.validation.outcomes import encode_outcomes, outcome_columns
 from ..errors import InputError
 from .categories import as_categories, refuse_mixed_encodings, two_spellings
-from .outcomes import chosen_columns, named_targets, read_outcomes
+from .outcomes import chosen_columns, list_column, named_targets, read_outcomes
 from .raw_table import RawTable
 from .sparse import SparseCells
 from .table import Table
@@ -36,39 +38,32 @@ class Roles:
     categorical: Any = ()
     need_target: bool = True
     aside: bool = False
-    has_target: bool = True
-    """If False, no column is taken for one."""
     task: str = "classification"
 
 
 def assemble(found: RawTable, source: str, roles: Roles, y: Any = None) -> Table:
     """Choose the target unless `y` is given, leave out identifiers, and refuse columns that would be misread."""
-    table, names = found.columns, found.columns.names
-    kept, dropped = positions(roles.keep, names, "--keep"), positions(roles.drop, names, "--drop")
-    table.asked = sorted({*table.asked, *positions(roles.categorical, names, "--categorical")})
-    if table.asked and isinstance(table.values, SparseCells):
-        check_dense_size(len(table.values), len(names), "with categories, the table")
-        table.values = table.values[:]
+    table = found.columns
+    names = table.names
+    kept = positions(roles.keep, names, "keep")
+    dropped = positions(roles.drop, names, "drop")
+    table.asked = sorted({*table.asked, *positions(roles.categorical, names, "categorical")})
     for j in table.asked:
         if j not in table.levels and j not in table.faults:
-            table.values = np.require(table.values, requirements=["W", "O"])  # it may be a view of a frame
-            table.put_coded(j, *as_categories(found, j), is_category=True)
+            put_categories(table, j, *as_categories(found, j))
     chosen: list[int] = []
-    if y is None and roles.has_target:
+    if y is None:
         chosen, y = _find_target(found, roles, kept, dropped)
-    reasons = _left_out(found, kept, dropped, chosen)
     codes = None if y is None or roles.task != "classification" else y.factorize()[0]
-    if y is not None:
-        copies = (
-            outcome_columns(table, y, *encode_outcomes(y, roles.task))
-            if codes is None
-            else target_columns(table, y, codes)
-        )
-        reasons = dict.fromkeys(sorted({*copies} - {*chosen, *kept}), "the target itself") | reasons
-    features = sorted({*range(len(names))} - {*chosen, *reasons})
-    left_out = {names[j]: reasons[j] for j in sorted(reasons)}
+    copies: list[int] = []
+    if codes is not None:
+        copies = target_columns(table, y, codes)
+    elif y is not None:
+        copies = outcome_columns(table, y, *encode_outcomes(y, roles.task))
+    left_out = _left_out(found, kept, dropped, chosen, copies)
+    features = sorted({*range(len(names))} - {*chosen, *left_out})
     if not features:
-        others = f" and {reasons_text(left_out)}; --keep overrides that" if left_out else "; check --delimiter"
+        others = f" and {reasons_text(left_out.values())}; keep= overrides that" if left_out else "; check delimiter="
         raise InputError(f"it has no features besides the target{others}")
     notes = [
         f"{twins} in column {shown(names[j])} count as two categories."
@@ -79,14 +74,32 @@ def assemble(found: RawTable, source: str, roles: Roles, y: Any = None) -> Table
     if codes is not None:
         echoes = [names[j] for j in copies_of_target(table, codes) if j in features and j not in kept]
         if echoes:
-            notes.insert(0, f"The target can be read off {listed(echoes)}; --drop leaves a column out.")
-    name, aside = y.name if isinstance(y, pd.Series) else None, _aside(found, sorted(reasons)) if roles.aside else None
+            notes.insert(0, f"The target can be read off {listed(echoes)}; drop= leaves a column out.")
+    target = y.name if isinstance(y, pd.Series) else list_column(found, chosen)
     return Table(
-        _frame(table, features), y, name, left_out, (*found.notes, *notes[:3]), source, aside, names, roles.task
+        feature_frame(table, features),
+        y,
+        target,
+        tuple(left_out.values()),
+        (*found.notes, *notes[:3]),
+        source,
+        aside_frame(found, left_out) if roles.aside else None,
+        names,
+        roles.task,
+        found.has_header,
     )
 
 
-def _aside(found: RawTable, columns: list[int]) -> Any:
+def put_categories(table: Columns, j: int, codes: np.ndarray, levels: list[Any]) -> None:
+    """Make column `j` these categories."""
+    if isinstance(table.values, SparseCells):
+        check_dense_size(len(table.values), len(table.names), "with categories, the table")
+        table.values = table.values[:]
+    table.values = np.require(table.values, requirements=["W", "O"])  # it may be a view of a frame
+    table.put_coded(j, codes, levels, is_category=True)
+
+
+def aside_frame(found: RawTable, columns: Iterable[int]) -> Any:
     """These columns as categories, less any that cannot be read."""
     readable = {}
     for j in columns:
@@ -120,84 +133,86 @@ def labels_from(found: RawTable, target: Any, rows: RawTable, task: str) -> Any:
     return y if found.has_header or found.targets or y.ndim > 1 else y.rename("label")
 
 
-def _left_out(found: RawTable, kept: list[int], dropped: list[int], targets: list[int]) -> dict[int, str]:
-    """The columns that are neither features nor `targets`, with the reason. A fault in any other is refused."""
-    declared = {j: why for j, why in found.unused.items() if j not in kept and j not in targets}
-    reasons = declared | leave_out(found.columns, kept, dropped, spared=[*targets, *declared])
-    _refuse_faults(found, reasons, [*kept, *found.columns.asked])
-    for j in found.columns.levels.keys() - reasons.keys():
+def _left_out(
+    found: RawTable, kept: list[int], dropped: list[int], targets: list[int], copies: Collection[int] = ()
+) -> dict[int, LeftOut]:
+    """The columns that are neither features nor `targets`. A fault in any other is refused."""
+    left_out = columns_to_leave_out(
+        found.columns, kept, dropped, targets=targets, copies=copies, declared=found.unused, place=found.place
+    )
+    for j in found.columns.levels.keys() - left_out.keys():
         refuse_mixed_encodings(found, j)
-    return reasons
+    return left_out
 
 
 def _find_target(found: RawTable, roles: Roles, kept: list[int], dropped: list[int]) -> tuple[list[int], Any]:
     """The target's columns and its labels; neither if none is evident and none is needed."""
     if roles.task != "classification":
         chosen = chosen_columns(found, roles.task, roles.target, dropped)
+        if roles.task == "multilabel" and list_column(found, chosen):
+            found.columns.faults.pop(chosen[0], None)  # lists of labels need not be equally long
         _left_out(found, kept, dropped, chosen)
         return chosen, read_outcomes(found, roles.task, chosen)
     names, is_given = found.columns.names, roles.target is not None
     target = named_targets(roles.target, names, roles.task)
-    stated = positions([target], names, "--target") if is_given else stated_targets(found, dropped)
+    stated = positions([target], names, "target") if is_given else stated_targets(found, dropped)
     if is_given and stated[0] in dropped:
-        raise InputError(f"--target and --drop both name {shown(names[stated[0]])}; choose one")
+        raise InputError(f"target= and drop= both name {shown(names[stated[0]])}; choose one")
     left_out = _left_out(found, kept, dropped, stated[:1])
     candidates = stated or likely_targets(found, left_out)
     try:
         if not is_given and (error := question(found, candidates, bool(stated))):
             raise error
         j = candidates[0]
-        y = _labels(found, j, roles.need_target, j in kept or j in found.columns.asked)
+        y = _labels(found, j, roles.need_target, j in kept)
     except InputError:
         if roles.need_target or is_given:
             raise
         return [], None
     if not is_given and not found.targets and j not in found.usual_targets and found.usual_targets:
         found.notes.append(
-            f"Took {shown(names[j])} for the target, and not the last attribute; --target overrides that."
+            f"Took {shown(names[j])} for the target, and not the last attribute; target= overrides that."
         )
     return [j], y
 
 
-def _refuse_faults(found: RawTable, left_out: dict[int, str], kept: list[int]) -> None:
-    """Refuse a column in use that cannot be read, or whose numbers have text among them."""
-    table = found.columns
-    for j, fault in table.faults.items():
-        if j not in left_out:
-            raise InputError(f"{fault}, or leave the column out (--drop)")
-    for j in sorted({*table.stray, *table.doubts} - {*left_out, *kept}):
-        if j in table.doubts:
-            cause = table.doubts[j]
-        else:
-            row = table.stray[j]
-            cell = table.levels[j][int(table.values[row, j])]
-            cause = f"{stray_text(table.names[j], cell, f'in {found.place(row)}')}; correct it"
-        raise InputError(f"{cause}, leave the column out (--drop), or take it as categories (--keep)")
-
-
-def _labels(found: RawTable, j: int, need_two: bool, as_spelled: bool) -> Any:
-    """A column as a pandas Series of checked class labels."""
+def _labels(found: RawTable, j: int, need_two: bool, is_kept: bool) -> Any:
+    """A column as a pandas Series of checked class labels. One that `is_kept` is taken as it is spelled."""
     name = found.columns.names[j]
     what, (codes, classes) = f"the target {shown(name)}", as_categories(found, j)
+    if codes.min() < 0 and (cells := found.cells(j)) is not None and (marks := marks_in(cells, codes < 0)):
+        may_be_class = DECLARABLE.intersection(marks) and all(isinstance(label, str) for label in classes)
+        if may_be_class and is_kept:
+            codes, classes = factorize(cells, what, DECLARABLE)
+        else:
+            remedy = "; if it is a class, name the target in keep=" if may_be_class else ""
+            found.notes.append(f"Took {listed(marks)} in {what} for a missing label{remedy}.")
     if not classes:
-        raise InputError(f"{what} is empty; name another column (--target)")
-    if not as_spelled and (twins := two_spellings(found, j, codes, classes)):
+        raise InputError(f"{what} is empty; name another column (target=)")
+    if not is_kept and j not in found.columns.asked and (twins := two_spellings(found, j, codes, classes)):
         if not found.is_typed and not all(str(label).isdigit() for label in classes):
-            raise InputError(f"{what} holds both {twins}; spell them alike, or count both as classes (--keep)")
+            raise InputError(f"{what} holds both {twins}; spell them alike, or count both as classes (keep=)")
         found.notes.append(f"{twins} count as two classes.")
     check_classes(np.bincount(codes[codes >= 0]), classes, what, need_two)
+    return label_series(codes, classes, name)
+
+
+def label_series(codes: np.ndarray, classes: list[Any], name: str) -> Any:
+    """Each row's class as a pandas Series, with a missing value for the code -1."""
+    if DECLARABLE.intersection(classes):  # as plain text, NA would be a missing label again
+        return pd.Series(pd.Categorical.from_codes(codes, classes), name=name)
     labels = pd.Series(classes)
     if codes.min() < 0 and labels.dtype.kind in "iu":
         labels = labels.convert_dtypes()
     return labels.reindex(codes).reset_index(drop=True).rename(name)
 
 
-def _frame(table: Columns, features: list[int]) -> Any:
+def feature_frame(table: Columns, features: list[int]) -> Any:
     """The features as a pandas frame, marked so that no call looks for identifiers in it again."""
     if isinstance(table.values, SparseCells):
         return table.values.named(features, table.names)
     numeric = [j for j in features if j not in table.levels]
-    adjacent = numeric and numeric[-1] - numeric[0] < len(numeric)
+    adjacent = numeric and numeric == list(range(numeric[0], numeric[-1] + 1))
     block = table.values[:, slice(numeric[0], numeric[-1] + 1) if adjacent else numeric]
     X = pd.DataFrame(block, columns=[table.names[j] for j in numeric], copy=not block.flags.writeable)
     names = [table.names[j] for j in features]
@@ -210,5 +225,5 @@ def _frame(table: Columns, features: list[int]) -> Any:
             if j in table.levels
         }
         X = pd.concat([X, pd.DataFrame(categories)], axis=1)[names]
-    X.attrs[SETTLED] = "\0".join(names)
+    mark_as_accepted(X)
     return X

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import reduce
 from itertools import islice
 from typing import Any
 
@@ -21,6 +22,7 @@ from gpucomplexity_backends.properties import cached_property
 from ..data.sparsity import MAX_CELLS
 from ..data.validation.cells import MISSING
 from ..data.validation.labels import TARGET_NAMES
+from ..data.validation.matching import match_names
 from ..data.validation.names import counted, default_names, shown
 from ..data.validation.spelling import decimal_mark
 from ..errors import InputError
@@ -66,8 +68,11 @@ class Body:
     def _has_quotes(self) -> bool:
         return self.text.find(b'"', self.offset) >= 0
 
-    def parse(self, numeric: list[bool]) -> list[Any]:
-        """Arrow columns without empty rows: float64 if the `numeric` ones all are, else trimmed text."""
+    def parse(self, numeric: list[bool], verbatim: int | None = None) -> list[Any]:
+        """Arrow columns without empty rows: float64 if the `numeric` ones all are, else trimmed text.
+
+        Text that marks a missing value is null, except in the column `verbatim`.
+        """
         try:
             table = self._read(numeric, None)
         except pa.ArrowInvalid:
@@ -86,10 +91,10 @@ class Body:
                 column = pc.utf8_trim_whitespace(column)
                 columns[j] = pc.if_else(pc.is_in(column, gaps), None, column)
         if all(column.null_count for column in columns):
-            for column in columns:
-                empty = column.is_null() if empty is None else pc.and_(empty, column.is_null())
-            columns = [column.filter(pc.invert(empty)) for column in columns]
-        return columns
+            empty = reduce(pc.and_, (column.is_null() for column in columns))
+        if verbatim is not None:
+            columns[verbatim] = pc.utf8_trim_whitespace(table.column(verbatim))
+        return columns if empty is None else [column.filter(pc.invert(empty)) for column in columns]
 
     def _read(self, numeric: list[bool], judge: Callable[[Any], str] | None) -> Any:
         names, offset = default_names(self.width), self.offset
@@ -139,7 +144,10 @@ def read(text: bytes, options: ReadOptions, unit: str = "line") -> RawTable:
         raise InputError("it is empty, or its first 300 lines are")
     plain = [row.cells for row in rows if not layout.is_remark(row.cells)] or [rows[0].cells]
     width = layout.usual_width(plain[1:] or plain)
-    header, start = layout.find_header(rows, width, options.header)
+    has_header = options.header
+    if has_header is None and len(rows[0].cells) == width and _names_the_columns(rows[0].cells, options.like):
+        has_header = True
+    header, start = layout.find_header(rows, width, has_header)
     data = [row.cells for row in rows[start:] if len(row.cells) == width]
     check_size(len(data), width)
     if len(text) > MAX_CELLS:  # a shorter text cannot hold that many
@@ -170,13 +178,24 @@ def read(text: bytes, options: ReadOptions, unit: str = "line") -> RawTable:
     for j, column in texts.items():
         put_text(table, j, column, decimal, place)
 
-    def original(j: int) -> Any:
-        if j in texts:
+    def as_written(j: int) -> Any:
+        if j in texts and not texts[j].null_count:
             return texts[j].to_pandas()
-        return body.parse([is_number and k != j for k, is_number in enumerate(numeric)])[j].take(kept).to_pandas()
+        others = [is_number and k != j for k, is_number in enumerate(numeric)]
+        return body.parse(others, verbatim=j)[j].take(kept).to_pandas()
+
+    def original(j: int) -> Any:
+        return texts[j].to_pandas() if j in texts else as_written(j)
 
     unused = dict.fromkeys(sorted(beside), "beside the table")
-    return RawTable(table, place, header is not None, original=original, unused=unused, notes=notes)
+    return RawTable(
+        table, place, header is not None, original=original, as_written=as_written, unused=unused, notes=notes
+    )
+
+
+def _names_the_columns(cells: list[str], like: tuple[str, ...]) -> bool:
+    """Whether a row of a second file holds most of the first file's column names."""
+    return bool(like) and sum(at >= 0 for at in match_names(like, cells)) > len(like) / 2
 
 
 def _numeric_columns(data: list[list[str]], header: Record | None, decimal: str) -> list[bool]:

@@ -44,7 +44,9 @@ def read(text: bytes, _: ReadOptions) -> RawTable:
         found = from_frame(frame.infer_objects())
     # JSON declares nothing about a column, so its labels are judged by their spelling, as those of any text are.
     places, typed = list(records), found.original
-    return RawTable(found.columns, places.__getitem__, original=lambda j: typed(j).astype(str))
+    return RawTable(
+        found.columns, places.__getitem__, original=lambda j: typed(j).astype(str), as_written=typed, lists=found.lists
+    )
 
 
 def _value(line: bytes) -> Any:

@@ -137,7 +137,7 @@ def find_header(rows: list[Record], width: int, header: bool | None) -> tuple[Re
 
 def ragged(row: Record, width: int) -> InputError:
     """The error for a row of the wrong length."""
-    cause = "is a quote left open?" if row.end > row.line else "mend the line, or give --delimiter"
+    cause = "is a quote left open?" if row.end > row.line else "mend the line, or give delimiter="
     return InputError(f"line {row.line} has {len(row.cells):,} fields where the table has {width:,}; {cause}")
 
 
@@ -204,7 +204,7 @@ def _is_header(row: Record, below: list[list[str]], numeric: list[bool]) -> bool
             return False
     raise InputError(
         f"line {row.line} could be column names or data, with {shown(cells[(misplaced or new or [0])[0]])} "
-        "in it; say which (--header or --no-header)"
+        "in it; say which (header=True or header=False)"
     )
 
 

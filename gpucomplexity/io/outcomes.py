@@ -11,6 +11,8 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 
+from ..data.validation.label_lists import label_indicators
+from ..data.validation.labels import TARGET_NAMES
 from ..data.validation.names import listed, positions, shown
 from ..data.validation.outcomes import label_flags
 from ..errors import InputError
@@ -19,6 +21,8 @@ from .raw_table import RawTable, parsing
 from .source import load
 from .target import stated_targets
 
+LABEL_LIST_NAMES = ("labels", "classes", "targets", "tags", *TARGET_NAMES)
+
 
 def mulan_labels(path: str | os.PathLike[str]) -> list[str]:
     """The names of the labels that MULAN's XML file lists, at any depth of its hierarchy."""
@@ -26,7 +30,7 @@ def mulan_labels(path: str | os.PathLike[str]) -> list[str]:
     with parsing("MULAN's list of labels"):
         tags = ElementTree.fromstring(content).iterfind(".//{*}label")
         if not (names := [tag.attrib["name"] for tag in tags]):
-            raise InputError("it lists no <label>; give MULAN's XML file, or name the labels (--target)")
+            raise InputError("it lists no <label>; give MULAN's XML file, or name the labels (target=)")
     return names
 
 
@@ -38,7 +42,7 @@ def named_targets(target: Any, names: Sequence[str], task: str) -> Any:
     if task == "multilabel":
         return items
     if len(items) > 1 and set(items) <= set(names):
-        raise InputError("--target names several columns; give one, or measure them as labels (--task multilabel)")
+        raise InputError("target= names several columns; give one, or measure them as labels (task='multilabel')")
     return target
 
 
@@ -46,21 +50,28 @@ def chosen_columns(found: RawTable, task: str, target: Any, dropped: list[int]) 
     """The columns that are named, or that the file states, as the target. None is guessed from its values."""
     names = found.columns.names
     if target is not None:
-        chosen = positions(named_targets(target, names, task), names, "--target")
+        chosen = positions(named_targets(target, names, task), names, "target")
         if both := [names[j] for j in chosen if j in dropped]:
-            raise InputError(f"--target and --drop both name {listed(both)}; choose one")
+            raise InputError(f"target= and drop= both name {listed(both)}; choose one")
+    elif task == "multilabel" and (named := [name for name in found.lists if name.lower() in LABEL_LIST_NAMES]):
+        chosen = positions(named[0], names, "target")
     else:
         declared = [j for j in found.targets if j not in dropped]
         chosen = stated_targets(found, dropped) if task == "regression" else declared
     if task == "regression" and len(chosen) != 1:
-        raise InputError("which one column is the target? give its name or position (--target)")
+        raise InputError("which one column is the target? give its name or position (target=)")
     if not chosen:
         last = [names[j] for j in found.usual_targets]
         raise InputError(
             f"which columns are the labels?{f' they could be {listed(last, 20)};' if len(last) > 1 else ''} "
-            "name them, with commas between (--target), or give MULAN's XML file (--labels)"
+            "name them, with commas between (target=), or give MULAN's XML file (labels=)"
         )
     return chosen
+
+
+def list_column(found: RawTable, chosen: list[int]) -> str | None:
+    """The name of the column of lists that these positions stand for, if they do."""
+    return next((name for name in found.lists if positions(name, found.columns.names, "target") == chosen), None)
 
 
 def read_outcomes(found: RawTable, task: str, chosen: list[int]) -> Any:
@@ -75,6 +86,8 @@ def read_outcomes(found: RawTable, task: str, chosen: list[int]) -> Any:
             text = table.levels[j][int(numbers.isna().argmax())]
             raise InputError(f"the target {shown(name)} holds {shown(text)}, but regression needs numbers")
         return numbers.reindex(table.values[:, j]).reset_index(drop=True).rename(name)
+    if (column := list_column(found, chosen)) and (indicators := label_indicators(found.lists[column])):
+        return pd.DataFrame(indicators)
     flags = {
         table.names[j]: label_flags(table.names[j], pd.Categorical.from_codes(*as_categories(found, j))) for j in chosen
     }

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from ..errors import InputError
 from .frames import from_arrow
+from .hugging_face import one_split
 from .raw_table import RawTable, ReadOptions, check_size, parsing
 from .source import check_bytes
 
@@ -28,16 +29,18 @@ def read(raw: bytes, _: ReadOptions) -> RawTable:
         return from_arrow(file.read(use_threads=False))
 
 
-def read_folder(folder: Path) -> RawTable:
+def read_folder(folder: Path, options: ReadOptions) -> RawTable:
     """Read the parts in the order of their names, with 9 before 10. Hive's subfolders named key=value give a column."""
     import pyarrow.dataset
 
-    if not any(folder.glob("*.parq*")) and not any(folder.glob("*=*")) and folder.suffix != ".parquet":
+    patterns = "*.parq*", "*=*", "*/*.parq*"
+    if not any(any(folder.glob(pattern)) for pattern in patterns) and folder.suffix != ".parquet":
         raise InputError("cannot be opened: it is a folder without Parquet files; name a file")
     with parsing("a folder of Parquet files"):
         files = pyarrow.dataset.dataset(folder.absolute(), pa.schema([])).files
         files = [file for file in files if ".parq" in Path(file).name] or files
         files.sort(key=lambda file: re.sub("[0-9]+", lambda digits: digits[0].zfill(20), file))
+        files, notes = one_split(files, folder, "test" if options.like else "train")
         check_bytes(sum(Path(file).stat().st_size for file in files))
         open_parts = partial(
             pyarrow.dataset.dataset, files, partitioning="hive", partition_base_dir=folder.absolute().as_posix()
@@ -49,7 +52,9 @@ def read_folder(folder: Path) -> RawTable:
             if set(part.physical_schema.names) != set(parts[0].physical_schema.names):
                 raise InputError(f"{part.path} has other columns than {parts[0].path}; name one file")
         schemas = [dataset.schema, *(part.physical_schema for part in parts)]  # one may have only whole numbers
-        return from_arrow(open_parts(pa.unify_schemas(schemas, promote_options="permissive")).to_table())
+        found = from_arrow(open_parts(pa.unify_schemas(schemas, promote_options="permissive")).to_table())
+    found.notes.extend(notes)
+    return found
 
 
 def _check_size(parts: list[Any]) -> None:

@@ -31,7 +31,7 @@ class ReadOptions:
     sparse: bool | None = False
     """As in `read_table`."""
     like: tuple[str, ...] = ()
-    """The columns of the table that these rows go with, for a format that does not declare its own."""
+    """The columns of the table that these rows go with, if they are a second file."""
 
 
 @dataclass
@@ -46,6 +46,10 @@ class RawTable:
     """Whether the format stores or declares types, so that two spellings are two values."""
     original: Callable[[int], Any] = lambda _: None
     """A column as the file has it, before it became float64: a pandas or NumPy column, or None."""
+    as_written: Callable[[int], Any] | None = None
+    """The same with the text that marks a missing value, if `original` does not keep that."""
+    lists: dict[str, Any] = field(default_factory=dict)
+    """The columns that hold a list in each row, as pandas Series. A key may stand for name[0], name[1], ..."""
     targets: list[int] = field(default_factory=list)
     """The columns that the format declares as targets."""
     usual_targets: list[int] = field(default_factory=list)
@@ -53,6 +57,10 @@ class RawTable:
     unused: dict[int, str] = field(default_factory=dict)
     """The columns that are no features, with the reason."""
     notes: list[str] = field(default_factory=list)
+
+    def cells(self, j: int) -> Any:
+        """A column with nothing interpreted, not even NA: a pandas or NumPy column, or None if it is not kept."""
+        return (self.as_written or self.original)(j)
 
 
 def check_size(n_rows: int, n_columns: int, is_sparse: bool = False) -> None:

@@ -6,25 +6,39 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
-from ..data.validation.names import listed, positions, shown
+from ..data.validation.names import positions, shown
 from ..errors import InputError
 from ..options import TASKS
-from . import arff, delimited, feather, jsonl, libsvm, matlab, npz, orange, parquet, xlsx
+from . import arff, delimited, feather, jsonl, libsvm, matlab, npz, orange, parquet, sas, stata, xlsx
 from .assemble import Roles, assemble, labels_from
 from .outcomes import mulan_labels
 from .raw_table import RawTable, ReadOptions
+from .second_file import assemble_like
 from .source import load, refuse_other_formats, to_utf8, unpack
 from .table import Table
 
 FilePath = str | os.PathLike[str]
 
-_BINARY_FORMATS = (parquet, feather, xlsx, npz, matlab)
+_BINARY_FORMATS = (parquet, feather, xlsx, npz, matlab, stata, sas)
 _TEXT_FORMATS = (arff, jsonl, libsvm, orange)
 """Text that none of these recognises is delimited."""
+KEYWORDS = (
+    "target",
+    "task",
+    "labels",
+    "keep",
+    "drop",
+    "categorical",
+    "delimiter",
+    "decimal",
+    "header",
+    "encoding",
+    "sheet",
+)
+"""Those that an error or a note may name, as ``keyword=``."""
 
 
 def read_table(
@@ -47,9 +61,9 @@ def read_table(
 ) -> Table:
     """Read features and a target from a file.
 
-    The formats are delimited text, ARFF, KEEL, LIBSVM, JSON Lines, xlsx, Parquet, Feather, npy, npz
-    and MATLAB's. They are told from the content, which may be compressed. An ambiguous file raises an
-    `InputError` that names the option to give; ``--target`` there is ``target=`` here.
+    The formats are delimited text, ARFF, KEEL, LIBSVM, JSON Lines, xlsx, Parquet, Feather, npy, npz, and those of
+    MATLAB, Stata and SAS. They are told from the content, which may be compressed. An ambiguous file raises an
+    `InputError` that names the keyword to give.
 
     Parameters
     ----------
@@ -140,33 +154,13 @@ def _mulan_file(path: FilePath, labels: FilePath | None, found: RawTable) -> Fil
 
 
 def read_like(path: FilePath, table: Table, options: ReadOptions) -> Table:
-    """Further rows, such as a test set, whose columns have the roles that they have in `table`.
+    """Further rows, such as a test set, with the features, the target and the spellings of `table`.
 
     The file may lack the target. Its other columns are set aside.
     """
     with _about(path):
         found = _read_file(path, replace(options, sparse=table.is_sparse, like=table.names))
-        names, features = found.columns.names, list(table.feature_names)
-        if lacking := [*filterfalse({*names}.__contains__, features)]:
-            raise InputError(f"it lacks {listed(lacking)}; give it the columns of {table.source}")
-        wanted = list(table.y) if table.task == "multilabel" else [table.target]
-        targets = [name for name in wanted if name in names and name not in features]
-        target = (targets if table.task == "multilabel" else targets[0]) if targets else None
-        categorical = table.categorical
-        drop = sorted({*names} - {*features, *targets})
-        roles = Roles(
-            target,
-            features,
-            drop,
-            categorical,
-            need_target=False,
-            aside=True,
-            has_target=bool(targets),
-            task=table.task,
-        )
-        others = assemble(found, Path(_name(path)).name, roles)
-    # A matrix's columns are matched by position.
-    return replace(others, X=others.X[features]) if table.is_sparse and not others.is_sparse else others
+        return assemble_like(found, table, Path(_name(path)).name)
 
 
 def _read_file(path: FilePath, options: ReadOptions) -> RawTable:
@@ -175,12 +169,12 @@ def _read_file(path: FilePath, options: ReadOptions) -> RawTable:
         raise InputError("it is an address; download the file first")
     file = None if path == "-" else Path(os.path.expanduser(path))
     if file and os.path.isdir(file):
-        return parquet.read_folder(file)
+        return parquet.read_folder(file, options)
     raw = unpack(load(file))
     for reader in _BINARY_FORMATS:
         if reader.recognises(raw):
             return reader.read(raw, options)
-    refuse_other_formats(raw)
+    refuse_other_formats(raw, os.fspath(path))
     raw = to_utf8(raw, options.encoding)
     for reader in _TEXT_FORMATS:
         if (options.delimiter is None or reader in (arff, orange)) and reader.recognises(raw):
@@ -194,11 +188,9 @@ def _name(path: FilePath) -> str:
 
 @contextmanager
 def _about(path: FilePath) -> Iterator[None]:
-    """Put the file's name before an error's message, and keep that on one line."""
+    """Put the file's name before an error's message, keep that on one line, and say which keywords it may name."""
     try:
         yield
     except InputError as error:
-        text = f"{_name(path)}: {error}"
-        raise InputError(
-            "".join(c if c.isprintable() else " " for c in text), argument=error.argument
-        ) from error.__cause__
+        text = "".join(c if c.isprintable() else " " for c in f"{_name(path)}: {error}")
+        raise InputError(text, argument=KEYWORDS) from error.__cause__

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
@@ -11,12 +12,11 @@ import shutil
 import sys
 import zipfile
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
-from bs4.dammit import UnicodeDammit
 
 from ..data.validation.names import listed, shown
 from ..errors import InputError
@@ -34,15 +34,31 @@ _COMPRESSIONS: dict[str, tuple[bytes, Callable[[IO[bytes]], Any]]] = {
 
 _NOT_READ = {
     "an old or password-protected Excel file": rb"\xd0\xcf\x11\xe0",
-    "an HDF5 file": rb"\x89HDF",
     "a Python pickle, which could run code": rb"\x80[\x02-\x05]",
     "an SQLite database": rb"SQLite format 3\0",
     "an R data file": rb"(RD[XA]\d\n)?X\n\0",
     "an SPSS file": rb"\$FL[23]@",
-    "a Stata file": rb"<stata_dta>|[\x6e-\x73][\x01\x02]\x01\0",
     "a tar, 7z or RAR archive": rb"(?s).{257}ustar[\0 ]|7z\xbc\xaf|Rar!\x1a",
     "a PDF file or an image": rb"%PDF-|\x89PNG|\xff\xd8\xff",
 }
+_ARRAYS_NOT_READ = {
+    "a PyTorch file": (
+        rb"(?s)PK\x03\x04.{26}[^\0]{0,255}/data\.pkl|\x80\x02\x8a\x0al\xfc\x9cF",
+        "torch.load({path!r}, map_location='cpu', weights_only=True).detach().float().numpy()",
+    ),
+    "a safetensors file": (rb'(?s).{4}\0{4}\{"', "safetensors.numpy.load_file({path!r})['NAME']"),
+    "an HDF5 file": (rb"\x89HDF", "h5py.File({path!r})['NAME'][:]"),
+}
+"""The signature of each kind of file, and the expression that loads one of its arrays."""
+
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+    codecs.BOM_UTF8: "utf-8",
+}
+_USUAL_ENCODINGS = ("utf-8", "cp1252", "latin-1")
 
 
 def check_bytes(size: int) -> None:
@@ -97,8 +113,12 @@ def unpack(raw: bytes) -> bytes:
     return raw
 
 
-def refuse_other_formats(raw: bytes) -> None:
+def refuse_other_formats(raw: bytes, path: str) -> None:
     """Name a well-known binary format that has no reader."""
+    for kind, (signature, loading) in _ARRAYS_NOT_READ.items():
+        if re.match(signature, raw):
+            line = f"numpy.save('X.npy', {loading.format(path=path)})"
+            raise InputError(f"it is {kind}, a format that is not read; save its matrix as npy with {line}")
     if members := zip_members(raw):
         raise InputError(f"it is a zip archive of {listed(members, 3)}; unpack it, or save the table as xlsx or CSV")
     for kind, signature in _NOT_READ.items():
@@ -110,14 +130,10 @@ def to_utf8(raw: bytes, encoding: str | None) -> bytes:
     """Text as UTF-8. A byte-order mark outranks `encoding`."""
     if not raw.strip(b"\xef\xbb\xbf\xfe\xff"):
         raise InputError("it is empty")
-    found = UnicodeDammit(raw, user_encodings=[encoding] if encoding else ["utf-8", "cp1252", "latin-1"])
-    if encoding and len(found.tried_encodings) > 1:
-        raise InputError(f"cannot be read with encoding {shown(encoding)}; name another (--encoding)")
-    decoded = found.unicode_markup or ""
-    is_unchanged = found.original_encoding == "utf-8" and len(decoded) == len(raw)  # a copy takes a fifth of a read
-    text = (raw if is_unchanged else decoded.encode(errors="replace")).removesuffix(b"\x1a")
+    text = raw if raw.isascii() and not encoding else _decoded(raw, encoding).encode(errors="replace")
+    text = text.removesuffix(b"\x1a")
     if re.match(rb"\0?([\t-\r -\xff]\0){4}", text):
-        raise InputError("it seems to be UTF-16 without a byte-order mark; give --encoding utf-16-le or utf-16-be")
+        raise InputError("it seems to be UTF-16 without a byte-order mark; give encoding='utf-16-le' or 'utf-16-be'")
     if (at := text.find(b"\0")) >= 0:
         line = text.count(b"\n", 0, at) + 1
         raise InputError(
@@ -125,3 +141,11 @@ def to_utf8(raw: bytes, encoding: str | None) -> bytes:
             "save the table as CSV, xlsx or Parquet"
         )
     return text
+
+
+def _decoded(raw: bytes, encoding: str | None) -> str:
+    marked = [name for mark, name in _BYTE_ORDER_MARKS.items() if raw.startswith(mark)][:1]
+    for name in marked + ([encoding] if encoding else [*_USUAL_ENCODINGS]):
+        with suppress(ValueError, LookupError):
+            return raw.removeprefix(codecs.BOM_UTF8).decode(name)
+    raise InputError(f"cannot be read with encoding {shown(encoding)}; name another (encoding=)")

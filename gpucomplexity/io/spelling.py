@@ -13,8 +13,12 @@ from ..data.validation.names import shown
 from ..data.validation.spelling import decimal_mark
 from ..errors import InputError
 
-_MARKED = r"^[-+\x{2212}]?[0-9 '.,]*[.,][-+0-9eE]*$"
-_AMBIGUOUS = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+_BEFORE = r"^[-+(\x{2212}]?([A-Z]{0,2}\p{Sc}\pZ?-?)?"
+_AFTER = r"(\pZ?[\p{Sc}%])?\)?$"
+"""What may stand around a number: a minus, a currency or percent sign, and accountants' brackets."""
+_MARKED = _BEFORE + r"[0-9 '.,]*[.,][-+0-9eE]*" + _AFTER
+_WHOLE = _BEFORE + "[1-9][0-9]*" + _AFTER
+_AMBIGUOUS = _BEFORE + "[1-9][0-9]{0,2}[.,][0-9]{3}" + _AFTER
 """Such as 1,234: a fraction with one decimal mark, and a whole number with the other."""
 
 
@@ -28,10 +32,10 @@ def find_decimal(columns: list[Any], delimiter: str, place: Callable[[int], str]
     for column in columns if delimiter != "," and len(marked) > len(telling) else ():
         row = pc.index(pc.match_substring_regex(column, _AMBIGUOUS), True).as_py()
         # Points are taken for decimal marks in a column that has one in every cell, unless semicolons hint otherwise.
-        if row >= 0 and (delimiter == ";" or pc.any(pc.match_substring_regex(column, ",|^[-+]?[1-9][0-9]*$")).as_py()):
+        if row >= 0 and (delimiter == ";" or pc.any(pc.match_substring_regex(column, f",|{_WHOLE}")).as_py()):
             raise InputError(
                 f"{place(row)}: {shown(column[row].as_py())} could hold a decimal mark or a thousands separator; "
-                "give the decimal mark (--decimal . or --decimal ,)"
+                "give the decimal mark (decimal='.' or decimal=',')"
             )
     return "."
 
@@ -50,4 +54,4 @@ def put_text(table: Columns, j: int, cells: Any, decimal: str, place: Callable[[
     texts = coded.dictionary.to_pylist()
     if not pc.any(pc.match_substring(coded.dictionary, decimal)).as_py():  # the column may have a mark of its own
         decimal = decimal_mark(texts) or decimal
-    table.put_spelled(j, coded.indices.fill_null(-1).to_numpy(), texts, decimal, place, " (--decimal)")
+    table.put_spelled(j, coded.indices.fill_null(-1).to_numpy(), texts, decimal, place, " (decimal=)")

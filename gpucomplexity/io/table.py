@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from typing import Any
 
-from ..data.validation.identifiers import reasons_text
+from ..data.validation.left_out import LeftOut, reasons_text
 from ..data.validation.names import counted, listed, shown
 
 
@@ -18,8 +18,8 @@ class Table:
     y: Any
     """A pandas Series of labels or numbers, a frame with a column for each of several labels, or None."""
     target: str | None
-    left_out: dict[str, str] = field(default_factory=dict)
-    """Each column that is not in `X` or `y`, with the reason."""
+    unused: tuple[LeftOut, ...] = ()
+    """The columns that are not in `X` or `y`, without their values."""
     notes: tuple[str, ...] = ()
     """What else was skipped or chosen, as sentences."""
     source: str = "table"
@@ -28,6 +28,23 @@ class Table:
     names: tuple[str, ...] = ()
     """Of all the file's columns."""
     task: str = "classification"
+    has_header: bool = True
+    """Whether the file names its columns."""
+
+    @property
+    def left_out(self) -> dict[str, str]:
+        """Each column that is not in `X` or `y`, with the reason."""
+        return {column.name: column.reason for column in self.unused}
+
+    def left_out_columns(self) -> list[LeftOut]:
+        """The same columns, each with its `kind` and, if `aside` has it, its `values`."""
+        aside = {} if self.aside is None else self.aside
+        return [
+            replace(column, values=aside[column.name].astype(object).infer_objects())
+            if column.name in aside
+            else column
+            for column in self.unused
+        ]
 
     @property
     def is_sparse(self) -> bool:
@@ -63,8 +80,8 @@ class Table:
                 f"{text}; target {shown(self.target)} with {counted(len(sizes), 'class')} "
                 f"({', '.join(parts)}{', ...' if len(sizes) > 8 else ''})."
             ]
-        if self.left_out:
-            lines.append(f"Left out {reasons_text(self.left_out)}.")
+        if self.unused:
+            lines.append(f"Left out {reasons_text(self.unused)}.")
         return "\n".join([*lines, *self.notes])
 
     def __repr__(self) -> str:

@@ -80,12 +80,12 @@ def question(found: RawTable, candidates: list[int], is_stated: bool) -> InputEr
         if not is_stated and len(sizes) <= few(len(table.values)):
             return None
         seen = f"it could be {shown(table.names[candidates[0]])}, but that has {len(sizes):,} values"
-        seen += "" if _are_whole(sizes) else " and looks continuous (--task regression)"
+        seen += "" if _are_whole(sizes) else " and looks continuous (task='regression')"
     elif candidates:
         seen = f"it could be {listed((table.names[j] for j in candidates), 20)}"
         if candidates == found.usual_targets or all(len(_class_sizes(table, j)) == 2 for j in candidates):
-            seen += ", and if those are all labels, measure all (--task multilabel) or leave the others out (--drop)"
+            seen += ", and if those are all labels, measure all (task='multilabel') or leave the others out (drop=)"
     else:
         seen = f"none of {listed(table.names)} looks like classes"
-    advice = "give its name or position (--target)" + ("" if candidates else ", or a file of labels (--labels)")
+    advice = "give its name or position (target=)" + ("" if candidates else ", or a file of labels (labels=)")
     return InputError(f"which column is the target? {seen}; {advice}")

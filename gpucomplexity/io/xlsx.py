@@ -71,7 +71,7 @@ def read(raw: bytes, options: ReadOptions) -> RawTable:
                 "open the file in a spreadsheet program and save it"
             )
     if len(pages) > 1 and sheet is None:
-        result.notes.insert(0, f"Read sheet {shown(title)} of {len(pages)}; --sheet chooses another.")
+        result.notes.insert(0, f"Read sheet {shown(title)} of {len(pages)}; sheet= chooses another.")
     return result
 
 
@@ -133,5 +133,5 @@ def _only_table(grids: dict[str, Grid]) -> str:
     largest = max(sizes, key=sizes.__getitem__)
     rivals = [title for title, size in sizes.items() if size > max(sizes[largest] / 10, 20)]
     if len(rivals) > 1:
-        raise InputError(f"the sheets {listed(rivals)} each hold a table; name one (--sheet)")
+        raise InputError(f"the sheets {listed(rivals)} each hold a table; name one (sheet=)")
     return largest

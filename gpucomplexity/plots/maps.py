@@ -199,7 +199,7 @@ def _coordinates(index: pd.Index, X: Any, info: Info) -> tuple[np.ndarray, list[
         used = list(info.feature_names)
     with ignoring(DataWarning):  # `hardness` has given them
         drop, compact = sorted({*range(width)} - {*used}), issparse(X) and len(used) > 2
-        data = check_dataset(X, None, keep=used, drop=drop, need_target=False, compact=compact)
+        data = check_dataset(X, None, keep=used, drop=drop, need_target=False, compact=compact, every_row=True)
     positions = _positions(index, data, info)
     values = on_host(data.values)
     if len(used) == 1:

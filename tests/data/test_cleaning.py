@@ -66,9 +66,9 @@ def test_long_labels_stay_distinct_beside_a_gap(make):
 
 @pytest.mark.parametrize("make", FRAMES)
 def test_a_frames_text_is_read_as_a_files(make):
-    cells = {"comma": ["15,3", "2", "1.234,5", None], "thousands": ["1,234", "12", "1,234,567", "?"]}
+    cells = {"comma": ["15,3", "2", "1.234,5", None], "thousands": ["1,234", "12", "?", "1,234,567"]}
     data = check_dataset(make(cells), Y)
-    assert data.values.T.tolist() == [[15.3, 2, 1234.5, 15.3], [1234, 12, 1234567, 1234]]
+    assert data.values.T.tolist() == [[15.3, 2, 1234.5, 15.3], [1234, 12, 1234, 1234567]]
     assert data.cleaning.transform(make({name: ["1,500"] for name in cells})).values.tolist() == [[1.5, 1500]]
 
 

@@ -293,7 +293,12 @@ def test_many_classes_are_not_continuous():
         (ROWS, np.eye(4), {}, "one-hot"),
         (ROWS, np.tri(4), {}, r"task='multilabel'"),
         (ROWS, pd.DataFrame({"a": Y, "b": Y}), {}, "task='multilabel'"),
-        (pd.DataFrame({"p": [f"${i}.3" for i in range(12)]}), Y * 3, {}, r"row 0: column 'p' holds '\$0.3', a number"),
+        (
+            pd.DataFrame({"p": [f"{i}.3 mg" for i in range(12)]}),
+            Y * 3,
+            {},
+            "row 0: column 'p' holds '0.3 mg', a number",
+        ),
         (ROWS, ["a", "a", "a", None], {}, "one class, 'a'"),
         (ROWS, [None] * 4, {}, "every label"),
         (ROWS, [0.1, 0.2, 0.3, 0.4], {}, "continuous"),

@@ -89,10 +89,9 @@ def test_known_values(name, options, mst):
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("multilabel.arff", "could be 'tag_calm', 'tag_angry'.*--drop"),
+        ("multilabel.arff", "could be 'tag_calm', 'tag_angry'.*drop="),
         ("first_class_pixels.csv", "could be 'x0', 'x6'"),
-        ("late_decimal_comma.csv", "line 322: '3,250' .*--decimal"),
-        ("pct_few.csv", "line 2: column 'p' holds '80%'"),
+        ("late_decimal_comma.csv", "line 322: '3,250' .*decimal="),
         ("mixed_enc.csv", "mixes the encodings UTF-8 and Windows-1252"),
     ],
 )
@@ -124,8 +123,8 @@ SIZES = np.random.default_rng(1).normal(5, 1.2, 400)
         (csv(v=SIZES, y=ROW % 70 / 10), "could be 'y', but that has 70 values and looks continuous"),
         (arff(csv(False, v=SIZES, w=ROW % 70 / 10), v="real", w="real"), "could be 'w', but"),
         (arff("1,0,.5\n0,1,.7\n", "'r: -C 2'", p="{0,1}", q="{0,1}", v="real"), "could be 'p', 'q'"),
-        ("a\tclass\n661\tp\n1.234\tq\n", "line 3: '1.234' .*--decimal"),
-        (csv(p=np.array(["1.5 %", ".5 %"])[Y], label=Y), "line 2: column 'p' .* unit"),
+        ("a\tclass\n661\tp\n1.234\tq\n", "line 3: '1.234' .*decimal="),
+        (csv(p=np.array(["1.5 %", ".5 $"])[Y], label=Y), "line 2: column 'p' .* unit"),
         (f"{HEAD}\n<0.1,<0.1,Köln,ill\n{BODY}", "'<0.1' in line 2"),
         (f"{HEAD}\n<0.1,< 5,,\n{BODY}", "'<0.1' in line 2"),
         (f"{HEAD}\nBDL,BDL,Köln,ill\n{BODY}", "'BDL' in line 2"),
@@ -137,7 +136,7 @@ SIZES = np.random.default_rng(1).normal(5, 1.2, 400)
         ('{"a": [1, 2], "class": 0}\n{"a": [3], "class": 1}', "column 'a' holds lists"),
         ("".join(f'{{"k{k}": 1}}\n' for k in range(2000)), "share few of their 2,000 keys"),
         (npz(X=X, p=Y, q=1 - Y), "could be 'p', 'q'"),
-        (npy(X), "--labels"),
+        (npy(X), "labels="),
         (pickle.dumps(X), "a Python pickle"),
         (b"\x89HDF\r\n\x1a\n\0\0", "an HDF5 file"),
         (b"MATLAB 7.3 MAT-file\0", "-v7"),

@@ -84,11 +84,12 @@ def npz(**arrays):
 )
 def test_real_files(data_dir, name, ask, shape, target, n_classes, n_missing):
     if ask:
-        with pytest.raises(InputError, match=f"could be .*'{target}'.*--target"):
+        with pytest.raises(InputError, match=f"could be .*'{target}'.*target="):
             read_table(data_dir / name)
     table = read_table(data_dir / name, target=target if ask else None)
     data = check_dataset(table.X, table.y)
-    assert (table.X.shape, data.values.shape, table.target) == (shape, shape, target)
+    n_empty = table.X.isna().all(axis=1).sum()  # one member of Congress cast no vote
+    assert (table.X.shape, data.values.shape, table.target) == (shape, (shape[0] - n_empty, shape[1]), target)
     assert (len(data.classes), table.X.isna().to_numpy().sum()) == (n_classes, n_missing)
 
 
@@ -196,7 +197,7 @@ def test_gaps(read):
     table = read("a,b,class\n1.5,x,1\n?,NA,2\n<null>,y,\n-,,1\n2.5,x,2\n")
     assert table.X.isna().to_numpy().T.tolist() == [[0, 1, 1, 1, 0], [0, 1, 0, 1, 0]]
     data = check_dataset(table.X, table.y)
-    assert (data.classes, data.values[:, 0].tolist()) == ((1, 2), [1.5, 2, 2, 2.5])
+    assert (data.classes, data.values[:, 0].tolist()) == ((1, 2), [1.5, 2.5])
 
 
 def test_the_target_rules(read):
@@ -253,12 +254,12 @@ def test_options_settle_ambiguous_files(read):
         ("mass,depth,class\n" + BODY, "header in line 1 has 3 names but the rows have 4"),
         (BODY.replace("1000.25", "lost"), "line 1 could be column names or data"),
         (GERMAN.replace("1007,25", "1007.25"), "line 3: column 'mass' holds '1007.25'"),
-        ("a;class\n1,234;p\n2,500;q\n", "line 2: '1,234' .*--decimal"),
-        (CLEAN.replace("\n1", "\n$1"), "line 2: column 'mass' .* unit"),
+        ("a;class\n1,234;p\n2,500;q\n", "line 2: '1,234' .*decimal="),
+        (CLEAN.replace("\n1", "\n$1", 1).replace("\n1", "\n£1"), "line 2: column 'mass' .* unit"),
         (CLEAN.replace("well", "Well", 1), r"'Well' \(line 3\) and 'well'"),
         ("a,b,c\n1,.5,1\n2,.7,2\n", "could be 'a', 'c'"),
         ("a,y\n1,.5\n2,.7\n1,.9\n", "'y' looks continuous"),
-        (CLEAN.encode("utf-16-le"), "--encoding utf-16-le"),
+        (CLEAN.encode("utf-16-le"), "encoding=.utf-16-le"),
         (gzip.compress(CLEAN.encode())[:-20], "cut short"),
         (ARFF + "1,2,Bonn,ill\n", "line 8: 'Bonn' is not among"),
         (ARFF + "1,x,Köln,ill\n", "line 8: 'x' is not a number"),
@@ -267,7 +268,7 @@ def test_options_settle_ambiguous_files(read):
         (ARFF.replace("real", "relational"), "line 3"),
         ("1 1:2\n2 1:3\n1 2:1 1:1\n2 1:1\n", "line 3"),
         ("1 2000000000:1\n2 1:1\n", "limits"),
-        (xlsx(a=[NAMES, *ROWS], b=[NAMES, *ROWS]), "--sheet"),
+        (xlsx(a=[NAMES, *ROWS], b=[NAMES, *ROWS]), "sheet="),
         (xlsx(a=[NAMES, *ROWS, ["#DIV/0!", 1, "Köln", "ill"]]), "'#DIV/0!' in row 20"),
         (npz(X=np.eye(2), y=np.array([1, None])), "can run code"),
         (npz(X=np.eye(2), y=np.arange(3)), "'y' has shape"),
@@ -300,7 +301,7 @@ def _labelled(labels, form):
 @pytest.mark.parametrize("form", ["csv", "xlsx"])
 def test_labels_that_may_be_one_number_get_a_question(read, form):
     labels = ["1.1", "1.10", "1.2"]
-    with pytest.raises(InputError, match=rf"both '{labels[1]}' \(.*\) and '{labels[0]}'.*--keep"):
+    with pytest.raises(InputError, match=rf"both '{labels[1]}' \(.*\) and '{labels[0]}'.*keep="):
         read(_labelled(labels, form))
     assert read(_labelled(labels, form), keep="class").y.tolist() == labels * 6
 

@@ -24,6 +24,10 @@ NO_NUMBER = frozenset({"none", "null", "na", "n/a", "n.a.", "missing", ".", "-",
 """Text, in any letter case, that marks a gap among numbers but may be a real category or class."""
 
 _NUMBER = re.compile(r"[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity|nan)", re.IGNORECASE)
+_CODE = re.compile(r"[A-Z]{1,2}[0-9]+(\.[0-9]+)?")
+"""Such as the diagnoses V57 and E909.1, which stand among others that look like numbers."""
+MIN_CODES = 3
+"""So many different codes make a column of numbers categories. Fewer may be typing errors, such as O5 for 05."""
 _DATE = re.compile(
     r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/])\d\d?\3(\d\d){1,2}|\d\d?\.\d\d?\.\d{4}|"
     r"\d\d?[- ][A-Z][a-z]{2,8}[- ](\d\d){1,2}|[A-Z][a-z]{2,8} \d\d?, \d{4})([T ]\d\d?:\d\d.{0,20})?"
@@ -129,6 +133,8 @@ def are_dates(levels: list[Any]) -> bool:
 def interpret(codes: np.ndarray, levels: list[Any]) -> tuple[np.ndarray | None, int | None]:
     """A column's numbers, or None if it holds categories; and the row of stray text among numbers, if any."""
     if all(isinstance(level, bool) for level in levels):  # a target keeps them; features become 0 and 1 later
+        return None, None
+    if sum(1 for level in levels if isinstance(level, str) and _CODE.fullmatch(level)) >= MIN_CODES:
         return None, None
     parsed = [to_number(level) for level in levels]
     values = np.array([*parsed, None], dtype=np.float64)[codes]

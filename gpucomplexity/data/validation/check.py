@@ -13,15 +13,16 @@ from ...errors import InputError, warn
 from ..dataset import Dataset
 from ..sparsity import MAX_CELLS
 from .arrays import take
-from .cells import is_instance, stray_text
+from .cells import is_instance
 from .cleaning import Schema, code_categories, read_booleans
 from .columns import Columns
 from .convert import to_columns
-from .identifiers import SETTLED, copies_of_target, leave_out, reasons_text
-from .labels import TARGET_NAMES, check_classes, encode_labels
+from .identifiers import copies_of_target
+from .labels import TARGET_NAMES, check_classes, encode_labels, marks_in
+from .left_out import LeftOut, accepted_columns, columns_to_leave_out, reasons_text
 from .names import counted, listed, positions, shown
 from .outcomes import encode_outcomes, outcome_columns, used_outcomes
-from .values import check_magnitudes, column_medians, fill_gaps, is_clean
+from .values import check_magnitudes, column_medians, fill_gaps, is_clean, without_empty_rows
 
 
 def check_dataset(
@@ -35,6 +36,7 @@ def check_dataset(
     need_target: bool = True,
     compact: bool = False,
     task: str | None = "classification",
+    every_row: bool = False,
 ) -> Dataset:
     """Check a table and its labels, and convert them to finite numbers and class codes.
 
@@ -59,6 +61,8 @@ def check_dataset(
     task : {"classification", "regression", "multilabel"}
         Under the last two, `y` holds numbers or a matrix of 0 and 1, which become the `Dataset`'s `outcomes`.
         None is classification in a call that has no keyword `task`, so that no message advises one.
+    every_row : bool
+        Fill a row without any value instead of leaving it out. An estimator must answer for every row.
 
     Returns
     -------
@@ -87,10 +91,13 @@ def check_dataset(
     check_order(table.index, y)
 
     notes: list[str] = []
-    echoes = outcome_columns(table, y, labels, outcomes) if outcomes else target_columns(table, y, labels)
-    columns = _features(X, table, keep, drop, echoes, notes)
+    copies = outcome_columns(table, y, labels, outcomes) if outcomes else target_columns(table, y, labels)
+    kept = positions(keep, table.names, "keep")
+    dropped = positions(drop, table.names, "drop")
+    left_out = columns_to_leave_out(table, kept, dropped, copies=copies, accepted=accepted_columns(X, table))
+    columns = _features(n_columns, left_out, notes)
     names = table.names if len(columns) == n_columns else tuple(table.names[j] for j in columns)
-    rows = _labelled_rows(labels, missing, notes, "with a gap in y" if outcomes else "without a label")
+    rows = _labelled_rows(labels, missing, notes, y, task or "classification")
     has_booleans = read_booleans(table)
     values = take(take(table.values, columns, axis=1), rows, axis=0)
     is_category = np.zeros(n_columns, dtype=bool)
@@ -98,11 +105,15 @@ def check_dataset(
     is_category = is_category[columns]
     if not table.is_compact and not is_clean(values):
         check_magnitudes(values, names)
+        if missing == "impute" and not every_row:
+            values, rows = without_empty_rows(values, rows, "X", notes)
         values, rows = _handle_gaps(values, rows, names, is_category, missing, notes)
     coded = {at: table.levels[columns[at]] for at in np.flatnonzero(is_category).tolist()}
     values, categories = code_categories(values, coded)
     commas = frozenset(table.decimal_commas)
-    schema = Schema(table.names, table.is_frame, columns, categories, commas, missing, has_booleans)
+    schema = Schema(
+        table.names, table.is_frame, columns, categories, commas, missing, has_booleans, (*left_out.values(),)
+    )
     levels = schema.levels
     if categories and not compact:
         _check_indicators(len(rows), levels, names)
@@ -156,34 +167,19 @@ def target_columns(table: Columns, y: Any, labels: np.ndarray) -> list[int]:
     ]
 
 
-def _features(X: Any, table: Columns, keep: Any, drop: Any, targets: list[int], notes: list[str]) -> np.ndarray:
+def _features(n_columns: int, left_out: dict[int, LeftOut], notes: list[str]) -> np.ndarray:
     """The positions of the columns to use."""
-    names, spared = table.names, []
-    if table.index is not None and SETTLED in X.attrs:
-        settled = set(X.attrs[SETTLED].split("\0"))
-        spared = [j for j, name in enumerate(names) if name in settled]
-    kept = positions(keep, names, "keep")
-    reasons = {j: "the target itself" for j in targets if j not in kept and j not in spared}
-    reasons |= leave_out(table, kept, positions(drop, names, "drop"), spared)
-    for j, fault in table.faults.items():
-        if j not in reasons:
-            raise InputError(fault)
-    for j in sorted({*table.stray, *table.doubts} - {*reasons, *kept}):
-        if not (cause := table.doubts.get(j)):
-            row = table.stray[j]
-            cause = stray_text(names[j], table.levels[j][int(table.values[row, j])], f"in row {row}") + "; correct it"
-        raise InputError(f"{cause}, or name the column in categorical= or drop=")
-    if not reasons:
-        return np.arange(len(names))
-    if len(reasons) == len(names):
-        text = reasons_text({names[j]: reason for j, reason in reasons.items()})
-        raise InputError(f"X has no features besides {text}; name the columns to use in keep=")
-    if found := {names[j]: reason for j, reason in reasons.items() if reason != "as asked"}:
-        notes.append(f"Left out {counted(len(found), 'column')}: {reasons_text(found)}; keep overrides this.")
-    return np.delete(np.arange(len(names)), list(reasons))
+    if not left_out:
+        return np.arange(n_columns)
+    if len(left_out) == n_columns:
+        others = reasons_text(left_out.values())
+        raise InputError(f"X has no features besides {others}; name the columns to use in keep=", argument="keep")
+    if unasked := [column for column in left_out.values() if column.kind != "asked"]:
+        notes.append(f"Left out {counted(len(unasked), 'column')}: {reasons_text(unasked)}; keep overrides this.")
+    return np.delete(np.arange(n_columns), list(left_out))
 
 
-def _labelled_rows(labels: np.ndarray, missing: str, notes: list[str], lacking: str) -> np.ndarray:
+def _labelled_rows(labels: np.ndarray, missing: str, notes: list[str], y: Any, task: str) -> np.ndarray:
     """The positions of the rows that have a label."""
     rows = (labels >= 0).nonzero()[0]
     if not len(rows):
@@ -195,7 +191,10 @@ def _labelled_rows(labels: np.ndarray, missing: str, notes: list[str], lacking: 
                 "label them, or use missing='drop' to leave them out",
                 argument=("y", "missing"),
             )
-        notes.append(f"Dropped {counted(lost, 'row')} {lacking}.")
+        marks = [] if task == "multilabel" else marks_in(y, labels < 0)
+        lacking = "without a label" if task == "classification" else "with a missing value in y"
+        seen = f", where y holds {listed(marks)}" if marks else ""
+        notes.append(f"Dropped {counted(lost, 'row')} {lacking}{seen}.")
     return rows
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,16 +11,17 @@ import numpy as np
 from gpucomplexity_backends import to_host
 from gpucomplexity_backends.selector import namespace
 
-from ...errors import InputError
+from ...errors import InputError, warn
 from ..dataset import Dataset
 from .arrays import take, with_columns
 from .cells import marks_among, stray_text, to_boolean, to_number
 from .columns import Columns
-from .convert import convert
+from .convert import convert, raw_columns
+from .left_out import LeftOut
 from .matching import match_names, match_values
 from .names import counted, listed
-from .spelling import spelled
-from .values import check_magnitudes, column_medians, fill_gaps, is_clean
+from .spelling import spelled_column
+from .values import check_magnitudes, column_medians, fill_gaps, is_clean, without_empty_rows
 
 Categories = dict[int, tuple[Any, ...]]
 """By feature, the values that its codes 0, 1, ... stand for. A gap that counts as a category is None, and last."""
@@ -40,6 +41,8 @@ class Schema:
     """The input's columns whose text has a decimal comma."""
     missing: str
     has_booleans: bool
+    left_out: tuple[LeftOut, ...] = ()
+    """The input's other columns, without their values."""
 
     @property
     def feature_names(self) -> tuple[str, ...]:
@@ -60,23 +63,69 @@ class Schema:
             for value in self.categories.get(at, (None,))
         ]
 
+    def left_out_columns(self, X: Any) -> list[LeftOut]:
+        """`left_out`, each with its `values` in X, which is the input or other rows. Those that X lacks are absent.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> from gpucomplexity.data.validation import check_dataset
+        >>> X = pd.DataFrame({"note": ["a", "b"], "size": [1.5, 2.5]})
+        >>> [column] = check_dataset(X, [0, 1], drop="note").schema.left_out_columns(X)
+        >>> column.name, column.kind, column.values.tolist()
+        ('note', 'asked', ['a', 'b'])
+        """
+        import pandas as pd
+
+        if not self.left_out:
+            return []
+        names, cells_at = raw_columns(X)
+        if self.is_frame and names is not None:
+            matches = match_names(self.names, names)
+        else:
+            matches = list(range(len(self.names)))
+        return [
+            replace(column, values=pd.Series(cells_at(j), name=column.name).reset_index(drop=True).infer_objects())
+            for column in self.left_out
+            if (j := matches[column.position]) >= 0
+        ]
+
     def queries(self, X: Any, values: Any, name: str = "queries") -> Dataset:
         """``fitted(values).transform(X)`` as a compact table, without a sort of every column of `values`.
 
-        Errors call the table `name`, since to the caller X is the other one.
+        Rows without any value are left out, with a warning. Errors call the table `name`, since to the caller X is
+        the other one.
         """
-        return self.transform(X, lambda features: column_medians(take(values, features, axis=1)), True, name)
+
+        def medians(features: np.ndarray) -> np.ndarray:
+            return column_medians(take(values, features, axis=1))
+
+        return self.transform(X, medians, compact=True, name=name, every_row=False)
 
     def fitted(self, values: Any) -> FittedCleaning:
         """This schema with the medians of (rows, features) `values`."""
         return FittedCleaning(self, column_medians(values))
 
     def transform(
-        self, X: Any, medians: Callable[[np.ndarray], np.ndarray], compact: bool = False, name: str = "X"
+        self,
+        X: Any,
+        medians: Callable[[np.ndarray], np.ndarray],
+        compact: bool = False,
+        name: str = "X",
+        every_row: bool = True,
     ) -> Dataset:
         """`FittedCleaning.transform`, which asks for the `medians` of those features that have gaps."""
-        values, table = self.read(X, compact, name)
-        names, levels, rows = self.feature_names, self.levels, np.arange(values.shape[0])
+        values, table, found = self._read(X, compact, name)
+        names = self.feature_names
+        levels = self.levels
+        rows = np.arange(values.shape[0])
+        notes: list[str] = []
+        if self.missing == "impute" and not every_row and not table.is_compact and not is_clean(table.values):
+            # `values` cannot show this, since a missing category has a code there.
+            _, rows = without_empty_rows(take(table.values, sorted(found), axis=1), rows, name, notes)
+            values = take(values, rows, axis=0)
+        if notes:
+            warn(" ".join(notes))
         if not table.is_compact and not is_clean(values):
             check_magnitudes(values, names)
             xp = namespace(values)
@@ -93,13 +142,19 @@ class Schema:
                     )
                 values = take(values, rows, axis=0)
         labels, shape = np.zeros(len(rows), dtype=np.int64), (table.values.shape[0], len(self.names))
-        return Dataset(values, labels, (), names, levels, rows, self.columns, shape, table.index, schema=self)
+        return Dataset(
+            values, labels, (), names, levels, rows, self.columns, shape, table.index, (*notes,), schema=self
+        )
 
     def read(self, X: Any, compact: bool = False, name: str = "X") -> tuple[Any, Columns]:
         """The (rows, features) numbers and codes of other rows, with NaN for a gap; and all their columns.
 
         A missing category is a gap only if the fitted table had no such category.
         """
+        return self._read(X, compact, name)[:2]
+
+    def _read(self, X: Any, compact: bool, name: str) -> tuple[Any, Columns, list[int]]:
+        """As `read`, and where each feature is among the columns."""
         found: list[int] = []
 
         def declare(table: Columns) -> None:
@@ -117,7 +172,7 @@ class Schema:
             block = to_host(take(values, coded, axis=1))
             block = np.column_stack([self._decode(table, found[at], at, codes) for at, codes in zip(coded, block.T)])
             values = with_columns(values, coded, block)
-        return values, table
+        return values, table, found
 
     def _find(self, table: Columns) -> list[int]:
         """Where the features are in `table`: by name between two frames, and otherwise by position."""
@@ -142,7 +197,7 @@ class Schema:
             found = [len(known) if code < 0 else code for code in match_values(levels, known)]
             return _looked_up(codes, found, len(known) - 1 if known[-1] is None else np.nan)
         decimal = "," if int(self.columns[at]) in self.decimal_commas else "."
-        parsed = [_number(level, decimal) for level in levels]
+        parsed = _numbers(levels, decimal)
         if None in parsed:
             where = f"in row {int(np.argmax(codes == parsed.index(None)))} of the new rows"
             raise InputError(f"{stray_text(table.names[j], levels[parsed.index(None)], where)}; correct it")
@@ -211,11 +266,10 @@ def _looked_up(codes: np.ndarray, found: Any, gap: float) -> np.ndarray:
     return np.append(np.asarray(found, dtype=np.float64), gap)[np.nan_to_num(codes, nan=-1).astype(np.int64)]
 
 
-def _number(cell: Any, decimal: str) -> float | None:
-    """The number that a cell of a numeric feature is or spells, or None."""
-    if (flag := to_boolean(cell)) is not None:
-        return flag
-    return spelled(cell, decimal) if isinstance(cell, str) else to_number(cell)
+def _numbers(cells: list[Any], decimal: str) -> list[float | None]:
+    """The number that each cell of a numeric feature is or spells, or None."""
+    flags = map(to_boolean, cells)
+    return [number if flag is None else flag for number, flag in zip(spelled_column(cells, decimal), flags)]
 
 
 def _text(value: Any) -> str:

@@ -15,7 +15,7 @@ from ...errors import InputError
 from ..sparsity import is_sparse
 from .cells import are_dates, factorize, interpret, recode
 from .names import shown
-from .spelling import decimal_mark, have_units, is_number, is_vector, spelled
+from .spelling import decimal_mark, have_units, is_number, is_vector, spelled_column, split_amount
 
 
 @dataclass
@@ -93,7 +93,7 @@ class Columns:
         `place` says where a row is, and `hint` how the caller may choose the decimal mark.
         """
         texts = [unicodedata.normalize("NFC", text) for text in texts]
-        numbers = [spelled(text, decimal) for text in texts]
+        numbers = spelled_column(texts, decimal)
         mixed = [text if n is None or n != n else n for text, n in zip(texts, numbers)]
         self.put_coded(j, *recode(codes, mixed, ""))
         if j in self.levels and mixed != texts:  # categories keep their spelling
@@ -103,6 +103,8 @@ class Columns:
         is_amount = len(texts) > 10 or any(sign in texts[code] for code in odd for sign in "%‰$€£¥₹")
         if odd and all(is_number(texts[code]) for code in odd):
             remedy = f"but the decimal mark seems to be {shown(decimal)}; use one mark throughout{hint}"
+        elif odd and all(split_amount(texts[code]) for code in odd):
+            remedy = "but its amounts differ in their unit or sign, or in the decimal mark; write them all alike"
         elif is_amount and j not in self.stray and j not in self.dates and have_units(texts, odd):
             remedy = "a number with a unit or sign attached; write bare numbers"
         elif odd and all(map(is_vector, texts)):

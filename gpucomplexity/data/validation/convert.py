@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -56,6 +56,20 @@ def convert(X: Any, declare: Declare, what: str = "X") -> Columns:
     if isinstance(X, list | tuple) and array.dtype.kind == "f" and (np.abs(array) >= 2**53).any():
         array = np.array(X, dtype=object)  # NumPy rounds long whole numbers that stand beside a fraction
     return _from_array(array, declare, what, X)
+
+
+def raw_columns(X: Any) -> tuple[Sequence[str] | None, Callable[[int], Any]]:
+    """The names of the columns that `convert` finds, if they have any; and what gives one as it is, on the host."""
+    if (frame := as_frame(X)) is not None:
+        frame = unnested(frame)
+        return frame.columns, lambda j: cells_of(frame.get_column(frame.columns[j]))
+    if is_instance(X, "scipy.sparse", "spmatrix", "sparray"):
+        matrix = X.tocsc()
+        return None, lambda j: matrix[:, [j]].toarray()[:, 0]
+    array = as_array(X, "X")
+    if names := getattr(array.dtype, "names", None):
+        return names, lambda j: array[names[j]]
+    return None, lambda j: to_host(array[:, j])
 
 
 def _from_sparse(X: Any, declare: Declare, what: str) -> Columns | None:

@@ -3,17 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
-from ...errors import InputError
 from .columns import Columns
 from .labels import few
-from .names import listed, shown
-
-SETTLED = "gpucomplexity_features"
-"""The key in a pandas frame's `attrs` that lists, joined by NUL, the columns a reader has accepted."""
 
 MIN_ROWS = 12
 """With fewer rows a column's values prove nothing, and only its name counts."""
@@ -41,19 +36,6 @@ _QUANTITY = re.compile(
 )
 
 
-def leave_out(
-    table: Columns, keep: Collection[int], drop: Collection[int], spared: Collection[int] = ()
-) -> dict[int, str]:
-    """The columns that are no features, each with the reason. Only `drop` removes a `spared` one."""
-    if both := set(keep) & set(drop):
-        raise InputError(f"keep and drop both name {listed(table.names[j] for j in both)}; choose one")
-    reasons = dict.fromkeys(drop, "as asked")
-    if table.is_frame:
-        for j, reason in _identifiers(table, {*keep, *drop, *spared, *table.asked}):
-            reasons.setdefault(j, reason)
-    return dict(sorted(reasons.items()))
-
-
 def copies_of_target(table: Columns, labels: np.ndarray) -> list[int]:
     """The columns of a frame that hold one value for each class, and another for every other class."""
     if not table.is_frame or labels.max() < 1 or np.count_nonzero(labels >= 0) < MIN_ROWS:
@@ -67,37 +49,31 @@ def copies_of_target(table: Columns, labels: np.ndarray) -> list[int]:
     return [j for j in np.flatnonzero(possible).tolist() if (table.values[rows, j] == typical[labels[rows], j]).all()]
 
 
-def reasons_text(reasons: dict[str, str], limit: int = 8) -> str:
-    """Columns with their reasons, for a sentence."""
-    parts = [f"{shown(name)} ({reason})" for name, reason in list(reasons.items())[:limit]]
-    return ", ".join(parts) + (f" and {len(reasons) - limit:,} more" if len(reasons) > limit else "")
-
-
-def _identifiers(table: Columns, decided: set[int]) -> Iterator[tuple[int, str]]:
-    """Each column that names the rows, other than the `decided` ones, with the reason."""
+def identifiers(table: Columns, decided: set[int]) -> Iterator[tuple[int, str, str]]:
+    """Each column that names the rows, other than the `decided` ones: its position, kind and reason."""
     values, n_rows = table.values, len(table.values)
     decided |= set(table.faults)
     if len(decided) == len(table.names):
         return
     for j in np.flatnonzero(np.isnan(values[0])).tolist():
         if j not in decided and np.isnan(values[:, j]).all():
-            yield j, "empty"
+            yield j, "empty", "empty"
     for j, name in enumerate(table.names):
         if j not in decided and _is_named(name.strip(), values[:, j], j in table.levels):
-            yield j, "named as an identifier"
-    yield from ((j, "dates") for j in table.dates - decided)
+            yield j, "identifier", "named as an identifier"
+    yield from ((j, "date", "dates") for j in table.dates - decided)
     for j, levels in table.levels.items():
         if j not in decided and j not in table.stray and j not in table.doubts and len(levels) >= MIN_ROWS:
             present = np.count_nonzero(~np.isnan(values[:, j]))
             if len(levels) > present / 2 and isinstance(levels[-1], str):
-                yield j, "free text"
+                yield j, "text", "free text"
     if n_rows < MIN_ROWS:
         return
-    yield from ((j, "a row counter") for j in _counters(table) if j not in decided)
+    yield from ((j, "counter", "a row counter") for j in _counters(table) if j not in decided)
     for j, name in enumerate(table.names):
         may_be_code = (j == 0 and _NAMELESS.fullmatch(name)) or (len(name) < 200 and _CODE.fullmatch(name.strip()))
         if may_be_code and j not in decided and j not in table.levels and _are_long_codes(table, j):
-            yield j, "long, nearly unique whole numbers"
+            yield j, "identifier", "long, nearly unique whole numbers"
 
 
 def _distinct_whole(column: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from gpucomplexity_backends import to_host
 from ...errors import InputError
 from ..target import Outcomes
 from .arrays import as_array
-from .cells import factorize, is_instance, to_number
+from .cells import factorize, is_instance
 from .columns import Columns
 from .frames import as_frame, cells_of, unnested
 from .identifiers import copies_of_target
@@ -22,6 +22,7 @@ from .label_lists import FLAGS, label_indicators
 from .labels import TARGET_NAMES, encode_labels
 from .matching import match_values
 from .names import counted, listed, shown
+from .spelling import decimal_mark, spelled_column
 from .values import check_magnitudes
 
 KEY_BITS = 30
@@ -60,7 +61,9 @@ def _encode_numbers(y: Any) -> tuple[np.ndarray, Outcomes]:
     if getattr(y, "ndim", 1) == 2 and y.shape[1] > 1:
         raise InputError(f"y has {y.shape[1]:,} columns, and regression takes one; measure each in turn", argument="y")
     codes, distinct = encode_labels(y)
-    found = [to_number(cell) if isinstance(cell, str) else cell for cell in distinct]
+    texts = [cell for cell in distinct if isinstance(cell, str)]
+    spelled = dict(zip(texts, spelled_column(texts, decimal_mark(texts) or ".")))
+    found = [spelled.get(cell, cell) for cell in distinct]
     for cell, number in zip(distinct, found):
         if not isinstance(number, float | numbers.Real | Decimal):
             raise InputError(f"y holds {shown(cell)}, but regression needs numbers; correct it", argument="y")

@@ -15,7 +15,7 @@ from gpucomplexity_backends.selector import namespace
 from ...errors import InputError
 from ..sparsity import is_sparse
 from .arrays import take, with_columns
-from .names import listed
+from .names import counted, listed
 
 MAX_MAGNITUDE = 1e300
 
@@ -47,6 +47,22 @@ def check_magnitudes(values: Any, names: Sequence[str]) -> None:
         f"magnitudes above {MAX_MAGNITUDE:g} in {columns}, likely a marker for missing values; "
         "replace them with NaN, or rescale the column"
     )
+
+
+def without_empty_rows(values: Any, rows: np.ndarray, what: str, notes: list[str]) -> tuple[Any, np.ndarray]:
+    """The values and `rows` less those in which all of several features are missing.
+
+    Filled with medians, such a row would lie in the middle of the table, and be the nearest neighbour of most rows.
+    """
+    xp = namespace(values)
+    is_empty = to_host(xp.all(xp.isnan(values), axis=1))
+    if values.shape[1] < 2 or not is_empty.any():
+        return values, rows
+    if is_empty.all():
+        raise InputError(f"every value of {what} is missing; check how it was made")
+    count = counted(int(is_empty.sum()), "row")
+    notes.append(f"Dropped {count} of {what} without any value, first row {rows[is_empty][0]}.")
+    return take(values, np.flatnonzero(~is_empty), axis=0), rows[~is_empty]
 
 
 def column_medians(values: Any) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 
@@ -30,6 +30,8 @@ class Scaling:
     ceiling: np.ndarray
     common_unit: bool = False
     """Whether the numeric columns were given one spread, where min-max would give them several."""
+    vectors: tuple[str, ...] = ()
+    """Otherwise, the columns of lists whose parts were."""
 
     @property
     def constant(self) -> np.ndarray:
@@ -76,6 +78,8 @@ class Scaling:
             notes.append(f"Scaled {named(self.clipped)} by the range without far outliers, and clipped those.")
         if self.common_unit:
             notes.append("Scaled all numeric columns by one factor, since they share a unit.")
+        if self.vectors:
+            notes.append(f"Scaled the parts of {listed(self.vectors)} by one factor, since a list is one vector.")
         return tuple(notes)
 
 
@@ -85,10 +89,13 @@ def _identity(constant: np.ndarray, low: np.ndarray) -> Scaling:
     return Scaling(np.zeros(len(low)), np.ones(len(low)), floor, ceiling)
 
 
-def fit_scaling(backend: Backend, columns: Array, numeric: np.ndarray, scale: str) -> Scaling:
+def fit_scaling(
+    backend: Backend, columns: Array, numeric: np.ndarray, scale: str, vectors: Mapping[str, list[int]] | None = None
+) -> Scaling:
     """The scaling of the `numeric` ones of (features, rows) `columns`.
 
     `scale` is "auto", "minmax", "standard", or "constants", which only removes rounding error from constants.
+    Under "auto", the features of each of the `vectors` share a unit.
     """
     summary = summarise(backend, columns, sampled=scale == "auto")
     low, high = summary.low, summary.high
@@ -103,11 +110,19 @@ def fit_scaling(backend: Backend, columns: Array, numeric: np.ndarray, scale: st
     elif scale == "auto" and have_common_unit(backend, columns, summary, varying):
         common = np.where(varying, spread[varying].max(), 1.0)
         spread, scaling = common, replace(scaling, common_unit=bool((common != spread).any()))
-    elif scale == "auto" and (suspects := np.flatnonzero(varying & may_have_outliers(columns, summary))).size:
-        at, first, last = cores(backend, columns, suspects)
-        offset[at], spread[at] = first, last - first
-        scaling.floor[at] = np.where(first > low[at], first - spread[at], -np.inf)
-        scaling.ceiling[at] = np.where(last < high[at], last + spread[at], np.inf)
+    elif scale == "auto":
+        alone = varying.copy()
+        for name, features in (vectors or {}).items():
+            parts = np.compress(varying[features], features)
+            if len(parts) > 1:
+                alone[parts] = False
+                spread[parts] = spread[parts].max()
+                scaling = replace(scaling, vectors=(*scaling.vectors, name))
+        if (suspects := np.flatnonzero(alone & may_have_outliers(columns, summary))).size:
+            at, first, last = cores(backend, columns, suspects)
+            offset[at], spread[at] = first, last - first
+            scaling.floor[at] = np.where(first > low[at], first - spread[at], -np.inf)
+            scaling.ceiling[at] = np.where(last < high[at], last + spread[at], np.inf)
     return replace(scaling, offset=offset, spread=spread)
 
 

@@ -35,7 +35,9 @@ class OnBackend(CleansInput, BaseEstimator):
         """Check the rows to fit, and keep their cleaning for later input."""
         keywords = keeping_rows({name: getattr(self, name) for name in vars(Cleaning())})
         X = self._table(X, reset=True, min_rows=min_rows)
-        dataset = check_dataset(X, y, need_target=y is not None, task=None, **vars(Cleaning.take(keywords)))
+        dataset = check_dataset(
+            X, y, need_target=y is not None, every_row=True, task=None, **vars(Cleaning.take(keywords))
+        )
         self.cleaning_ = dataset.cleaning
         return dataset
 

@@ -1,0 +1,27 @@
+"""SAS's data sets (sas7bdat) and transport files (xpt)."""
+
+from __future__ import annotations
+
+import io
+
+import pandas as pd
+
+from .frames import from_frame
+from .raw_table import RawTable, ReadOptions, check_size, parsing
+
+_DATA_SET = bytes(12) + b"\xc2\xea\x81\x60"
+_TRANSPORT = b"HEADER RECORD*******LIBRARY HEADER RECORD"
+_TRANSPORT_ZERO = 16.0**-65
+"""What pandas makes of a transport file's 0."""
+
+
+def recognises(raw: bytes) -> bool:
+    return raw.startswith((_DATA_SET, _TRANSPORT))
+
+
+def read(raw: bytes, options: ReadOptions) -> RawTable:
+    kind, usual_encoding = ("xport", "latin-1") if raw.startswith(_TRANSPORT) else ("sas7bdat", "infer")
+    with parsing("a SAS file"):
+        frame = pd.read_sas(io.BytesIO(raw), format=kind, encoding=options.encoding or usual_encoding)
+        check_size(*frame.shape)
+        return from_frame(frame.replace(_TRANSPORT_ZERO, 0.0))
