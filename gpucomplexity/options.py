@@ -154,7 +154,7 @@ class Settings(_Keywords):
         "How columns are scaled for distances and k-means. 'auto' is 'minmax', except for far outliers, rounding "
         "error and columns that share a unit.",
         choices=("auto", "minmax", "standard", "none"),
-        details="Gower's distance always divides by ranges, and the cosine distance scales no column.",
+        details="Gower's distance always in_blocks by ranges, and the cosine distance scales no column.",
     )
     random_state: int = option(
         0,
@@ -232,7 +232,7 @@ class Resources(_Keywords):
     )
 
     @property
-    def divides(self) -> bool:
+    def in_blocks(self) -> bool:
         """Whether the work on one table is to be done in blocks of rows."""
         return self.client is not None or self.checkpoint is not None
 

@@ -29,7 +29,7 @@ def everything(dataset, backend):
     table = device_table.DeviceTable(dataset, backend)
     found = [*table.sort(), *Batch(table, Settings()).coordinates()]
     for scale in ("auto", "standard", "unit"):
-        rows, unit = Batch(table, Settings()).placed(scale, True)
+        rows, unit = Batch(table, Settings()).scaled_points(scale, True)
         found += [*rows, unit]
     return [to_host(array) for array in found]
 
@@ -59,7 +59,9 @@ def test_the_points_are_the_only_float64_copy(scale):
     x = np.random.default_rng(0).standard_normal((8000, 256), np.float32)
     tracemalloc.start()
     dataset = check_dataset(x, None, need_target=False, compact=True)
-    Batch(device_table.DeviceTable(dataset, select_backend("array_api", threads=1)), Settings()).placed(scale, False)
+    Batch(device_table.DeviceTable(dataset, select_backend("array_api", threads=1)), Settings()).scaled_points(
+        scale, False
+    )
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1.3 * 8 * x.size

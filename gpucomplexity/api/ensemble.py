@@ -19,19 +19,25 @@ from gpucomplexity_backends import on_device, to_host
 
 from ..data.parts import with_rows
 from ..data.repeats import observations
-from ..data.subsets import DataSplit, RandomSubspace, Subsets
+from ..data.subsets import RandomSubspace, Subsets
 from ..data.validation.arrays import as_array
 from ..data.validation.estimators import CleansInput, keeping_rows
 from ..errors import InputError
 from ..measures import MEASURES, resolve
 from ..options import whole_number
-from .estimators import checked_options, class_labels, votes_of
+from .estimators import checked_options, class_labels, class_probabilities
 from .request import Request
+from .splits import RoundRobinGroupKFold
 
 SELECTIONS = ("auto", "easiest", "similar", "random")
-CANDIDATES_PER_MEMBER = 20
-POOLS_TRIED = 4
-"""From no selection to the strictest, in equal ratios."""
+CANDIDATES_PER_ESTIMATOR = 20
+N_COUNTS_TRIED = 4
+"""How many numbers of candidates "auto" validates, in equal ratios from `n_estimators` to `n_candidates`.
+
+benchmarks/ensemble.py measures the accuracy that these two constants give.
+"""
+SEED_STREAM = 4
+"""Combined with the seed, so that the base estimators' seeds are independent of its other uses."""
 
 
 class ComplexitySubspaceClassifier(CleansInput, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
@@ -119,34 +125,37 @@ class ComplexitySubspaceClassifier(CleansInput, ClassifierMixin, MetaEstimatorMi
 
         `sample_weight` weighs the rows for the members and in validation. The survey only leaves out those of weight 0.
         """
-        pool = self._checked_pool()
+        n_candidates = self._checked_n_candidates()
         keywords = keeping_rows(checked_options(self)) | {"n_jobs": self.n_jobs, "random_state": self.random_state}
         X = self._table(X, reset=True)
         y, classes, labels = class_labels(self, X, y)
-        call = Request.of(X, labels, self.measure, keywords, compact=False, every_row=True)
-        X, columns = to_host(call.dataset.values), call.dataset.columns
-        if len(call.measures) != 1:
+        request = Request.of(X, labels, self.measure, keywords, compact=False, every_row=True)
+        if len(request.measures) != 1:
             raise InputError(f"measure is {self.measure!r}; name a single measure, such as 'mst'")
-        weights = self._checked_weights(sample_weight, labels)
-        rows = _Rows(X, y, weights, *observations(X, labels, call.dataset.levels))
-        seed = call.settings.random_state
-        size: Any = math.isqrt(X.shape[1]) if self.n_features == "sqrt" else self.n_features
-        candidates = call.job(RandomSubspace(pool, size)).selection.features
+        dataset = request.dataset
+        X = to_host(dataset.values)
+        first_row, group = observations(X, labels, dataset.levels)
+        data = _TrainingData(X, y, self._checked_weights(sample_weight, labels), first_row, group)
+        n_features: Any = math.isqrt(X.shape[1]) if self.n_features == "sqrt" else self.n_features
+        candidates = request.job(RandomSubspace(n_candidates, n_features)).selection.features
 
         scores: dict[int, float] = {}
-        if self.selection == "auto" and pool > self.n_estimators:
-            hits, total = self._validate(call, rows, classes, candidates)
-            scores = {pool: float(hit.sum() / total) for pool, hit in hits.items()}
-            candidates = candidates[: _supported_pool(hits) if hits else self.n_estimators]
-        everyone = rows.weighty(np.arange(len(y)))
-        complexities = _complexities(call, rows.distinct(everyone), candidates)
+        if self.selection == "auto" and n_candidates > self.n_estimators:
+            hits, total_weight = self._cross_validate(request, data, classes, candidates)
+            scores = {count: float(hit.sum() / total_weight) for count, hit in hits.items()}
+            candidates = candidates[: _supported_count(hits) if hits else self.n_estimators]
+
+        rows = data.with_weight(np.arange(len(y)))
+        complexities = _complexities(request, data.distinct(rows), candidates)
         chosen = self._select(complexities)
-        self.estimators_ = list(
-            self._map(_fitted, self._members(chosen, seed), candidates[chosen], **rows.of(everyone))
-        )
-        self.subspaces_, self.complexities_ = columns[candidates[chosen]], complexities[chosen]
-        self.candidates_, self.candidate_complexities_ = columns[candidates], complexities
-        self.classes_, self.validation_scores_, self.cleaning_ = classes, scores, call.dataset.cleaning
+        self.estimators_ = self._fit_estimators(chosen, candidates, data, rows, request.settings.random_state)
+        self.subspaces_ = dataset.columns[candidates[chosen]]
+        self.complexities_ = complexities[chosen]
+        self.candidates_ = dataset.columns[candidates]
+        self.candidate_complexities_ = complexities
+        self.classes_ = classes
+        self.validation_scores_ = scores
+        self.cleaning_ = dataset.cleaning
         return self
 
     @on_device
@@ -154,7 +163,8 @@ class ComplexitySubspaceClassifier(CleansInput, ClassifierMixin, MetaEstimatorMi
         """The members' mean probability of each of `classes_`."""
         dataset = self._cleaned(X)
         subspaces = np.searchsorted(dataset.columns, self.subspaces_)
-        votes = self._map(votes_of, self.estimators_, subspaces, X=to_host(dataset.values), classes=self.classes_)
+        X = to_host(dataset.values)
+        votes = self._map(class_probabilities, self.estimators_, subspaces, X=X, classes=self.classes_)
         return np.asarray(sum(votes)) / len(self.estimators_)
 
     @on_device
@@ -163,8 +173,8 @@ class ComplexitySubspaceClassifier(CleansInput, ClassifierMixin, MetaEstimatorMi
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
-    def _checked_pool(self) -> int:
-        """Check the parameters that no survey checks, and say how many subspaces to draw."""
+    def _checked_n_candidates(self) -> int:
+        """Check the parameters that no survey checks, and return the number of subspaces to draw."""
         if self.selection not in SELECTIONS:
             raise InputError(f"selection is {self.selection!r}; use one of {', '.join(SELECTIONS)}")
         given = self.estimator
@@ -172,10 +182,10 @@ class ComplexitySubspaceClassifier(CleansInput, ClassifierMixin, MetaEstimatorMi
             raise InputError(f"estimator is {given!r}; give a scikit-learn classifier, such as KNeighborsClassifier()")
         if isinstance(self.n_features, str) and self.n_features != "sqrt":
             raise InputError(f"n_features is {self.n_features!r}; give a whole number, a share or 'sqrt'")
-        members = whole_number("n_estimators", self.n_estimators)
-        pool = CANDIDATES_PER_MEMBER * members if self.n_candidates is None else self.n_candidates
-        pool = whole_number("n_candidates", pool, least=members)
-        return members if self.selection == "random" else pool
+        n_estimators = whole_number("n_estimators", self.n_estimators)
+        n_candidates = CANDIDATES_PER_ESTIMATOR * n_estimators if self.n_candidates is None else self.n_candidates
+        n_candidates = whole_number("n_candidates", n_candidates, least=n_estimators)
+        return n_estimators if self.selection == "random" else n_candidates
 
     def _checked_weights(self, sample_weight: Any, labels: np.ndarray) -> np.ndarray | None:
         if sample_weight is None:
@@ -190,109 +200,131 @@ class ComplexitySubspaceClassifier(CleansInput, ClassifierMixin, MetaEstimatorMi
         return weights
 
     def _select(self, complexities: np.ndarray) -> np.ndarray:
-        """The candidates that get a member. Ties go to the one drawn first."""
+        """The positions of the candidates that get a base estimator. Ties go to the one drawn first."""
         hardness = complexities * MEASURES[resolve(self.measure)[0]].sign
         rank = np.abs(hardness - np.median(hardness)) if self.selection == "similar" else hardness
         return np.argsort(rank, kind="stable")[: self.n_estimators]
 
-    def _splits(self, call: Request, rows: _Rows) -> Iterable[tuple[np.ndarray, np.ndarray]]:
-        """Each fold's training and test rows. Ours take classes of any size, and keep the copies of a row together."""
-        everyone = np.arange(len(rows.y))
-        if not isinstance(self.cv, numbers.Number):  # a split may be a pair of masks
-            splits = check_cv(self.cv, rows.y, classifier=True).split(rows.X, rows.y)
-            return [(everyone[train], everyone[test]) for train, test in splits]
-        distinct = rows.distinct(rows.weighty(everyone))
-        if len(distinct) == len(everyone) and (rows.weights is None or (rows.weights == 1).all()):
-            distinct = everyone  # otherwise they go by content, so that repeats and weights give the same folds
-        folds, seed = min(whole_number("cv", self.cv, least=2), len(distinct) // 2), call.settings.random_state
-        parts = DataSplit(folds).draw(with_rows(call.dataset, distinct), seed).rows if folds > 1 else []
-        masks = (np.isin(rows.observation, rows.observation[distinct[part]]) for part in parts)
-        return [(everyone[~test], everyone[test]) for test in masks]
+    def _splits(self, data: _TrainingData, seed: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield each fold's training and test rows, without those of weight 0."""
+        all_rows = np.arange(len(data.y))
+        if not isinstance(self.cv, numbers.Number):
+            for train, test in check_cv(self.cv, data.y, classifier=True).split(data.X, data.y):
+                yield data.with_weight(all_rows[train]), data.with_weight(all_rows[test])  # these may be masks
+            return
+        rows = data.with_weight(all_rows)
+        n_groups = len(data.distinct(rows))
+        n_splits = min(whole_number("cv", self.cv, least=2), n_groups // 2)
+        if n_splits < 2:
+            return
+        # Groups are numbered by content, so repeating a row gives the same folds as doubling its weight.
+        is_plain = n_groups == len(all_rows) and (data.weights is None or (data.weights == 1).all())
+        groups = None if is_plain else data.group[rows]
+        for train, test in RoundRobinGroupKFold(n_splits, random_state=seed).split(rows, data.y[rows], groups):
+            yield rows[train], rows[test]
 
-    def _validate(
-        self, call: Request, rows: _Rows, classes: np.ndarray, candidates: np.ndarray
+    def _cross_validate(
+        self, request: Request, data: _TrainingData, classes: np.ndarray, candidates: np.ndarray
     ) -> tuple[dict[int, np.ndarray], float]:
-        """For each number of candidates, the weight of each held-out observation that the ensemble of their easiest
-        gets right; and the weight of all.
+        """Cross-validate the ensembles that select among the first few, and among more and more, of the candidates.
 
-        A fold's scaling, survey and members see its training rows alone. The pools share their members.
+        In each fold the scaling, the survey and the base estimators see the training rows alone. A base estimator
+        that several of the ensembles select is fitted once.
+
+        Returns
+        -------
+        hits : dict
+            For each number of candidates, the weight that its ensemble predicts correctly in each held-out group.
+        total_weight : float
+            The weight of all held-out rows.
         """
-        pools = np.unique(np.geomspace(self.n_estimators, len(candidates), POOLS_TRIED).round().astype(int)).tolist()
+        counts = np.geomspace(self.n_estimators, len(candidates), N_COUNTS_TRIED)
+        counts = np.unique(counts.round().astype(int)).tolist()
+        seed = request.settings.random_state
         hits: dict[int, list[np.ndarray]] = {}
-        seed, tested = call.settings.random_state, 0.0
-        for train, test in (map(rows.weighty, split) for split in self._splits(call, rows)):
-            if len(np.unique(rows.y[train])) < 2 or not len(test):
+        total_weight = 0.0
+        for train, test in self._splits(data, seed):
+            if len(np.unique(data.y[train])) < 2 or not len(test):
                 continue
-            complexities = _complexities(call, rows.distinct(train), candidates)
-            chosen = [self._select(complexities[:pool]) for pool in pools]
+            complexities = _complexities(request, data.distinct(train), candidates)
+            chosen = [self._select(complexities[:count]) for count in counts]
             needed = np.unique(chosen)
-            members = list(self._map(_fitted, self._members(needed, seed), candidates[needed], **rows.of(train)))
-            votes = self._map(votes_of, members, candidates[needed], X=rows.X[test], classes=classes)
-            totals = np.zeros((len(pools), len(test), len(classes)))
+            estimators = self._fit_estimators(needed, candidates, data, train, seed)
+            votes = self._map(class_probabilities, estimators, candidates[needed], X=data.X[test], classes=classes)
+            totals = np.zeros((len(counts), len(test), len(classes)))
             for vote, candidate in zip(votes, needed):
                 totals[np.any(chosen == candidate, axis=1)] += vote
-            weights = np.ones(len(test)) if rows.weights is None else rows.weights[test]
-            tested += weights.sum()
-            for pool, total in zip(pools, totals):
-                is_right = classes[total.argmax(axis=1)] == rows.y[test]
-                hits.setdefault(pool, []).append(np.bincount(rows.observation[test], weights * is_right))
-        return {pool: np.concatenate(parts) for pool, parts in hits.items()}, tested
+            weights = np.ones(len(test)) if data.weights is None else data.weights[test]
+            total_weight += weights.sum()
+            for count, total in zip(counts, totals):
+                is_right = classes[total.argmax(axis=1)] == data.y[test]
+                hits.setdefault(count, []).append(np.bincount(data.group[test], weights * is_right))
+        return {count: np.concatenate(parts) for count, parts in hits.items()}, total_weight
 
-    def _members(self, candidates: np.ndarray, seed: int) -> Iterator[Any]:
-        """Unfitted members, each seeded by its candidate's number."""
+    def _fit_estimators(
+        self, chosen: np.ndarray, candidates: np.ndarray, data: _TrainingData, rows: np.ndarray, seed: int
+    ) -> list[Any]:
+        """Fit a base estimator to some rows in each `chosen` candidate. The candidate's number seeds it."""
         template = DecisionTreeClassifier() if self.estimator is None else self.estimator
-        names = [name for name in template.get_params() if name.split("__")[-1] == "random_state"]
-        for candidate in candidates.tolist():
-            seeds = np.random.default_rng([seed, 4, candidate]).integers(2**31 - 1, size=len(names))
-            yield clone(template).set_params(**dict(zip(names, seeds.tolist())))
+        seed_names = [name for name in template.get_params() if name.split("__")[-1] == "random_state"]
 
-    def _map(self, function: Any, members: Iterable[Any], subspaces: np.ndarray, **shared: Any) -> Iterator[Any]:
-        """`function(member, columns, **shared)` for each member, on `n_jobs` threads."""
+        def seeded(candidate: int) -> Any:
+            seeds = np.random.default_rng([seed, SEED_STREAM, candidate]).integers(2**31 - 1, size=len(seed_names))
+            return clone(template).set_params(**dict(zip(seed_names, seeds.tolist())))
+
+        return list(self._map(_fit, map(seeded, chosen.tolist()), candidates[chosen], **data.fit_arguments(rows)))
+
+    def _map(self, function: Any, estimators: Iterable[Any], subspaces: np.ndarray, **shared: Any) -> Iterator[Any]:
+        """Yield `function(estimator, columns, **shared)` for each estimator and its subspace, on `n_jobs` threads."""
         parallel = Parallel(n_jobs=self.n_jobs, prefer="threads", return_as="generator")
-        return parallel(delayed(function)(member, columns, **shared) for member, columns in zip(members, subspaces))
+        return parallel(delayed(function)(each, columns, **shared) for each, columns in zip(estimators, subspaces))
 
 
 @dataclass(frozen=True)
-class _Rows:
-    """The training rows on the host, and the two results of `observations`."""
+class _TrainingData:
+    """The cleaned training rows, on the host. A group is a row and its duplicates; see `observations`."""
 
     X: np.ndarray
     y: np.ndarray
     weights: np.ndarray | None
-    first: np.ndarray
-    observation: np.ndarray
+    first_row: np.ndarray
+    """(groups,): a row of each group."""
+    group: np.ndarray
+    """(rows,): the group of each row."""
 
-    def weighty(self, rows: np.ndarray) -> np.ndarray:
+    def with_weight(self, rows: np.ndarray) -> np.ndarray:
+        """Those of the `rows` whose weight is not 0."""
         return rows if self.weights is None else rows[self.weights[rows] > 0]
 
     def distinct(self, rows: np.ndarray) -> np.ndarray:
-        """One row for each observation among `rows`."""
-        return self.first[np.unique(self.observation[rows])]
+        """One row for each group that occurs among `rows`."""
+        return self.first_row[np.unique(self.group[rows])]
 
-    def of(self, rows: np.ndarray) -> dict[str, np.ndarray]:
-        """The keywords of a member's `fit`."""
+    def fit_arguments(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         weights = {} if self.weights is None else {"sample_weight": self.weights[rows]}
         return {"X": self.X[rows], "y": self.y[rows], **weights}
 
 
-def _complexities(call: Request, rows: np.ndarray, candidates: np.ndarray) -> np.ndarray:
-    """The measure on some rows in each of (count, n_features) subspaces. One that was drawn twice is measured once."""
-    dataset = with_rows(call.dataset, rows)
-    distinct, back = np.unique(candidates, axis=0, return_inverse=True)
-    job = call.job(Subsets(features=dataset.columns[distinct].tolist()), dataset)
-    (values,) = call.values(job).values()
-    return values[back, 0]
+def _complexities(request: Request, rows: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+    """The measure on some rows in each of the candidate subspaces. One that was drawn twice is measured once."""
+    dataset = with_rows(request.dataset, rows)
+    distinct, inverse = np.unique(candidates, axis=0, return_inverse=True)
+    job = request.job(Subsets(features=dataset.columns[distinct].tolist()), dataset)
+    (values,) = request.values(job).values()
+    return values[inverse, 0]
 
 
-def _fitted(member: Any, columns: np.ndarray, X: np.ndarray, y: np.ndarray, **weights: np.ndarray) -> Any:
-    return member.fit(X[:, columns], y, **weights)
+def _fit(estimator: Any, columns: np.ndarray, X: np.ndarray, y: np.ndarray, **weights: np.ndarray) -> Any:
+    return estimator.fit(X[:, columns], y, **weights)
 
 
-def _supported_pool(hits: Mapping[int, np.ndarray]) -> int:
-    """The most accurate pool, if it beats the smallest, which selects nothing, by over one standard error.
+def _supported_count(hits: Mapping[int, np.ndarray]) -> int:
+    """The number of candidates to select among.
 
-    Selection costs diversity, so it has to show a gain. The error is that of a paired difference in hits.
+    Selection costs diversity, so it has to show a gain. The most accurate number wins only if it beats the smallest,
+    which selects nothing, by more than one standard error of their paired difference.
     """
-    plain, best = min(hits), max(hits, key=lambda pool: hits[pool].sum())
-    gain = hits[best] * 1.0 - hits[plain]
-    return best if gain.sum() > math.sqrt(gain @ gain) else plain
+    smallest = min(hits)
+    best = max(hits, key=lambda count: hits[count].sum())
+    gain = hits[best].astype(float) - hits[smallest]
+    return best if gain.sum() > math.sqrt(gain @ gain) else smallest

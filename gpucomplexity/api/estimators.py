@@ -1,4 +1,4 @@
-"""What the calls that work with scikit-learn's estimators share."""
+"""Helpers for the calls that are, or that take, scikit-learn estimators."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def checked_options(estimator: Any) -> dict[str, Any]:
     return options
 
 
-def has_gaps(y: Any) -> bool:
+def has_missing_labels(y: Any) -> bool:
     """Whether `y` is a column in which some rows have no label."""
     try:
         return y is not None and bool((encode_labels(y)[0] < 0).any())
@@ -41,12 +41,12 @@ def has_gaps(y: Any) -> bool:
 def class_labels(
     estimator: Any, X: Any, y: Any, remedy: str = "pass one class label per row"
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """`y` on the host, just as it is given; its sorted classes; and each row's position among them."""
+    """Check a target of classes. Returns `y` on the host, its sorted classes, and each row's position among them."""
     if y is None:
         raise InputError(f"{type(estimator).__name__} requires y to be passed, but the target y is None")
     check_order(index_of(X), y)
-    if has_gaps(y):
-        raise InputError("y contains NaN or other gaps; label those rows, or leave them out", argument="y")
+    if has_missing_labels(y):
+        raise InputError("y contains NaN or other missing values; label those rows, or leave them out", argument="y")
     try:
         y = column_or_1d(to_host(as_array(y, "y")) if is_array_api_obj(y) else y, warn=True)
         assert_all_finite(y, input_name="y")
@@ -59,11 +59,14 @@ def class_labels(
     return y, classes, labels
 
 
-def votes_of(member: Any, columns: Any, X: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """A member's (rows, classes) probabilities or one-hot votes, even if it has not seen every class."""
-    vote = np.zeros((len(X), len(classes)))
-    if hasattr(member, "predict_proba"):
-        vote[:, np.searchsorted(classes, member.classes_)] = member.predict_proba(X[:, columns])
+def class_probabilities(classifier: Any, columns: Any, X: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """(rows, classes): a fitted classifier's probabilities on some columns of `X`, or else its one-hot predictions.
+
+    A class that it has not seen gets 0.
+    """
+    probabilities = np.zeros((len(X), len(classes)))
+    if hasattr(classifier, "predict_proba"):
+        probabilities[:, np.searchsorted(classes, classifier.classes_)] = classifier.predict_proba(X[:, columns])
     else:
-        vote[np.arange(len(X)), np.searchsorted(classes, member.predict(X[:, columns]))] = 1
-    return vote
+        probabilities[np.arange(len(X)), np.searchsorted(classes, classifier.predict(X[:, columns]))] = 1
+    return probabilities

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -15,28 +16,31 @@ from ..data.parts import with_rows
 from ..data.target import Target
 from ..data.validation import check_dataset
 from ..engine import Runner
-from ..engine.blocks import DividedScores
+from ..engine.blocks import ScoresInBlocks
 from ..errors import InputError
 from ..measures import ROW_SCORES, task_of, words
 from ..measures.instance import TYPES
 from ..options import Resources, RowKeywords, Settings, sort_keywords, suggestion
 from ..results import Info
-from .multilabel import SUMMED_FROM, scores_over_labels, with_labels_of
+from .multilabel import MADE_FROM, scores_over_labels, with_labels_of
 from .request import Request, describe
 
 if TYPE_CHECKING:
     import pandas as pd
 
-COLUMNS = "kdn n1 n2 lsc lsr usefulness harmfulness f1 type neighbour_label rank"
+DEFAULT_COLUMNS = "kdn n1 n2 lsc lsr usefulness harmfulness f1 type neighbour_label rank"
 REGRESSION_COLUMNS = {"l1": "reg_l1", "s1": "reg_s1", "s3": "reg_knn_error", "rank": "reg_rank"}
-"""The declared score behind each column."""
-EACH_LABEL_COLUMNS, ALL_LABELS_COLUMNS = "kdn n1 n2 type neighbour_label rank", "kdn n1 n2 hardest_label rank"
-"""For several labels, the usual columns are those whose searches the labels share."""
+"""The columns for regression, each with the declared score behind it."""
+MULTILABEL_COLUMNS = "kdn n1 n2 hardest_label rank"
+"""The default for several labels: the scores whose searches the labels share."""
+PER_LABEL_COLUMNS = "kdn n1 n2 type neighbour_label rank"
+"""The same with ``per_class=True``."""
 GIVEN = ("label", "target", "n_labels")
-"""The first column under each task, which says what the row was given."""
-CODES = ("type", "neighbour_label")
-"""Scores that have no mean over labels."""
+"""The first column under each task, which holds the row's target."""
+CATEGORICAL_SCORES = ("type", "neighbour_label")
+"""These have no mean over labels."""
 HELD_OUT = "instance_hardness"
+"""The column that `estimators` adds."""
 
 
 @on_device
@@ -84,31 +88,33 @@ def hardness(
     """
     cleaning, settings, resources = sort_keywords(options, RowKeywords)
     columns = None if columns is None else words(columns)
-    settings = replace(
-        settings, metric=settings.metric or "euclidean", task=task_of(columns or (), options.get("task"))
-    )
+    task = task_of(columns or (), options.get("task"))
+    settings = replace(settings, metric=settings.metric or "euclidean", task=task)
     if estimators is not None:
         from .held_out import checked_classifiers, instance_hardness
 
         estimators = checked_classifiers(estimators)
-        if settings.task != "classification":
-            raise InputError(f"estimators need classes, and the task is {settings.task}; leave them out")
+        if task != "classification":
+            raise InputError(f"estimators need classes, and the task is {task}; leave them out")
         columns = columns and [name for name in columns if name != HELD_OUT]
-    names = {} if estimators and columns == [] else checked_columns(columns, settings.task, settings.per_class)
-    dataset = check_dataset(X, y, compact=True, task=settings.task, **vars(cleaning))
+    only_estimators = estimators and columns == []
+    names = {} if only_estimators else checked_columns(columns, task, settings.per_class)
+    dataset = check_dataset(X, y, compact=True, task=task, **vars(cleaning))
     if dataset.is_multilabel:
-        return _of_labels(dataset, list(names), settings, resources)
-    request = Request(dataset, tuple(names.values()) or ("mv",), settings, resources, per_row=True)
-    job = request.job(None)
-    divided = DividedScores(job) if resources.divides else None
-    with Runner(job.suited(resources), divided.total if divided else len(job.measures)) as runner:
+        return _multilabel_hardness(dataset, list(names), settings, resources)
+
+    # A job needs at least one score, and "mv" costs next to nothing.
+    job = Request(dataset, tuple(names.values()) or ("mv",), settings, resources, per_row=True).job(None)
+    in_blocks = ScoresInBlocks(job) if resources.in_blocks else None
+    with Runner(job.adapt(resources), in_blocks.total if in_blocks else len(job.measures)) as runner:
         runner.start(job)
-        info = runner.on_table(job.dataset, lambda table: describe(table, vars(settings)))
-        if divided:
-            values, backends = divided.run(runner)
+        info = runner.on_table(dataset, lambda table: describe(table, vars(settings)))
+        if in_blocks:
+            values, backends = in_blocks.run(runner)
         else:
             [ledger] = runner.run(job)
-            values, backends = ledger.values, ledger.backends
+            values = ledger.values
+            backends = ledger.backends
         scores = {column: values[name][0] for column, name in names.items()}
         if estimators:
             scores[HELD_OUT] = runner.on_table(dataset, lambda table: instance_hardness(table, settings, estimators))
@@ -116,46 +122,54 @@ def hardness(
     return _with_info(_frame(dataset, target | scores, dataset.classes), info, backends)
 
 
-def _of_labels(dataset: Dataset, columns: list[str], settings: Settings, resources: Resources) -> pd.DataFrame:
-    """The scores under several labels, which are targets of one job."""
+def _multilabel_hardness(
+    dataset: Dataset, columns: list[str], settings: Settings, resources: Resources
+) -> pd.DataFrame:
+    """The table of `hardness` for several labels, each of which is a target of one job."""
     import pandas as pd
 
-    # Under one label, copies stand in the order given, so that order must be their other labels'.
+    # Duplicates that agree in one label keep their input order, which can decide ties. Sorting the rows by their whole
+    # set of labels makes the result independent of the input's order.
     dataset = with_rows(dataset, np.argsort(dataset.labels, kind="stable"))
-    needed = columns if settings.per_class else [need for name in columns for need in SUMMED_FROM.get(name, [name])]
+    needed = columns if settings.per_class else [need for name in columns for need in MADE_FROM.get(name, [name])]
     request = Request(dataset, tuple(dict.fromkeys(needed)), settings, resources, per_row=True)
     job = with_labels_of(request.job(None), [Target(dataset.labels, ())])
     with request.runner(1) as runner:
         runner.start(job)
         info = runner.on_table(dataset, lambda table: describe(table, vars(settings)))
         ledgers = runner.run(job)
-    scores = {name: np.concatenate([ledger.values[name] for ledger in ledgers]) for name in job.measures}
-    scores, names = {"label": np.stack([one.labels for one in job.other_targets])} | scores, list(info.class_counts)
+
+    label_names = list(info.class_counts)
+    scores = {"label": np.stack([target.labels for target in job.other_targets])}  # each is (labels, rows)
+    scores |= {name: np.concatenate([ledger.values[name] for ledger in ledgers]) for name in job.measures}
     if settings.per_class:
-        each = [_frame(dataset, dict(zip(scores, own)), (0, 1)) for own in zip(*scores.values())]
-        frame = pd.concat(each, keys=names, names=["target"])
+        frames = [_frame(dataset, dict(zip(scores, of_label)), (0, 1)) for of_label in zip(*scores.values())]
+        frame = pd.concat(frames, keys=label_names, names=["target"])
     else:
-        frame = _frame(dataset, scores_over_labels(scores, columns), names)
+        frame = _frame(dataset, scores_over_labels(scores, columns), label_names)
     return _with_info(frame, info, {name for ledger in ledgers for name in ledger.backends})
 
 
 def checked_columns(columns: Iterable[str] | None, task: str, per_class: bool = False) -> dict[str, str]:
-    """Each column that is asked for, with the declared score behind it."""
-    known, usual = {name: name for name in ROW_SCORES}, COLUMNS
+    """Check the `columns` of `hardness`. Returns the name of the declared score behind each."""
     if per_class and task != "multilabel":
         raise InputError(f"per_class gives a table for each of several labels, and the task is {task}; leave it out")
+    known = {name: name for name in ROW_SCORES}
+    default = DEFAULT_COLUMNS
     if task == "regression":
-        known, usual = REGRESSION_COLUMNS, " ".join(REGRESSION_COLUMNS)
+        known = REGRESSION_COLUMNS
+        default = " ".join(REGRESSION_COLUMNS)
         columns = columns and [name.removeprefix("reg_") for name in columns]
     elif per_class:
-        usual = EACH_LABEL_COLUMNS
+        default = PER_LABEL_COLUMNS
     elif task == "multilabel":
-        known, usual = {name: name for name in (*known, "hardest_label") if name not in CODES}, ALL_LABELS_COLUMNS
-    names = [name for name in (usual.split() if columns is None else columns) if name not in GIVEN]
+        known = {name: name for name in (*known, "hardest_label") if name not in CATEGORICAL_SCORES}
+        default = MULTILABEL_COLUMNS
+    names = [name for name in (default.split() if columns is None else columns) if name not in GIVEN]
     for name in names:
         if name == HELD_OUT:
             raise InputError(f"{HELD_OUT} needs classifiers; give them to hardness() as estimators=[...]")
-        if name not in known and name in CODES and task == "multilabel":
+        if name not in known and name in CATEGORICAL_SCORES and task == "multilabel":
             raise InputError(f"{name} has no mean over labels; use per_class=True", argument="per_class")
         if name not in known:
             raise InputError(f"columns has {name!r}, which is no score of a row{suggestion(name, known)}")
@@ -165,14 +179,18 @@ def checked_columns(columns: Iterable[str] | None, task: str, per_class: bool = 
 
 
 def _frame(dataset: Dataset, columns: dict[str, np.ndarray], classes: Sequence[Any]) -> pd.DataFrame:
-    """The columns as a table of the input's rows. Labels and ranks keep their type beside missing values."""
+    """A frame with all the rows of the input. Nullable types keep labels and ranks whole beside missing values."""
     import pandas as pd
 
-    decoders: dict[str, Any] = {"type": lambda codes: pd.Categorical.from_codes(codes, TYPES, ordered=True)}
-    decoders |= dict.fromkeys(["rank", "n_labels"], lambda numbers: pd.array(numbers, dtype="Int64"))
-    decoders |= dict.fromkeys(
-        ["label", "neighbour_label", "hardest_label"], pd.Series(list(classes)).convert_dtypes().array.take
-    )
+    decode_class = pd.Series(list(classes)).convert_dtypes().array.take
+    decoders: dict[str, Any] = {
+        "type": lambda codes: pd.Categorical.from_codes(codes, TYPES, ordered=True),
+        "rank": partial(pd.array, dtype="Int64"),
+        "n_labels": partial(pd.array, dtype="Int64"),
+        "label": decode_class,
+        "neighbour_label": decode_class,
+        "hardest_label": decode_class,
+    }
     decoded = {name: decode(columns[name].astype(np.int64)) for name, decode in decoders.items() if name in columns}
     frame = pd.DataFrame(columns | decoded, index=dataset.rows).reindex(pd.RangeIndex(dataset.input_shape[0]))
     return frame if dataset.index is None else frame.set_axis(dataset.index)

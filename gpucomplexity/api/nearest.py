@@ -55,16 +55,24 @@ def nearest(X: Any, k: int = 10, queries: Any = None, **options: Unpack[NearestK
     settings = replace(settings, metric=settings.metric or "euclidean", k=k)
     dataset = check_dataset(X, None, need_target=False, compact=True, **vars(cleaning))
     others = None if queries is None else dataset.schema.queries(queries, dataset.values)
-    n, asked = len(dataset.rows), others or dataset
-    if k > (most := n - (others is None)):
-        have = f"X has only {counted(n, 'row')}" if others else f"each row of X has only {counted(most, 'other')}"
-        raise InputError(f"k is {k:,}, but {have}; ask for fewer neighbours", argument="k")
-    if n > MAX_BATCH_ROWS:
-        raise InputError(f"X has {n:,} rows, and the limit is {MAX_BATCH_ROWS:,}; search parts of it")
-    job = NearestJob.of(dataset, settings, others, resources.divides)
-    with Runner(job.suited(resources), job.selection.count) as runner:
+    n_rows = len(dataset.rows)
+    if others and k > n_rows:
+        raise InputError(f"k is {k:,}, but X has only {counted(n_rows, 'row')}; ask for fewer neighbours", argument="k")
+    if not others and k >= n_rows:
+        have = counted(n_rows - 1, "other")
+        raise InputError(f"k is {k:,}, but each row of X has only {have}; ask for fewer neighbours", argument="k")
+    if n_rows > MAX_BATCH_ROWS:
+        raise InputError(f"X has {n_rows:,} rows, and the limit is {MAX_BATCH_ROWS:,}; search parts of it")
+
+    job = NearestJob.of(dataset, settings, others, resources.in_blocks)
+    with Runner(job.adapt(resources), job.selection.count) as runner:
         runner.start(job)
-        rows, index, distance = job.tables(runner.run(job)[0].values)
-    indices, distances = np.full((asked.input_shape[0], k), -1), np.full((asked.input_shape[0], k), np.nan)
-    indices[asked.rows[rows]], distances[asked.rows[rows]] = dataset.rows[index], distance
+        found = job.neighbours_from(runner.run(job)[0].values)
+
+    # From the rows of the cleaned tables back to those of the input, of which some may have been dropped.
+    asked = others or dataset
+    indices = np.full((asked.input_shape[0], k), -1)
+    distances = np.full((asked.input_shape[0], k), np.nan)
+    indices[asked.rows] = dataset.rows[found.index]
+    distances[asked.rows] = found.distance
     return Nearest(indices, distances, dataset.input_shape[0], others is not None)

@@ -2,31 +2,39 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 from scipy.stats import rankdata
 
-BINS = 4
-ROWS = 20_000
-"""Of more rows, evenly spaced ones are screened."""
+N_BINS = 4
+MAX_ROWS = 20_000
+"""Of a larger table, at most this many evenly spaced rows are screened."""
 
 
 def interacting_pairs(values: np.ndarray, labels: np.ndarray, levels: np.ndarray, count: int) -> np.ndarray:
-    """(pairs, 2): the `count` pairs of (rows, features) `values` that pass their two features by most.
+    """(count, 2): the pairs of features that tell most about the classes, beyond what each of the two tells alone.
 
-    Features are cut into quartiles. A pair's score is Pearson's chi-squared of its cells against the classes, less
-    those of its two features, each without its degrees of freedom. All pairs' cells are counted by one product.
+    The columns of the (rows, features) `values` are cut into quartiles. A pair's score is Pearson's chi-squared
+    statistic of its 16 cells against the classes, minus the statistics of its two features. The degrees of freedom are
+    subtracted from each. `levels` is positive for a categorical feature, whose codes are folded into the bins.
     """
-    step = -(-len(labels) // ROWS)
-    values, labels = values[::step], labels[::step]
+    step = math.ceil(len(labels) / MAX_ROWS)
+    values = values[::step]
+    labels = labels[::step]
     n, width = values.shape
-    bins = np.where(levels > 0, values % BINS, (rankdata(values, axis=0) - 0.5) * BINS // n)
-    cells = (bins[:, :, None] == np.arange(BINS)).reshape(n, -1).astype(np.float32)
-    totals, squares, classes = cells.T @ cells, np.zeros((width * BINS,) * 2, np.float32), np.unique(labels)
+    classes = np.unique(labels)
+    bins = np.where(levels > 0, values % N_BINS, (rankdata(values, axis=0) - 0.5) * N_BINS // n)
+    one_hot = (bins[:, :, None] == np.arange(N_BINS)).reshape(n, -1).astype(np.float32)
+
+    # One matrix product counts the rows in the cells of all pairs.
+    totals = one_hot.T @ one_hot
+    squares = np.zeros_like(totals)
     for label in classes:
-        own = cells[labels == label]
-        squares += (own.T @ own) ** 2 * np.float32(n / len(own))
+        of_class = one_hot[labels == label]
+        squares += (of_class.T @ of_class) ** 2 * np.float32(n / len(of_class))
     excess = np.where(totals > 0, squares / np.maximum(totals, 1) - totals - (len(classes) - 1), 0)
-    joint = excess.reshape(width, BINS, width, BINS).sum(axis=(1, 3), dtype=float)
+    statistic = excess.reshape(width, N_BINS, width, N_BINS).sum(axis=(1, 3), dtype=float)
     first, second = np.triu_indices(width, 1)
-    gain = joint[first, second] - joint[first, first] - joint[second, second]
+    gain = statistic[first, second] - statistic[first, first] - statistic[second, second]
     return np.column_stack([first, second])[np.argsort(-gain, kind="stable")[:count]]

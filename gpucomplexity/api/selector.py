@@ -27,22 +27,30 @@ from ..engine import Runner
 from ..errors import InputError
 from ..measures import MEASURES, task_of, words
 from ..options import TaskKeywords, whole_number
-from .estimators import checked_options, class_labels, has_gaps
+from .estimators import checked_options, class_labels, has_missing_labels
 from .pairs import interacting_pairs
 from .request import Request
 
 DEFAULTS = {"k": 10, "scale": "standard"}
 """More neighbours than a survey's make a steadier score, and z-scores let a skewed feature compete with flat noise."""
-PAIRS = 8
-"""How many pairs each step tries, beside the single features."""
-SCREENED = 1000
-"""Among more features than this, pairs are sought among the best single ones."""
-HALVING, ROUNDS = 4, 2
-"""From each round of a race to the next, rows grow and candidates shrink by this factor; and the rounds on samples."""
-FINALISTS, FEWEST_ROWS = 6, 200
-"""The fewest candidates that go on, and the fewest rows that they are judged on."""
+
+# benchmarks/diagnose.py measures the accuracy and the time that the constants below give together.
+N_PAIRS = 8
+"""How many pairs of features each step tries, beside the single ones."""
+MAX_SCREENED = 1000
+"""Pairs are sought among this many of the best single features."""
+HALVING_FACTOR = 4
+"""From one round of successive halving to the next, the rows grow and the candidates shrink by this factor."""
+SAMPLE_ROUNDS = 2
+"""The rounds on samples of the rows, before the one on all rows."""
+MIN_CANDIDATES = 6
+"""At least this many go on to the next round."""
+MIN_SAMPLE_ROWS = 200
+"""A round whose sample would be smaller is skipped."""
 PATIENCE = 2
-"""Steps without a gain after which the search for a number of features ends."""
+"""Without `n_features`, the search ends after this many steps without a gain."""
+SEED_STREAM = 9
+"""Combined with the seed, so that the samples are independent of its other uses."""
 
 Subset = tuple[int, ...]
 
@@ -107,31 +115,36 @@ class ComplexityFeatureSelector(CleansInput, SelectorMixin, BaseEstimator):
         X = self._table(X, reset=True)
         task = task_of(words(self.measure or ()), self.task)
         measure = self.measure or ("reg_noise" if task == "regression" else "kdn")
-        if task == "classification" and not has_gaps(y):  # such rows are dropped, as everywhere
+        if task == "classification" and not has_missing_labels(y):  # else Request drops those rows
             y = class_labels(self, X, y, "for numbers or several labels, set task")[2]
-        keywords = ({"metric": "euclidean"} if task == "regression" else {}) | keywords | {"task": task}
-        call = Request.of(X, y, measure, keywords, TaskKeywords, compact=False)
-        if len(call.measures) != 1:
+        if task == "regression":
+            keywords.setdefault("metric", "euclidean")
+        keywords["task"] = task
+        request = Request.of(X, y, measure, keywords, TaskKeywords, compact=False)
+        if len(request.measures) != 1:
             raise InputError(f"measure is {self.measure!r}; name a single measure, such as 'kdn'")
-        whole, width = call.dataset, len(call.dataset.columns)
+        whole = request.dataset
+        width = len(whole.columns)
         if wanted and wanted > width:
             raise InputError(f"n_features is {wanted}, but X has {width} feature(s) in use; ask for fewer")
-        settings = replace(call.settings, per_class="per_class" in MEASURES[call.measures[0]].outputs)
+        settings = replace(request.settings, per_class="per_class" in MEASURES[request.measures[0]].outputs)
         strata = whole.outcomes.strata(whole.labels, 5) if whole.outcomes and task == "regression" else None
         rows = observations(to_host(whole.values), whole.labels, whole.levels, strata)[0]
-        call = replace(call, dataset=with_rows(whole, rows), settings=settings)
+        request = replace(request, dataset=with_rows(whole, rows), settings=settings)
 
         chosen: Subset = ()
-        complexities, least = [], np.inf
-        for subset, complexity in _forward_search(call, wanted or width):
+        lowest = np.inf
+        complexities = []
+        for subset, complexity in _forward_search(request, wanted or width):
             complexities.append(complexity)
-            chance = _chance(call.dataset, abs(least))
-            if wanted or not chosen or complexity < least - chance * np.sqrt(len(subset) - len(chosen)):
-                chosen, least = subset, complexity
+            chance = _chance_gain(request.dataset, abs(lowest))
+            if wanted or not chosen or complexity < lowest - chance * np.sqrt(len(subset) - len(chosen)):
+                chosen = subset
+                lowest = complexity
             elif len(subset) - len(chosen) >= PATIENCE:
                 break
         self.support_ = np.isin(np.arange(whole.input_shape[1]), whole.columns[list(chosen)])
-        self.complexities_ = MEASURES[call.measures[0]].sign * np.array(complexities)
+        self.complexities_ = MEASURES[request.measures[0]].sign * np.array(complexities)
         return self
 
     @on_device
@@ -148,7 +161,8 @@ class ComplexityFeatureSelector(CleansInput, SelectorMixin, BaseEstimator):
     @on_device
     def inverse_transform(self, X: Any) -> Any:
         """An array with the selected columns in their old places, and zeros in the others."""
-        support, is_sparse = self.get_support(), hasattr(X, "tocsr")
+        support = self.get_support()
+        is_sparse = hasattr(X, "tocsr")
         if not is_sparse:
             X = as_array(X, "X") if (frame := as_frame(X)) is None else np.asarray(frame.to_numpy())
         if X.ndim != 2 or X.shape[1] != support.sum():
@@ -158,9 +172,8 @@ class ComplexityFeatureSelector(CleansInput, SelectorMixin, BaseEstimator):
             return super().inverse_transform(X)
         xp = namespace(X)
         padded = xp.concat([X, xp.zeros_like(X[:, :1])], axis=1)
-        return xp.take(
-            padded, xp.asarray(np.where(support, np.cumsum(support) - 1, X.shape[1]), device=X.device), axis=1
-        )
+        source = np.where(support, np.cumsum(support) - 1, X.shape[1])  # the column of zeros is the last
+        return xp.take(padded, xp.asarray(source, device=X.device), axis=1)
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self, "support_")
@@ -173,11 +186,11 @@ class ComplexityFeatureSelector(CleansInput, SelectorMixin, BaseEstimator):
         return tags
 
 
-def _chance(dataset: Dataset, value: float) -> float:
-    """What the best of many useless features may gain on a measure with this value.
+def _chance_gain(dataset: Dataset, value: float) -> float:
+    """How much the best of many useless features may lower a measure with this value, by chance alone.
 
-    For a share of rows, a quarter of its standard error: a useless feature also blurs the neighbours. For regression's
-    mean of squares, two: near the level of the noise, that blur costs next to nothing.
+    For a share of rows it is a quarter of a standard error, since a useless feature also blurs the neighbours. For a
+    regression's mean of squares it is two standard errors: near the level of the noise, that blur costs very little.
     """
     if dataset.outcomes and not dataset.is_multilabel:
         return 2 * value * np.sqrt(3 / len(dataset.rows))
@@ -186,60 +199,80 @@ def _chance(dataset: Dataset, value: float) -> float:
     return np.sqrt(min(value, 1) * sum(variances)) / len(targets) / 4
 
 
-def _forward_search(call: Request, most: int) -> Iterator[tuple[Subset, float]]:
-    """The least complex subset that is found of each size up to `most`, and its measure times that one's `sign`.
-
-    A step's candidates race by successive halving (Karnin, Koren and Somekh, 2013): only the best on a sample of the
-    rows go on to a larger one, and finally to all rows.
-    """
-    dataset, width = call.dataset, len(call.dataset.columns)
-    best: list[Subset] = [()]
-    pairs: list[Subset] = []
+def _forward_search(request: Request, max_size: int) -> Iterator[tuple[Subset, float]]:
+    """Yield the least complex subset that is found of each size, and its measure times the measure's `sign`."""
+    dataset = request.dataset
+    width = len(dataset.columns)
     strata = dataset.outcomes.strata(dataset.labels, 5) if dataset.outcomes else dataset.labels
-    samples = _samples(strata, call.settings.random_state)
-    with call.runner(width * min(most, 10) * (1 + bool(samples))) as runner:
-        for size in range(1, most + 1):
+    samples = _nested_samples(strata, request.settings.random_state)
+    best: list[Subset] = [()]  # by size
+    pairs: list[Subset] = []
+    expected_subsets = width * min(max_size, 10) * (2 if samples else 1)  # for the progress bar
+    with request.runner(expected_subsets) as runner:
+        for size in range(1, max_size + 1):
             grown = [(*best[-1], feature) for feature in range(width)] + [(*best[-2], *pair) for pair in pairs]
             subsets = np.array(list(dict.fromkeys(tuple(sorted(each)) for each in grown if len(set(each)) == size)))
-            racing, standing = np.arange(len(subsets)), np.arange(len(subsets))
-            for rows in [*samples, None]:
-                if rows is None or len(racing) > 2 * FINALISTS:
-                    found = _complexities(call, runner, subsets[racing], rows)
-                    standing[: len(racing)] = racing[np.argsort(found, kind="stable")]
-                    racing = np.sort(standing[: max(FINALISTS, len(racing) // HALVING)])
-            best.append(tuple(subsets[standing[0]].tolist()))
-            yield best[-1], float(found.min())
-            if size == 1 and most > 1:
-                leading = np.sort(standing[:SCREENED])
+            ranking, complexity = _successive_halving(request, runner, subsets, samples)
+            best.append(tuple(subsets[ranking[0]].tolist()))
+            yield best[-1], complexity
+            if size == 1 and max_size > 1:
+                leading = np.sort(ranking[:MAX_SCREENED])
                 screened = to_host(dataset.values)[:, leading]
-                pairs = leading[interacting_pairs(screened, strata, dataset.levels[leading], PAIRS)].tolist()
+                pairs = leading[interacting_pairs(screened, strata, dataset.levels[leading], N_PAIRS)].tolist()
 
 
-def _samples(strata: np.ndarray, seed: int) -> list[np.ndarray]:
+def _successive_halving(
+    request: Request, runner: Runner, subsets: np.ndarray, samples: list[np.ndarray]
+) -> tuple[np.ndarray, float]:
+    """Rank the subsets from the least complex, and return that ranking with the winner's complexity.
+
+    Only the best on a sample of the rows go on to a larger sample, and finally to all rows (Karnin, Koren and Somekh,
+    2013). The others keep the rank that they had when they dropped out.
+    """
+    ranking = np.arange(len(subsets))
+    remaining = np.arange(len(subsets))
+    for rows in [*samples, None]:
+        if rows is None or len(remaining) > 2 * MIN_CANDIDATES:
+            complexities = _complexities(request, runner, subsets[remaining], rows)
+            ranking[: len(remaining)] = remaining[np.argsort(complexities, kind="stable")]
+            remaining = np.sort(ranking[: max(MIN_CANDIDATES, len(remaining) // HALVING_FACTOR)])
+    return ranking, float(complexities.min())
+
+
+def _nested_samples(strata: np.ndarray, seed: int) -> list[np.ndarray]:
     """Nested samples of the rows, the smallest first. They take from each stratum in turn, so small ones stay whole."""
-    shuffled = np.random.default_rng([seed, 9]).permutation(len(strata))
+    shuffled = np.random.default_rng([seed, SEED_STREAM]).permutation(len(strata))
     grouped = shuffled[np.argsort(strata[shuffled], kind="stable")]
-    turn = np.arange(len(strata)) - np.searchsorted(strata[grouped], strata[grouped])
-    order, sizes = grouped[np.argsort(turn, kind="stable")], len(strata) // HALVING ** np.arange(ROUNDS, 0, -1)
-    return [np.sort(order[:size]) for size in sizes if size >= max(FEWEST_ROWS, 10 * len(np.unique(strata)))]
+    rank_in_stratum = np.arange(len(strata)) - np.searchsorted(strata[grouped], strata[grouped])
+    order = grouped[np.argsort(rank_in_stratum, kind="stable")]
+    sizes = len(strata) // HALVING_FACTOR ** np.arange(SAMPLE_ROUNDS, 0, -1)
+    return [np.sort(order[:size]) for size in sizes if size >= max(MIN_SAMPLE_ROWS, 10 * len(np.unique(strata)))]
 
 
-def _complexities(call: Request, runner: Runner, subsets: np.ndarray, rows: np.ndarray | None) -> np.ndarray:
-    """The measure times its `sign`, for each of (count, size) subsets of the features, on some rows or on all."""
-    dataset, [name] = call.dataset, call.measures
+def _complexities(request: Request, runner: Runner, subsets: np.ndarray, rows: np.ndarray | None) -> np.ndarray:
+    """The measure times its `sign`, for each of (count, size) subsets of the features, on some rows or on all.
+
+    It is the mean over the classes, if the measure has a value for each, and over the labels.
+    """
+    dataset = request.dataset
+    [name] = request.measures
     chosen = None if rows is None else np.broadcast_to(rows, (len(subsets), len(rows)))
     job = replace(
-        call.job(_Drawn(Selection(len(subsets), subsets, chosen))),
+        request.job(_Drawn(Selection(len(subsets), subsets, chosen))),
         other_targets=dataset.outcomes.targets(dataset.labels) if dataset.outcomes else (),
     )
     runner.start(job)
-    values = np.column_stack([ledger.values[name][:, call.settings.per_class :] for ledger in runner.run(job)])
-    values = values[:, ~np.isnan(values).all(axis=0)] if rows is not None else values  # a sample may lack a rare label
+    first = 1 if request.settings.per_class else 0  # the classes' values follow the overall one
+    values = np.column_stack([ledger.values[name][:, first:] for ledger in runner.run(job)])
+    if rows is not None:  # a sample may lack a rare label
+        values = values[:, ~np.isnan(values).all(axis=0)]
     return np.nan_to_num(MEASURES[name].sign * values.sum(axis=1) / max(1, values.shape[1]), nan=np.inf)
 
 
 @dataclass(frozen=True)
 class _Drawn(SubsetMethod):
+    """Subsets that have been drawn already."""
+
     selection: Selection
 
     def draw(self, dataset: Dataset, seed: int) -> Selection:

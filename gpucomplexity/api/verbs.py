@@ -1,4 +1,4 @@
-"""The public verbs."""
+"""The calls that measure a table or its subsets: `profile`, `survey`, `compare`, and the paper's four measures."""
 
 from __future__ import annotations
 
@@ -60,12 +60,12 @@ def profile(
     job = request.job(None)
     with request.runner(1, baseline) as runner:
         whole = run_survey(runner, job, "", baseline)
-    request.warn_of_gaps([whole])
+    request.warn_of_nan([whole])
     return _as_profile(whole)
 
 
 def _as_profile(whole: Survey) -> Profile:
-    """The profile that a survey of one subset, the whole table, amounts to."""
+    """Convert a survey whose only subset is the whole table to a profile."""
 
     def numbers(arrays: Mapping[Any, Any]) -> dict[Any, float]:
         return {key: float(array[0]) for key, array in arrays.items()}
@@ -110,7 +110,7 @@ def survey(
     job = request.job(method)
     with request.runner(job.selection.count, baseline) as runner:
         result = run_survey(runner, job, repr(method), baseline)
-    request.warn_of_gaps([result])
+    request.warn_of_nan([result])
     return result
 
 
@@ -159,7 +159,7 @@ def compare(
     splits = splits_of(request.dataset)
 
     def jobs(make: Callable[[str], Dataset]) -> Iterator[tuple[str, str, Job]]:
-        """Each method's name, problem and job. One problem's table at a time is in memory."""
+        """Yield each job with its method's name and its problem. One problem's table at a time is in memory."""
         for problem in splits:
             dataset = make(problem)
             for name, method in methods.items():
@@ -168,20 +168,34 @@ def compare(
                 except InputError as error:
                     raise InputError(f"{name} on {problem}: {error}") from None
 
-    # A first pass refuses what cannot be done before any work starts, and sizes the whole.
-    counts, seconds = zip(*((job.selection.count, job.seconds()) for _, _, job in jobs(lambda on: splits[on]())))
-    with request.runner(sum(counts), baseline) as runner:
-        info = runner.on_table(request.dataset, partial(describe, settings=vars(request.settings)), Cost.total(seconds))
+    # A first pass refuses what cannot be done before any work starts, and estimates the whole call.
+    n_subsets = 0
+    costs = []
+    for _, _, job in jobs(lambda problem: splits[problem]()):
+        n_subsets += job.selection.count
+        costs.append(job.seconds())
+    del job  # which holds the last problem's table
+
+    with request.runner(n_subsets, baseline) as runner:
+
+        def table_of(problem: str) -> Dataset:
+            """The problem's table, made from the host's copy of X if the GPU has failed."""
+            return runner.attempt(request.dataset, lambda whole, _: splits_of(whole)[problem]())
+
+        info = runner.on_table(request.dataset, partial(describe, settings=vars(request.settings)), Cost.total(costs))
         runner.keeps_backend = info.backend == "array_api"
-        work = jobs(lambda on: runner.attempt(request.dataset, lambda whole, _: splits_of(whole)[on]()))
-        found = {(name, on): run_survey(runner, job, repr(methods[name]), baseline) for name, on, job in work}
-    request.warn_of_gaps(found.values())
+        found = {
+            (name, problem): run_survey(runner, job, repr(methods[name]), baseline)
+            for name, problem, job in jobs(table_of)
+        }
+    request.warn_of_nan(found.values())
     used = {name for survey in found.values() for name in survey.info.backend.split(", ")}
     info = replace(info, backend=", ".join(sorted(used)))
     return Comparison({(name, problem): found[name, problem] for name in methods for problem in splits}, info)
 
 
 def _value(name: str, X: Any, y: Any, options: Mapping[str, Any], taken: Any) -> float:
+    """One measure of the whole table."""
     request = Request.of(X, y, name, options, taken)
     return float(request.values(request.job(None))[name][0, 0])
 

@@ -1,4 +1,8 @@
-"""Jobs whose parts are blocks of one table's rows, so that a cluster can share it and a checkpoint can keep them."""
+"""Jobs on blocks of one table's rows, so that a cluster can share one large search and a checkpoint can keep it.
+
+The division into blocks depends on the table's shape alone, so any cluster can resume any checkpoint. Changing one of
+the constants below would therefore make saved checkpoints useless.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from gpucomplexity_backends import Backend, Cost, to_host
+from gpucomplexity_backends import Backend, Cost, Neighbours, to_host
 from gpucomplexity_backends.properties import cached_property
 
 from ..data.dataset import Dataset
@@ -19,50 +23,42 @@ from ..data.subsets import Selection
 from ..geometry import blocks
 from ..geometry.batch import Batch
 from ..geometry.device_table import DeviceTable
-from ..geometry.metric_batch import BY_SIDES, MetricBatch
-from ..geometry.nearest import nearest_in
+from ..geometry.metric_batch import L1_METRICS, MetricBatch
+from ..geometry.nearest import GraphPart, search_block
 from ..measures.registry import DECLARED, Measure, Shape
 from ..options import Settings
 from .job import Job, Values
 from .ledger import Ledger
 from .runner import Runner
 
-# A division depends on the table's shape alone, so that any cluster resumes any checkpoint.
-LEAST_ROWS = 1024
-"""In a block."""
-MOST_BLOCKS = 12
-"""Of those that are searched in pairs. Each more adds a set of every row's results to memory and to a checkpoint."""
-QUERY_BLOCKS, NARROW_QUERY_BLOCKS, NARROW = 128, 16, 10
-"""Each task builds the index anew, which with up to NARROW features takes about as long as searching for all rows."""
-NEEDS = {
-    "n1": "tree",
-    "n2": "friend enemy",
-    "lsc": "enemy within",
-    "lsr": "enemy farthest",
-    "usefulness": "enemy holders",
-    "harmfulness": "enemy",
-    **dict.fromkeys(["f1", "mv", "cb", "cl", "cld", "reg_l1"], ""),
-    "reg_s1": "tree",
-    "rank": "neighbours friend enemy",
-}
-"""The searches behind each score of rows. Any other score reads the neighbours alone."""
+MIN_BLOCK_ROWS = 1024
+MAX_PAIRED_BLOCKS = 12
+"""For searches in pairs of blocks. Each further block adds one more result for every row to memory and checkpoint."""
+MAX_QUERY_BLOCKS = 128
+"""For `nearest`, where each block of rows or queries is searched against the whole table."""
+NARROW_FEATURES = 10
+MAX_NARROW_QUERY_BLOCKS = 16
+"""Each task builds the index anew. With up to NARROW_FEATURES, that takes about as long as searching for all rows."""
+
+Search = Callable[[str], np.ndarray]
+"""Does the named search for one part of a job."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class BlockJob(Job):
-    """A job whose `selection` counts parts of the whole table, and whose `measures` are searches."""
+    """A job on parts of the whole table. Its `selection` counts those parts, and its `measures` name searches."""
 
     size: int
-    """The rows of a block."""
+    """The number of rows in a block."""
     share: float
-    """Of a search of the whole table: what a part costs."""
+    """The cost of one part, as a share of a search of the whole table."""
     per_row: bool = True
 
     def _feasible(self, shape: Shape) -> list[tuple[Measure, Shape]]:
-        """Each search costs about what that for the neighbours does."""
-        return [(DECLARED["kdn"], self._seen(DECLARED["kdn"], shape))] * len(self.measures)
+        """For the estimates, each search stands in as `kdn`, which is one search for neighbours."""
+        return [(DECLARED["kdn"], self._shape_for(DECLARED["kdn"], shape))] * len(self.measures)
 
-    def _primitives(self) -> frozenset[str]:
+    def _kernels(self) -> frozenset[str]:
         return frozenset({"neighbour_index"})
 
     def seconds(self) -> Cost:
@@ -77,151 +73,169 @@ class BlockJob(Job):
         return dict.fromkeys(self.measures, 1.0)
 
     def batches(
-        self, backend: Backend, wanted: np.ndarray | None = None, room: float = math.inf
+        self, backend: Backend, wanted: np.ndarray | None = None, max_bytes: float = math.inf
     ) -> Iterator[np.ndarray]:
-        """One batch, whose parts share the points and the index, and each use all threads."""
+        """A single batch. Its parts share the points and the index, and each uses all threads."""
         ids = np.arange(self.selection.count) if wanted is None else np.flatnonzero(wanted)
-        yield from [ids] if len(ids) else []
+        if len(ids):
+            yield ids
 
-    def identity(self) -> list[Any]:
+    def other_inputs(self) -> list[Any]:
         return [np.array([[self.size]])]
 
     def evaluate(self, device_table: DeviceTable, ids: np.ndarray, ledgers: Sequence[Ledger]) -> None:
-        [ledger], space = ledgers, self._space(device_table)
-        for at in ids[:, None]:
-            search = self._search(space, int(at[0]))
-            for name in ledger.lacking(at):
-                ledger.begin(at, name)
-                ledger.enter(space.backend.name, at, name, search(name).reshape(1, -1))
+        [ledger] = ledgers
+        space = self._space(device_table)
+        for part in ids[:, None]:
+            search = self._search(space, int(part[0]))
+            for name in ledger.lacking(part):
+                ledger.begin(part, name)
+                ledger.enter(space.backend.name, part, name, search(name).reshape(1, -1))
                 space.backend.workers.check()
 
     def _space(self, table: DeviceTable) -> MetricBatch:
-        """The table's points are placed once for all of a worker's tasks."""
+        """The whole table under the job's metric. Its points are computed once for all the tasks of a worker."""
 
-        def space_of(batch: Batch) -> MetricBatch:
-            return MetricBatch(batch, self.settings.metric or "euclidean", dense=False)
+        def cache_with_points() -> dict[Any, Any]:
+            return MetricBatch.of_table(table, self.settings).batch.label_free_cache
 
-        def place() -> dict[Any, Any]:
-            return space_of(Batch(table, self.settings)).batch.geometry
-
+        cached = table.once(("points", self.settings), cache_with_points)
         batch = Batch(table, self.settings)
-        batch.geometry = {key: copy.copy(found) for key, found in table.once(("points", self.settings), place).items()}
-        return space_of(batch)
+        # Each task adds its own index to its copy, since an index holds the backend and its threads.
+        batch.label_free_cache = {key: copy.copy(found) for key, found in cached.items()}
+        return MetricBatch(batch, self.settings.metric or "euclidean", dense=False)
 
-    def _search(self, space: MetricBatch, part: int) -> Callable[[str], np.ndarray]:
+    def _search(self, space: MetricBatch, part: int) -> Search:
         raise NotImplementedError
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class NearestJob(BlockJob):
-    """The k nearest rows to each block of the table's rows, or of queries."""
+    """The k nearest rows to each block of the table's rows, or of queries.
+
+    A part's values are a table with a line for each row: its number, its k neighbours and their k distances.
+    """
 
     queries: Dataset | None
 
     @classmethod
-    def of(cls, dataset: Dataset, settings: Settings, queries: Dataset | None, divided: bool) -> NearestJob:
-        size = count = len((queries or dataset).rows)
-        if divided:
-            most = NARROW_QUERY_BLOCKS if len(dataset.columns) <= NARROW else QUERY_BLOCKS
-            size = min(count, max(LEAST_ROWS, -(-count // most)))
+    def of(cls, dataset: Dataset, settings: Settings, queries: Dataset | None, in_blocks: bool) -> NearestJob:
+        n_queries = len((queries or dataset).rows)
+        size = n_queries
+        if in_blocks:
+            max_blocks = MAX_NARROW_QUERY_BLOCKS if len(dataset.columns) <= NARROW_FEATURES else MAX_QUERY_BLOCKS
+            size = min(n_queries, max(MIN_BLOCK_ROWS, math.ceil(n_queries / max_blocks)))
             queries = queries and replace(queries, values=on_host(queries.values), index=None)
-        parts, share = Selection(-(-count // size)), size / len(dataset.rows)
-        return cls(dataset, parts, ("nearest",), settings, size=size, share=share, queries=queries)
+        parts = Selection(math.ceil(n_queries / size))
+        return cls(dataset, parts, ("nearest",), settings, size=size, share=size / len(dataset.rows), queries=queries)
+
+    @property
+    def n_queries(self) -> int:
+        return len((self.queries or self.dataset).rows)
 
     def width(self, name: str) -> int:
         return self.size * (2 * self.settings.k + 1)
 
-    def identity(self) -> list[Any]:
-        return super().identity() + ([self.queries.values] if self.queries else [])
+    def other_inputs(self) -> list[Any]:
+        return super().other_inputs() + ([self.queries.values] if self.queries else [])
 
-    def _search(self, space: MetricBatch, part: int) -> Callable[[str], np.ndarray]:
+    def _search(self, space: MetricBatch, part: int) -> Search:
         def search(_: str) -> np.ndarray:
-            block = slice(part * self.size, min((part + 1) * self.size, len((self.queries or self.dataset).rows)))
+            block = slice(part * self.size, min((part + 1) * self.size, self.n_queries))
+            found = search_block(space, block, self.queries)
             table = np.full((self.size, 2 * self.settings.k + 1), -1.0)
-            rows, found = nearest_in(space, block, self.queries)
-            table[: len(rows)] = np.column_stack([rows, *found])
+            table[: len(found.rows)] = np.column_stack([found.rows, found.index, found.distance])
             return table
 
         return search
 
-    def tables(self, values: Values) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The rows or queries in some order, and the (queries, k) neighbours and distances of each."""
+    def neighbours_from(self, values: Values) -> Neighbours:
+        """What `nearest_rows` gives, from the values of all parts."""
         k = self.settings.k
-        table = values["nearest"].reshape(-1, 2 * k + 1)[: len((self.queries or self.dataset).rows)]
-        return table[:, 0].astype(np.int64), table[:, 1 : k + 1].astype(np.int64), table[:, k + 1 :]
+        table = values["nearest"].reshape(-1, 2 * k + 1)[: self.n_queries]
+        rows = table[:, 0].astype(np.int64)
+        index = table[:, 1 : k + 1].astype(np.int64)
+        return GraphPart(rows, index, table[:, k + 1 :]).in_dataset_order()
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PairJob(BlockJob):
-    """Some of `blocks.BY_PAIRS`, in each pair of blocks."""
+    """Some of `blocks.PAIR_SEARCHES`, in each pair of blocks."""
 
     k: int
 
     def width(self, name: str) -> int:
-        return 2 * self.size * (blocks.BY_PAIRS[name] or 2 * self.k)
+        return 2 * self.size * blocks.numbers_per_row(name, self.k)
 
-    def _search(self, space: MetricBatch, part: int) -> Callable[[str], np.ndarray]:
+    def _search(self, space: MetricBatch, part: int) -> Search:
         return blocks.search_pair(space, blocks.pairs_of(space.n_rows, self.size)[part], self.size, self.k)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class BallJob(BlockJob):
-    """Some of `blocks.BY_BALLS`, for each run of rows."""
+    """Some of `blocks.BALL_COUNTS`, for each block of rows."""
 
     radius: np.ndarray
+    """(rows,): the radius of each row's local set."""
 
     def width(self, name: str) -> int:
         return self.size
 
-    def _search(self, space: MetricBatch, part: int) -> Callable[[str], np.ndarray]:
+    def _search(self, space: MetricBatch, part: int) -> Search:
         def count(name: str) -> np.ndarray:
             return blocks.count_in_balls(space, name, self.radius, slice(part * self.size, (part + 1) * self.size))
 
         return count
 
 
-class DividedScores:
-    """A job for the scores of rows, done as searches in blocks. The scores follow from those in linear time."""
+class ScoresInBlocks:
+    """Runs a job for the scores of rows in three steps.
+
+    First come the searches in pairs of blocks, and then the counts that need each row's nearest enemy. The scores
+    follow from those in linear time, in this process.
+    """
 
     def __init__(self, job: Job) -> None:
-        self.job, n = job, len(job.dataset.rows)
-        needs = " ".join(NEEDS.get(name, "neighbours") for name in job.measures).split()
-        self.by_pairs, self.by_balls = (
-            tuple(name for name in names if name in needs) for names in (blocks.BY_PAIRS, blocks.BY_BALLS)
-        )
-        self.k = min(n - 1, max([1, *job.neighbours.values()]))
-        self.size = 1 << (min(n, max(LEAST_ROWS, self.k, -(-n // MOST_BLOCKS))) - 1).bit_length()
-        self.n_pairs, self.n_blocks = len(blocks.pairs_of(n, self.size)), -(-n // self.size)
-        self.total = self.n_pairs * len(self.by_pairs) + self.n_blocks * len(self.by_balls)
-        """The values that the runner is to count."""
+        n_rows = len(job.dataset.rows)
+        needs = {need for name in job.measures for need in DECLARED[name].needs}
+        self.job = job
+        self.pair_searches = tuple(name for name in blocks.PAIR_SEARCHES if name in needs)
+        self.ball_counts = tuple(name for name in blocks.BALL_COUNTS if name in needs)
+        self.k = min(n_rows - 1, max([1, *job.neighbours.values()]))
+        min_size = min(n_rows, max(MIN_BLOCK_ROWS, self.k, math.ceil(n_rows / MAX_PAIRED_BLOCKS)))
+        self.size = 1 << (min_size - 1).bit_length()  # the tie rule needs a power of two
+        self.n_pairs = len(blocks.pairs_of(n_rows, self.size))
+        self.n_blocks = math.ceil(n_rows / self.size)
+        self.total = self.n_pairs * len(self.pair_searches) + self.n_blocks * len(self.ball_counts)
+        """The number of values that the runner will count."""
 
     def run(self, runner: Runner) -> tuple[Values, set[str]]:
-        """The job's values, and the backends that searched."""
-        job, n, size, backends = self.job, len(self.job.dataset.rows), self.size, set[str]()
+        """The job's values, and the names of the backends that searched."""
+        job = self.job
+        n_rows = len(job.dataset.rows)
+        backends: set[str] = set()
         found: dict[str, tuple[np.ndarray, ...]] = {}
 
-        def values_of(kind: Any, count: int, names: tuple[str, ...], **fields: Any) -> Values:
-            part = kind(job.dataset, Selection(count), names, job.settings, size=size, **fields)
-            runner.start(part)
-            [ledger] = runner.run(part)
+        def run_parts(job_class: Any, count: int, searches: tuple[str, ...], **fields: Any) -> Values:
+            parts = job_class(job.dataset, Selection(count), searches, job.settings, size=self.size, **fields)
+            runner.start(parts)
+            [ledger] = runner.run(parts)
             backends.update(ledger.backends)
             return ledger.values
 
-        def space_of(table: DeviceTable) -> blocks.MergedSpace:
-            space = blocks.MergedSpace(Batch(table, job.settings), job.settings.metric or "euclidean", dense=False)
-            space.found = found
-            return space
-
         def scores(table: DeviceTable) -> Values:
-            space, measures = space_of(table), (DECLARED[name] for name in job.measures)
-            return {measure.name: to_host(measure.compute(space.batch, "per_row", space)) for measure in measures}
+            space = blocks.MergedSpace.of_table(table, job.settings)
+            space.found = found
+            return {name: to_host(DECLARED[name].compute(space.batch, "per_row", space)) for name in job.measures}
 
-        if self.by_pairs:
-            parts = values_of(PairJob, self.n_pairs, self.by_pairs, share=min(1, 2 * size / n) ** 2, k=self.k)
-            found |= {name: blocks.merged(name, parts.pop(name), n, size) for name in self.by_pairs}
-        if self.by_balls:
-            radius = found["enemy"][1] if job.settings.metric in BY_SIDES else np.sqrt(found["enemy"][1])
-            share = size / n / len(job.dataset.classes)
-            parts = values_of(BallJob, self.n_blocks, self.by_balls, share=share, radius=radius)
-            found |= {name: (counts.ravel()[:n],) for name, counts in parts.items()}
+        if self.pair_searches:
+            share = min(1, 2 * self.size / n_rows) ** 2
+            values = run_parts(PairJob, self.n_pairs, self.pair_searches, share=share, k=self.k)
+            found |= {name: blocks.merged(name, values.pop(name), n_rows, self.size) for name in self.pair_searches}
+        if self.ball_counts:
+            to_enemy = found["enemy"][1]
+            radius = to_enemy if job.settings.metric in L1_METRICS else np.sqrt(to_enemy)
+            share = self.size / n_rows / len(job.dataset.classes)
+            values = run_parts(BallJob, self.n_blocks, self.ball_counts, share=share, radius=radius)
+            found |= {name: (counts.ravel()[:n_rows],) for name, counts in values.items()}
         return runner.on_table(job.dataset, scores), backends

@@ -1,4 +1,4 @@
-"""A file that keeps a call's finished values. It is only ever added to; docs/large-runs.md has the format."""
+"""A file that keeps a call's finished values. It is only ever appended to; docs/large-runs.md has the format."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ from .releases import in_todays_terms, may_be_cleaned_otherwise, outdated, relea
 CHECKPOINT_MARK = b"gpucomplexity checkpoint, format "
 HEADER = CHECKPOINT_MARK + b"1"
 SYNC_SECONDS = 2.0
-"""A killed process loses nothing that was written. A power cut may lose what came this soon after a sync."""
+"""The shortest time between syncs to disk. A power cut may lose the records since the last; a killed process none."""
 REMEDY = "delete it, or give checkpoint another path"
 DIFFERENCES = {
     "release": "a later release of gpucomplexity",
@@ -40,6 +40,7 @@ DIFFERENCES = {
     "subsets": "other subsets or queries",
     "total": "a call with other methods, problems or baseline",
 }
+"""The fields in which two calls can differ, and how an error message names each."""
 JOB_FIELDS = {
     "key": str,
     "release": str,
@@ -49,25 +50,31 @@ JOB_FIELDS = {
     "subsets": list,
     "total": int,
 }
+"""The type of each field in the record of a job."""
 
 
 class Checkpoint:
     """An append-only log of a call's finished values, from which the same call resumes.
 
-    Opening it checks that it can be written. `warn` hears if that stops being so.
+    Opening it checks that it can be written. `warn` is called with a message if a later write fails.
     """
 
     def __init__(self, path: Any, total: int, warn: Callable[[str], None]) -> None:
         if not isinstance(path, str | os.PathLike):
             raise InputError(f"checkpoint is {path!r}; give the path of a file, such as 'run.checkpoint'")
-        self._name, self._path = f"checkpoint {os.fspath(path)!r}", Path(path).expanduser().absolute()
-        self._total, self._warn, self._lock, self._synced = total, warn, threading.Lock(), time.monotonic()
-        self._next = 0
+        self._name = f"checkpoint {os.fspath(path)!r}"
+        self._path = Path(path).expanduser().absolute()
+        self._total = total
+        self._warn = warn
+        self._lock = threading.Lock()
+        self._synced = time.monotonic()
+        self._next_job = 0
         self._jobs: defaultdict[int, list[dict[str, Any]]] = defaultdict(list)
         """The records of jobs by their place in the call: one from each release that has worked on it."""
-        self._jobs_on: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
-        """The same by the digest of their data."""
+        self._jobs_by_data: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
+        """The same records, by the digest of their data."""
         self._entries: defaultdict[Any, list[dict[str, Any]]] = defaultdict(list)
+        """The records of values, by the key of their job."""
         try:
             if self._path.exists() and not self._path.is_file():
                 raise InputError(f"{self._name} is a folder or a device; give the path of a file")
@@ -86,9 +93,9 @@ class Checkpoint:
             raise InputError(f"{self._name} cannot be written ({error.strerror}); give another path") from error
 
     def _read(self, lines: Iterable[bytes]) -> None:
-        """Take in every record that is whole."""
+        """Read every intact record. The values of a damaged one are computed again."""
         for line in lines:
-            with suppress(ValueError, TypeError, LookupError, RecursionError):  # its values are found again
+            with suppress(ValueError, TypeError, LookupError, RecursionError):
                 checksum, text = line.rstrip().split(b" ", 1)
                 if int(checksum, 16) == zlib.crc32(text):
                     record = json.loads(text)
@@ -96,46 +103,50 @@ class Checkpoint:
                         self._entries[record["key"]].append(record)
                     elif all(isinstance(record[part], kind) for part, kind in JOB_FIELDS.items()):
                         self._jobs[record["job"]].append(record)
-                        self._jobs_on[record["data"]].append(record)
+                        self._jobs_by_data[record["data"]].append(record)
 
     def resume(self, job: Job, ledger: Ledger, backend: Backend) -> None:
-        """Enter what the file has of the call's next job, and keep whatever the ledger gets from now on."""
-        about: dict[str, Any] = _identity(job) | {"total": self._total}
-        key = _digest([json.dumps(about).encode()])[:16]
-        same = {known["key"]: known for known in self._jobs_on[about["data"]] if not _differences(known, about)}
-        if not same:
-            self._refuse_another_call(job, about)
-        if key not in same:
-            self._append({"job": self._next, "key": key, **about})
-        self._next += 1
-        for known_key, known in ({key: about} | same).items():
-            stale = outdated(release_of(known["release"]), job, backend)
-            for entry in self._entries.get(known_key, ()):
+        """Fill the ledger with the file's values for the call's next job, and save whatever it gets from now on."""
+        current: dict[str, Any] = _identity(job) | {"total": self._total}
+        key = _digest([json.dumps(current).encode()])[:16]
+        matching = {
+            saved["key"]: saved for saved in self._jobs_by_data[current["data"]] if not _differences(saved, current)
+        }
+        if not matching:
+            self._refuse_another_call(job, current)
+        if key not in matching:
+            self._append({"job": self._next_job, "key": key, **current})
+        self._next_job += 1
+        for saved_key, saved in ({key: current} | matching).items():
+            stale = outdated(release_of(saved["release"]), job, backend)
+            for entry in self._entries.get(saved_key, ()):
                 with suppress(ValueError, TypeError, LookupError, OverflowError):
-                    ids, name = np.fromiter(entry["subsets"], np.uint32), entry["measure"]
+                    ids = np.fromiter(entry["subsets"], np.uint32)
+                    name = entry["measure"]
                     values = np.array(_numbers(entry), float).reshape(len(ids), job.width(name))
-                    holds = ~stale[name][ids]
-                    ledger.enter(str(entry["backend"]), ids[holds], name, values[holds])
+                    is_valid = ~stale[name][ids]
+                    ledger.enter(str(entry["backend"]), ids[is_valid], name, values[is_valid])
         ledger.record = partial(self._record, key, job.per_row)
 
-    def _refuse_another_call(self, job: Job, about: dict[str, Any]) -> None:
+    def _refuse_another_call(self, job: Job, current: dict[str, Any]) -> None:
         """Refuse a job that the file lacks, if the file has another one in its place.
 
         An earlier release may have run the later jobs in another order, or made another table of the same input.
         """
-        for known in self._jobs[self._next]:
-            release, differences = release_of(known["release"]), _differences(known, about)
-            if release < release_of(__version__) and self._next:
+        for saved in self._jobs[self._next_job]:
+            release = release_of(saved["release"])
+            differences = _differences(saved, current)
+            if release < release_of(__version__) and self._next_job:
                 continue
             is_same_call = "data" in differences and not {"settings", "measures"} & set(differences)
             if is_same_call and may_be_cleaned_otherwise(release, job.dataset):
                 self._warn(
-                    f"{self._name} has values for other data, or for this input as release {known['release']} "
+                    f"{self._name} has values for other data, or for this input as release {saved['release']} "
                     "cleaned it; they stay in the file, and this call's are computed anew"
                 )
                 continue
             raise InputError(
-                f"{self._name} was written for {DIFFERENCES[differences[0]]}{_changes(known, about)}; "
+                f"{self._name} was written for {DIFFERENCES[differences[0]]}{_changes(saved, current)}; "
                 f"repeat that call to resume it, or {REMEDY}"
             )
 
@@ -162,13 +173,15 @@ class Checkpoint:
 
 
 def _numbers(entry: dict[str, Any]) -> Any:
+    """The values of a record, which are a list or Base64 text."""
     values = entry["values"]
     return np.frombuffer(base64.b64decode(values), "<f8") if isinstance(values, str) else values
 
 
 def _identity(job: Job) -> dict[str, Any]:
     """Everything that the job's values depend on."""
-    dataset, selection = job.dataset, job.selection
+    dataset = job.dataset
+    selection = job.selection
     table = _digest(_cells(dataset.values))
     vectors = list(dataset.vectors.values()) if job.settings.scale == "auto" else []  # their parts share a unit
     coded = [dataset.labels, dataset.levels, *map(np.array, vectors)]
@@ -178,12 +191,12 @@ def _identity(job: Job) -> dict[str, Any]:
         "settings": vars(job.settings),
         "measures": sorted(job.measures),
         "subsets": [_digest(_lists(lists, selection.count)) for lists in (selection.features, selection.rows)]
-        + [_digest(_cells(further)) for further in job.identity()],
+        + [_digest(_cells(further)) for further in job.other_inputs()],
     }
 
 
 def _cells(values: Any) -> Iterator[Any]:
-    """A table's values as float64, row after row. Only a sparse one that is never made dense has its own form."""
+    """A table's values as float64, row after row. A sparse table that is too large for that gives its CSR arrays."""
     n, width = values.shape
     if is_sparse(values) and n * width > MAX_CELLS:
         yield from _lists([np.array(values.shape), values.indptr, values.indices], 3)
@@ -195,7 +208,7 @@ def _cells(values: Any) -> Iterator[Any]:
 
 
 def _lists(lists: Any, count: int) -> Iterator[bytes]:
-    """Lists of whole numbers, each after its length."""
+    """The bytes of some lists of whole numbers, each preceded by its length."""
     for at in range(0 if lists is None else count):
         numbers = lists[at]
         yield len(numbers).to_bytes(8, "little") + numbers.astype("<i8").tobytes()
@@ -208,25 +221,28 @@ def _digest(parts: Iterable[Any]) -> str:
     return digest.hexdigest()
 
 
-def _comparable(known: dict[str, Any], about: dict[str, Any]) -> dict[str, Any]:
-    """The file's record of a job, without what differs from the call's only because its release is no later."""
-    then, now = release_of(known["release"]), release_of(about["release"])
+def _comparable(saved: dict[str, Any], current: dict[str, Any]) -> dict[str, Any]:
+    """The file's record of a job as this release would have written it. A later release's record stays as it is."""
+    then = release_of(saved["release"])
+    now = release_of(current["release"])
     if then > now:
-        return known
-    return (in_todays_terms(known, about) if then < now else known) | {"release": about["release"]}
+        return saved
+    return (in_todays_terms(saved, current) if then < now else saved) | {"release": current["release"]}
 
 
-def _differences(known: dict[str, Any], about: dict[str, Any]) -> list[str]:
+def _differences(saved: dict[str, Any], current: dict[str, Any]) -> list[str]:
     """The parts in which the file's record of a job differs from the call's."""
-    known = _comparable(known, about)
-    return [part for part in DIFFERENCES if known[part] != about[part]]
+    saved = _comparable(saved, current)
+    return [part for part in DIFFERENCES if saved[part] != current[part]]
 
 
-def _changes(known: dict[str, Any], about: dict[str, Any]) -> str:
-    """The release, settings and measures of the file, where they are not the call's."""
-    then, now = (
-        {"release": side["release"], "measures": side["measures"]} | side["settings"]
-        for side in (_comparable(known, about), about)
-    )
+def _changes(saved: dict[str, Any], current: dict[str, Any]) -> str:
+    """The end of a message: the file's release, settings and measures, where they differ from the call's."""
+
+    def flat(record: dict[str, Any]) -> dict[str, Any]:
+        return {"release": record["release"], "measures": record["measures"]} | record["settings"]
+
+    then = flat(_comparable(saved, current))
+    now = flat(current)
     changed = [f"{name}={value!r}" for name, value in then.items() if value != now.get(name)]
     return f" (it has {', '.join(changed)})" if changed else ""

@@ -28,36 +28,44 @@ from .ledger import Ledger, unfinished
 from .local import LocalExecutor
 from .runner import GPU_GAIN, backend_for
 
-SHORTEST_TASK, LONGEST_TASK = 0.05, 5.0
-"""In estimated seconds of one core. Dask spends milliseconds on a task; a lost worker costs its whole task."""
+MIN_TASK_SECONDS = 0.05
+"""Estimated, on one core. Dask's own overhead is some milliseconds for each task."""
+MAX_TASK_SECONDS = 5.0
+"""A worker that dies loses its whole task."""
 TASKS_PER_THREAD = 32
-"""With so many, the threads end within a few per cent of each other."""
+"""With this many tasks each, the threads finish within a few per cent of each other."""
 MAX_TASKS = 20_000
-MAX_SETBACKS = 3
-"""Rounds in a row that may be lost whole."""
+MAX_FAILED_ROUNDS = 3
+"""After this many rounds in a row without a new value, the call gives up."""
 
 
 class DaskExecutor:
-    """Runs jobs on a cluster, from the client's side. `on_failure` hears why a worker gave up its GPU."""
+    """Runs jobs on a cluster, from the client's side. `on_failure` is told why a worker gave up its GPU."""
 
     def __init__(self, resources: Resources, on_failure: Callable[[str], None]) -> None:
-        client, dask = resources.client, sys.modules.get("distributed")
+        client = resources.client
+        dask = sys.modules.get("distributed")
         if dask is None or not isinstance(client, dask.Client):
             raise InputError(f"client is a {type(client).__name__}; pass a distributed.Client(ADDRESS or cluster)")
         if client.asynchronous or client.status != "running":
             state = "asynchronous" if client.asynchronous else client.status
             raise InputError(f"client is {state}; pass a connected client that was made without asynchronous=True")
-        self._client, self._dask, self._on_failure = client, dask, on_failure
+        self._client = client
+        self._dask = dask
+        self._on_failure = on_failure
         self._resources = replace(resources, client=None, checkpoint=None)
         self._given: Any = None
+        """The current table as its job has it, on any device."""
         self._values: Any = None
+        """The same on the host."""
         self._table: Any = None
-        """The table thrice: as a job has it, as a NumPy array, and as a future."""
+        """The same on the cluster, as a future."""
 
     def close(self) -> None:
         """Free the workers' memory now: a notebook keeps the last traceback, and all that it refers to."""
         self._release_table()
-        self._given = self._values = None
+        self._given = None
+        self._values = None
 
     def _release_table(self) -> None:
         if self._table is not None:
@@ -68,19 +76,21 @@ class DaskExecutor:
         """Take the next job's table. Jobs that differ only in labels or subsets share one."""
         if dataset.values is not self._given:
             self.close()
-            self._values, self._given = on_host(dataset.values), dataset.values
+            self._values = on_host(dataset.values)
+            self._given = dataset.values
 
     def run(self, job: Job, ledgers: Sequence[Ledger]) -> None:
-        """Fill the ledgers. Dask repeats a dead worker's tasks; those it cannot are sent again, in smaller ones."""
-        finer, setbacks = 1, 0
+        """Fill the ledgers. Dask repeats a dead worker's tasks. If it gives up, smaller tasks are sent instead."""
+        finer = 1
+        failed_rounds = 0
         while left := int(unfinished(ledgers).sum()):
             try:
                 self._round(job, ledgers, finer)
             except (CancelledError, self._dask.KilledWorker) as error:
                 if self._client.status != "running":
                     raise BackendError("the connection to the Dask scheduler was lost") from error
-                setbacks = setbacks + 1 if unfinished(ledgers).sum() == left else 0
-                if setbacks == MAX_SETBACKS:
+                failed_rounds = failed_rounds + 1 if unfinished(ledgers).sum() == left else 0
+                if failed_rounds == MAX_FAILED_ROUNDS:
                     cause = "The cluster's workers keep dying, as they do when they pass their memory limit"
                     raise BackendError(job.too_large(cause, np.flatnonzero(unfinished(ledgers)))) from error
                 self._release_table()
@@ -88,15 +98,17 @@ class DaskExecutor:
 
     def _round(self, job: Job, ledgers: Sequence[Ledger], finer: int) -> None:
         """Submit all that is unfinished, in `finer` times as many tasks as usual, and collect it."""
-        client, futures = self._client, []
+        client = self._client
+        futures = []
         try:
             # A task waits for the first worker, and makes an adaptive cluster start one. Scattering does neither.
             futures.append(client.submit(_has_gpu, __version__, self._resources.backend, job.seconds(), pure=False))
             on_gpus = futures[-1].result()
             if self._table is None:
                 self._table = self._send(self._values)
-            futures.append(parcel := self._send(Parcel(job, self._resources)))
-            running = self._submit(job, ledgers, parcel, finer, on_gpus)
+            shipped = self._send(ShippedJob(job, self._resources))
+            futures.append(shipped)
+            running = self._submit(job, ledgers, shipped, finer, on_gpus)
             futures += running
             for future in self._dask.as_completed(running, loop=client.loop):
                 entries, failure = future.result()
@@ -116,17 +128,20 @@ class DaskExecutor:
         except (OSError, KeyError) as error:  # that worker has died
             raise CancelledError from error
 
-    def _submit(self, job: Job, ledgers: Sequence[Ledger], parcel: Any, finer: int, on_gpus: bool) -> list[Any]:
-        workers = {name: 1 if on_gpus else threads for name, threads in self._client.nthreads().items()}
-        places = [address for _, address in sorted((at, name) for name in workers for at in range(workers[name]))]
+    def _submit(self, job: Job, ledgers: Sequence[Ledger], shipped: Any, finer: int, on_gpus: bool) -> list[Any]:
+        """Submit the tasks, and return their futures."""
+        workers = {address: 1 if on_gpus else threads for address, threads in self._client.nthreads().items()}
+        # An address for each thread: first every worker's first thread, then every worker's second, and so on.
+        slots = sorted((thread, address) for address in workers for thread in range(workers[address]))
+        places = [address for _, address in slots]
         tasks = _divide(job, unfinished(ledgers), max(1, len(places)), finer, on_gpus)
         work = [(ids, ",".join(" ".join(ledger.lacking(ids)) for ledger in ledgers)) for ids in tasks]
-        shared = {"table": self._table, "parcel": parcel, "tasks": len(tasks), "release": __version__}
+        shared = {"table": self._table, "shipped": shipped, "tasks": len(tasks), "release": __version__}
         group = f"gpucomplexity-{uuid.uuid4().hex}"
         keys = [(group, at) for at in range(len(tasks))]
         if len(tasks) > 2 * len(places):
             return self._client.map(_work, *zip(*work), key=keys, **shared)
-        # Dask would put so few tasks where the table is.
+        # Dask would put so few tasks all on the worker that has the table.
         return [
             self._client.submit(_work, *task, key=key, workers=[place], allow_other_workers=True, **shared)
             for task, key, place in zip(work, keys, 2 * places)
@@ -140,27 +155,35 @@ def _divide(job: Job, wanted: np.ndarray, threads: int, finer: int, on_gpus: boo
     """
     groups = [(job.seconds_for(shape), ids[wanted[ids]]) for shape, ids in job.groups]
     ends = np.cumsum(np.concatenate([np.full(len(ids), max(cost, 1e-9) / TUNED_GAIN) for cost, ids in groups]))
-    count = max(np.clip(ends[-1] / SHORTEST_TASK, 3 * threads, TASKS_PER_THREAD * threads), ends[-1] / LONGEST_TASK)
+    seconds = ends[-1]
     if on_gpus:
-        count = threads * np.ceil(ends[-1] / (GPU_GAIN * LONGEST_TASK * threads))
-    task = np.ceil(ends / ends[-1] * int(min(count * finer, MAX_TASKS)))
+        count = threads * np.ceil(seconds / (GPU_GAIN * MAX_TASK_SECONDS * threads))
+    else:
+        count = np.clip(seconds / MIN_TASK_SECONDS, 3 * threads, TASKS_PER_THREAD * threads)
+        count = max(count, seconds / MAX_TASK_SECONDS)
+    task = np.ceil(ends / seconds * int(min(count * finer, MAX_TASKS)))
     return np.split(np.concatenate([ids for _, ids in groups]), np.flatnonzero(np.diff(task)) + 1)
 
 
-class Parcel:
-    """A job without its table or any object of the caller's, and what one worker's tasks share of it."""
+class ShippedJob:
+    """A job as it is sent to the workers, with the state that one worker's tasks share.
+
+    It holds neither the table, which is sent apart, nor any object of the caller's, which a worker may not unpickle.
+    """
 
     def __init__(self, job: Job, resources: Resources) -> None:
         classes = tuple(range(len(job.dataset.classes)))
         others = tuple(replace(other, classes=tuple(range(len(other.classes)))) for other in job.other_targets)
         dataset = replace(job.dataset, values=None, index=None, classes=classes)
         self._job = replace(job, dataset=dataset, other_targets=others)
-        self.resources, self.failure = resources, ""
+        self.resources = resources
+        self.failure = ""
+        """Why this worker gave up its GPU, if it did."""
         self.device_tables: dict[str, DeviceTable] = {}
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Parcel, (self._job, self.resources)
+        return ShippedJob, (self._job, self.resources)
 
     def job(self, table: np.ndarray) -> Job:
         with self._lock:
@@ -187,26 +210,29 @@ def _has_gpu(release: str, backend: str, cost: Cost) -> bool:
 
 @on_device
 def _work(
-    ids: np.ndarray, measures: str, *, table: np.ndarray, parcel: Parcel, tasks: int, release: str
+    ids: np.ndarray, measures: str, *, table: np.ndarray, shipped: ShippedJob, tasks: int, release: str
 ) -> tuple[list[Any], str]:
-    """One task: entries for the client's ledgers, and why this worker gave up its GPU, if it did.
+    """Run one task. Returns entries for the client's ledgers, and why this worker gave up its GPU, if it did.
 
     `measures` has the names that each target lacks, with commas between the targets.
     """
     from distributed import get_worker
 
     _check_release(release)
-    worker, resources, entries = get_worker(), parcel.resources, []
-    state, threads = worker.state.tasks[worker.get_current_task()], worker.state.nthreads
-    rivals = min(tasks, threads)
+    worker = get_worker()
+    resources = shipped.resources
+    state = worker.state.tasks[worker.get_current_task()]
+    threads = worker.state.nthreads
+    concurrent = min(tasks, threads)
     share = replace(
         resources,
-        n_jobs=min(threads // rivals, resources.n_jobs or threads),
-        memory_limit=resources.memory_limit and max(1, resources.memory_limit // rivals),
+        n_jobs=min(threads // concurrent, resources.n_jobs or threads),
+        memory_limit=resources.memory_limit and max(1, resources.memory_limit // concurrent),
     )
-    job = parcel.job(table).only(tuple(dict.fromkeys(words(measures))))
-    executor = LocalExecutor(share, backend_for, parcel.note_failure, bool(parcel.failure), parcel.device_tables)
+    job = shipped.job(table).only(tuple(dict.fromkeys(words(measures))))
+    executor = LocalExecutor(share, backend_for, shipped.note_failure, bool(shipped.failure), shipped.device_tables)
     ledgers = []
+    entries = []
     for target, (part, names) in enumerate(zip(job.by_target(), measures.split(","))):
         ledgers.append(Ledger(part.only(tuple(names.split())), None, ids))
         ledgers[-1].record = partial(lambda *entry: entries.append(entry), target)
@@ -219,4 +245,4 @@ def _work(
         executor.attempt(job.dataset, run, job.seconds())
     except CancelledError:
         return [], ""
-    return entries, parcel.failure
+    return entries, shipped.failure

@@ -148,7 +148,7 @@ class LocalExecutor:
 
         if batches:
             table = self.device_table(job.dataset, backend)
-            table.reuse = job.reuse()
+            table.subsets_per_column = job.subsets_per_column()
             with backend.exclusive:
                 backend.workers.map(evaluate, batches, most=concurrent)
         return failed

@@ -12,7 +12,7 @@ CGROUP_FILES = {"": "sys/fs/cgroup/{}/memory.max", "memory": "sys/fs/cgroup/memo
 
 @cache
 def usable_memory(root: Path = Path("/")) -> int:
-    """The machine's bytes, or the limit of a container or batch job, of which psutil knows nothing."""
+    """The machine's memory in bytes, or the lower limit of a container or batch job, which psutil does not report."""
     import psutil
 
     limits = [psutil.virtual_memory().total]

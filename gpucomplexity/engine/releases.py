@@ -1,4 +1,4 @@
-"""What has changed between releases, so that a checkpoint of an earlier one gives every value that still holds."""
+"""What has changed between releases, so that an earlier release's checkpoint yields every value that is still valid."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ def in_todays_terms(record: dict[str, Any], call: dict[str, Any]) -> dict[str, A
 
 
 def may_be_cleaned_otherwise(release: Release, dataset: Dataset) -> bool:
-    """Whether that release may have made another table of the same input. Never so for complete numbers."""
+    """Whether `release` may have cleaned the same input into a different table. It never did for complete numbers."""
     schema = dataset.schema
     is_plain = len(schema.columns) == len(schema.names) and not (schema.categories or schema.decimal_commas)
     if release < AUTO_SCALE and (schema.has_booleans or not is_plain):
@@ -60,21 +60,27 @@ def may_be_cleaned_otherwise(release: Release, dataset: Dataset) -> bool:
 
 
 def outdated(release: Release, job: Job, backend: Backend) -> dict[str, np.ndarray]:
-    """For each of the job's measures, (n_subsets,): whether that release defined the value otherwise."""
-    settings, selection = job.settings, job.selection
-    for_all = for_distances = np.zeros(selection.count, bool)
+    """For each of the job's measures, an (n_subsets,) mask of the values that `release` defined differently."""
+    settings = job.settings
+    selection = job.selection
+    for_all = np.zeros(selection.count, bool)
+    for_distances = np.zeros(selection.count, bool)
 
-    def holding(columns: np.ndarray) -> np.ndarray:
+    def subsets_with(columns: np.ndarray) -> np.ndarray:
         if selection.features is None or not columns.any():
             return np.full(selection.count, columns.any())
         return np.array([columns[selection.features[at]].any() for at in range(selection.count)])
 
     if release < AUTO_SCALE and settings.scale in DENOISED:
         scaling = DeviceTable(job.dataset, backend).scaling_for(settings.scale, settings.metric)
-        for_all, for_distances = holding(scaling.constant), holding(scaling.clipped | scaling.common_unit)
+        for_all = subsets_with(scaling.constant)
+        for_distances = subsets_with(scaling.clipped | scaling.common_unit)
     return {
-        name: for_all
-        | (for_distances & bool(name not in DECLARED or DECLARED[name].metric or name == "clc"))
-        | (release < REDEFINED.get(name, ()))
+        name: for_all | (for_distances & _uses_scaling(name)) | (release < REDEFINED.get(name, ()))
         for name in job.measures
     }
+
+
+def _uses_scaling(name: str) -> bool:
+    """Whether a measure reads scaled columns. Any other name is a search of a block job, which does."""
+    return name not in DECLARED or bool(DECLARED[name].metric) or "kmeans" in DECLARED[name].needs

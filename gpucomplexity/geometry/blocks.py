@@ -1,8 +1,10 @@
-"""The searches of one table in parts that separate machines can do, and the whole that the parts make.
+"""The searches of one table, split into parts that separate machines can do, and the merging of those parts.
 
-Blocks are runs of 2 ** b rows in canonical order. Two blocks, put side by side, order their pairs under the tie rule
-as the whole table does. So a row's nearest are the nearest of those in each pair of blocks, and the minimum spanning
-tree is that of the pairs' trees. A part is a table of float64 with a row for each of its rows, padded with infinity.
+A block is a run of 2 ** b rows in canonical order. Two such blocks, put side by side, break ties as the whole table
+does. So a row's nearest neighbours are the nearest of those found in each pair of blocks, and the minimum spanning tree
+is the one of the union of the pairs' trees.
+
+A part is a float64 table with a line for each of its rows, padded with infinity.
 """
 
 from __future__ import annotations
@@ -19,10 +21,15 @@ from gpucomplexity_backends.protocol import Balls
 
 from .metric_batch import MetricBatch
 
-BY_PAIRS = {"neighbours": 0, "tree": 3, "enemy": 2, "friend": 1, "farthest": 1}
-"""The searches that go by pairs of blocks, with the numbers that each gives for a row; 0 stands for 2 k."""
-BY_BALLS = ("within", "holders")
-"""The counts that go by runs of rows, once the nearest enemies are known."""
+PAIR_SEARCHES = ("neighbours", "tree", "enemy", "friend", "farthest")
+"""The primitives that are computed in each pair of blocks."""
+BALL_COUNTS = ("within", "holders")
+"""The primitives that are computed block by block, once the nearest enemies are known."""
+
+
+def numbers_per_row(search: str, k: int) -> int:
+    """The width of the part that one of PAIR_SEARCHES gives: its row numbers, followed by its distances."""
+    return {"neighbours": 2 * k, "tree": 3, "enemy": 2, "friend": 1, "farthest": 1}[search]
 
 
 def pairs_of(n_rows: int, size: int) -> list[tuple[int, ...]]:
@@ -38,15 +45,32 @@ def _padded(table: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return np.pad(table, [(0, want - have) for want, have in zip(shape, table.shape)], constant_values=np.inf)
 
 
-def search_pair(space: MetricBatch, pair: tuple[int, ...], size: int, k: int) -> Callable[[str], np.ndarray]:
-    """What gives each of BY_PAIRS for a pair of blocks, (2 * size, numbers). Rows are numbered as in the pair."""
-    backend, rows = space.backend, _rows_of(pair, space.n_rows, size)
+def _restricted(space: MetricBatch, rows: np.ndarray) -> MetricBatch:
+    """The space of some of a whole table's rows, which keep their order."""
+    backend = space.backend
+    chosen = backend.asarray(rows[None])
     _, first, unique_id = np.unique(to_host(space.rows.unique_id)[0, rows], return_index=True, return_inverse=True)
-    taken = (backend.take_rows(array, backend.asarray(rows[None])) for array in space.rows[:3])
-    numbers = (backend.asarray(array[None]) for array in (unique_id, first[unique_id] == np.arange(len(rows))))
     part = copy.copy(space)
-    part.rows, part.n_rows, part.known, part.geometry = Rows(*taken, *numbers), len(rows), {}, {}
+    part.rows = Rows(
+        points=backend.take_rows(space.rows.points, chosen),
+        labels=backend.take_rows(space.rows.labels, chosen),
+        order=backend.take_rows(space.rows.order, chosen),
+        unique_id=backend.asarray(unique_id[None]),
+        is_first=backend.asarray((first[unique_id] == np.arange(len(rows)))[None]),
+    )
     part.labels = part.rows.labels
+    part.n_rows = len(rows)
+    part.cache = {}
+    part.label_free_cache = {}
+    return part
+
+
+def search_pair(space: MetricBatch, pair: tuple[int, ...], size: int, k: int) -> Callable[[str], np.ndarray]:
+    """A function that does any of PAIR_SEARCHES in a pair of blocks.
+
+    It returns (2 * size, numbers_per_row) values, in which rows are numbered from the start of the pair.
+    """
+    part = _restricted(space, _rows_of(pair, space.n_rows, size))
     searches: dict[str, Callable[[], Iterable[Array]]] = {
         "neighbours": lambda: part.nearest(k),
         "tree": part.tree,
@@ -56,28 +80,33 @@ def search_pair(space: MetricBatch, pair: tuple[int, ...], size: int, k: int) ->
     }
 
     def search(name: str) -> np.ndarray:
-        return _padded(
-            np.column_stack([to_host(array)[0] for array in searches[name]()]), (2 * size, BY_PAIRS[name] or 2 * k)
-        )
+        table = np.column_stack([to_host(array)[0] for array in searches[name]()])
+        return _padded(table, (2 * size, numbers_per_row(name, k)))
 
     return search
 
 
 def count_in_balls(space: MetricBatch, name: str, radius: np.ndarray, block: slice) -> np.ndarray:
-    """One of BY_BALLS for a run of the rows sorted by label, given the (rows,) radii of all local sets."""
-    backend, xp, unique = space.backend, space.xp, space.unique()
+    """One of BALL_COUNTS, for a block of the rows sorted by label. `radius` has the radii of all rows' local sets."""
+    backend = space.backend
+    xp = space.xp
+    unique = space.unique()
+    radii = backend.asarray(radius[None])
     rows = xp.argsort(space.labels, axis=1, stable=True)[:, block.start : min(block.stop, space.n_rows)]
     order = xp.argsort(backend.take_rows(unique.of_row, rows), axis=1, stable=True)  # in which the search is quickest
-    rows, radii = backend.take_rows(rows, order), backend.asarray(radius[None])
-    ours, theirs = Balls(rows, space.labels_of(rows), backend.take_rows(radii, rows)), unique.points
-    if name == "holders":
-        ours, theirs = ours._replace(radius=xp.zeros_like(ours.radius)), unique.balls(radii)
-    counts = space.neighbour_index().radius_reduce(ours, theirs, unique.weights)
+    rows = backend.take_rows(rows, order)
+    queries = Balls(rows, space.labels_of(rows), backend.take_rows(radii, rows))
+    if name == "within":  # the points in each of the block's balls
+        counted = unique.points
+    else:  # the balls that hold each of the block's points
+        queries = queries._replace(radius=xp.zeros_like(queries.radius))
+        counted = unique.balls(radii)
+    counts = space.neighbour_index().radius_reduce(queries, counted, unique.weights)
     return _padded(to_host(backend.take_rows(counts, xp.argsort(order, axis=1)))[0], (block.stop - block.start,))
 
 
 def merged(name: str, parts: np.ndarray, n_rows: int, size: int) -> tuple[np.ndarray, ...]:
-    """The arrays of one of BY_PAIRS for the whole table, from each pair's part."""
+    """The arrays that one of PAIR_SEARCHES gives for the whole table, from the parts of all pairs."""
     pairs = [_rows_of(pair, n_rows, size) for pair in pairs_of(n_rows, size)]
     tables = [(rows, part.reshape(2 * size, -1)[: len(rows)]) for rows, part in zip(pairs, parts)]
     if name == "tree":
@@ -85,29 +114,33 @@ def merged(name: str, parts: np.ndarray, n_rows: int, size: int) -> tuple[np.nda
     if name in ("neighbours", "enemy"):
         index, distance = _merged_neighbours(tables, n_rows)
         return (index, distance) if name == "neighbours" else (index[:, 0], distance[:, 0])
-    found, better = (np.full(n_rows, np.inf), np.minimum) if name == "friend" else (np.zeros(n_rows), np.maximum)
+    distance = np.full(n_rows, np.inf if name == "friend" else 0.0)
+    better = np.minimum if name == "friend" else np.maximum
     for rows, table in tables:
-        found[rows] = better(found[rows], table[:, 0])
-    return (found,)
+        distance[rows] = better(distance[rows], table[:, 0])
+    return (distance,)
 
 
 def _merged_neighbours(tables: list[tuple[np.ndarray, np.ndarray]], n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's k nearest among all the candidates that its pairs of blocks offer."""
     k = tables[0][1].shape[1] // 2
-    index, distance = np.full((n_rows, k), -1), np.full((n_rows, k), np.inf)
+    index = np.full((n_rows, k), -1)
+    distance = np.full((n_rows, k), np.inf)
     for rows, table in tables:
-        offered = np.hstack([index[rows], np.append(rows, -1)[table[:, :k].astype(np.int64)]])
+        candidates = np.hstack([index[rows], np.append(rows, -1)[table[:, :k].astype(np.int64)]])
         lengths = np.hstack([distance[rows], table[:, k:]])
-        order = np.lexsort((offered ^ rows[:, None], lengths))
-        offered, lengths = (np.take_along_axis(array, order, 1) for array in (offered, lengths))
-        is_repeat = np.diff(offered, prepend=-1) == 0  # a row of the same block comes with every pair
+        order = np.lexsort((candidates ^ rows[:, None], lengths))  # the tie rule
+        candidates = np.take_along_axis(candidates, order, 1)
+        lengths = np.take_along_axis(lengths, order, 1)
+        is_repeat = np.diff(candidates, prepend=-1) == 0  # a neighbour from the row's own block comes with every pair
         best = np.argsort(is_repeat, kind="stable")[:, :k]
-        index[rows] = np.take_along_axis(np.where(is_repeat, -1, offered), best, 1)
+        index[rows] = np.take_along_axis(np.where(is_repeat, -1, candidates), best, 1)
         distance[rows] = np.take_along_axis(np.where(is_repeat, np.inf, lengths), best, 1)
     return index, distance
 
 
 def _merged_tree(tables: list[tuple[np.ndarray, np.ndarray]], n_rows: int) -> tuple[np.ndarray, ...]:
-    """Kruskal's algorithm, on the edges' ranks under the tie rule."""
+    """The minimum spanning tree of all the pairs' edges. Each edge weighs its rank under the tie rule."""
     from scipy.sparse import csr_array
     from scipy.sparse.csgraph import minimum_spanning_tree
 
@@ -122,10 +155,10 @@ def _merged_tree(tables: list[tuple[np.ndarray, np.ndarray]], n_rows: int) -> tu
 
 
 class MergedSpace(MetricBatch):
-    """A whole table as a metric space whose searches were done in parts."""
+    """A whole table as a metric space that looks up the results of searches done in parts."""
 
     found: Mapping[str, tuple[np.ndarray, ...]]
-    """As `merged` gives them. The counts of BY_BALLS are for the rows sorted by label."""
+    """Each search's arrays, as `merged` gives them. Those of BALL_COUNTS are for the rows sorted by label."""
 
     def _found(self, name: str) -> list[Any]:
         return [self.backend.asarray(array[None]) for array in self.found[name]]

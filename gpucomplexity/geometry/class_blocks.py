@@ -1,4 +1,4 @@
-"""Work on the rows of each class, or of each pair of classes, batched over these and over subsets.
+"""Applying a function to the rows of each class, or of each pair of classes, in all subsets at once.
 
 A *block* holds the rows of one class or pair in one subset. Blocks of similar size are stacked into tiles. A block's
 padding depends on that block alone, so its result does not depend on what else is in the batch.
@@ -18,27 +18,32 @@ from .batch import PADDING_COLUMN, Batch, shared
 
 
 class ClassBlocks(NamedTuple):
-    """A tile of blocks. Each has a first class, and perhaps other rows to set against it."""
+    """A stack of blocks. Each has the rows of a first class, and perhaps a second side: another class, or the rest."""
 
     backend: Backend
     index: Array
-    """(blocks, rows): places among all rows of the batch. Padding repeats the first."""
+    """(blocks, rows): positions among all the rows of the batch. Padding repeats the block's first row."""
     side: Array
     """(blocks, rows): 1 for the first class, -1 for the others, 0 for padding."""
     first: Array
     """(blocks,) float64: how many rows the first class has."""
     second: Array
+    """The same for the second side."""
     width: int
+    """The number of coordinates."""
 
     def columns(self, points: Array) -> Array:
-        """(blocks, width, rows), out of the batch's (n_subsets, rows, width) canonical points."""
+        """(blocks, width, rows): the blocks' columns, from the batch's (n_subsets, rows, width) canonical points."""
         xp = self.backend.xp
         taken = xp.take(xp.reshape(points, (-1, points.shape[2])), xp.reshape(self.index, (-1,)), axis=0)
         return transposed(xp, xp.reshape(taken, (*self.index.shape, -1))[:, :, : self.width])
 
 
 class Standardised(NamedTuple):
-    """Columns of mean 0 and variance 1, or all 0, and the steps that led there; those are (blocks, width, 1)."""
+    """Z-scores: ``columns = ((x - origin) / unit - mean) / deviation``, or 0 for a constant column.
+
+    The last four fields are (blocks, width, 1).
+    """
 
     columns: Array
     origin: Array
@@ -48,8 +53,9 @@ class Standardised(NamedTuple):
 
 
 def standardised(blocks: ClassBlocks, columns: Array) -> Standardised:
-    """Each block's z-scores. Moments start from the first row, in units of the farthest, so no offset harms them."""
-    xp, count = blocks.backend.xp, (blocks.first + blocks.second)[:, None, None]
+    """Each block's z-scores. Values are first shifted and scaled to about 1, so that a large offset costs no digits."""
+    xp = blocks.backend.xp
+    count = (blocks.first + blocks.second)[:, None, None]
     origin = columns[:, :, :1]
     z = columns - origin
     unit = xp.max(xp.abs(z), axis=2, keepdims=True)
@@ -65,7 +71,7 @@ def standardised(blocks: ClassBlocks, columns: Array) -> Standardised:
 
 @shared
 def widths(batch: Batch) -> np.ndarray:
-    """(n_subsets,), on the host: the coordinates of each subset, without padding."""
+    """(n_subsets,), on the host: the number of coordinates of each subset, without padding."""
     return np.count_nonzero(batch.layout()[1] != PADDING_COLUMN, axis=1)
 
 
@@ -81,29 +87,39 @@ def by_label(batch: Batch, labels: Array) -> Array:
     return batch.xp.argsort(labels, axis=1, stable=True)
 
 
-def each_class(batch: Batch, function: Callable[[ClassBlocks], Array], labels: Array) -> Array:
-    """`function` of every class, as (n_subsets, classes, ...); zero where a subset lacks it.
+class _Spans(NamedTuple):
+    """Where the two sides of each block lie once rows are sorted by label. The second side may wrap around the end."""
 
-    Blocks number the rows as `labels` has them: in canonical order, or as drawn.
+    first_start: np.ndarray
+    first_size: np.ndarray
+    second_start: np.ndarray
+    second_size: np.ndarray
+
+
+def each_class(batch: Batch, function: Callable[[ClassBlocks], Array], labels: Array) -> Array:
+    """(n_subsets, classes, ...): `function` of every class; zero where a subset lacks the class.
+
+    The blocks number the rows as `labels` does, so in canonical order or in drawn order.
     """
     starts, counts = class_spans(batch)
-    return _each(batch, function, labels, counts > 0, (starts, counts, starts, 0 * counts), padded_width=True)
+    spans = _Spans(starts, counts, starts, np.zeros_like(counts))
+    return _each(batch, function, labels, counts > 0, spans, padded_width=True)
 
 
 def each_against_rest(batch: Batch, function: Callable[[ClassBlocks], Array]) -> Array:
-    """Likewise, in canonical order, with all the other rows as the second side."""
+    """Like `each_class`, in canonical order, with all the other rows as the second side."""
     starts, counts = class_spans(batch)
     rest = batch.n_rows - counts
-    spans = starts, counts, starts + counts, rest
+    spans = _Spans(starts, counts, starts + counts, rest)
     return _each(batch, function, batch.coordinates().labels, (counts > 0) & (rest > 0), spans)
 
 
 def each_pair(batch: Batch, function: Callable[[ClassBlocks], Array]) -> Array:
-    """`function` of every pair of classes, as (n_subsets, pairs, ...); zero where a subset lacks one of them."""
+    """(n_subsets, pairs, ...): `function` of every pair of classes; zero where a subset lacks one of the two."""
     a, b = np.triu_indices(batch.n_classes, 1)
     starts, counts = class_spans(batch)
-    spans = starts[:, a], counts[:, a], starts[:, b], counts[:, b]
-    return _each(batch, function, batch.coordinates().labels, (spans[1] > 0) & (spans[3] > 0), spans)
+    spans = _Spans(starts[:, a], counts[:, a], starts[:, b], counts[:, b])
+    return _each(batch, function, batch.coordinates().labels, (spans.first_size > 0) & (spans.second_size > 0), spans)
 
 
 def _each(
@@ -111,35 +127,51 @@ def _each(
     function: Callable[[ClassBlocks], Array],
     labels: Array,
     present: np.ndarray,
-    spans: tuple[np.ndarray, ...],
+    spans: _Spans,
     padded_width: bool = False,
 ) -> Array:
-    """`function` of the blocks that are `present`. `spans` are the start and size of each block's two sides."""
-    xp, backend, n = batch.xp, batch.backend, batch.n_rows
+    """`function` of the blocks that are `present`. With `padded_width`, all get the width of the widest subset."""
+    xp = batch.xp
+    backend = batch.backend
+    n = batch.n_rows
     order = xp.reshape(by_label(batch, labels) + backend.arange(batch.n_subsets)[:, None] * n, (-1,))
-    subset = np.nonzero(present)[0]
-    table = np.stack([subset, *(span[present] for span in spans)])
-    if not len(subset):  # one block of two rows tells the shape of the zeros
+    # A column for each block, with its subset and its spans, so that a stack of blocks takes one copy to the device.
+    table = np.stack([np.nonzero(present)[0], *(span[present] for span in spans)])
+    n_present = table.shape[1]
+    if not n_present:  # a dummy block of two rows reveals the shape of the zeros to return
         table = np.array([[0], [0], [1], [0], [1]])
-    rows = backend.padded(table[2] + table[4], ROW_MULTIPLE, coarsest=max(n, ROW_MULTIPLE))
-    width = np.full(len(rows), widths(batch).max()) if padded_width else widths(batch)[table[0]]
+    subsets, _, first_sizes, _, second_sizes = table
+    rows = backend.padded(first_sizes + second_sizes, ROW_MULTIPLE, coarsest=max(n, ROW_MULTIPLE))
+    width = np.full(len(rows), widths(batch).max()) if padded_width else widths(batch)[subsets]
 
     def work(ids: np.ndarray) -> Array:
-        fields, at = backend.asarray(table[:, ids, None]), backend.arange(int(rows[ids[0]]))
-        owner, start, first, other, second = (fields[field, ...] for field in range(5))
-        in_first, real = at < first, at < first + second
-        places = xp.where(in_first, start + at, xp.where(real, (other + at - first) % n, start)) + owner * n
-        index = xp.reshape(xp.take(order, xp.reshape(places, (-1,))), places.shape)
-        side = 2 * xp.astype(in_first, xp.float64) - xp.astype(real, xp.float64)
-        first, second = (xp.astype(count[:, 0], xp.float64) for count in (first, second))
-        return function(ClassBlocks(backend, index, side, first, second, int(width[ids[0]])))
+        fields = backend.asarray(table[:, ids, None])
+        subset = fields[0, ...]
+        span = _Spans(*(fields[field, ...] for field in range(1, 5)))
+        at = backend.arange(int(rows[ids[0]]))
+        in_first = at < span.first_size
+        is_real = at < span.first_size + span.second_size
+        in_second_or_padding = xp.where(is_real, (span.second_start + at - span.first_size) % n, span.first_start)
+        places = xp.where(in_first, span.first_start + at, in_second_or_padding) + subset * n
+        blocks = ClassBlocks(
+            backend,
+            index=xp.reshape(xp.take(order, xp.reshape(places, (-1,))), places.shape),
+            side=2 * xp.astype(in_first, xp.float64) - xp.astype(is_real, xp.float64),
+            first=xp.astype(span.first_size[:, 0], xp.float64),
+            second=xp.astype(span.second_size[:, 0], xp.float64),
+            width=int(width[ids[0]]),
+        )
+        return function(blocks)
 
+    # Stack the blocks of equal padded shape, and cut each stack into tiles that fit the budget.
     keys = rows * (width.max() + 1) + width
     ranked = np.argsort(keys, kind="stable")
     stacks = np.split(ranked, np.flatnonzero(np.diff(keys[ranked])) + 1)
     pieces = [ids[at] for ids in stacks for at in tiles(backend, len(ids), int(8 * rows[ids[0]] * (width[ids[0]] + 2)))]
-    found = backend.workers.map(work, pieces)
+    results = backend.workers.map(work, pieces)
+
+    # Put the results back in place. Absent blocks point at a last line of zeros.
     place = np.full(present.shape, len(ranked))
-    place[present] = np.argsort(ranked)[: len(subset)]
-    found = xp.concat([*found, xp.zeros_like(found[0][:1, ...])])
+    place[present] = np.argsort(ranked)[:n_present]
+    found = xp.concat([*results, xp.zeros_like(results[0][:1, ...])])
     return backend.take_rows(found[None, ...], backend.asarray(place[None]))[0, ...]

@@ -16,35 +16,39 @@ from ..data.validation.arrays import check_dense_size
 from .scaling import DENOISED, Scaling, fit_scaling
 from .wide import WideRows
 
-WIDE_FEATURES, WIDE_CELLS = 32, 1 << 18
-"""From both of these on, a table is read by rows, and its float64 columns are made only for work that needs them."""
+WIDE_FEATURES = 32
+WIDE_CELLS = 1 << 18
+"""A table with at least so many features and cells is wide. It is read row by row in the input's precision, and a
+float64 copy of its columns is made only for work that needs one."""
 
 
 class DeviceTable:
     """The table on the device, with its fitted scaling and its sort. Thread-safe."""
 
     def __init__(self, dataset: Dataset, backend: Backend) -> None:
-        self.dataset, self.backend, self.xp = dataset, backend, backend.xp
+        self.dataset = dataset
+        self.backend = backend
+        self.xp = backend.xp
         self.target = Target(dataset.labels, dataset.classes)
         n, width = dataset.values.shape
         self.is_wide = width >= WIDE_FEATURES and n * width >= WIDE_CELLS and not dataset.is_sparse
-        self.reuse = 1.0
-        """How many subsets an average column is in."""
-        self._known: dict[Hashable, Any] = {}
+        self.subsets_per_column = 1.0
+        """How many subsets of the current job hold a column, on average."""
+        self._cache: dict[Hashable, Any] = {}
         self._lock = threading.RLock()
         self._fitted_to: DeviceTable | None = None
 
     def once(self, key: Hashable, make: Callable[[], Any]) -> Any:
-        """`make()`, which only the first caller with this key computes."""
-        if key not in self._known:
+        """Cache `make()` under a key. Only the first caller computes it, and other threads wait."""
+        if key not in self._cache:
             with self._lock:
-                if key not in self._known:
-                    self._known[key] = make()
-        return self._known[key]
+                if key not in self._cache:
+                    self._cache[key] = make()
+        return self._cache[key]
 
     @property
     def columns(self) -> Array:
-        """(n_features, n_rows) float64."""
+        """(n_features, n_rows): the columns as dense float64."""
 
         def make() -> Array:
             if self.dataset.is_sparse:
@@ -56,7 +60,7 @@ class DeviceTable:
 
     @property
     def values(self) -> Array:
-        """(n_rows, n_features) in the precision of the input, each row in one piece."""
+        """(n_rows, n_features) in the precision of the input, C-contiguous."""
 
         def make() -> Array:
             values = self.backend.asarray(self.dataset.values)
@@ -65,23 +69,27 @@ class DeviceTable:
         return self.once("values", make)
 
     def load(self) -> Array:
-        """(n_features, n_rows): the copy, or the view, that all work on this table needs."""
+        """(n_features, n_rows): the columns in the cheapest form that all work can read. It may be a view, or CSR."""
         if self.dataset.is_sparse:
             return self.once("by column", self.dataset.values.T.tocsr)
         return self.xp.matrix_transpose(self.values) if self.is_wide else self.columns
 
     def labels(self, target: Target) -> Array:
+        """(n_rows,): a target's codes, on the device."""
         return self.once(target, lambda: self.backend.asarray(target.labels))
 
     @property
     def is_sorted(self) -> bool:
-        return "sort" in self._known
+        """Whether `sort` has been computed already."""
+        return "sort" in self._cache
 
     def sort(self) -> tuple[Array, Array]:
-        """(1, n_rows) each: the order of the rows by content and label, and whether each differs from the last."""
+        """Two (1, n_rows) arrays: the order of the rows by content and label, and which differ from the one before."""
 
         def sort_rows() -> tuple[Array, Array]:
-            xp, backend, labels = self.xp, self.backend, self.labels(self.target)[None, :]
+            xp = self.xp
+            backend = self.backend
+            labels = self.labels(self.target)[None, :]
             if self.dataset.is_sparse:
                 from gpucomplexity_backends.sparse import SparseRows
 
@@ -94,7 +102,7 @@ class DeviceTable:
         return self.once("sort", sort_rows)
 
     def shuffled_target(self, seed: int) -> Target:
-        """The target of the baseline."""
+        """The labels in a random order, for the baseline."""
         order, is_first = self.sort()
         return self.once(("shuffle", seed), lambda: self.target.shuffled(to_host(order)[0], to_host(is_first)[0], seed))
 
@@ -102,13 +110,13 @@ class DeviceTable:
         """The scaling fitted to this table, or to the one whose `with_rows` made it. See `fit_scaling`."""
         if self._fitted_to is not None:
             return self._fitted_to.scaling(scale)
-        if scale == "constants" and (full := self._known.get("auto")):
+        if scale == "constants" and (full := self._cache.get("auto")):
             return full.only_constants()
         numeric = self.dataset.levels == 0
         return self.once(scale, lambda: fit_scaling(self.backend, self.load(), numeric, scale, self.dataset.vectors))
 
     def scaling_for(self, scale: str, metric: str | None) -> Scaling:
-        """The scaling that shows where these settings, with a scale in DENOISED, depart from the plain one."""
+        """The scaling that records the exceptions made under these settings. The scale must be one of DENOISED."""
         return self.scaling(scale if scale == "auto" and metric != "cosine" else "constants")
 
     def scaling_notes(self, scale: str, metric: str | None) -> tuple[str, ...]:
@@ -116,16 +124,17 @@ class DeviceTable:
         return self.scaling_for(scale, metric).notes(self.dataset.feature_names) if scale in DENOISED else ()
 
     def with_rows(self, dataset: Dataset) -> DeviceTable:
-        """Other rows, as `Dataset.cleaning.transform` gives them, on this backend and under this table's scaling."""
+        """A table of other rows, from `Dataset.cleaning.transform`, that uses this table's backend and scaling."""
         other = DeviceTable(dataset, self.backend)
         other._fitted_to = self
         return other
 
 
 def _columns_of(backend: Backend, values: Array) -> Array:
-    """NumPy transposes a tall table several times faster in strips that stay in the cache."""
+    """The float64 transpose. NumPy transposes a tall table several times faster in strips that stay in the cache."""
     if backend.xp is not np or values.flags.f_contiguous:
         return backend.xp.astype(transposed(backend.xp, values), backend.xp.float64, copy=False)
-    columns, strips = np.empty(values.shape[::-1]), list(tiles(backend, len(values), 32 * values.shape[1]))
+    columns = np.empty(values.shape[::-1])
+    strips = list(tiles(backend, len(values), 32 * values.shape[1]))
     backend.workers.map(lambda strip: np.copyto(columns[:, strip], values[strip].T), strips)
     return columns

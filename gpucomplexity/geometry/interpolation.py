@@ -11,7 +11,7 @@ from .class_blocks import by_label, class_spans
 from .metric_batch import MetricBatch
 
 STREAM = 5
-"""Keeps these random numbers apart from the seed's other uses."""
+"""Combined with the seed, so that these random numbers are independent of its other uses."""
 
 
 def interpolated(batch: Batch, rows: Rows, categories: np.ndarray | None = None) -> Array:
@@ -20,24 +20,28 @@ def interpolated(batch: Batch, rows: Rows, categories: np.ndarray | None = None)
     `categories` is (n_subsets, width), on the host: 0 for a number, and 1, 2, ... for the columns of a subset's
     first, second, ... categorical feature. Each of those is copied from a random row of the class instead.
     """
-    xp, backend = batch.xp, batch.backend
-    order, rng = by_label(batch, rows.labels), np.random.default_rng([batch.settings.random_state, STREAM])
+    xp = batch.xp
+    backend = batch.backend
+    order = by_label(batch, rows.labels)
+    rng = np.random.default_rng([batch.settings.random_state, STREAM])
     start, count = (backend.take_rows(backend.asarray(part), rows.labels) for part in class_spans(batch))
 
-    def below(limit: Array) -> Array:
+    def random_below(limit: Array) -> Array:
         return xp.astype(backend.asarray(rng.random(batch.n_rows)) * xp.astype(limit, xp.float64), xp.int64)
 
     def row_of_class(rank: Array) -> Array:
         return backend.take_rows(rows.points, backend.take_rows(order, start + rank))
 
-    u = below(count)
-    origin, points = row_of_class(u), row_of_class((u + 1 + below(count - 1)) % count)
+    first = random_below(count)
+    second = (first + 1 + random_below(count - 1)) % count
+    origin = row_of_class(first)
+    points = row_of_class(second)
     points -= origin
     points *= backend.asarray(rng.random((batch.n_rows, 1)))
     points += origin
     if categories is None or not categories.any():
         return points
-    donors = xp.stack([backend.take_rows(order, start + below(count)) for _ in range(categories.max())], axis=1)
+    donors = xp.stack([backend.take_rows(order, start + random_below(count)) for _ in range(categories.max())], axis=1)
     donors = backend.take_rows(donors, backend.asarray(np.maximum(categories - 1, 0)))
     width = categories.shape[1]
     cells = xp.matrix_transpose(donors) * width + backend.arange(width)
@@ -46,8 +50,9 @@ def interpolated(batch: Batch, rows: Rows, categories: np.ndarray | None = None)
 
 
 def nearest_to(space: MetricBatch, points: Array) -> Array:
-    """(n_subsets, points): the nearest row to each new point. Under the cosine, `points` are given unit length."""
-    xp, backend = space.xp, space.backend
+    """(n_subsets, points): the nearest row to each new point. Under the cosine, `points` are normalised in place."""
+    xp = space.xp
+    backend = space.backend
     if space.metric == "cosine":
         origin = backend.full((points.shape[0], 1, points.shape[2]), 0.0)
         squares = xp.matrix_transpose(backend.distances(origin, transposed(xp, points), Norm()))
@@ -57,11 +62,11 @@ def nearest_to(space: MetricBatch, points: Array) -> Array:
 
 
 def categorical_features(batch: Batch) -> np.ndarray:
-    """`categories` for points with a code for each category."""
+    """The `categories` of `interpolated`, for points that hold categories as codes."""
     return np.cumsum(batch.levels > 0, axis=1) * (batch.levels > 0)
 
 
 def categorical_coordinates(batch: Batch) -> np.ndarray:
-    """`categories` for points with an indicator for each category."""
+    """The `categories` of `interpolated`, for points that hold categories as indicators."""
     level = batch.layout()[1]
     return np.cumsum(level == 0, axis=1) * (level >= 0)

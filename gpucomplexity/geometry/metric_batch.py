@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -19,46 +19,62 @@ from gpucomplexity_backends import (
     length_of,
 )
 
+from ..options import Settings
 from .batch import Batch, label_free, shared
-from .shared_lists import LEAST_ROWS, ListedDistances
+from .device_table import DeviceTable
+from .shared_lists import MIN_LISTED_ROWS, ListedDistances
 
-BY_SIDES = ("manhattan", "gower")
+L1_METRICS = ("manhattan", "gower")
 """The metrics that sum absolute differences. The others sum squares."""
 
 
 def scale_under(metric: str, scale: str) -> str:
-    """The scaling that a metric's distances use: Gower's needs ranges, and the cosine rows of unit length."""
+    """The scale that a metric's distances use. Gower's needs ranges, and the cosine needs rows of unit length."""
     return {"gower": "auto" if scale == "auto" else "minmax", "cosine": "unit"}.get(metric, scale)
 
 
 class MetricBatch:
     """A batch as a metric space, with its spanning tree, neighbours and local sets, each computed at most once.
 
-    Arrays are (n_subsets, rows, ...) in canonical order. A row's *friends* share its label, and its *enemies* do not.
-    Primitives give plain sums of terms, which order as distances do; `length` makes them the metric's.
+    Arrays have the shape (n_subsets, rows, ...), with the rows in canonical order. Searches give raw distances: sums of
+    squares or of absolute differences, which sort as the metric's distances do. `length` converts them.
+
+    Unless `dense`, the points may be sparse, and only this class's methods can then read them.
     """
 
     def __init__(self, batch: Batch, metric: str, dense: bool = True) -> None:
-        """Unless they must be `dense`, the points may be sparse, and only this class's methods can read them."""
-        self.backend, self.xp, self.settings, self.metric = batch.backend, batch.xp, batch.settings, metric
-        self.batch, self.n_rows = batch, batch.n_rows
-        self.rows, self._host_unit = batch.placed(scale_under(metric, batch.settings.scale), metric == "cosine", dense)
+        self.batch = batch
+        self.metric = metric
+        self.backend = batch.backend
+        self.xp = batch.xp
+        self.settings = batch.settings
+        self.n_rows = batch.n_rows
+        scale = scale_under(metric, batch.settings.scale)
+        self.rows, self._host_unit = batch.scaled_points(scale, indicators=metric == "cosine", dense=dense)
         self.is_sparse = hasattr(self.rows.points, "background")
-        self.labels, self.unit = self.rows.labels, self.backend.asarray(self._host_unit)
+        self.labels = self.rows.labels
+        self.unit = self.backend.asarray(self._host_unit)
         caps = None
-        if batch.has_categories and metric != "cosine":
+        if batch.has_categories and metric != "cosine":  # capping the difference of two codes makes a mismatch count 1
             caps = self.backend.asarray(np.where(batch.levels > 0, 1.0, np.inf)) / self.unit[:, None]
-        self.norm = Norm(1 if metric in BY_SIDES else 2, caps)
-        self.known: dict[Hashable, Any] = {}
-        self.geometry: dict[Hashable, Any] = batch.geometry.setdefault((metric, self.is_sparse), {})
+        self.norm = Norm(1 if metric in L1_METRICS else 2, caps)
+        self.cache: dict[Hashable, Any] = {}
+        self.label_free_cache: dict[Hashable, Any] = batch.label_free_cache.setdefault((metric, self.is_sparse), {})
 
-    def knows(self, primitive: Any) -> bool:
-        """Whether a shared primitive without arguments has been computed, and so is free."""
-        return (primitive.__wrapped__,) in self.known
+    @classmethod
+    def of_table(cls, table: DeviceTable, settings: Settings, dense: bool = False) -> Self:
+        """A whole table as one subset, under the metric of the settings or else the Euclidean one."""
+        return cls(Batch(table, settings), settings.metric or "euclidean", dense)
+
+    def is_cached(self, method: Any) -> bool:
+        """Whether a `shared` method without arguments has been computed already, so that calling it is free."""
+        return (method.__wrapped__,) in self.cache
 
     def length(self, sums: Array) -> Array:
-        """The metric's distances, from a primitive's sums of terms, on the device or on the host."""
-        xp, unit = (np, self._host_unit) if isinstance(sums, np.ndarray) else (self.xp, self.unit)
+        """Convert raw distances, on the device or on the host, to the metric's distances."""
+        on_host = isinstance(sums, np.ndarray)
+        xp = np if on_host else self.xp
+        unit = self._host_unit if on_host else self.unit
         unit = unit[(..., *[None] * (sums.ndim - 1))]
         if self.metric == "cosine":
             return sums * unit * unit / 2
@@ -67,10 +83,11 @@ class MetricBatch:
         return sums * unit / self.batch.n_features if self.metric == "gower" else sums * unit
 
     def labels_of(self, rows: Array) -> Array:
+        """The labels of the rows with these (n_subsets, ...) numbers."""
         return self.backend.take_rows(self.labels, rows)
 
     def in_drawn_order(self, values: Array) -> Array:
-        """(n_subsets, rows) values, back in the order in which the rows were drawn."""
+        """Put (n_subsets, rows) values from canonical order back into drawn order."""
         return self.backend.take_rows(values, self._positions())
 
     @shared
@@ -78,7 +95,7 @@ class MetricBatch:
         return self.xp.argsort(self.rows.order, axis=1, stable=False)
 
     def share(self, flags: Array) -> Array:
-        """How many of each subset's flags are set, over its number of rows."""
+        """(n_subsets,): the number of each subset's flags that are set, divided by its number of rows."""
         return self.xp.astype(self.xp.count_nonzero(flags, axis=1), self.xp.float64) / self.n_rows
 
     def class_sums(self, values: Array) -> Array:
@@ -95,8 +112,8 @@ class MetricBatch:
         return self.backend.neighbour_index(self.rows, self.norm)
 
     def _index_with_neighbours(self) -> NeighbourIndex:
-        """The index, after the search for neighbours if any measure will want one: other searches start from it."""
-        if self._most_neighbours():
+        """The index. If any measure will want neighbours they are found first, since they speed up other searches."""
+        if self._max_neighbours():
             self.nearest(1)
         return self.neighbour_index()
 
@@ -112,18 +129,20 @@ class MetricBatch:
 
     @label_free
     def diameter(self) -> Array:
+        """(n_subsets,): the largest raw distance between two rows."""
         if self.is_sparse:
-            first, stop = np.arange(self.n_rows)[None], np.full((1, self.n_rows), self.n_rows)
+            first = np.arange(self.n_rows)[None]
+            stop = np.full((1, self.n_rows), self.n_rows)
             return self.backend.farthest(self.rows.points, first, stop, np.zeros(1), self.norm).max(axis=1)
         return diameter(self.backend, self.rows, self.norm)
 
     def nearest(self, k: int) -> Neighbours:
-        """Each row's k nearest other rows. One search, with the batch's largest k, serves the smaller ones."""
-        found = self._nearest(max(k, self._most_neighbours()))
+        """Each row's k nearest other rows. One search, with the batch's largest k, serves every smaller k."""
+        found = self._nearest(max(k, self._max_neighbours()))
         return Neighbours(found.index[:, :, :k], found.distance[:, :, :k])
 
-    def _most_neighbours(self) -> int:
-        """The k of the one search for neighbours: what measures read, or what several labels need to list."""
+    def _max_neighbours(self) -> int:
+        """The k of that one search: the most that any measure reads, or the length of the labels' shared lists."""
         listed = self.batch.list_lengths.get(self.metric, 0)
         return min(max(self.batch.neighbours.get(self.metric, 0), listed), self.n_rows - 1)
 
@@ -133,31 +152,35 @@ class MetricBatch:
 
     @shared
     def nearest_enemy(self) -> Neighbours:
+        """Each row's nearest row of another class, and the raw distance to it."""
         return self._index_with_neighbours().nearest_enemy(self.labels)
 
     @shared
     def enemy_distance(self) -> Array:
-        """That of `nearest_enemy`. It can be quicker to find, since no tie has to be settled."""
-        listed = None if self.knows(MetricBatch.nearest_enemy) else self._listed()
+        """The raw distance to the nearest enemy. It can be quicker than `nearest_enemy`, since ties do not matter."""
+        listed = None if self.is_cached(MetricBatch.nearest_enemy) else self._listed()
         return listed.to_nearest(friend=False) if listed else self.nearest_enemy().distance
 
     @shared
     def nearest_friend(self) -> Array:
+        """The raw distance to each row's nearest other row of its class; infinite if it has none."""
         listed = self._listed()
         return listed.to_nearest(friend=True) if listed else self._index_with_neighbours().nearest_friend(self.labels)
 
     @shared
     def _listed(self) -> ListedDistances | None:
-        """What serves one large subset under each of several labels."""
-        if self.metric in self.batch.list_lengths and self.batch.n_subsets == 1 and self.n_rows >= LEAST_ROWS:
-            return ListedDistances(self.backend, self.rows, self.norm, self.nearest(self._most_neighbours()))
+        """The neighbour lists that several labels share, if the batch is one large subset of a multilabel table."""
+        if self.metric in self.batch.list_lengths and self.batch.n_subsets == 1 and self.n_rows >= MIN_LISTED_ROWS:
+            return ListedDistances(self.backend, self.rows, self.norm, self.nearest(self._max_neighbours()))
         return None
 
     def farthest_friend(self) -> Array:
+        """The raw distance to each row's farthest row of its class."""
         return farthest_friend(self.backend, self.rows, self.norm)
 
     @shared
     def unique(self) -> UniqueLabelledPoints:
+        """The rows with the duplicates in each class merged, for queries about balls."""
         return UniqueLabelledPoints(self.backend, self.neighbour_index(), self.labels)
 
     @shared
@@ -167,16 +190,16 @@ class MetricBatch:
 
     @shared
     def local_set_sizes(self) -> Array:
-        """For each row, the rows that are nearer to it than its nearest enemy, itself included."""
+        """The size of each row's local set: the rows that are nearer to it than its nearest enemy, itself included."""
         return self.unique().count_within(self.enemy_radius())
 
     def local_set_holders(self) -> Array:
-        """For each row, the local sets that hold it."""
+        """For each row, the number of local sets that hold it."""
         return self.unique().count_holders(self.enemy_radius())
 
 
 def metric_batch_of(batch: Batch, metric: str, dense: bool = True) -> MetricBatch:
-    """The batch's one `MetricBatch` for a metric, or one of two if it has both sparse and dense points."""
+    """The batch's cached `MetricBatch` for a metric. A sparse batch may have two: one dense and one sparse."""
     has_sparse_points = batch.is_sparse and (metric == "cosine" or batch.device_table.dataset.is_sparse)
     return _metric_batch(batch, metric, dense or not has_sparse_points)
 

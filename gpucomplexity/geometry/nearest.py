@@ -1,9 +1,13 @@
-"""The nearest rows of a whole table, to its own rows or to others."""
+"""The neighbour graph of a whole table: the k nearest rows to each of its rows, or to each of some queries.
+
+`MetricBatch.nearest` does the search, in canonical order, for the measures and for this module alike. Here its answer
+is translated to the rows of the `Dataset`, either at once (`nearest_rows`) or block by block (`search_block`).
+"""
 
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,76 +22,108 @@ from .device_table import DeviceTable
 from .metric_batch import MetricBatch, scale_under
 from .points import in_unit, unit_rows
 
-FARTHEST = 2.0**500
-"""In the unit of the table's points. Beyond it, a sum of squares could overflow."""
+MAX_COORDINATE = 2.0**500
+"""Of a query, in the unit of the table's points. Beyond it, a sum of squares could overflow."""
+
+
+class GraphPart(NamedTuple):
+    """The neighbours of some rows or queries, on the host. Rows are numbered as in their `Dataset`."""
+
+    rows: np.ndarray
+    """(n,): the rows or queries whose neighbours these are, in any order."""
+    index: np.ndarray  # type: ignore[assignment]
+    """(n, k), nearest first."""
+    distance: np.ndarray
+    """(n, k), under the metric."""
+
+    def in_dataset_order(self) -> Neighbours:
+        """The graph with line i for row i, if this part has all the rows."""
+        order = np.argsort(self.rows)
+        return Neighbours(self.index[order], self.distance[order])
 
 
 def nearest_rows(table: DeviceTable, settings: Settings, queries: Dataset | None = None) -> Neighbours:
-    """The `settings.k` nearest rows and the metric's distances to them, (queries, k) on the host.
+    """The `settings.k` nearest rows and the distances to them, as (queries, k) arrays on the host.
 
-    Rows are counted as in the table's `Dataset`. Queries come from `Dataset.cleaning.transform`.
+    Rows are numbered as in the table's `Dataset`. Queries come from `Dataset.cleaning.transform`; without them, each
+    row of the table is a query, and is not its own neighbour.
     """
-    space = MetricBatch(Batch(table, settings), settings.metric or "euclidean", dense=False)
-    rows, found = nearest_in(space, slice(0, len((queries or table.dataset).rows)), queries)
-    order = np.argsort(rows)
-    return Neighbours(found.index[order], found.distance[order])
+    everything = slice(0, len((queries or table.dataset).rows))
+    return search_block(MetricBatch.of_table(table, settings), everything, queries).in_dataset_order()
 
 
-def nearest_in(space: MetricBatch, block: slice, queries: Dataset | None) -> tuple[np.ndarray, Neighbours]:
-    """`nearest_rows` for a block of the queries, or of the rows in canonical order; and before it, which they are."""
-    backend, k, rows = space.backend, space.settings.k, np.arange(block.start, block.stop)
+def search_block(space: MetricBatch, block: slice, queries: Dataset | None) -> GraphPart:
+    """The neighbours of a block of the queries or, without any, of a block of the rows in canonical order."""
+    order = to_host(space.rows.order)[0]
     if queries:
+        rows = np.arange(block.start, block.stop)
         part = replace(queries, values=take(queries.values, rows, 0), labels=queries.labels[block], rows=rows)
         with np.errstate(over="ignore"):
-            points = points_of(space, Batch(space.batch.device_table.with_rows(part), space.settings))
-        found = _query(space, points)
-    elif len(rows) == space.n_rows:
-        found = space.nearest(k)
-    else:  # under the tie rule, each row is its own nearest
-        ids = backend.asarray(rows[None])
-        with_own = space.neighbour_index().query(backend.take_rows(space.rows.points, ids), k + 1, ids)
-        found = Neighbours._make(array[:, :, 1:] for array in with_own)
-    order, index = to_host(space.rows.order)[0], to_host(found.index)[0]
-    return rows if queries else order[block], Neighbours(order[index], to_host(space.length(found.distance))[0])
+            points = query_points(space, part)
+        found = _search_queries(space, points)
+    else:
+        rows = order[block]
+        found = _search_own_rows(space, block)
+    return GraphPart(rows, order[to_host(found.index)[0]], to_host(space.length(found.distance))[0])
 
 
-def points_of(space: MetricBatch, queries: Batch) -> Array:
-    """(1, queries, width): other rows, placed as the space's own were."""
-    xp, backend, scale = space.xp, space.backend, scale_under(space.metric, space.settings.scale)
+def _search_own_rows(space: MetricBatch, block: slice) -> Neighbours:
+    k = space.settings.k
+    if block.stop - block.start == space.n_rows:
+        return space.nearest(k)
+    # Under the tie rule each row is its own nearest, even among duplicates, so the first column can be dropped.
+    ids = space.backend.asarray(np.arange(block.start, block.stop)[None])
+    found = space.neighbour_index().query(space.backend.take_rows(space.rows.points, ids), k + 1, ids)
+    return Neighbours(found.index[:, :, 1:], found.distance[:, :, 1:])
+
+
+def _search_queries(space: MetricBatch, points: Array) -> Neighbours:
+    backend = space.backend
+    rows = space.rows
+    points = zero_padded(backend, points, rows.points.shape[2])
+    if points.shape[2] > rows.points.shape[2]:
+        rows = rows._replace(points=zero_padded(backend, rows.points, points.shape[2]))
+        index = backend.neighbour_index(rows, space.norm)
+    else:
+        index = space.neighbour_index()
+    # Every query breaks ties as row 0 does, so that its answer does not depend on its place among the queries.
+    return index.query(points, space.settings.k, backend.full(points.shape[:2], 0, space.xp.int64))
+
+
+def query_points(space: MetricBatch, queries: Dataset) -> Array:
+    """(1, queries, width): the points of other rows, scaled as the space's own rows were."""
+    xp = space.xp
+    backend = space.backend
+    scale = scale_under(space.metric, space.settings.scale)
+    batch = Batch(space.batch.device_table.with_rows(queries), space.settings)
     if space.is_sparse:
         from . import sparse
 
-        points = sparse.placed(queries, scale, space.unit)[0]
+        points = sparse.scaled_points(batch, scale, space.unit)[0]
         _refuse_if_far(np.abs(np.append(points.matrix.data, points.background)).max())
         return points
-    if wide := queries.wide_rows(scale):
-        points = wide.take(backend.arange(queries.n_rows))
+    if wide := batch.wide_rows(scale):
+        points = wide.take(backend.arange(batch.n_rows))
     else:
-        columns = queries.columns(scale, scale == "unit")
+        columns = batch.columns(scale, indicators=scale == "unit")
         points = transposed(xp, unit_rows(backend, columns) if scale == "unit" else columns)
-    points = points if bool(space.unit[0] == 1) else in_unit(backend, points, space.unit[0])
+    if bool(space.unit[0] != 1):
+        points = in_unit(backend, points, space.unit[0])
     _refuse_if_far(float(xp.maximum(-xp.min(points), xp.max(points))))
     return points
 
 
 def _refuse_if_far(largest: float) -> None:
-    if largest > FARTHEST:
+    if largest > MAX_COORDINATE:
         raise InputError("a query lies too far from the rows of X for its distances to be computed; check its units")
 
 
-def widened(backend: Backend, narrow: Array, width: int) -> Array:
-    """Points with zeros added up to a width. Under the cosine, only a side with a row of zeros has its direction."""
-    spare = width - narrow.shape[2]
-    return backend.xp.concat([narrow, backend.full((1, narrow.shape[1], spare), 0.0)], axis=2) if spare > 0 else narrow
+def zero_padded(backend: Backend, points: Array, width: int) -> Array:
+    """(1, rows, some) points, padded with zeros to at least `width` coordinates.
 
-
-def _query(space: MetricBatch, points: Array) -> Neighbours:
-    """Every query settles ties as row 0 does, so none depends on its place among the others."""
-    xp, backend, rows = space.xp, space.backend, space.rows
-
-    points, index = widened(backend, points, rows.points.shape[2]), space.neighbour_index
-    if points.shape[2] > rows.points.shape[2]:
-        index = partial(
-            backend.neighbour_index, rows._replace(points=widened(backend, rows.points, points.shape[2])), space.norm
-        )
-    return index().query(points, space.settings.k, backend.full(points.shape[:2], 0, xp.int64))
+    Under the cosine, rows of zeros get an extra coordinate, so a table and its queries can differ in width.
+    """
+    missing = width - points.shape[2]
+    if missing <= 0:
+        return points
+    return backend.xp.concat([points, backend.full((1, points.shape[1], missing), 0.0)], axis=2)

@@ -1,4 +1,4 @@
-"""A regression's target, on the scale that the measures read it."""
+"""The numeric target (the response) of a regression, scaled as the measures read it."""
 
 from __future__ import annotations
 
@@ -14,12 +14,13 @@ from .scaling import Scaling, fit_scaling
 
 
 def _numbers(dataset: Dataset) -> np.ndarray:
+    """The distinct values of the target, ascending. The dataset's `labels` are positions in them."""
     assert dataset.outcomes is not None
     return dataset.outcomes.values[:, 0]
 
 
 def _scaling(table: DeviceTable, scale: str) -> Scaling:
-    """To 0..1 by the range of the whole table's targets, which under "auto" leaves out far outliers."""
+    """The scaling of the target to 0..1 by its range in the whole table. Under "auto", that omits far outliers."""
 
     def fit() -> Scaling:
         column = table.backend.asarray(_numbers(table.dataset)[None, table.dataset.labels])
@@ -33,7 +34,8 @@ def _scaling(table: DeviceTable, scale: str) -> Scaling:
 
 def responses(table: DeviceTable, scale: str, codes: Array) -> Array:
     """The scaled numbers that an array of the target's `codes` stands for."""
-    xp, backend = table.xp, table.backend
+    xp = table.xp
+    backend = table.backend
 
     def by_code() -> Array:
         return _scaling(table, scale).apply(backend, backend.asarray(_numbers(table.dataset)[None]), np.zeros(1, int))

@@ -1,50 +1,60 @@
-"""The distances to the nearest friend and enemy under one of several labels, from lists that all labels share.
+"""Distances to the nearest friend and enemy under each of several labels, from neighbour lists that all labels share.
 
-A row's nearest friend or enemy is the first in its list of neighbours. Only rows whose list holds none are searched
-again, and only among the class that they seek, which for a rare label is small.
+A row's nearest friend, or enemy, is the first one in its list. Only the rows whose list holds none are searched again,
+and only among the class that they need, which for a rare label is small. Without the lists, `n2` took 18 times as long
+for twenty labels as for one; benchmarks/tasks.py measures that ratio.
 """
 
 from __future__ import annotations
 
 from gpucomplexity_backends import Array, Backend, NeighbourIndex, Neighbours, Norm, Rows
 
-LEAST_ROWS = 1000
-"""With fewer, indexing each class costs more than it spares."""
+MIN_LISTED_ROWS = 1000
+"""With fewer rows, building an index for each class costs more than the lists save."""
 
 
-def list_length(labels: int) -> int:
-    """How many neighbours of each row are worth finding for so many labels."""
-    return min(16, 2 * labels) if labels > 1 else 0
+def list_length(n_labels: int) -> int:
+    """How many neighbours of each row are worth listing for so many labels."""
+    return min(16, 2 * n_labels) if n_labels > 1 else 0
 
 
 class ListedDistances:
-    """Of one subset's `rows`, whose labels are 0 and 1, given each row's `listed` nearest."""
+    """The distances under one label. `rows` are one subset's, labelled 0 and 1, and `listed` are their neighbours."""
 
     def __init__(self, backend: Backend, rows: Rows, norm: Norm, listed: Neighbours) -> None:
-        self.backend, self.xp, self.rows, self.norm, self.listed = backend, backend.xp, rows, norm, listed
+        self.backend = backend
+        self.rows = rows
+        self.norm = norm
+        self.listed = listed
         self.has_label = rows.labels == 1
-        self.neighbour_has = backend.take_rows(self.has_label, listed.index)
+        self.neighbour_has_label = backend.take_rows(self.has_label, listed.index)
         self.indexes: dict[bool, NeighbourIndex] = {}
 
     def to_nearest(self, friend: bool) -> Array:
-        """(1, rows): the distance to the nearest friend, or to the nearest enemy; infinite without one."""
-        xp, backend, (n, k) = self.xp, self.backend, self.listed.index.shape[1:]
-        sought = self.has_label == friend
-        fits = xp.reshape(self.neighbour_has == sought[:, :, None], (n, k))
-        first = backend.arange(n) * k + xp.argmax(xp.astype(fits, xp.int8), axis=1)
-        is_listed = xp.take(xp.reshape(fits, (-1,)), first)
-        found = xp.where(is_listed, xp.take(xp.reshape(self.listed.distance, (-1,)), first), xp.inf)
+        """(1, rows): the raw distance to the nearest friend, or to the nearest enemy; infinite without one."""
+        backend = self.backend
+        xp = backend.xp
+        _, n, k = self.listed.index.shape
+        wanted = self.has_label == friend
+        matches = xp.reshape(self.neighbour_has_label == wanted[:, :, None], (n, k))
+        first_match = backend.arange(n) * k + xp.argmax(xp.astype(matches, xp.int8), axis=1)
+        is_listed = xp.take(xp.reshape(matches, (-1,)), first_match)
+        distance = xp.where(is_listed, xp.take(xp.reshape(self.listed.distance, (-1,)), first_match), xp.inf)
+        k_needed = 2 if friend else 1  # a row that looks for a friend finds itself first
         for label in (False, True):
-            is_asking = ~is_listed & (sought[0, :] == label)
-            asking, members = (xp.nonzero(flags)[0] for flags in (is_asking, self.has_label[0, :] == label))
-            if asking.shape[0] and members.shape[0] > friend:  # a row that seeks a friend finds itself first
-                points, ties = backend.take_rows(self.rows.points, asking[None, :]), xp.zeros_like(asking)[None, :]
-                found[is_asking] = self._index(label, members).query(points, 1 + friend, ties).distance[0, :, -1]
-        return found[None, :]
+            is_query = ~is_listed & (wanted[0, :] == label)
+            queries = xp.nonzero(is_query)[0][None, :]
+            members = xp.nonzero(self.has_label[0, :] == label)[0]
+            if queries.shape[1] and members.shape[0] >= k_needed:
+                points = backend.take_rows(self.rows.points, queries)
+                found = self._index(label, members).query(points, k_needed, xp.zeros_like(queries))
+                distance[is_query] = found.distance[0, :, -1]
+        return distance[None, :]
 
     def _index(self, label: bool, members: Array) -> NeighbourIndex:
+        """The index of one class's rows."""
         if label not in self.indexes:
             part = Rows._make(self.backend.take_rows(array, members[None, :]) for array in self.rows)
-            unique_id = self.xp.unique_inverse(part.unique_id).inverse_indices
+            unique_id = self.backend.xp.unique_inverse(part.unique_id).inverse_indices
             self.indexes[label] = self.backend.neighbour_index(part._replace(unique_id=unique_id), self.norm)
         return self.indexes[label]

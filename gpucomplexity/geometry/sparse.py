@@ -1,6 +1,7 @@
 """The points of one subset of a sparse table, or of a table with many categories, without their dense form.
 
-Each step gives the bits that `Batch.columns` and `points.py` give. Importing this loads Numba and SciPy.
+Each step matches `Batch.columns` and `points.py` bit for bit. Scaling moves a column's zeros to some other value, which
+`SparseRows` keeps as that column's *background*. Importing this module loads Numba and SciPy.
 """
 
 from __future__ import annotations
@@ -18,23 +19,26 @@ if TYPE_CHECKING:
 
 
 def coordinates(batch: Batch, scale: str) -> SparseRows:
-    """The coordinates of the rows as drawn, on a scale. That of "none" and of "unit" leaves the background 0."""
+    """The scaled coordinates, in drawn order. Under the scales "none" and "unit", the background is 0."""
     if not batch.device_table.dataset.is_sparse:
         return _indicators(batch, scale)
-    matrix, features = batch.sparse_cells(), batch.features[0]
-    values, background = matrix.data, np.zeros(len(features))
+    matrix = batch.sparse_cells()
+    features = batch.features[0]
+    values = matrix.data
+    background = np.zeros(len(features))
     for scaling in batch.scalings(scale):
         if not scaling.is_identity:
             values = scaling.apply(batch.backend, values[:, None], features[matrix.indices])[:, 0]
             background = scaling.apply(batch.backend, background[:, None], features)[:, 0]
-    background[np.bincount(matrix.indices, minlength=len(features)) == batch.n_rows] = 0  # which no row holds
+    background[np.bincount(matrix.indices, minlength=len(features)) == batch.n_rows] = 0  # a full column needs none
     points = SparseRows.of(values, matrix.indices, matrix.indptr, background)
     return points.against(np.zeros(len(features))) if scale in ("none", "unit") else points
 
 
 def _indicators(batch: Batch, scale: str) -> SparseRows:
-    """A value for each feature of a dense table: its number, or 1 for its category. An unknown category has none."""
-    cells, levels = batch.columns(scale, False)[0].T, batch.levels[0]
+    """The coordinates of a dense table: one stored value for each feature. An unknown category has no indicator."""
+    cells = batch.columns(scale, indicators=False)[0].T
+    levels = batch.levels[0]
     widths = np.maximum(levels, 1)
     values = np.where(levels > 0, cells < levels, cells)
     places = np.cumsum(widths) - widths + np.where(levels > 0, np.minimum(cells, levels - 1), 0).astype(np.int64)
@@ -42,22 +46,25 @@ def _indicators(batch: Batch, scale: str) -> SparseRows:
     return SparseRows.of(values.ravel(), places.ravel(), starts, np.zeros(widths.sum()))
 
 
-def placed(batch: Batch, scale: str, unit: np.ndarray | None = None) -> tuple[SparseRows, np.ndarray]:
+def scaled_points(batch: Batch, scale: str, unit: np.ndarray | None = None) -> tuple[SparseRows, np.ndarray]:
     """The points for distances, and their unit, which is found unless it is given."""
-    points, backend = coordinates(batch, scale), batch.backend
+    backend = batch.backend
+    points = coordinates(batch, scale)
     if scale == "unit":
         points = _unit_rows(points)
     parts = points.matrix.data, points.background
     own, unsafe = safe_unit(*extremes(backend, np.concatenate(parts)[None, None]))
     unit = own if unit is None else unit
-    return points.with_values(
-        *(in_unit(backend, part, unit) for part in parts)
-    ) if unsafe or unit != 1 else points, unit
+    if unsafe or unit != 1:
+        points = points.with_values(*(in_unit(backend, part, unit) for part in parts))
+    return points, unit
 
 
 def _unit_rows(points: SparseRows) -> SparseRows:
-    """As `points.unit_rows`, but the direction for rows of zeros is always there."""
-    matrix, owners, (_, n, width) = points.matrix, points.owners, points.shape
+    """As `points.unit_rows`, except that the extra coordinate for rows of zeros is always added."""
+    matrix = points.matrix
+    owners = points.owners  # the row of each stored value
+    _, n, width = points.shape
     largest = np.zeros(n)
     np.maximum.at(largest, owners, np.abs(matrix.data))
     values = matrix.data / largest[owners]

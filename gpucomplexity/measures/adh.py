@@ -28,7 +28,7 @@ def _refusal(shape: Shape) -> str | None:
     range="K/n to 1",
     source=KUNCHEVA,
     metric="euclidean",
-    cost="spanning tree and diameter",
+    needs={"tree", "diameter"},
     memory=lambda shape: 24 * shape.rows**2 * (shape.settings.growth == "highest_order"),
     refusal=_refusal,
     sparse=lambda settings: settings.growth == "closure",

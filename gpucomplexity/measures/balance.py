@@ -19,7 +19,7 @@ def _seconds(shape: Shape) -> float:
     meaning="How far the classes are from being equally large; 0 when they are.",
     formula="1 + sum over classes of p ln p, over ln K, where p is a class's share of the rows",
     source=LORENA,
-    cost="n",
+    complexity="n",
     seconds=_seconds,
     sparse=always,
 )
@@ -35,7 +35,7 @@ def c1(batch: Batch) -> Array:
     meaning="How much the large classes outnumber the small ones; 0 when all are equally large.",
     formula="1 - 1/IR, where IR is (K - 1)/K times the sum over classes of n_c/(n - n_c)",
     source=f"Tanwani and Farooq (2010); {LORENA}",
-    cost="n",
+    complexity="n",
     seconds=_seconds,
     sparse=always,
 )

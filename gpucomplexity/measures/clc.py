@@ -28,7 +28,9 @@ def _memory(shape: Shape) -> float:
 
 
 def _rows(batch: Batch) -> Rows:
-    return batch.placed("unit" if batch.settings.metric == "cosine" else batch.settings.scale, True, dense=False)[0]
+    return batch.scaled_points(
+        "unit" if batch.settings.metric == "cosine" else batch.settings.scale, True, dense=False
+    )[0]
 
 
 @label_free
@@ -46,7 +48,7 @@ def _cluster_ids(batch: Batch, k: int) -> Array:
     formula="1 minus the unweighted mean, over the clusters of k-means, of the majority class's share",
     range="0 to 1 - 1/K",
     source=KUNCHEVA,
-    cost="k-means",
+    needs={"kmeans"},
     seconds=_seconds,
     memory=_memory,
     sparse=always,

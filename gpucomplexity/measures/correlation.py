@@ -81,7 +81,7 @@ def _spearman(batch: Batch) -> tuple[Array, Array]:
     title="Weakness of the best correlation",
     meaning="How far the best single feature is from rising or falling steadily with the target.",
     formula="1 - the greatest absolute Spearman correlation of a feature with the target",
-    cost="m n log n",
+    complexity="m n log n",
 )
 @if_target_varies
 def reg_c1(batch: Batch) -> Array:
@@ -92,7 +92,7 @@ def reg_c1(batch: Batch) -> Array:
     title="Weakness of the average correlation",
     meaning="How far the features are, on average, from rising or falling steadily with the target.",
     formula="1 - the mean absolute Spearman correlation with the target, over the features that vary",
-    cost="m n log n",
+    complexity="m n log n",
 )
 @if_target_varies
 def reg_c2(batch: Batch) -> Array:
@@ -115,7 +115,7 @@ def _past_deletion_limit(shape: Shape) -> str | None:
     meaning="The share of rows that must go before some feature follows the target closely.",
     formula="the least, over features, share of rows deleted to reach a Spearman correlation of 0.9 in size; each "
     "step deletes the row whose two ranks differ most; 1 if fewer than 3 rows or a constant side is left",
-    cost="m n^2",
+    complexity="m n^2",
     seconds=lambda shape: 1e-9 * shape.rows**2 * shape.features,
     refusal=_past_deletion_limit,
 )
@@ -190,7 +190,7 @@ def _past_line_limit(shape: Shape) -> str | None:
     meaning="The share of rows that are left after each feature in turn has explained those near its straight line.",
     formula="take the unused feature with the greatest absolute Spearman correlation on the rows left, fit a line to "
     "them, and remove those within 0.1 of it; the rows left in the end, over n",
-    cost="m^2 n",
+    complexity="m^2 n",
     seconds=lambda shape: 5e-8 * shape.rows * shape.features**2,
     refusal=_past_line_limit,
 )

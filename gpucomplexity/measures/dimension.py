@@ -40,7 +40,7 @@ def _components(batch: Batch) -> Array:
     formula="m/n; a categorical column counts as one feature",
     range="above 0",
     source=f"{HO_BASU}, inverted by {LORENA}",
-    cost="1",
+    complexity="1",
     seconds=lambda shape: 0.0,
     sparse=always,
 )
@@ -53,7 +53,7 @@ def t2(batch: Batch) -> Array:
     meaning="How thinly the rows are spread over the directions in which the data really varies.",
     formula="the fewest principal components of the centred, unscaled data that hold 95 % of its variance, over n",
     source=LORENA,
-    cost="n m min(n, m)",
+    complexity="n m min(n, m)",
     seconds=_seconds,
     memory=_memory,
 )
@@ -66,7 +66,7 @@ def t3(batch: Batch) -> Array:
     meaning="The share of the dimensions that is needed to describe the data; low when features are redundant.",
     formula="the components of t3, over m; here each category that occurs counts as a feature",
     source=LORENA,
-    cost="n m min(n, m)",
+    complexity="n m min(n, m)",
     seconds=_seconds,
     memory=_memory,
 )

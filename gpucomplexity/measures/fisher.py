@@ -44,7 +44,7 @@ def class_summary(batch: Batch) -> tuple[Array, ...]:
     formula="1/(1 + r), where r is the greatest over features of the sum of squares between classes over that "
     "within them; constant features are left out",
     source=f"{HO_BASU}; {LORENA}",
-    cost="n m",
+    complexity="n m",
     memory=class_memory,
 )
 def f1(batch: Batch) -> Array:
@@ -68,7 +68,7 @@ def f1(batch: Batch) -> Array:
     formula="for each pair of classes 1/(1 + d' W^-1 d), where d is the difference of the means and W the mean of "
     "the covariances, weighted by class size; 0 if d has a part along which W is zero; the mean over pairs",
     source=f"{DCOL}; {LORENA}",
-    cost="n m K min(m, n/K)",
+    complexity="n m K min(m, n/K)",
     seconds=partial(pair_seconds, passes=3),
     memory=pair_memory,
 )

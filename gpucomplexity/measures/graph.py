@@ -64,7 +64,8 @@ def degrees(space: MetricBatch) -> Array:
     title="Sparsity of the same-class graph",
     meaning="How few pairs of rows are near neighbours of the same class; by default it is seldom under 0.7.",
     formula=f"1 - edges / (n (n - 1) / 2), where {GRAPH}",
-    cost=f"all distances; {LIMIT}",
+    needs={"graph"},
+    complexity=LIMIT,
     memory=lambda shape: 2 * shape.rows**2,
 )
 def density(space: MetricBatch) -> Array:
@@ -79,7 +80,8 @@ def density(space: MetricBatch) -> Array:
     direction="neither end is harder",
     formula="on density's graph, 1 - (sum of t) / (sum of d (d - 1) / 2), where a row has d neighbours and t edges "
     "among them; with transitivity='local', 1 - the mean of each row's ratio; 0/0 counts as 0",
-    cost=f"all distances and a cubic matrix product; {LIMIT}",
+    needs={"graph", "triangles"},
+    complexity=LIMIT,
     memory=lambda shape: 5 * shape.rows**2,
 )
 def cls_coef(space: MetricBatch) -> Array:
@@ -97,7 +99,8 @@ def cls_coef(space: MetricBatch) -> Array:
     formula="on density's graph, 1 - the mean of the adjacency matrix's leading eigenvector, scaled to a greatest "
     "entry of 1 and zero outside one component; an edge weighs its distance, or 1 with edge_weights='none'; "
     "1 if no edge has weight",
-    cost=f"all distances and an eigenvector; {LIMIT}",
+    needs={"graph", "eigenvector"},
+    complexity=LIMIT,
     memory=lambda shape: 10 * shape.rows**2,
 )
 def hubs(space: MetricBatch) -> Array:

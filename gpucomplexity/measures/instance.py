@@ -24,6 +24,7 @@ MAX_COMPARED, MAX_COMPARED_IN_VECTORS = 32, 1024
 
 row_score = partial(measure, "per_row")
 _local_set_score = partial(row_score, source=f"{LEYVA}; {ARRUDA}", metric="euclidean")
+_BY_KDN_AND_N2: dict[str, Any] = BY_K_NEAREST | {"needs": {"neighbours", "friend", "enemy"}}
 
 
 def _floats(space: MetricBatch, counts: Array) -> Array:
@@ -54,7 +55,7 @@ def _lsc_by_row(space: MetricBatch) -> Array:
     title="Local set radius",
     meaning="How near another class is, against the farthest row of its own.",
     formula="1 - min(1, the distance to the nearest enemy over that to the farthest friend)",
-    cost="nearest enemy and farthest friend",
+    needs={"enemy", "farthest"},
     seconds=lambda shape: all_pairs(shape) / shape.classes,
 )
 def lsr(space: MetricBatch) -> Array:
@@ -69,7 +70,7 @@ def lsr(space: MetricBatch) -> Array:
     title="Usefulness",
     meaning="How rarely other rows of its class have it nearer than their nearest row of another class.",
     formula="1 - (the other rows whose local set holds it)/n_c",
-    cost="nearest enemy and one count within classes",
+    needs={"enemy", "holders"},
     seconds=lambda shape: all_pairs(shape) / shape.classes,
 )
 def usefulness(space: MetricBatch) -> Array:
@@ -81,7 +82,7 @@ def usefulness(space: MetricBatch) -> Array:
     title="Harmfulness",
     meaning="How often it is the nearest row of another class to other rows.",
     formula="(the rows whose nearest enemy it is)/(n - n_c)",
-    cost="nearest enemy",
+    needs={"enemy"},
 )
 def harmfulness(space: MetricBatch) -> Array:
     threatened = space.backend.bincount(space.nearest_enemy().index, space.n_rows)
@@ -176,7 +177,7 @@ def neighbour_label(space: MetricBatch) -> Array:
     range="1 to n",
     direction="lower is harder",
     source=SMITH,
-    **BY_K_NEAREST,
+    **_BY_KDN_AND_N2,
 )
 def rank(space: MetricBatch) -> Array:
     xp, backend = space.xp, space.backend

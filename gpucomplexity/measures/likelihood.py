@@ -14,10 +14,12 @@ from .sources import ARRUDA, SMITH
 SMOOTHING = 1e-9
 """This share of the greatest variance of a feature is added to every class's, as in scikit-learn."""
 
-_by_size = partial(measure, "per_row", source=f"{SMITH}; {ARRUDA}", cost="n", seconds=lambda shape: 2e-8 * shape.rows)
+_by_size = partial(
+    measure, "per_row", source=f"{SMITH}; {ARRUDA}", complexity="n", seconds=lambda shape: 2e-8 * shape.rows
+)
 _by_bayes = partial(
     _by_size,
-    cost="n m K",
+    complexity="n m K",
     seconds=lambda shape: 5e-9 * shape.rows * shape.features * shape.classes,
     memory=lambda shape: 48 * shape.rows * shape.features,
 )
@@ -49,7 +51,7 @@ def cb(batch: Batch) -> Array:
 @shared
 def _posteriors(batch: Batch) -> Array:
     """(2, 1, rows), of the whole table as drawn: the probability of a row's own class, and the greatest of another."""
-    xp, backend, rows = batch.xp, batch.backend, batch.placed(batch.settings.scale, True)[0]
+    xp, backend, rows = batch.xp, batch.backend, batch.scaled_points(batch.settings.scale, True)[0]
     points = rows.points - rows.points[:, :1, :]
 
     def moments(blocks: ClassBlocks) -> Array:

@@ -34,7 +34,12 @@ def _seconds(shape: Shape) -> float:
 
 
 _linear = partial(
-    measure, source=f"{HO_BASU}; {LORENA}", cost="linear SVMs: n m K min(m, n/K)", seconds=_seconds, memory=_memory
+    measure,
+    source=f"{HO_BASU}; {LORENA}",
+    needs={"svm"},
+    complexity="n m K min(m, n/K)",
+    seconds=_seconds,
+    memory=_memory,
 )
 
 
@@ -138,7 +143,7 @@ def _strays(space: MetricBatch) -> Array:
     "the class's rows",
     source=f"{HO_BASU}; {LORENA}",
     metric="gower",
-    cost="nearest neighbours",
+    needs={"queries"},
     sparse=never,
     memory=lambda shape: 48 * shape.rows * shape.features,
 )

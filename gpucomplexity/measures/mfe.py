@@ -38,7 +38,7 @@ def fewest_rows(batch: Batch, count: Callable[[Batch, Array], Array], bytes_each
     formula="for each pair of classes, the least over features of the share of its rows in the closed interval "
     "where both ranges overlap; the mean over pairs",
     source=KUNCHEVA,
-    cost="n m K",
+    complexity="n m K",
     sparse=always,
     memory=lambda shape: 60 * shape.classes**2,
 )

@@ -14,7 +14,7 @@ from .sources import KUNCHEVA
     range="(K - 1)/n to (n - 1)/n",
     source=KUNCHEVA,
     metric="euclidean",
-    cost="spanning tree",
+    needs={"tree"},
 )
 def mst(space: MetricBatch) -> Array:
     return space.share(space.crossings())

@@ -32,7 +32,7 @@ def crossings_at(space: MetricBatch) -> Array:
     formula="rows at either end of an edge of the minimum spanning tree that joins different classes, over n",
     source=f"{HO_BASU}; {LORENA}",
     metric="gower",
-    cost="spanning tree",
+    needs={"tree"},
 )
 def n1(space: MetricBatch) -> Array:
     return space.share(crossings_at(space) > 0)
@@ -71,7 +71,7 @@ def _befriended(space: MetricBatch) -> tuple[Array, Array, Array]:
     "nearest row of another class; a row alone in its class is left out; 1/2 if A = E = 0, and 1 if no row is left",
     source=f"{HO_BASU}; {LORENA}",
     metric="gower",
-    cost="nearest friend and nearest enemy",
+    needs={"friend", "enemy"},
     seconds=lambda shape: 2 * all_pairs(shape),
 )
 def n2(space: MetricBatch) -> Array:
@@ -140,12 +140,12 @@ def commonest_label(space: MetricBatch, k: int) -> tuple[Array, Array]:
     formula="the leave-one-out error rate of the 1-nearest-neighbour classifier",
     source=f"{HO_BASU}; {LORENA}",
     metric="gower",
-    cost="nearest neighbour",
+    needs={"neighbours"},
 )
 @shared
 def n3(space: MetricBatch) -> Array:
     """Whether a row's nearest is an enemy. Once its nearest friend and enemy are known, only a tie needs a search."""
-    if space.knows(MetricBatch.nearest_friend) and space.knows(MetricBatch.enemy_distance):
+    if space.is_cached(MetricBatch.nearest_friend) and space.is_cached(MetricBatch.enemy_distance):
         friend, enemy = space.nearest_friend(), space.enemy_distance()
         if not bool(space.xp.any(friend == enemy)):
             return enemy < friend
@@ -162,14 +162,14 @@ def _memory(shape: Shape) -> float:
 
 BY_K_NEAREST: dict[str, Any] = {
     "metric": "euclidean",
-    "cost": "k nearest neighbours",
+    "needs": {"neighbours"},
     "neighbours": lambda settings: settings.k,
     "seconds": _seconds,
     "memory": _memory,
 }
 BY_FIVE_NEAREST: dict[str, Any] = {
     "metric": "euclidean",
-    "cost": "5 nearest neighbours",
+    "needs": {"neighbours"},
     "neighbours": lambda _: TYPE_NEIGHBOURS,
 }
 

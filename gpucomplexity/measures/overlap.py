@@ -46,7 +46,7 @@ per_row(knn_c1, "The share of its nearest neighbours in another class, with the 
     formula="for each pair of classes, the share of its cells that lie strictly inside the other class's range, as "
     "a category's indicator never does; the mean over pairs",
     source="van der Walt and Barnard (2007)",
-    cost="n m K",
+    complexity="n m K",
     seconds=lambda shape: pair_seconds(shape, 2),
     memory=pair_memory,
 )
@@ -75,7 +75,7 @@ def input_noise(batch: Batch) -> Array:
     range="0 to 1 - 1/K",
     source="Berisha, Wisler, Hero and Spanias (2016); Sekeh, Oselio and Hero (2020)",
     metric="euclidean",
-    cost="spanning tree",
+    needs={"tree"},
 )
 def bayes_lower(space: MetricBatch) -> Array:
     xp, chance = space.xp, 1 - 1 / several_classes(space.batch)

@@ -63,7 +63,7 @@ def _volumes(batch: Batch, form: str) -> Array:
     formula="for each pair of classes, the product over features of the width of the ranges' overlap over the "
     "width of the pair's range, leaving out constant features; the mean over pairs",
     source=f"{HO_BASU}; {LORENA}",
-    cost="n m + m K^2",
+    complexity="n m + m K^2",
     seconds=_volume_seconds,
     memory=_volume_memory,
 )
@@ -83,7 +83,7 @@ def _f2_per_class(batch: Batch) -> Array:
     "one without overlap adds -36 rather than minus infinity",
     range="-36.05 m to 0",
     source=f"{HO_BASU}; {LORENA}",
-    cost="n m + m K^2",
+    complexity="n m + m K^2",
     seconds=_volume_seconds,
     memory=_volume_memory,
 )
@@ -99,7 +99,7 @@ def f2_log(batch: Batch) -> Array:
     meaning=DECLARED["mfe"].meaning,
     formula=f"the same as mfe: {DECLARED['mfe'].formula}",
     source=f"{HO_BASU}; {LORENA}",
-    cost=DECLARED["mfe"].cost,
+    complexity=DECLARED["mfe"].complexity,
     sparse=always,
     memory=lambda shape: 100 * shape.classes**2,
 )
@@ -133,7 +133,7 @@ def _unresolved(batch: Batch) -> Array:
     formula="for each pair of classes, repeatedly keep only the rows in the overlap of the unused feature that has "
     "fewest there, until rows or features run out or one class is left; the share that remains; the mean over pairs",
     source=f"{DCOL}; {LORENA}",
-    cost="n m K min(m, n/K)",
+    complexity="n m K min(m, n/K)",
     seconds=partial(pair_seconds, passes=16),
     memory=pair_memory,
 )

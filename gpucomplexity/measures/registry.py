@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
@@ -17,6 +17,31 @@ Output = Literal["value", "per_class", "per_row"]
 
 A class that a subset lacks gets NaN.
 """
+
+PRIMITIVES = {
+    "tree": "spanning tree",
+    "diameter": "diameter",
+    "neighbours": "nearest neighbours",
+    "queries": "nearest rows to new points",
+    "friend": "nearest friend",
+    "enemy": "nearest enemy",
+    "farthest": "farthest friend",
+    "within": "size of each local set",
+    "holders": "local sets that hold each row",
+    "nesting": "balls inside other balls",
+    "cover": "greedy cover",
+    "graph": "all distances",
+    "triangles": "a cubic matrix product",
+    "eigenvector": "an eigenvector",
+    "kmeans": "k-means",
+    "svm": "linear SVMs",
+}
+"""The expensive steps that a measure may need, each with its description in the docs.
+
+Checkpoints of `hardness` store the names of the searches, so those names must not change.
+"""
+LABEL_FREE = frozenset({"tree", "diameter", "neighbours"})
+"""The primitives that read no label, and are computed once for all the targets of a job."""
 
 
 class Shape(NamedTuple):
@@ -56,7 +81,10 @@ class Measure:
     """One plain sentence for someone who has never heard of it."""
     formula: str
     source: str
-    cost: str
+    needs: Set[str] = frozenset()
+    """The `PRIMITIVES` that it uses. The engine plans a job from these."""
+    complexity: str = ""
+    """The order of its time in n rows, m features and K classes, where `needs` does not say it. For the docs."""
     range: str = "0 to 1"
     direction: str = "higher is harder"
     metric: str | None = None
@@ -74,12 +102,24 @@ class Measure:
     sparse: Callable[[Settings], bool] | None = None
     """Whether it can do without dense coordinates. By default only one with a metric can; scores of rows must."""
 
+    def __post_init__(self) -> None:
+        if unknown := sorted(self.needs - PRIMITIVES.keys()):
+            raise ValueError(f"the measure {self.name!r} needs {unknown}; choose among {', '.join(PRIMITIVES)}")
+        if not self.needs and not self.complexity:
+            raise ValueError(f"the measure {self.name!r} has no cost; give it needs or a complexity")
+
+    @property
+    def cost(self) -> str:
+        """What it costs, in words."""
+        steps = " and ".join(text for name, text in PRIMITIVES.items() if name in self.needs)
+        return ": ".join(filter(None, [steps, self.complexity]))
+
     @property
     def sign(self) -> int:
         """-1 if lower is harder, and else 1: what its values are multiplied by to rank tables from the easiest."""
         return -1 if self.direction.startswith("lower is harder") else 1
 
-    def spares_zeros(self, settings: Settings) -> bool:
+    def takes_sparse(self, settings: Settings) -> bool:
         return self.sparse(settings) if self.sparse else bool(self.metric)
 
     def compute(self, batch: Batch, output: Output, space: MetricBatch | None = None) -> Array:
@@ -87,7 +127,7 @@ class Measure:
         if not self.metric:
             return self.outputs[output](batch)
         metric = batch.settings.metric or self.metric
-        space = space or metric_batch_of(batch, metric, dense=not self.spares_zeros(batch.settings))
+        space = space or metric_batch_of(batch, metric, dense=not self.takes_sparse(batch.settings))
         values = self.outputs[output](space)
         return space.in_drawn_order(values) if output == "per_row" else values
 

@@ -84,7 +84,7 @@ _linear = partial(
     measure,
     source=MACIEL,
     range=UNIT_RANGE,
-    cost="n m min(n, m)",
+    complexity="n m min(n, m)",
     seconds=_linear_seconds,
     memory=lambda shape: 48 * shape.rows * shape.features,
 )
@@ -161,7 +161,7 @@ def _gaps_along_tree(space: MetricBatch) -> Array:
     title="Jumps of the target along the spanning tree",
     meaning="How much the target changes between rows that the shortest network linking all rows joins.",
     formula="the mean absolute difference of the targets over the n - 1 edges of the minimum spanning tree",
-    cost="spanning tree",
+    needs={"tree"},
 )
 @if_target_varies
 def reg_s1(space: MetricBatch) -> Array:
@@ -183,7 +183,7 @@ def _s1_by_row(space: MetricBatch) -> Array:
     meaning="How far apart rows are whose targets are next to each other.",
     formula="the mean distance over the n - 1 pairs of rows that are adjacent by target",
     range="0 or more",
-    cost="n m",
+    complexity="n m",
     seconds=lambda shape: 5e-8 * shape.rows * shape.features,
     sparse=never,
 )
@@ -206,7 +206,7 @@ def _squared_misses(space: MetricBatch, k: int) -> Array:
     title="Error of the nearest neighbour's target",
     meaning="How far a row's target is from that of its nearest other row.",
     formula="the leave-one-out mean squared error of the 1-nearest-neighbour regressor",
-    cost="nearest neighbour",
+    needs={"neighbours"},
     neighbours=lambda _: 1,
 )
 @if_target_varies
@@ -245,7 +245,7 @@ def reg_rank(space: MetricBatch) -> Array:
     meaning="How far the nearest row's target misses new points that lie between two rows with similar targets.",
     formula="the mean squared error of the 1-nearest-neighbour regressor on a random point of the segment between "
     "each two rows that are adjacent by target; a category comes from the nearer end",
-    cost="nearest neighbours",
+    needs={"queries"},
     sparse=never,
     memory=lambda shape: 48 * shape.rows * shape.features,
 )
@@ -272,7 +272,7 @@ def error_between(space: MetricBatch, shares: np.ndarray) -> Array:
     formula="reg_s3 over twice the variance of the target (the Delta test)",
     range="0 or more",
     source="Pi and Peterson (1994)",
-    cost="nearest neighbour",
+    needs={"neighbours"},
     neighbours=lambda _: 1,
 )
 @if_target_varies

@@ -34,7 +34,7 @@ _BY_ROUNDS: dict[str, Any] = {"seconds": lambda shape: (1 + 3 / shape.classes) *
     range="1 - (sum of n_c^2)/n^2 to 1",
     source=f"{LEYVA}; {LORENA}",
     metric="gower",
-    cost="nearest enemy and one count within classes",
+    needs={"enemy", "within"},
     **_BY_ONE_PASS,
 )
 def lsc(space: MetricBatch) -> Array:
@@ -73,7 +73,7 @@ def _rounded(backend: Backend, values: Array) -> Array:
     range="K/n to 1",
     source=f"{HO_BASU}; {LORENA}",
     metric="gower",
-    cost="nearest enemy and a greedy cover",
+    needs={"enemy", "cover"},
     **_BY_ROUNDS,
 )
 def t1(space: MetricBatch) -> Array:
@@ -106,7 +106,7 @@ def _t1_ho_centres(space: MetricBatch) -> Array:
     range="K/n to 1",
     source=f"{HO_BASU}; {DCOL}",
     metric="euclidean",
-    cost="nearest enemy and one count within classes",
+    needs={"enemy", "nesting"},
     **_BY_ONE_PASS,
 )
 def t1_ho(space: MetricBatch) -> Array:
@@ -135,7 +135,7 @@ def _onb_by_class(space: MetricBatch) -> Array:
     range="K/n to 1",
     source="Pascual-Triana, Charte, Andrés Arroyo, Fernández and Herrera (2021)",
     metric="euclidean",
-    cost="nearest enemy and a greedy cover",
+    needs={"enemy", "cover"},
     **_BY_ROUNDS,
 )
 def onb(space: MetricBatch) -> Array:
@@ -161,7 +161,7 @@ def _cores(space: MetricBatch) -> Array:
     range="K/n to 1",
     source=LEYVA,
     metric="euclidean",
-    cost="nearest enemy and a greedy cover",
+    needs={"enemy", "within", "cover"},
     **_BY_ROUNDS,
 )
 def clst(space: MetricBatch) -> Array:

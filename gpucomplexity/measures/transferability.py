@@ -83,7 +83,7 @@ def log_evidence(xp: Any, points: Array, class_sums: ClassSums, sizes: Array) ->
 
 def _of_batch(batch: Batch, score: Callable[..., Array]) -> Array:
     """A score of the scaled coordinates, or NaN for a subset with one class."""
-    xp, (rows, unit) = batch.xp, batch.placed(batch.settings.scale, True)
+    xp, (rows, unit) = batch.xp, batch.scaled_points(batch.settings.scale, True)
     points = rows.points
     if (unit != 1).any():  # their squares would overflow or vanish
         largest = xp.max(xp.abs(points), axis=(1, 2), keepdims=True)
@@ -107,7 +107,7 @@ def _memory(shape: Shape) -> float:
     return 32 * shape.rows * shape.features + 32 * side * (side + 2 * shape.classes)
 
 
-_score = partial(measure, direction="lower is harder", cost="n m min(n, m)", seconds=_seconds, memory=_memory)
+_score = partial(measure, direction="lower is harder", complexity="n m min(n, m)", seconds=_seconds, memory=_memory)
 
 
 @_score(

@@ -108,8 +108,8 @@ def test_auto_does_not_select_without_a_gain():
 
 def test_a_gain_must_exceed_its_standard_error():
     plain = np.arange(100) >= 10
-    assert ensemble._supported_pool({5: plain, 50: np.arange(100) < 94}) == 5  # 10 won, 6 lost: 4 is the error
-    assert ensemble._supported_pool({5: plain, 50: np.arange(100) < 95}) == 50
+    assert ensemble._supported_count({5: plain, 50: np.arange(100) < 94}) == 5  # 10 won, 6 lost: 4 is the error
+    assert ensemble._supported_count({5: plain, 50: np.arange(100) < 95}) == 50
 
 
 def test_validation_equals_fitting_each_pool_on_the_training_rows_alone():

@@ -60,7 +60,7 @@ def test_a_race_on_samples_ends_like_a_search_on_all_rows(task, monkeypatch):
     y = {"classification": signal > 3, "regression": signal, "multilabel": np.c_[signal > 0, X[:, 4] > 2.5]}[task]
     batches = count_calls(monkeypatch, selector_module, "_complexities")
     raced = ComplexityFeatureSelector(2, task=task, options={"backend": "numpy"}).fit(X, y)
-    monkeypatch.setattr(selector_module, "ROUNDS", 0)
+    monkeypatch.setattr(selector_module, "SAMPLE_ROUNDS", 0)
     whole = clone(raced).fit(X, y)
     assert len(batches) == 4 + 2
     assert raced.get_support(indices=True).tolist() == [4, 17]

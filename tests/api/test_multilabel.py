@@ -76,7 +76,7 @@ def rare_and_dense(x):
 
 @pytest.mark.parametrize(("kind", "metric"), [("plain", "gower"), ("tied", "euclidean"), ("duplicated", "cosine")])
 def test_shared_lists_give_the_nearest_friend_and_enemy(everywhere, rows_for, monkeypatch, kind, metric):
-    monkeypatch.setattr(metric_batch, "LEAST_ROWS", 0)
+    monkeypatch.setattr(metric_batch, "MIN_LISTED_ROWS", 0)
     x = sample(kind, rows_for(70), 2)[0]
     y, scale = rare_and_dense(x), "minmax" if metric == "gower" else "none"
     found = gcx.profile(x, y, "n2 n3 lsc", task="multilabel", per_class=True, metric=metric, scale=scale).per_class

@@ -13,8 +13,8 @@ from support.samples import sample
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(blocks, "LEAST_ROWS", 8)
-    monkeypatch.setattr(blocks, "MOST_BLOCKS", 5)
+    monkeypatch.setattr(blocks, "MIN_BLOCK_ROWS", 8)
+    monkeypatch.setattr(blocks, "MAX_PAIRED_BLOCKS", 5)
 
 
 def check(X, y, queries, folder, **options):

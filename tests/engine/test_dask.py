@@ -207,7 +207,7 @@ def test_workers_are_killed_in_mid_run(victims, client, monkeypatch):
 
 
 def test_workers_share_the_rows_of_one_table(client, monkeypatch, tmp_path):
-    monkeypatch.setattr("gpucomplexity.engine.blocks.LEAST_ROWS", 16)
+    monkeypatch.setattr("gpucomplexity.engine.blocks.MIN_BLOCK_ROWS", 16)
     options = {"backend": "array_api", "client": client}
     with distributed.get_task_stream(client) as stream:
         assert gcx.hardness(X, Y, checkpoint=tmp_path / "run", **options).equals(gcx.hardness(X, Y))

@@ -16,15 +16,15 @@ from .columns import chosen_columns, squares_of, strips_of
 from .summary import Summary
 
 LENGTH_TOLERANCE = 1e-2
-"""Of the squared length of rows. Unit vectors that were stored as bfloat16 vary by up to 0.008."""
-FAINT = 1e-5
+"""The relative tolerance on the rows' squared lengths. Unit vectors stored as bfloat16 vary by up to 0.008."""
+MIN_RELATIVE_RANGE = 1e-5
 """A column with less than this share of the widest range may be only the rounding error of a rotation in float32."""
-CHANCE = 1e-4
-"""How often independent, centred columns may pass for exactly uncorrelated."""
+FALSE_POSITIVE_RATE = 1e-4
+"""The accepted probability that independent, centred columns pass for exactly uncorrelated ones."""
 
 
 def have_common_unit(backend: Backend, columns: Array, summary: Summary, varying: np.ndarray) -> bool:
-    """Whether the `varying` ones of (features, rows) `columns` are rows of equal length, or principal components."""
+    """Whether the `varying` columns form rows of equal length, or are principal components."""
     chosen = np.flatnonzero(varying)
     if len(chosen) < 2 or summary.n_rows < 3:
         return False
@@ -34,18 +34,19 @@ def have_common_unit(backend: Backend, columns: Array, summary: Summary, varying
 def _have_equal_length(backend: Backend, columns: Array, summary: Summary, chosen: np.ndarray) -> bool:
     """Whether the columns' squares vary, but their sum does not.
 
-    The squares of a two-level design do not vary, and the sum for a column far from 0 varies as its square does.
+    A constant sum alone is not enough. In a two-level design no square varies. A column far from 0 makes the sum nearly
+    constant too, but then the sum varies as much as that column's square.
     """
-    xp, low, high = backend.xp, summary.low[chosen], summary.high[chosen]
-    unit = float(max(-low.min(), high.max()))
+    xp = backend.xp
+    unit = float(max(-summary.low[chosen].min(), summary.high[chosen].max()))
     lengths = np.square(summary.sample[chosen] / unit).sum(axis=0)
     if np.ptp(lengths) > LENGTH_TOLERANCE * lengths.max():
         return False
 
     def variation(features: np.ndarray) -> tuple[float, float, np.ndarray]:
         """The greatest squared length, its range, and the range of each column's square."""
-        total, least = squares_of(backend, columns, features, unit)
-        found = to_host(xp.concat([xp.stack([xp.max(total), xp.max(total) - xp.min(total)]), least]))
+        total, smallest = squares_of(backend, columns, features, unit)
+        found = to_host(xp.concat([xp.stack([xp.max(total), xp.max(total) - xp.min(total)]), smallest]))
         return found[0], found[1], np.square(np.maximum(-summary.low, summary.high)[features] / unit) - found[2:]
 
     length, slack, ranges = variation(chosen)
@@ -58,16 +59,21 @@ def _have_equal_length(backend: Backend, columns: Array, summary: Summary, chose
 
 def _are_components(backend: Backend, columns: Array, summary: Summary, chosen: np.ndarray) -> bool:
     """Whether the columns are centred and exactly uncorrelated, and are no factorial design."""
-    xp, n, spread = backend.xp, summary.n_rows, (summary.high - summary.low)[chosen]
-    is_large = spread > FAINT * spread.max()
+    xp = backend.xp
+    n = summary.n_rows
+    spread = (summary.high - summary.low)[chosen]
+    is_large = spread > MIN_RELATIVE_RANGE * spread.max()
     order = np.argsort(-spread, kind="stable")[: np.count_nonzero(is_large)]
-    chosen, spread = chosen[order], spread[order]
+    chosen = chosen[order]
+    spread = spread[order]
     if not 2 <= len(chosen) < n or (summary.low[chosen] >= 0).any() or (summary.high[chosen] <= 0).any():
         return False
-    # Chance correlations are about 1 / sqrt(rows), so the bound is a share of that: the smaller, the fewer the pairs.
-    tolerance = min(0.1, CHANCE ** (1 / math.comb(len(chosen), 2))) / math.sqrt(n)
+    # Chance correlations are about 1 / sqrt(rows), so the bound is a fraction of that. With few pairs of columns it
+    # must be smaller, since all of them could pass by luck.
+    tolerance = min(0.1, FALSE_POSITIVE_RATE ** (1 / math.comb(len(chosen), 2))) / math.sqrt(n)
     for count in sorted({min(4, len(chosen)), len(chosen)}):  # a few columns rule out most tables
-        units, sums = backend.asarray(spread[:count, None]), 0.0
+        units = backend.asarray(spread[:count, None])
+        sums = 0.0
         for block in strips_of(backend, columns, chosen[:count]):
             block /= units
             sums = sums + xp.concat([block @ xp.matrix_transpose(block), xp.sum(block, axis=1)[None, :]])
@@ -76,7 +82,7 @@ def _are_components(backend: Backend, columns: Array, summary: Summary, chosen: 
         correlations = found[:-1] / np.outer(lengths, lengths) - np.eye(count)
         if np.abs(correlations).max() > tolerance or (np.abs(found[-1]) > 0.1 * lengths).any():
             return False
-    # A design repeats each level of a factor for several levels of another.
+    # A factorial design is uncorrelated too, but repeats each level of one factor for several levels of another.
     block = chosen_columns(backend, columns, chosen[:2]) / units[:2, :]
     ordered = xp.sort(xp.stack([block[0, :], block[0, :] + math.pi * block[1, :]]), axis=1, stable=False)
     alone, paired = 1 + to_host(xp.count_nonzero(ordered[:, 1:] != ordered[:, :-1], axis=1))

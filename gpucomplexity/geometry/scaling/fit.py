@@ -22,7 +22,7 @@ DENOISED = ("auto", "standard")
 
 @dataclass(frozen=True, eq=False)
 class Scaling:
-    """``(clip(x, floor, ceiling) - offset) / spread``. Each part is (features,), on the host; categories stay."""
+    """``(clip(x, floor, ceiling) - offset) / spread``. Each is (features,), on the host. Codes are left alone."""
 
     offset: np.ndarray
     spread: np.ndarray
@@ -48,22 +48,25 @@ class Scaling:
         return not (self.offset.any() or (self.spread != 1).any() or np.isfinite([self.floor, self.ceiling]).any())
 
     def apply(self, backend: Backend, columns: Array, features: np.ndarray) -> Array:
-        """Scale (..., width, rows) `columns` of any rows, which hold the (..., width) `features`."""
+        """Scale (..., width, rows) `columns`. `features`, of shape (..., width), says which feature each one is."""
         xp = backend.xp
         parts = np.stack([self.offset, self.spread, self.floor, self.ceiling])[:, features, None]
-        clips, moves = np.isfinite(parts[2:]).any(), parts[0].any() or (parts[1] != 1).any()
-        if clips or moves:
-            parts = backend.asarray(parts)
+        clips = np.isfinite(parts[2:]).any()
+        moves = parts[0].any() or (parts[1] != 1).any()
+        if not clips and not moves:
+            return columns
+        parts = backend.asarray(parts)  # one copy to the device
+        offset, spread, floor, ceiling = (parts[at, ...] for at in range(4))
         if clips:
-            columns = xp.minimum(xp.maximum(columns, parts[2, ...]), parts[3, ...])
+            columns = xp.minimum(xp.maximum(columns, floor), ceiling)
         if moves:
-            columns = columns - parts[0, ...]
-            columns /= parts[1, ...]
+            columns = columns - offset
+            columns /= spread
         return columns
 
     def only_constants(self) -> Scaling:
         """The part of this scaling that removes rounding error from constant columns."""
-        return _identity(self.constant, self.floor)
+        return _flattening(self.constant, self.floor)
 
     def notes(self, names: Sequence[str]) -> tuple[str, ...]:
         """Sentences on where this departs from plain min-max scaling or z-scores."""
@@ -83,33 +86,38 @@ class Scaling:
         return tuple(notes)
 
 
-def _identity(constant: np.ndarray, low: np.ndarray) -> Scaling:
+def _flattening(constant: np.ndarray, low: np.ndarray) -> Scaling:
     """The scaling that sets the `constant` columns to their `low`, and changes nothing else."""
-    floor, ceiling = (np.where(constant, low, end) for end in (-np.inf, np.inf))
+    floor = np.where(constant, low, -np.inf)
+    ceiling = np.where(constant, low, np.inf)
     return Scaling(np.zeros(len(low)), np.ones(len(low)), floor, ceiling)
 
 
 def fit_scaling(
     backend: Backend, columns: Array, numeric: np.ndarray, scale: str, vectors: Mapping[str, list[int]] | None = None
 ) -> Scaling:
-    """The scaling of the `numeric` ones of (features, rows) `columns`.
+    """Fit a scaling to (features, rows) `columns`. `numeric` is a mask of those to scale.
 
     `scale` is "auto", "minmax", "standard", or "constants", which only removes rounding error from constants.
     Under "auto", the features of each of the `vectors` share a unit.
     """
     summary = summarise(backend, columns, sampled=scale == "auto")
-    low, high = summary.low, summary.high
-    scaling = _identity(numeric & (low < high) & is_rounding(low, high) & (scale != "minmax"), low)
+    low = summary.low
+    high = summary.high
+    scaling = _flattening(numeric & (low < high) & is_rounding(low, high) & (scale != "minmax"), low)
     if scale == "constants":
         return scaling
     varying = numeric & (low < high) & ~scaling.constant
-    offset, spread = np.where(numeric, low, 0.0), np.where(varying, high - low, 1.0)
+    offset = np.where(numeric, low, 0.0)
+    spread = np.where(varying, high - low, 1.0)
     if scale == "standard":
         mean, deviation = _moments(backend, columns, low, np.where(low < high, high - low, 1.0))
-        offset, spread = offset + spread * mean * varying, spread * np.where(varying, deviation, 1.0)
+        offset = offset + spread * mean * varying
+        spread = spread * np.where(varying, deviation, 1.0)
     elif scale == "auto" and have_common_unit(backend, columns, summary, varying):
         common = np.where(varying, spread[varying].max(), 1.0)
-        spread, scaling = common, replace(scaling, common_unit=bool((common != spread).any()))
+        scaling = replace(scaling, common_unit=bool((common != spread).any()))
+        spread = common
     elif scale == "auto":
         alone = varying.copy()
         for name, features in (vectors or {}).items():
@@ -120,7 +128,8 @@ def fit_scaling(
                 scaling = replace(scaling, vectors=(*scaling.vectors, name))
         if (suspects := np.flatnonzero(alone & may_have_outliers(columns, summary))).size:
             at, first, last = cores(backend, columns, suspects)
-            offset[at], spread[at] = first, last - first
+            offset[at] = first
+            spread[at] = last - first
             scaling.floor[at] = np.where(first > low[at], first - spread[at], -np.inf)
             scaling.ceiling[at] = np.where(last < high[at], last + spread[at], np.inf)
     return replace(scaling, offset=offset, spread=spread)
@@ -131,8 +140,10 @@ def _moments(backend: Backend, columns: Array, low: np.ndarray, spread: np.ndarr
 
     The sums are over sorted values, so that the order of the rows cannot matter.
     """
-    xp, (width, n) = backend.xp, columns.shape
-    ends, moments = backend.asarray(np.stack([low, spread], axis=1)), []
+    xp = backend.xp
+    width, n = columns.shape
+    ends = backend.asarray(np.stack([low, spread], axis=1))
+    moments = []
     for tile in tiles(backend, width, 8 * n):
         block = chosen_columns(backend, columns, np.arange(tile.start, tile.stop))
         z = xp.sort((block - ends[tile, :1]) / ends[tile, 1:], axis=1, stable=False)

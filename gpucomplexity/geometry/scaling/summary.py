@@ -1,4 +1,4 @@
-"""What one look at a table's columns brings to the host, so that an ordinary table needs no second look."""
+"""A summary of a table's columns, from one pass. For an ordinary table it is all that fitting a scaling needs."""
 
 from __future__ import annotations
 
@@ -10,14 +10,17 @@ import numpy as np
 from gpucomplexity_backends import Array, Backend, reduce_rows, tiles, to_host
 
 from ...data.sparsity import is_sparse
-from .columns import lie_by_row
+from .columns import is_row_major
 
 SAMPLE_ROWS = 256
-"""The 3/8 quantile of so many rows is below the column's 1/4 quantile once in 100,000 columns."""
+"""With this many rows, a sample's 3/8 quantile is below the column's 1/4 quantile once in 100,000 columns."""
 
 
 class Summary(NamedTuple):
-    """Of each column, on the host. The sample depends on the order of the rows, so it may only spare work."""
+    """Each column's range and a sample of its values, on the host.
+
+    The sample depends on the order of the rows, so it may be used to skip work, but never to decide a result.
+    """
 
     n_rows: int
     low: np.ndarray
@@ -33,23 +36,25 @@ class Summary(NamedTuple):
 
 
 def pivots(ordered: Array) -> tuple[Array, Array]:
-    """(features, 1) each: the 3/8 and 5/8 quantiles of a sorted sample."""
+    """Two (features, 1) arrays: the 3/8 and 5/8 quantiles of a sorted sample."""
     first = 3 * (ordered.shape[1] - 1) // 8
     second = ordered.shape[1] - 1 - first
     return ordered[:, first : first + 1], ordered[:, second : second + 1]
 
 
 def summarise(backend: Backend, columns: Array, sampled: bool) -> Summary:
-    """The summary of (features, rows) `columns`, in one transfer. Unless `sampled`, it has only the ends."""
-    xp, (width, n) = backend.xp, columns.shape
-    if is_sparse(columns):  # whose outliers are found without counts
-        low, high = (end.toarray().ravel() for end in (columns.min(axis=1), columns.max(axis=1)))
+    """The summary of (features, rows) `columns`, in one transfer. Unless `sampled`, it has only the ranges."""
+    xp = backend.xp
+    width, n = columns.shape
+    if is_sparse(columns):  # their screen for outliers needs no counts
+        low = columns.min(axis=1).toarray().ravel()
+        high = columns.max(axis=1).toarray().ravel()
         return Summary(n, low, high, columns[:, :4].toarray(), np.empty((width, 0)), np.empty(0), np.empty(0))
     sample = columns[:, :: -(-n // SAMPLE_ROWS)]
     ordered = xp.sort(sample, axis=1, stable=False) if sampled else None
 
     def scan(features: slice, rows: slice) -> Array:
-        """(features, 2 or 4): the ends of a block's columns, and their counts."""
+        """(features, 2 or 4): each column's `low` and `high` in a block, and its `n_low` and `n_high`."""
         block = columns[features, rows]
         parts = [reduce_rows(xp, end, block)[:, None] for end in (xp.min, xp.max)]
         if ordered is not None:
@@ -58,7 +63,7 @@ def summarise(backend: Backend, columns: Array, sampled: bool) -> Summary:
         return xp.astype(xp.concat(parts, axis=1), xp.float64, copy=False)
 
     # The host gains from blocks that stay in its cache over the four passes.
-    if lie_by_row(columns):
+    if is_row_major(columns):
         found = reduce(partial(_merged, xp), (scan(slice(0, width), strip) for strip in tiles(backend, n, 4 * width)))
     else:
         parts = tiles(backend, width, 8 * n) if xp is np else [slice(0, width)]
@@ -69,13 +74,16 @@ def summarise(backend: Backend, columns: Array, sampled: bool) -> Summary:
 
 
 def _merged(xp: Any, one: Array, other: Array) -> Array:
-    """The ends and counts of two strips of rows together."""
+    """Combine the scans of two strips of rows."""
     ends = xp.minimum(one[:, :1], other[:, :1]), xp.maximum(one[:, 1:2], other[:, 1:2])
     return xp.concat([*ends, one[:, 2:] + other[:, 2:]], axis=1)
 
 
 def _count(backend: Backend, flags: Array) -> Array:
-    """(features, 1) float64. NumPy counts a whole array ten times as fast as along an axis, and short sums thrice."""
+    """(features, 1) float64: the flags that are set in each line.
+
+    Against `count_nonzero` along an axis, NumPy counts a whole array ten times as fast, and 16-bit sums thrice.
+    """
     xp = backend.xp
     if xp is np and len(flags) == 1:
         return np.full((1, 1), np.count_nonzero(flags), np.float64)
