@@ -21,7 +21,7 @@ from .workers import usable_cores, visible_cores
 
 BACKENDS = ("auto", "numpy", "cupy", "array_api")
 OVERRIDE = "GPUCOMPLEXITY_BACKEND"
-INSTALL = "pip install 'cupy-cuda12x[ctk]' (or 'cupy-cuda13x[ctk]' with a CUDA 13 driver; never both)"
+INSTALL = "pip install 'cupy-cuda12x[ctk]<14.4' (or 'cupy-cuda13x[ctk]<14.4' with a CUDA 13 driver; never both)"
 HOST_MEMORY = 512 << 20
 
 # A slower backend runs jobs until the time that they have lost passes the time it takes to start a faster one.
@@ -34,8 +34,11 @@ GPU_LAUNCH_SECONDS = 0.02
 """What any GPU job spends on launches."""
 GPU_LOAD_SECONDS = 3.0
 """To import CuPy, open the device and load the kernels from disk."""
-GPU_COMPILE_SECONDS = 40.0
-"""To compile and check those of the default measures, once per machine, and in Colab once per runtime."""
+GPU_COMPILE_SECONDS = 15.0
+"""To load CuPy, and compile and check the kernels of the default measures: once per machine, or per runtime in Colab.
+
+By benchmarks/cuda_compile.py, ours take 3 s, and CuPy's 120 about 0.07 s each.
+"""
 TUNED_GAIN = 200
 """About how many times faster the tuned CPU code is on two cores than the portable one, on long jobs."""
 

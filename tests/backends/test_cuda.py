@@ -1,6 +1,9 @@
 """The CUDA backend: the primitives that only it has kernels for, its gate, its devices and its memory."""
 
 import math
+import os
+import subprocess
+import sys
 import threading
 from functools import cache
 from types import SimpleNamespace
@@ -144,16 +147,16 @@ def test_a_kernel_that_is_wrong_gives_no_answer(new_machine, monkeypatch):
     ],
     ids=["later features", "second least", "long lists", "second descent", "deep tile", "block sum", "block prefix"],
 )
-def test_the_checks_catch_a_miscompiled_kernel(card, gpu, monkeypatch, check, right, wrong):
+def test_the_checks_catch_a_miscompiled_kernel(card, cupy, gpu, monkeypatch, check, right, wrong):
     from gpucomplexity_backends.cuda import jit
 
-    build, changed = jit.core.compile_with_cache, []
+    build, changed = cupy.RawKernel, []
 
-    def miscompile(source, options):
+    def miscompile(source, name, options):
         changed.append(right in source)
-        return build(source.replace(right, wrong), options)
+        return build(source.replace(right, wrong), name, options)
 
-    monkeypatch.setattr(jit.core, "compile_with_cache", miscompile)
+    monkeypatch.setattr(cupy, "RawKernel", miscompile)
     monkeypatch.setattr(jit, "compiled", cache(jit.compiled.__wrapped__))
     try:
         caught = gpu.verifier.run(gpu, check, 0)
@@ -283,7 +286,7 @@ def test_a_tensor_on_the_second_device(card, cupy, monkeypatch):
         detach, numel = lambda self: self, lambda self: x.size
         is_floating_point, element_size = lambda self: True, lambda self: 8
 
-    monkeypatch.setitem(__import__("sys").modules, "torch", SimpleNamespace(Tensor=Tensor, strided="strided"))
+    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(Tensor=Tensor, strided="strided"))
     monkeypatch.setattr(devices, "is_torch_array", lambda value: isinstance(value, Tensor))
     assert gcx.mst(Tensor(), Y) == gcx.mst(X, Y)
     assert card.kernels
@@ -295,6 +298,56 @@ def test_a_sort_without_room_for_its_workspace_raises(card, gpu, cupy):
     assert not np.array_equal(to_host(cupy.argsort(values, axis=1)), np.argsort(to_host(values)))  # CuPy 14.0's fault
     with pytest.raises(MemoryError):
         gpu.xp.argsort(values, axis=1)
+
+
+def test_finding_unique_values_without_room_to_sort_raises(card, gpu, cupy):
+    ids = np.random.default_rng(0).integers(0, 9, 200_000)
+    values = gpu.asarray(ids)
+    card.size = card.used + 4 * values.nbytes
+    assert not np.array_equal(to_host(cupy.unique(values, return_inverse=True)[1]), ids)  # CuPy 14.0's fault
+    for name in ("unique_all", "unique_counts", "unique_inverse", "unique_values"):
+        with pytest.raises(MemoryError):
+            getattr(gpu.xp, name)(values)
+    card.size = card.used + 9 * values.nbytes
+    assert np.array_equal(to_host(gpu.xp.unique_inverse(values).inverse_indices), ids)
+
+
+@pytest.mark.parametrize("name", ["all", "any", "argmax", "argmin", "count_nonzero"])
+@pytest.mark.parametrize("shape", [(), (5,), (3, 1), (3, 4, 5), (2, 70_000)])
+def test_reductions_that_avoid_cub_are_numpys(gpu, name, shape):
+    values = np.random.default_rng(0).integers(0, 3, shape)
+    axes = [None, *range(-len(shape), len(shape))]
+    if len(shape) == 3 and not name.startswith("arg"):
+        axes.append((0, -1))
+    for axis in axes:
+        for keepdims in (False, True):
+            found = getattr(gpu.xp, name)(gpu.asarray(values), axis=axis, keepdims=keepdims)
+            expected = getattr(np, name)(values, axis=axis, keepdims=keepdims)
+            np.testing.assert_array_equal(to_host(found), expected, strict=True)
+
+
+CACHE_SCRIPT = """
+import contextlib, os, sys
+from gpucomplexity_backends.cache import gpu_record
+
+gpu_record()
+os.environ["CUPY_CACHE_DIR"] = sys.argv[1]
+import cupy
+os.environ["CUPY_CACHE_DIR"] = sys.argv[2]
+compiler = cupy.cuda.compiler
+compiler._get_arch_for_options_for_nvrtc = lambda arch=None: ("-arch=sm_75", "cubin")
+with contextlib.suppress(RuntimeError, OSError):  # without a GPU the kernel is stored, but cannot be loaded
+    compiler._compile_module_with_cache('extern "C" __global__ void nothing() {}', arch="75")
+print(gpu_record().parent)
+"""
+
+
+@pytest.mark.slow
+def test_the_record_lies_with_cupys_kernels_if_the_variable_changes_after_import(cupy, tmp_path):
+    command = [sys.executable, "-c", CACHE_SCRIPT, tmp_path / "at import", tmp_path / "later"]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+    assert [str(kernel.parent) for kernel in tmp_path.glob("*/*.cubin")] == done.stdout.splitlines()
 
 
 @pytest.mark.parametrize("share", [1.2, 2.5, 4, 6])

@@ -7,7 +7,8 @@ import gpucomplexity as gcx
 from gpucomplexity.api.request import Request
 from gpucomplexity.engine import runner
 from gpucomplexity.engine.dask import _divide
-from gpucomplexity_backends import select_backend
+from gpucomplexity_backends import Norm, canonical_rows, select_backend, to_host
+from oracles import primitives as oracle
 
 pytestmark = pytest.mark.filterwarnings("ignore::gpucomplexity.DataWarning")
 
@@ -95,6 +96,68 @@ def test_launches_have_bounded_length_and_ctrl_c_is_heard_between(card, monkeypa
     monkeypatch.setattr(gpu, "device", type("Device", (type(gpu.device),), {"synchronize": interrupt})())
     with pytest.raises(KeyboardInterrupt):
         gcx.profile(x, y, measures)
+
+
+@pytest.mark.parametrize(("multiprocessors", "fit", "most"), [(4, 7, 4), (4, 1, 4), (20, 7, 20), (4, 64, 64)])
+def test_a_launch_of_svms_keeps_its_budget_or_fills_the_card_once(card, monkeypatch, multiprocessors, fit, most):
+    from gpucomplexity_backends.cuda.svm import USUAL_STEPS
+
+    monkeypatch.setattr(card, "multiprocessors", multiprocessors)
+    gpu = select_backend("cupy")
+    x, y = blobs(12, 1, classes=2)
+    design = np.tile(np.stack([x[:, 0], np.ones(12)]) * (2 * y - 1), (64, 1, 1))
+
+    def solve(count):
+        gpu.solve_svm(gpu.asarray(design[:count]), gpu.full((count, 1, 1), 1e-12))
+
+    solve(1)  # which gets the kernel checked
+    card.reset()
+    solve(1)
+    one = card.largest_launch
+    gpu.launch_work = fit * 16 * USUAL_STEPS * (12 + 128) * 2**2
+    solve(64)
+    assert card.largest_launch == most * one
+
+
+@pytest.mark.parametrize("search", ["brute", "tree", "products"])
+def test_ties_make_launches_shorter(card, monkeypatch, search):
+    """One-hot rows are all equally far apart, so each pair is compared in float64."""
+    n = 160
+    monkeypatch.setattr(card, "multiprocessors", 1)
+    gpu = select_backend("cupy")
+    gpu.prefers_tree = lambda rows, features: search == "tree"
+    gpu.wide_features = 0 if search == "products" else 999
+    gpu.launch_work = 1 << 27
+
+    def nearest(x):
+        rows = canonical_rows(gpu, gpu.asarray(x[None]), gpu.asarray(np.zeros((1, len(x)), int)))
+        index = gpu.neighbour_index(rows, Norm())
+        card.reset()
+        found = to_host(index.nearest(3).index)[0]
+        x = to_host(rows.points)[0]
+        assert np.array_equal(found, oracle.neighbours(oracle.distances(x, x), ~np.eye(len(x), dtype=bool), 3))
+        kernel = "_walk" if search == "tree" else "_refine"
+        return card.largest_launches[kernel], card.kernels[kernel]
+
+    gaussian = blobs(n, n)[0]
+    nearest(gaussian), nearest(np.eye(n))  # which get the kernels checked
+    longest, launches = nearest(gaussian)
+    assert launches <= 4
+    longest_with_ties, launches = nearest(np.eye(n))
+    assert longest_with_ties < 4 * longest
+    assert launches < n / 2  # each still has several queries, which keep the card busy
+
+
+@pytest.mark.parametrize("subsets", [None, gcx.RandomSubspace(3, 5)], ids=["profile", "survey"])
+def test_the_default_measures_compile_none_of_cupys_slow_kernels(card, cupy, subsets):
+    gpu = select_backend("cupy")
+    for check in ("brute_search", "distances", "lloyd"):
+        gpu.verifier.run(gpu, check, 0)
+    x, y = blobs(600, 10)
+    gcx.survey(x, y, subsets or gcx.RandomSubspace(1, 1.0), backend="cupy")
+    assert [kernel for kernel in card.own_kernels if kernel[0] == "CUB"] == []
+    cupy.any(cupy.asarray(x), axis=1)
+    assert ("CUB", "any", "float64", 32) in card.own_kernels
 
 
 def interrupt(device):

@@ -38,7 +38,7 @@ def test_without_a_gpu_auto_falls_back_and_cupy_raises(monkeypatch, reason):
     monkeypatch.setattr(selector, "find_spec", lambda name: "driver" in reason or None)
     assert select_backend("auto").name == gcx.backend_info().backend == "numpy"
     assert reason in str(gcx.backend_info())
-    with pytest.raises(gcx.BackendError, match=rf"{reason}.*pip install 'cupy-cuda12x\[ctk\]'"):
+    with pytest.raises(gcx.BackendError, match=rf"{reason}.*pip install 'cupy-cuda12x\[ctk\]<"):
         gcx.mst([0, 1], [0, 1], backend="cupy")
 
 

@@ -122,7 +122,7 @@ def _scales(first: int, stop: int, radius: Array, caps: Array, scale: Array, app
 
 def fits(backend: CompiledBackend, points: Array, scaling: Float32Scaling) -> bool:
     """Whether other points than the scaling was fitted to are safe from overflow under it."""
-    return bool((_radius(backend, points, scaling.centre) <= 2 * MAX_COORDINATE / scaling.scale).all())
+    return bool(backend.xp.all(_radius(backend, points, scaling.centre) <= 2 * MAX_COORDINATE / scaling.scale))
 
 
 def _radius(backend: CompiledBackend, points: Array, centre: Array) -> Array:

@@ -58,6 +58,8 @@ class CupyBackend(Launcher):
         super().__init__(xp, device, memory or free_memory(device) // 2, threads=1)
         self.verifier: Verifier = verifier_for(device.id)
         self.capability: str = device.compute_capability
+        self.multiprocessors: int = device.attributes["MultiProcessorCount"]
+        self.float64_slowdown: int = device.attributes["SingleToDoublePrecisionPerfRatio"]
         self._numbers: Array = None
         self.exclusive = self.verifier.in_use
         self.verifier.admit_libraries(self)
@@ -84,7 +86,7 @@ class CupyBackend(Launcher):
         args = jit.as_arguments(args)
         variant = jit.Variant.of(kernel, form, args, self.always_wide)
         self.verifier.admit(self, variant)
-        jit.compiled(variant, self.device.id, self.capability)(grid, (threads,), args)
+        jit.compiled(variant, self.capability)(grid, (threads,), args)
 
     def prefers_tree(self, rows: int, features: int) -> bool:
         return features <= 10 and rows >= 200 << features

@@ -22,6 +22,7 @@ from ..protocol import Array
 from .intrinsics import block_thread, exchange, fmin, local_array
 from .neighbour_lists import NEVER
 from .refine import refine
+from .ties import Ties
 
 if TYPE_CHECKING:
     from . import CupyBackend
@@ -40,6 +41,7 @@ def brute_search(backend: CupyBackend, unique: UniquePoints, search: Search, for
     shrink, approx = f32(1 - (2 * d + 16) * float(EPS)), xp.empty(search.near.shape, dtype=f32)
     points = packed.blocks, packed.norms, shrink, scaling.approx_caps, unique.sizes, unique.width
     work, bytes_each = batch * unique.width * (d + 8), 4 * batch * (4 * tiles + d)
+    ties = Ties(backend, unique, search)
     for low, high in backend.strips(search.most, work, bytes_each, multiple=SIDE):
         m = high - low + (low - high) % SIDE
         queries, own = xp.empty((batch, d, m), dtype=f32), xp.empty((batch, m), dtype=i32)
@@ -48,7 +50,8 @@ def brute_search(backend: CupyBackend, unique: UniquePoints, search: Search, for
         bounds = xp.empty((batch, m, 4 * tiles), dtype=f32)
         arguments = queries, own, search.counts, low, *points, search.group, search.alike, bounds
         backend.launch_grid(_block_bounds, (tiles, m // SIDE, batch), 256, *arguments, form=form)
-        refine(backend, unique, search, approx, low, bounds, 0, shrink, form)
+        for first, stop, counter in ties.strips(high - low):
+            refine(backend, unique, search, approx, low + first, bounds[:, first:stop], 0, shrink, form, ties=counter)
         del queries, own, bounds, arguments
 
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from cupyx import jit
 
-from ..compiled.dialect import FAR, FORM, bits_of, f32, i32, lower, u32
+from ..compiled.dialect import FAR, FORM, atomic_add, bits_of, f32, i32, lower, u32
 from ..compiled.float32_filter import APPROX_FAR, LEAF, approx_term, distance, error_bound
 from ..compiled.search import point_key
 from ..compiled.unique_points import PLACE, SUBSET
@@ -59,9 +59,12 @@ def _is_nearer(point: int, other: int, q: int, spans: Array, members: Array, x: 
 
 def insert(
     value: float, point: int, q: int, abs_error: float, slot: int, near: Array, approx: Array,
-    spans: Array, members: Array, x: Array, caps: Array, power: int,
+    spans: Array, members: Array, x: Array, caps: Array, power: int, ties: Array,
 ) -> float:  # fmt: skip
-    """Insert a point at approximate distance `value`, the same in all lanes. Returns the list's threshold."""
+    """Insert a point at approximate distance `value`, the same in all lanes. Returns the list's threshold.
+
+    Unless it is empty, `ties` counts the points that tie with the last of the list.
+    """
     k, margin = i32(near.shape[1]), error_bound(value, abs_error, i32(x.shape[1]), power)
     place = k + 0
     for start in range((k - 1) & -32, -1, -32):
@@ -70,6 +73,8 @@ def insert(
         behind = at < k and theirs >= value - margin
         if behind and theirs <= value + margin:
             behind = _is_nearer(point, other, q, spans, members, x, caps, power)
+            if ties.size > 0 and at == k - 1:
+                atomic_add(ties, 0, 1)
         mask = ballot(behind)
         jit.syncwarp()
         if behind and at + 1 < k:
@@ -87,7 +92,7 @@ def visit_block(
     first: int, count: int, threshold: float, b: int, place: int, own: int,
     blocks: Array, approx_caps: Array, group: Array, alike: int,
     q: int, abs_error: float, slot: int, near: Array, approx: Array,
-    spans: Array, members: Array, x: Array, caps: Array, power: int,
+    spans: Array, members: Array, x: Array, caps: Array, power: int, ties: Array,
 ) -> float:  # fmt: skip
     """Offer the list the `count` points from `first`, which begins a block. Returns the threshold."""
     value, sought = f32(0), (group[first + lane()] == own) == (alike == 1)
@@ -100,7 +105,8 @@ def visit_block(
         if not within(least, threshold):
             return threshold
         key, nearest = VISITED if key == least else key, from_lane(value, least & 31)
-        found = insert(nearest, first + (least & 31), q, abs_error, slot, near, approx, spans, members, x, caps, power)
+        point = first + (least & 31)
+        found = insert(nearest, point, q, abs_error, slot, near, approx, spans, members, x, caps, power, ties)
         threshold = fmin(threshold, found)
 
 

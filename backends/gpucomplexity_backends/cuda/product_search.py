@@ -20,6 +20,7 @@ from ..compiled.search import Search
 from ..compiled.unique_points import PLACE, UniquePoints
 from ..protocol import Array
 from .refine import HALF_LENGTH, PRODUCTS, refine
+from .ties import is_short, sample_size
 
 if TYPE_CHECKING:
     from . import CupyBackend
@@ -42,10 +43,10 @@ def filters_well(backend: CupyBackend, unique: UniquePoints, search: Search) -> 
     It does not where clusters are much tighter than they are far apart, or where most distances tie.
     """
     batch, side = len(unique.sizes), min(unique.width, backend.product_side)
-    if 64 * search.most * unique.count * unique.packed.x.shape[1] < backend.launch_work:
+    if is_short(backend, unique, search.most):
         return True
     if "filters well" not in unique.derived:
-        sample, visits = min(search.most, LEAF), backend.xp.zeros(1, dtype=i32)
+        sample, visits = sample_size(backend, unique, search.most), backend.xp.zeros(1, dtype=i32)
         _search_tiles(backend, unique, replace(search, most=sample), side, visits)
         allowed = batch * sample * (2 * search.near.shape[1] + side // VISIT_COST)
         unique.derived["filters well"] = int(visits[0]) <= allowed
@@ -70,7 +71,7 @@ def _search_tiles(backend: CupyBackend, unique: UniquePoints, search: Search, st
         queries = halves.take(places[:, low:high], axis=0)
         for first in range(0, stop, side):
             products = _products(queries, points[:, first : first + side])
-            refine(backend, unique, search, approx, low, products, first, shrink, PRODUCTS, visits)
+            refine(backend, unique, search, approx, low, products, first, shrink, PRODUCTS, visits=visits)
             del products
             backend.pace(work * (high - low) if first else 0)
 

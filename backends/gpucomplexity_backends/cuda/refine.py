@@ -42,21 +42,22 @@ TWICE = f32(2 / 256**2)
 
 def refine(
     backend: CupyBackend, unique: UniquePoints, search: Search, approx: Array, low: int, bounds: Array, first: int,
-    shrink: float, form: int, visits: Array = None,
+    shrink: float, form: int, *, visits: Array = None, ties: Array = None,
 ) -> None:  # fmt: skip
     """Bring the lists of the queries from `low` on up to date with (batch, m, entries) `bounds`.
 
     Products may come in tiles, of the points from `first` on; `approx` then carries the lists from one to the next.
-    `visits`, if given, counts the entries that are visited.
+    If given, `visits` counts the entries that are visited, and `ties` the points that tie with the last of a list.
     """
     packed, scaling, (batch, m, entries) = unique.packed, unique.packed.scaling, bounds.shape
     is_last = int(form != PRODUCTS or first + entries == unique.width)
     visits = backend.xp.empty(0, dtype=i32) if visits is None else visits
+    ties = backend.xp.empty(0, dtype=i32) if ties is None else ties
     queries = search.todo, search.counts, low, bounds, first, is_last, visits, packed.norms, shrink
     points = packed.blocks.ravel(), packed.abs_error, scaling.scale, scaling.approx_caps, unique.sizes, unique.width
     wanted = search.group, search.alike, search.bound.view(u64)
     lists = search.base, search.near, approx, search.dist, search.floor
-    backend.launch_warps(_refine, batch * m, *queries, *points, *wanted, *lists, *geometry(unique), form=form)
+    backend.launch_warps(_refine, batch * m, *queries, *points, *wanted, *lists, *geometry(unique), ties, form=form)
 
 
 def _lower_bound(
@@ -85,7 +86,7 @@ def _refine(
     norms: Array, shrink: float, blocks: Array, abs_errors: Array, scale: Array, approx_caps: Array,
     sizes: Array, width: int, group: Array, alike: int, bound: Array,
     base: int, near: Array, approx: Array, dist: Array, floor: Array,
-    spans: Array, members: Array, x: Array, caps: Array, power: int,
+    spans: Array, members: Array, x: Array, caps: Array, power: int, ties: Array,
 ) -> None:  # fmt: skip
     max_registers(REGISTERS)
     b = warp_item() // i32(bounds.shape[1])
@@ -121,13 +122,14 @@ def _refine(
                 value = _warp_distance(x, place, start + chosen, scale[b])
                 if value <= threshold:
                     value = insert(
-                        value, start + chosen, q, abs_error, slot, near, approx, spans, members, x, caps, power
+                        value, start + chosen, q, abs_error, slot, near, approx, spans, members, x, caps, power, ties
                     )
                     threshold = fmin(threshold, value)
             else:
                 threshold = visit_block(
                     start + chosen * LEAF, sizes[b] - chosen * LEAF, threshold, b, place, own,
-                    blocks, approx_caps, group, alike, q, abs_error, slot, near, approx, spans, members, x, caps, power,
+                    blocks, approx_caps, group, alike, q, abs_error, slot, near, approx,
+                    spans, members, x, caps, power, ties,
                 )  # fmt: skip
             continue
         if again >= entries:

@@ -27,7 +27,7 @@ def residual_overlap(backend: CupyBackend, columns: Array, signs: Array) -> Arra
         backend.launch_blocks(_overlaps, batch * width, backend.threads_for(n), *state)
         backend.launch_blocks(_remove_outside, batch, backend.threads_for(n), *state, left)
         backend.pace(64 * columns.size)
-        if step % STEPS_UNWATCHED == 0 and step < width and not going.any():
+        if step % STEPS_UNWATCHED == 0 and step < width and not xp.any(going):
             break
     return left
 

@@ -48,7 +48,7 @@ def greedy_cover(
             best = scan_balls(backend, held_by, Sample(live if by_gain else flags, listed, before))
             backend.launch_blocks(_settle, batch, backend.threads_for(m), *state, best, taken)
             found = scan_balls(backend, holds if by_gain else held_by, Sample(live, listed, before))
-        if not live.any():
+        if not xp.any(live):
             return taken
     raise RuntimeError("the cover did not end; please report this")
 

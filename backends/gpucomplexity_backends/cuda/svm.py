@@ -32,7 +32,10 @@ def solve_svm(backend: CupyBackend, design: Array, damping: Array) -> Array:
         return portable.solve_svm(backend, design, damping)
     found, design = xp.zeros((batch, size)), xp.ascontiguousarray(design)
     work = 16 * USUAL_STEPS * (n + 128) * size**2
-    for low, high in backend.strips(batch, work, 8 * (11 * n + size * (size + 1)), multiple=64):
+    bytes_each = 8 * (11 * n + size * (size + 1))
+    # With a problem for each multiprocessor, a launch takes no longer than with one problem.
+    side_by_side = max(1, min(backend.multiprocessors, backend.tile_bytes // bytes_each))
+    for low, high in backend.strips(batch, work, bytes_each, multiple=side_by_side):
         scratch = xp.empty((high - low, 11, n)), xp.empty((high - low, size, size)), xp.empty((high - low, size))
         problems = design[low:high], damping.ravel()[low:high], found[low:high]
         backend.launch_blocks(_fit, high - low, backend.threads_for(n * size // 8), *problems, *scratch)

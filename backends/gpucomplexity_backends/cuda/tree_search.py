@@ -20,6 +20,7 @@ from .collectives import warp_item, warp_min
 from .intrinsics import block_thread, fmax, lane, max_registers
 from .launches import THREADS
 from .neighbour_lists import VISITED, begin, lane_key, limit_of, settle, visit_block, within
+from .ties import Ties
 from .tile import first_feature
 
 if TYPE_CHECKING:
@@ -43,9 +44,9 @@ def tree_search(backend: CupyBackend, unique: UniquePoints, search: Search) -> N
     lists = search.base, search.near, xp.empty(search.near.shape, dtype=f32), search.dist, search.floor
     d = packed.x.shape[1]
     work = 8 * (d + 8) * min(unique.width, LEAF * search.near.shape[1] << d)  # a walk meets about 2 ** d leaves
-    for low, high in backend.strips(search.most, batch * work):
+    for low, high, ties in Ties(backend, unique, search).strips(search.most, batch * work):
         queries = search.todo, search.counts, low, high - low
-        arguments = *queries, *tree, *points, *wanted, *lists, *geometry(unique)
+        arguments = *queries, *tree, *points, *wanted, *lists, *geometry(unique), ties
         backend.launch_warps(_walk, batch * (high - low), *arguments, form=scaling.form)
 
 
@@ -62,7 +63,7 @@ def _walk(
     blocks: Array, abs_errors: Array, scale: Array, approx_caps: Array, sizes: Array, width: int,
     group: Array, alike: int, bound: Array,
     base: int, near: Array, approx: Array, dist: Array, floor: Array,
-    spans: Array, members: Array, x: Array, caps: Array, power: int,
+    spans: Array, members: Array, x: Array, caps: Array, power: int, ties: Array,
 ) -> None:  # fmt: skip
     """The lanes hold 32 nodes of one `height`, from `start` on in leaves. Those of the descents above wait."""
     max_registers(REGISTERS)
@@ -97,7 +98,8 @@ def _walk(
             else:
                 threshold = visit_block(
                     b * width + leaf * LEAF, size - leaf * LEAF, threshold, b, place, own,
-                    blocks, approx_caps, group, alike, q, abs_error, slot, near, approx, spans, members, x, caps, power,
+                    blocks, approx_caps, group, alike, q, abs_error, slot, near, approx,
+                    spans, members, x, caps, power, ties,
                 )  # fmt: skip
         elif depth:
             height, depth = height + STRIDE, depth - 1

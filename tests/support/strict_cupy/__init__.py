@@ -23,10 +23,10 @@ def install():
     """Put the stand-in in the place of `cupy`, switched off. Returns why that cannot be done, or None."""
     if not (find_spec("cupy") and shutil.which("g++") and (sys.platform, platform.machine()) == ("linux", "x86_64")):
         return "the stand-in for a GPU needs CuPy and g++, on x86-64 Linux"
-    from . import kernels, namespace
+    from . import namespace
 
     os.environ["CUPY_CACHE_DIR"] = (cache := tempfile.TemporaryDirectory(prefix="cupy-")).name
     card.cache = cache
+    vars(sys.modules["cupy.cuda.compiler"]).pop("_kernel_cache_backend", None)  # which 14.0 lacks
     namespace.install()
-    kernels.install()
     return None

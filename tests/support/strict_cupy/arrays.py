@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import cupy as real
 import numpy as np
 
+from . import compiled
 from .card import Device, card
 
 SCALARS = (bool, int, float, np.generic)
@@ -53,6 +54,7 @@ def ufunc(name):
         card.operations[name] += 1
         with np.errstate(all="ignore"):
             found = getattr(np, name)(*bare(args), **{key: bare(value) for key, value in options.items()})
+        compiled.elementwise(name, *bare(args), np.asarray(found[0] if type(found) is tuple else found))
         if not options and isinstance(theirs, real.ufunc):
             _check_loop(name, theirs, args, (found[0] if type(found) is tuple else found).dtype)
         return options["out"] if "out" in options else wrap(found, "C")
@@ -95,15 +97,17 @@ def function(name, theirs, ours):
             found = ours(*bare(args), **{key: bare(value) for key, value in options.items()})
         copied = isinstance(found, np.ndarray) and found.size and args and isinstance(args[0], ndarray)
         is_view = copied and np.may_share_memory(found, args[0].host) and options.get("out") is None
-        if name in ("reshape", "ravel", "ascontiguousarray"):
-            card.operations["copy"] += bool(copied and not is_view)
-        elif name not in NO_LAUNCH:
-            card.operations[name] += 1
+        copies_if_needed = name in ("reshape", "ravel", "ascontiguousarray")
+        if (copied and not is_view) if copies_if_needed else (name not in NO_LAUNCH):
+            card.operations["copy" if copies_if_needed else name] += 1
+            compiled.call(name, bare(args), options, found)
         card.waits += name in WAITING
         if name in ("empty", "empty_like"):
             found.ravel(order="K").view(np.uint8).fill({"b": 1, "f": 0xFF}.get(found.dtype.kind, 0x55))
         if name in ("sort", "argsort") and not _has_room_to_sort(name, args[0]):
             found = found[..., ::-1]
+        if name == "unique" and not _has_room_to_sort("argsort", wrap(args[0].host.flatten())):
+            found = tuple(part[::-1] for part in found) if isinstance(found, tuple) else found[::-1]
         return options["out"] if options.get("out") is not None else wrap(found, None if name in NO_LAUNCH else "C")
 
     return call
@@ -122,6 +126,8 @@ def _convert(ours, source, *args, blocking=False, **options):
     if isinstance(source, ndarray) and source.device == Device():
         found = ours(source.host, *args, **options)
         card.operations["copy"] += found is not source.host
+        if found is not source.host:
+            compiled.copy(source.host, found)
         return source if found is source.host else wrap(found)
     found = np.array(ours(getattr(source, "host", source), *args, **options))
     card.uploaded += found.nbytes
@@ -136,9 +142,9 @@ class ndarray:
     def __init__(self, host, device):
         self.host, self.device = host, device
 
-    shape, dtype, ndim, size, nbytes, flags, itemsize, strides, _c_contiguous = (
+    shape, dtype, ndim, size, nbytes, flags, itemsize, strides = (
         property(operator.attrgetter(f"host.{name}"))
-        for name in ("shape", "dtype", "ndim", "size", "nbytes", "flags", "itemsize", "strides", "flags.c_contiguous")
+        for name in ("shape", "dtype", "ndim", "size", "nbytes", "flags", "itemsize", "strides")
     )
     T = property(lambda self: wrap(self.host.T, device=self.device))
     data = property(lambda self: SimpleNamespace(ptr=bare(self).ctypes.data))
@@ -186,6 +192,7 @@ class ndarray:
         index, copies = self._index(at)
         if copies:
             card.operations["getitem"] += 1
+            compiled.call("getitem", (self.host, *index), {}, None)
             return wrap(bare(self)[index], "C")
         return wrap(self.host[index if Ellipsis in index else (*index, ...)], device=self.device)
 
@@ -195,6 +202,9 @@ class ndarray:
         if scatters:
             hit = np.arange(self.size).reshape(self.shape)[index]
             assert len(np.unique(hit)) == hit.size, "which of two writes to one place wins is undefined"
+            compiled.call("setitem", (self.host, *index), {}, None)
+        else:
+            compiled.copy(bare(value), self.host[index if Ellipsis in index else (*index, ...)])
         bare(self)[index] = bare(value)
 
     def astype(self, dtype, order="K", copy=True):
@@ -203,6 +213,8 @@ class ndarray:
         with np.errstate(all="ignore"):
             found = bare(self).astype(dtype, order, copy=copy)
         card.operations["astype"] += found is not self.host
+        if found is not self.host:
+            compiled.copy(self.host, found)
         return wrap(found)
 
     def __matmul__(self, other):

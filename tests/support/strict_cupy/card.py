@@ -12,15 +12,22 @@ class Card:
 
     def __init__(self):
         self.present, self.size = False, 15 * GIGABYTE
+        self.multiprocessors = 40
         self.used = self.pooled = 0
         self._owners, self._lock = set(), threading.RLock()
         self.reset()
 
     def reset(self):
         self.kernels, self.operations, self.waits = Counter(), Counter(), 0
+        self.own_kernels = set()
+        """The kernels of its own that CuPy would have compiled, as `compiled` names them."""
         self.uploaded, self.peak = 0, self.used
-        self.longest_thread = self.largest_launch = 0
-        """Array accesses: the most by one thread, and by one launch."""
+        self.longest_thread, self.largest_launches = 0, Counter()
+        """Array accesses: the most by one thread, and by one launch of each kernel."""
+
+    @property
+    def largest_launch(self):
+        return max(self.largest_launches.values(), default=0)
 
     @property
     def launches(self):
@@ -93,6 +100,10 @@ class Device:
 
     def __eq__(self, other):
         return self.id == getattr(other, "id", None)
+
+    @property
+    def attributes(self):
+        return {"MultiProcessorCount": card.multiprocessors, "SingleToDoublePrecisionPerfRatio": 32}
 
     @property
     def mem_info(self):

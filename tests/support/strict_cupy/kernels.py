@@ -10,10 +10,8 @@ import threading
 from functools import cache
 from itertools import product
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
-from cupy._core import core
 from cupyx.jit import _cuda_types
 
 from .arrays import bare, ndarray
@@ -34,16 +32,6 @@ SOURCES = {}
 _one_at_a_time = threading.Lock()
 
 
-def install():
-    """Only the compiler and the driver are replaced."""
-    core.compile_with_cache = _compile
-
-
-def _compile(source, options, **_):
-    SOURCES[source] = options
-    return SimpleNamespace(get_function=lambda name: Kernel(name, source))
-
-
 @cache
 def _type_name(dtype, *layout):
     return str(_cuda_types.CArray(dtype, *layout) if layout else _cuda_types.Scalar(dtype))
@@ -53,19 +41,20 @@ def _fits(arg, declared):
     """Whether a parameter's type is true of its argument. It may claim less: no contiguity, or 64-bit offsets."""
     if not isinstance(arg, ndarray):
         return _type_name(arg.dtype) == declared
-    layouts = product({False, arg._c_contiguous}, {False, arg._index_32_bits})
+    layouts = product({False, arg.flags.c_contiguous}, {False, arg._index_32_bits})
     return any(_type_name(arg.dtype, arg.ndim, *layout) == declared for layout in layouts)
 
 
-class Kernel:
-    def __init__(self, name, source):
+class RawKernel:
+    def __init__(self, source, name, options):
+        SOURCES[source] = options
         self.name, self.synchronises = name, int("_sync" in source)
         parameters = re.search(rf"__global__ void {name}\((.*)\)", source)[1]
         self.types = re.findall(r"\s*(CArray<[^>]*>|[\w ]+?) \w+(?:,|$)", parameters)
         self.library = ctypes.CDLL(str(_build(name, source)))
         self.library.run.restype = ctypes.c_char_p
 
-    def __call__(self, grid, block, args, *_):
+    def __call__(self, grid, block, args):
         assert min(grid) > 0
         assert grid[0] < 1 << 31
         assert max(grid[1:], default=0) <= 65535
@@ -83,17 +72,20 @@ class Kernel:
         assert not fault, f"{self.name}: {fault.decode()}"
         card.kernels[self.name] += 1
         card.longest_thread = max(card.longest_thread, accesses[0])
-        card.largest_launch = max(card.largest_launch, accesses[1])
+        card.largest_launches[self.name] = max(card.largest_launches[self.name], accesses[1])
 
 
 def _build(name, source):
     """A shared library, which later runs reuse. Shared and local arrays get checked types."""
-    code = re.sub(r"#include.*", "", source)
+    from gpucomplexity_backends.cuda.prelude import PRELUDE, TUPLES
+
+    code = re.sub(r"#include.*", "", source.removeprefix(PRELUDE))
     span = r"<\1, \3> \2_; Span<\1> \2 = \2_;"
     code = re.sub(rf"(?:__align__\(\d+\))? *__shared__ {TYPE} (\w+)\[(\d+)\];", f"static Shared{span}", code)
     code = re.sub(rf"{TYPE} (_local\d+)\[(\d+)\];", f"Local{span}", code)
     code = re.sub(rf"\b{TYPE}\*", r"Span<\1>", code)
-    code = f"{SHIM.read_text()}\n{code}\nstatic void call() {{ invoke({name}); }}\n"
+    headers = f"#define __device__ static inline\n{TUPLES}{SHIM.read_text()}"
+    code = f"{headers}\n{code}\nstatic void call() {{ invoke({name}); }}\n"
     library = BUILT / f"{name}-{hashlib.sha256((COMPILER + code).encode()).hexdigest()[:16]}.so"
     if not library.exists():
         BUILT.mkdir(mode=0o700, exist_ok=True)

@@ -9,6 +9,7 @@ import numpy as np
 
 from .arrays import function, ndarray, ufunc
 from .card import Device, Pool, card
+from .kernels import RawKernel
 
 OP_N, OP_T, COMPUTE_32F, DEFAULT_ALGORITHM = 0, 1, 68, -1
 
@@ -19,6 +20,8 @@ def install():
     fake = _module("cupy", real, np)
     fake.linalg, fake.fft = _module("cupy.linalg", real.linalg, np.linalg), _module("cupy.fft", real.fft, np.fft)
     fake.ndarray, fake.__version__, fake.get_default_memory_pool = ndarray, "14.0.1", Pool
+    fake.RawKernel = RawKernel
+    fake._environment = real._environment  # through which CuPy 14.0 finds NVRTC
     fake.from_dlpack = lambda tensor: tensor.stand_in
     runtime = SimpleNamespace(
         getDeviceProperties=lambda _: {"name": b"strict stand-in"},

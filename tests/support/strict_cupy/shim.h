@@ -2,10 +2,10 @@
 // in a scrambled order, from one barrier to the next. Every index is checked, and memory starts as rubbish.
 #include <csetjmp>
 #include <cstdio>
-#include <tuple>
-#define __device__ static inline
+#include <cstddef>
+#include <utility>
 #define __global__
-#define STD std
+#define STD tuples
 #define NAN __builtin_nanf("")
 #define CUDART_NAN __builtin_nan("")
 #define CUDART_NAN_F __builtin_nanf("")
@@ -58,14 +58,12 @@ template <class T, int N, bool Contiguous, bool Small> struct CArray {
   T* data;
   ptrdiff_t size_, shape[N], strides[N];
   ptrdiff_t size() const { return size_; }
-  template <size_t... I> auto dims(std::index_sequence<I...>) const {
-    if constexpr (N == 2) return std::make_pair(shape[0], shape[1]); else return std::make_tuple(shape[I]...);
-  }
+  template <size_t... I> auto dims(std::index_sequence<I...>) const { return STD::make_tuple(shape[I]...); }
   auto get_shape() const { return dims(std::make_index_sequence<N>()); }
   index_t offset(int axis, ptrdiff_t i) const { return index_t(strides[axis]) * index_t(checked(i, shape[axis])); }
   T& operator[](ptrdiff_t i) const { accesses[threadIdx.x]++; return *(T*)((char*)data + offset(0, i)); }
   template <class U, size_t... I> T& at(const U& i, std::index_sequence<I...>) const {
-    return *(T*)(((char*)data + ... + offset(I, std::get<I>(i))));
+    return *(T*)(((char*)data + ... + offset(I, STD::get<I>(i))));
   }
   template <class U> T& _indexing(const U& i) const { accesses[threadIdx.x]++; return at(i, std::make_index_sequence<N>()); }
 };
