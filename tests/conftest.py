@@ -1,5 +1,6 @@
 import os
 import signal
+import zlib
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -17,6 +18,8 @@ CUDA_SEARCHES = ["cupy_tree", "cupy_products"]
 
 def pytest_addoption(parser):
     parser.addoption("--require-gpu", action="store_true", help="fail where a real GPU is missing")
+    parser.addoption("--require-cupy", action="store_true", help="fail where neither a GPU nor its stand-in can run")
+    parser.addoption("--quick", action="store_true", help="of the tests without the marks slow and gpu, one case each")
 
 
 def pytest_configure(config):
@@ -25,11 +28,41 @@ def pytest_configure(config):
     if config.getoption("--require-gpu") and not config.has_real_gpu:
         raise pytest.UsageError(f"--require-gpu, but {backend_info().reason}")
     config.why_no_gpu = None if config.has_real_gpu else strict_cupy.install()
+    if config.getoption("--require-cupy") and config.why_no_gpu:
+        raise pytest.UsageError(f"--require-cupy, but {config.why_no_gpu}")
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if needs_cupy(item):
+            item.add_marker("gpu")
+    if config.getoption("--quick"):
+        kept = quick_part(items)
+        config.hook.pytest_deselected(items=[item for item in items if item not in kept])
+        items[:] = [item for item in items if item in kept]
+
+
+def needs_cupy(item):
+    params = item.callspec.params if hasattr(item, "callspec") else {}
+    chosen = [params.get(fixture) for fixture in ("backend", "each_backend", "everywhere")]
+    return "cupy" in getattr(item, "fixturenames", ()) or any(str(name).startswith("cupy") for name in chosen)
+
+
+def quick_part(items):
+    """The GPU's tests, and one case of each other test that is not slow. A hash picks it, so that backends vary."""
+    on_gpu = {item for item in items if item.get_closest_marker("gpu")}
+    cases = {}
+    for item in sorted(items, key=lambda item: zlib.crc32(item.nodeid.encode())):
+        if item not in on_gpu and not item.get_closest_marker("slow"):
+            cases.setdefault(item.nodeid.partition("[")[0], item)
+    return on_gpu | set(cases.values())
 
 
 @pytest.fixture
 def cupy(request, monkeypatch):
     """CuPy on a working GPU: the real one, or else the stand-in, which is switched on for this test alone."""
+    assert request.node.get_closest_marker("gpu"), "mark this test gpu, or CI will never run it"
     if request.config.why_no_gpu:
         pytest.skip(request.config.why_no_gpu)
     monkeypatch.setattr(strict_cupy.card, "present", True)

@@ -12,7 +12,7 @@ from gpucomplexity_backends import workers as module
 from gpucomplexity_backends.blas import blas
 from gpucomplexity_backends.workers import Workers
 from support.samples import sample
-from support.troubles import fail_with, watch_batches
+from support.troubles import fail_with, sends_signals, watch_batches
 
 
 @pytest.mark.parametrize(("threads", "most", "limit"), [(1, None, 1), (3, None, 3), (4, 2, 2)])
@@ -33,6 +33,7 @@ def test_results_keep_their_order_and_threads_their_number(threads, most, limit)
 
 
 @pytest.mark.parametrize("main_is_waiting", [False, True])
+@sends_signals
 def test_ctrl_c_is_raised_as_itself_once_every_thread_has_stopped(main_is_waiting):
     workers, before, started = Workers(3), set(threading.enumerate()), threading.Barrier(3)
 

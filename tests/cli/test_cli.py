@@ -239,7 +239,7 @@ def test_measures_and_info(cli):
 def test_every_keyword_is_a_flag_and_every_flag_is_in_the_manual():
     names = {field.name for group in (Cleaning, Settings, Resources) for field in dataclasses.fields(group)}
     assert names <= {param.name for param in gpucomplexity.commands["survey"].params}
-    manual = (Path(__file__).parents[2] / "docs" / "cli.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs" / "cli.md").read_text(encoding="utf-8")
     params = [param for command in gpucomplexity.commands.values() for param in command.params]
     assert {param.opts[0] for param in params if param.opts[0][0] == "-" and param.opts[0] not in manual} == set()
 
@@ -249,7 +249,7 @@ def test_every_keyword_is_a_flag_and_every_flag_is_in_the_manual():
 )
 def test_a_report_says_what_was_read(cli, line):
     cli(f"{line} --output report.html")
-    page = Path("report.html").read_text()
+    page = Path("report.html").read_text(encoding="utf-8")
     assert page.lower().startswith("<!doctype html>")
     assert ("array_api" if line == "info" else "trees.csv: 36 rows, 4 features") in page
     assert "shuffled" in page or line.split()[0] in ("hardness", "info")

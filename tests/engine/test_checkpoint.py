@@ -12,7 +12,7 @@ import pytest
 import gpucomplexity as gcx
 from gpucomplexity.engine import checkpoint
 from support.samples import sample
-from support.troubles import after, count_values, fail_with, numbers_of, python, watch_batches
+from support.troubles import after, count_values, fail_with, numbers_of, python, sends_signals, watch_batches
 
 X, Y = sample("plain", 40, 5)
 SMALL = {"backend": "array_api", "n_jobs": 1, "memory_limit": "250kB"}
@@ -191,6 +191,7 @@ def test_a_full_disk_costs_one_warning_and_not_the_run(path, monkeypatch):
 
 
 @pytest.mark.slow
+@sends_signals
 def test_a_killed_process_resumes(path, monkeypatch):
     killed = python(
         "import os, signal, sys; from engine import test_checkpoint; from support import troubles\n"

@@ -12,7 +12,7 @@ import gpucomplexity as gcx
 from gpucomplexity.engine import dask, runner
 from gpucomplexity_backends import select_backend
 from support.samples import sample
-from support.troubles import after, count_values, fail_with, numbers_of, watch_batches
+from support.troubles import after, count_values, fail_with, numbers_of, sends_signals, watch_batches
 
 distributed = pytest.importorskip("distributed")
 pytestmark = pytest.mark.slow
@@ -164,6 +164,7 @@ def test_an_error_on_a_worker_reaches_the_caller(client):
         survey(client=client)
 
 
+@sends_signals
 def test_ctrl_c_stops_the_tasks_that_are_running(client):
     def interrupt():
         wait_until(lambda: any(seen(client)))
@@ -194,6 +195,7 @@ def test_a_worker_with_another_release_is_refused(client, monkeypatch):
 
 # These come last: a nanny does not replace a worker that is killed just after its start.
 @pytest.mark.parametrize("victims", ["all", "the holder of the table"])
+@sends_signals
 def test_workers_are_killed_in_mid_run(victims, client, monkeypatch):
     def doom(holders):
         doomed.extend(client.nthreads() if victims == "all" else holders)

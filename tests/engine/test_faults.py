@@ -20,7 +20,7 @@ from gpucomplexity.engine import local, runner
 from gpucomplexity_backends import select_backend
 from gpucomplexity_backends.portable import PortableBackend
 from support.samples import sample
-from support.troubles import after, count_values, fail_with, numbers_of, python, watch_batches
+from support.troubles import after, count_values, fail_with, numbers_of, python, sends_signals, watch_batches
 
 X, Y = sample("plain", 18, 4)
 SUBSETS = gcx.RandomSubspace(16, 2)
@@ -191,6 +191,7 @@ def test_an_error_on_the_cpu_is_raised_as_it_is(monkeypatch):
 
 @pytest.mark.parametrize("subsets", [gcx.Subsets(features=[range(40)]), gcx.RandomSubspace(6, 39)], ids=["1", "6"])
 @pytest.mark.parametrize("backend", ["array_api", "numpy"])
+@sends_signals
 def test_ctrl_c_stops_a_long_run_and_all_its_threads(backend, subsets, monkeypatch):
     x, y = sample("plain", 150_000 if backend == "numpy" else 40_000, 40)  # each subset takes minutes
     gcx.survey(x[:300], y[:300], subsets, "mst", backend=backend)

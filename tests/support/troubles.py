@@ -6,9 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from gpucomplexity.engine.runner import Job
 
 EVALUATE = Job.evaluate
+sends_signals = pytest.mark.skipif(sys.platform == "win32", reason="it sends POSIX signals")
 
 
 def watch_batches(patch, before=lambda job, source, ids: None):

@@ -111,7 +111,8 @@ def sweep(rows: Operand, columns: Operand, sought: Sought, kernel: Callable, *ar
 
     def visit(corner: Array) -> None:
         top, left = corner.tolist()
-        products = ours[top : top + height] @ theirs[left : left + width].T if in_blas else NO_PRODUCTS
+        with np.errstate(all="ignore"):  # macOS's BLAS raises false flags (numpy#28687)
+            products = ours[top : top + height] @ theirs[left : left + width].T if in_blas else NO_PRODUCTS
         extent = top, min(top + height, rows.count), left, min(left + width, columns.count)
         with locks[top // height], locks[left // height] if both and left != top else nullcontext():
             function((extent, ranges, operands, products, aligned((ROWS, COLUMNS), f32)), *args)
