@@ -39,9 +39,9 @@ def load_abalone(data_home: Folder = None, *, base_url: str | None = None) -> tu
 
     Parameters
     ----------
-    data_home : str or path, optional
+    data_home : str or path, default=None
         The folder that holds abalone.data, or that it is downloaded to; by default ~/.cache/gpucomplexity.
-    base_url : str, optional
+    base_url : str, default=None
         A mirror of UCI's ``machine-learning-databases`` folder.
 
     Returns
@@ -70,8 +70,11 @@ def load_wine_quality(data_home: Folder = None, *, base_url: str | None = None) 
 
     Parameters
     ----------
-    data_home, base_url
-        As for `load_abalone`. The files are winequality-red.csv and winequality-white.csv.
+    data_home : str or path, default=None
+        The folder that holds winequality-red.csv and winequality-white.csv, or that they are downloaded to; by
+        default ~/.cache/gpucomplexity.
+    base_url : str, default=None
+        A mirror of UCI's ``machine-learning-databases`` folder.
 
     Returns
     -------

@@ -5,10 +5,15 @@ import warnings
 
 
 class InputError(ValueError):
-    """Data, a file or an argument cannot be used. The message names the cause and the remedy.
+    """A `ValueError` for data, a file or an argument that cannot be used.
 
-    `argument` is the keyword that the message is about, or a tuple of several. The command line shows its own
-    flag where the message starts with that keyword or spells it as ``keyword=value``.
+    Parameters
+    ----------
+    message : str, default=""
+        It names the cause and the remedy.
+    argument : str or tuple of str, default=None
+        The keywords that the message is about. The command line shows its own flag where the message starts with such
+        a keyword, or spells it as ``keyword=value``.
     """
 
     def __init__(self, message: str = "", *, argument: str | tuple[str, ...] | None = None) -> None:

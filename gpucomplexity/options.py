@@ -128,7 +128,8 @@ class Cleaning(_Keywords):
         "What to do about missing values.",
         choices=("impute", "drop", "raise"),
         details="'impute' gives a number its column's median and makes a missing category a category of its own. "
-        "'drop' leaves the row out. Both leave out rows without a label. 'raise' raises InputError.",
+        "'drop' leaves the row out. Both leave out a row without a label, or without any value. 'raise' raises "
+        "InputError.",
     )
     keep: Any = option((), "Columns to use although they look like identifiers.", kind="str, int or list of them")
     drop: Any = option((), "Columns to leave out.", kind="str, int or list of them")
@@ -177,8 +178,8 @@ class Settings(_Keywords):
         "closure",
         "For adh: how adherence subsets grow.",
         choices=("closure", "highest_order"),
-        details="'closure' counts the connected components within classes. 'highest_order' stops a subset before "
-        "it takes in a row of another class.",
+        details="'closure' takes the connected components, and counts each row of a mixed one alone. "
+        "'highest_order' grows each row's subset one hop at a time, for as long as it holds a single class.",
     )
     n_clusters: int | None = option(
         None, "For clc: the number of clusters; by default as many as classes.", whole_number, kind="int"

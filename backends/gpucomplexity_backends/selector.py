@@ -64,7 +64,19 @@ class Cost(NamedTuple):
 
 @dataclass(frozen=True)
 class BackendInfo:
-    """What "auto" picks for a large job, and why."""
+    """The result of `backend_info`: the backend that "auto" picks for a large job, and why.
+
+    Attributes
+    ----------
+    backend : {"numpy", "cupy", "array_api"}
+        The backend.
+    reason : str
+        Why it is picked, such as what keeps the GPU from being used.
+    gpu : str or None
+        The name of the GPU, if a working one was found.
+    threads : int
+        The number of cores that this process may use.
+    """
 
     backend: str
     reason: str
@@ -94,6 +106,11 @@ _probing = threading.Lock()
 
 def backend_info() -> BackendInfo:
     """Say which backend ``backend="auto"`` picks for a large job, and why.
+
+    Returns
+    -------
+    BackendInfo
+        The backend, the reason, the GPU's name and the number of threads. It prints as four lines.
 
     Examples
     --------

@@ -41,49 +41,58 @@ SEED_STREAM = 4
 
 
 class ComplexitySubspaceClassifier(CleansInput, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
-    """A random subspace ensemble (Ho) that draws many subspaces and trains members on those it selects.
+    """A random subspace ensemble (Ho) that draws many subspaces, and fits base estimators on those it selects.
 
-    The candidates are surveyed in one batch on the scaled training data, on its device. Members are on the CPU. They
-    see all rows, and their columns unscaled, with gaps filled and categories as codes.
-    The ensemble averages their probabilities, or their votes if they give none. Copies count once in the survey.
+    The candidate subspaces are measured in one batch on the scaled training data, where duplicates count once. The base
+    estimators run on the CPU. They see all rows and unscaled columns, with missing values filled and categories as
+    codes. The ensemble averages their probabilities, or their votes if they give none.
 
     Parameters
     ----------
-    estimator : scikit-learn classifier, optional
-        The member to copy; by default a decision tree.
-    n_estimators : int
-    n_features : int, float or "sqrt"
+    estimator : scikit-learn classifier, default=None
+        The base estimator, which is cloned for each subspace. By default a decision tree.
+    n_estimators : int, default=50
+        The number of base estimators.
+    n_features : int, float or "sqrt", default="sqrt"
         The size of a subspace: a count, a share of the features, or the square root of their number.
-    n_candidates : int, optional
-        How many subspaces to draw; by default 20 for each member.
-    measure : str
-        The measure that ranks them.
-    selection : {"auto", "easiest", "similar", "random"}
-        "similar" takes those nearest the median complexity. "auto" takes the easiest of as many candidates
-        as validation inside the training data supports, down to no selection at all.
-    cv : int, splitter or list of splits
-        The validation of "auto". A number means stratified, shuffled folds.
-    options : dict, optional
-        Further keywords of `survey`, such as `metric`, `scale`, `categorical` and `backend`.
-    n_jobs : int, optional
-        Threads. By default the survey takes every core and the members one.
-    random_state : int, generator or None
-        The seed of the candidates, the folds and the members.
+    n_candidates : int, default=None
+        The number of subspaces to draw; by default 20 times `n_estimators`. One may be drawn, and selected, twice.
+    measure : str, default="mst"
+        The complexity measure that ranks the candidates.
+    selection : {"auto", "easiest", "similar", "random"}, default="auto"
+        "easiest" takes the least complex candidates, "similar" those nearest the median complexity, and "random" the
+        first that were drawn. "auto" takes the easiest of as many candidates as cross-validation supports, which may
+        mean no selection at all.
+    cv : int, splitter or list of splits, default=3
+        The cross-validation of "auto". A number means stratified, shuffled folds that keep duplicates together. Give
+        your own splits if rows come in groups or in time order.
+    options : dict, default=None
+        Further keywords of `survey`, such as ``{"metric": "manhattan", "categorical": ["region"]}``.
+    n_jobs : int, default=None
+        The number of threads. By default the survey takes every core, and the base estimators one.
+    random_state : int, Generator, RandomState or None, default=0
+        The seed of the candidates, the folds and the base estimators.
 
     Attributes
     ----------
-    estimators_ : list
-        The fitted members.
-    subspaces_ : ndarray of shape (n_estimators, n_features)
-        The columns of each member, by their position in the input.
+    estimators_ : list of classifiers
+        The fitted base estimators.
+    subspaces_ : ndarray of shape (n_estimators, subspace_size)
+        The columns of each, by their position in X.
     complexities_ : ndarray of shape (n_estimators,)
-        The measure on each member's subspace.
-    candidates_, candidate_complexities_ : ndarray
-        The same for all the subspaces among which the members' were selected.
+        The measure on each of those subspaces.
+    candidates_ : ndarray of shape (n_considered, subspace_size)
+        The subspaces among which those were selected.
+    candidate_complexities_ : ndarray of shape (n_considered,)
+        The measure on each of them.
     validation_scores_ : dict
-        For "auto", the out-of-fold accuracy with each number of candidates that was tried; otherwise empty.
-    classes_, n_features_in_, feature_names_in_
-        As everywhere in scikit-learn.
+        For "auto", the out-of-fold accuracy with each number of candidates that was tried. Otherwise empty.
+    classes_ : ndarray of shape (n_classes,)
+        The class labels, sorted.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X was a frame whose column names are all text.
 
     Examples
     --------
@@ -121,9 +130,21 @@ class ComplexitySubspaceClassifier(CleansInput, ClassifierMixin, MetaEstimatorMi
 
     @on_device
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Select subspaces of the table `X`, and fit a member on each. `X` is as for `gpucomplexity.profile`.
+        """Select subspaces, and fit a base estimator on each.
 
-        `sample_weight` weighs the rows for the members and in validation. The survey only leaves out those of weight 0.
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            The training rows, in any form that `profile` takes.
+        y : array-like of shape (n_rows,)
+            The class labels.
+        sample_weight : array-like of shape (n_rows,), default=None
+            Weights for the base estimators and the cross-validation. The survey only leaves out rows of weight 0.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
         n_candidates = self._checked_n_candidates()
         keywords = keeping_rows(checked_options(self)) | {"n_jobs": self.n_jobs, "random_state": self.random_state}
@@ -160,7 +181,18 @@ class ComplexitySubspaceClassifier(CleansInput, ClassifierMixin, MetaEstimatorMi
 
     @on_device
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The members' mean probability of each of `classes_`."""
+        """Predict class probabilities, as the mean over the base estimators.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            The rows, with the columns that `fit` saw.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            The probabilities, in the order of `classes_`.
+        """
         dataset = self._cleaned(X)
         subspaces = np.searchsorted(dataset.columns, self.subspaces_)
         X = to_host(dataset.values)
@@ -169,7 +201,18 @@ class ComplexitySubspaceClassifier(CleansInput, ClassifierMixin, MetaEstimatorMi
 
     @on_device
     def predict(self, X: Any) -> np.ndarray:
-        """The most probable class of each row."""
+        """Predict the most probable class of each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            The rows, with the columns that `fit` saw.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The class labels.
+        """
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 

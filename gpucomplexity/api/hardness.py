@@ -20,7 +20,7 @@ from ..engine.blocks import ScoresInBlocks
 from ..errors import InputError
 from ..measures import ROW_SCORES, task_of, words
 from ..measures.instance import TYPES
-from ..options import Resources, RowKeywords, Settings, sort_keywords, suggestion
+from ..options import Resources, RowKeywords, Settings, documents_keywords, sort_keywords, suggestion
 from ..results import Info
 from .multilabel import MADE_FROM, scores_over_labels, with_labels_of
 from .request import Request, describe
@@ -43,6 +43,7 @@ HELD_OUT = "instance_hardness"
 """The column that `estimators` adds."""
 
 
+@documents_keywords(RowKeywords)
 @on_device
 def hardness(
     X: Any,
@@ -52,32 +53,48 @@ def hardness(
     estimators: Any = None,
     **options: Unpack[RowKeywords],
 ) -> pd.DataFrame:
-    """How hard each row is to classify, without a model. For wrong labels, use `diagnose`.
+    """Score how hard each row is to classify, without training a model.
+
+    A hard row need not be mislabelled. To find wrong labels, use `diagnose`.
 
     Parameters
     ----------
-    X, y
-        As for `profile`.
-    columns : str or list of str, optional
-        The columns to compute, beside `label`. By default all those named below. `mv`, `cb`, `cl` and `cld` may be
-        named too.
-    estimators : list of scikit-learn classifiers, optional
-        Adds the column `instance_hardness`: 1 - their mean held-out probability of the row's class.
-    **options
-        `task`, `k` (5), `metric` ("euclidean"), `scale`; `categorical`, `missing`, `keep`, `drop`; `backend`, `n_jobs`,
-        `memory_limit`, `progress`, `client`, `checkpoint`. For embeddings, use ``metric="cosine"``. For several
-        labels, ``per_class=True`` gives each one's own table instead of the mean over them.
+    {X}
+    {y}
+    columns : str or list of str, default=None
+        The columns to compute; the work for the others is skipped. By default, those listed under Returns. For
+        classes, `mv`, `cb`, `cl`, `cld`, `knn_c1`, `n3`, `cm`, `deg_over` and `borderline` may be named too.
+    estimators : list of scikit-learn classifiers, default=None
+        Adds the column `instance_hardness`: 1 minus their mean out-of-fold probability of the row's class.
+    k : int, default=5
+        The number of neighbours for `kdn`, `neighbour_label` and `rank`. At most n_rows - 1 are used.
+    per_class : bool, default=False
+        For ``task="multilabel"`` only: give each label's own table, instead of the mean over the labels.
+    {keywords}
 
     Returns
     -------
     pandas.DataFrame
-        A row for each input row, in the input's order and with its index; one that was dropped holds missing
-        values. The columns are `label`; `kdn`, `n1`, `n2`, `lsc`, `lsr`, `usefulness`, `harmfulness` and `f1`,
-        each from 0 to 1, where higher is harder; `type` (safe, borderline, rare or outlier); `neighbour_label`,
-        the commonest among the k nearest; and `rank`, by `kdn` and then `n2`, where 1 is the hardest.
-        ``attrs["info"]`` says what was measured, and how. docs/hardness.md defines the columns.
-        With ``task="regression"`` they are `target`, `l1`, `s1`, `s3` and `rank`, and with ``task="multilabel"``
-        `n_labels`, `kdn`, `n1`, `n2`, `hardest_label` and `rank`; see docs/tasks.md.
+        A row for each row of X, in its order and with its index. One that was dropped holds missing values.
+        ``attrs["info"]`` records the settings. Scores run from 0 to 1, and higher is harder. An enemy is a row of
+        another class, and a row's local set holds the rows that are nearer to it than its nearest enemy.
+
+        - `label`: the row's class.
+        - `kdn`: the share of enemies among its k nearest rows.
+        - `n1`: the share of enemies among its neighbours in the minimum spanning tree.
+        - `n2`: its distance to its own class, divided by that plus its distance to the nearest enemy.
+        - `lsc`, `lsr`: how few rows its local set holds, and how small that set's radius is.
+        - `usefulness`: how few other local sets hold it.
+        - `harmfulness`: the share of enemies whose nearest enemy it is.
+        - `f1`: the share of features on which it lies within another class's range.
+        - `type`: safe, borderline, rare or outlier, by the enemies among its 5 nearest rows.
+        - `neighbour_label`: the commonest label among its k nearest rows.
+        - `rank`: 1 for the hardest row, by `kdn` and then `n2`.
+
+        With ``task="regression"`` the columns are `target`; `l1`, its residual under a linear fit; `s1`, how much the
+        target changes along its edges of the spanning tree; `s3`, the squared error of its k nearest rows' mean target;
+        and `rank`. With ``task="multilabel"`` they are `n_labels`; `kdn`, `n1` and `n2`, as means over the labels;
+        `hardest_label`; and `rank`.
 
     Examples
     --------

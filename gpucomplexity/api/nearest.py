@@ -15,32 +15,33 @@ from ..engine import Runner
 from ..engine.blocks import NearestJob
 from ..engine.job import MAX_BATCH_ROWS
 from ..errors import InputError
-from ..options import NearestKeywords, sort_keywords, whole_number
+from ..options import NearestKeywords, documents_keywords, sort_keywords, whole_number
 from ..results import Nearest
 
 
+@documents_keywords(NearestKeywords)
 @on_device
 def nearest(X: Any, k: int = 10, queries: Any = None, **options: Unpack[NearestKeywords]) -> Nearest:
-    """The exact k nearest rows of X to each of its rows, or to each query.
+    """Find the exact k nearest rows of X to each of its rows, or to each query.
+
+    Distances are between scaled rows. For the plain ones that scikit-learn gives, pass ``scale="none"``.
 
     Parameters
     ----------
-    X : array-like of shape (rows, features)
-        As for `profile`.
-    k : int
-        Without `queries`, a row is not its own neighbour, but its copies are.
-    queries : array-like of shape (queries, features), optional
-        Other rows. They are cleaned and scaled as X was, and nothing is learned from them.
-    **options
-        `metric` ("euclidean"), `scale`; `categorical`, `missing`, `keep`, `drop`; `backend`, `n_jobs`,
-        `memory_limit`, `progress`, `client`, `checkpoint`.
-        Distances are between scaled rows; ``scale="none"`` gives the plain ones.
+    {X}
+    k : int, default=10
+        The number of neighbours. Without `queries`, a row is not its own neighbour, but its duplicates are. Asking for
+        more than there are raises InputError.
+    queries : array-like of shape (n_queries, n_features), default=None
+        Other rows to find neighbours for. Between two frames, columns are matched by name. Queries get the medians,
+        categories and scaling of X, and nothing is learned from them.
+    {keywords}
 
     Returns
     -------
     Nearest
-        `indices`, which are positions in X, and `distances`; both are (queries, k), nearest first. `graph()` gives
-        them as a CSR matrix. See docs/nearest.md.
+        It unpacks as ``indices, distances``, both of shape (n_queries, k), nearest first. The indices are positions
+        in X. `graph()` gives the same as a CSR matrix.
 
     Examples
     --------

@@ -56,34 +56,37 @@ Subset = tuple[int, ...]
 
 
 class ComplexityFeatureSelector(CleansInput, SelectorMixin, BaseEstimator):
-    """Selects the features on which the classes are least complex, by a greedy forward search.
+    """Select the features on which the classes are least complex, by a greedy forward search.
 
-    Each step surveys, in one batch, the best subset so far with each further feature, and the one before it with
-    each of a few pairs that only work together. Copies of a row count once. On a large table, samples of
-    the rows first narrow the field.
+    Each step measures, in one batch, the best subset so far with each further feature added. It also tries a few pairs
+    of features that work only together. Duplicates count once. On a large table, samples of the rows first rule out
+    most candidates.
 
     Parameters
     ----------
-    n_features : int, optional
-        By default, features are added for as long as they lower the measure by more than chance would.
-    measure : str, optional
-        The measure to lower: by default "kdn", or "reg_noise" for regression. One that has a value for each class is
-        averaged over the classes.
-    task : {"classification", "regression", "multilabel"}, optional
-        As for `profile`.
-    options : dict, optional
-        Further keywords of `survey`, such as `metric`, `categorical` and `backend`. `k` is 10 and `scale` "standard".
-    n_jobs : int, optional
-        Threads; by default one for each core.
+    n_features : int, default=None
+        The number of features to select. By default the search ends after two steps that gain less than chance would.
+    measure : str, default=None
+        The measure to lower: by default "kdn", or "reg_noise" for regression. If it has a value for each class, their
+        mean is used, so that small classes count as much as large ones.
+    task : {"classification", "regression", "multilabel"}, default=None
+        What the target holds; by default classes, unless `measure` is one for regression. Several labels count equally.
+    options : dict, default=None
+        Further keywords of `survey`, such as `metric`, `categorical` and `backend`. Here `k` defaults to 10, and
+        `scale` to "standard".
+    n_jobs : int, default=None
+        The number of threads; by default one for each core.
 
     Attributes
     ----------
     support_ : ndarray of shape (n_features_in_,)
-        Which columns are selected.
-    complexities_ : ndarray
-        The measure on the best subset of 1, 2, ... features. It is not held out.
-    n_features_in_, feature_names_in_
-        As everywhere in scikit-learn.
+        A mask of the selected columns.
+    complexities_ : ndarray of shape (n_steps,)
+        The measure on the best subset of 1, 2, ... features, on the training rows.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X was a frame whose column names are all text.
 
     Examples
     --------
@@ -109,7 +112,20 @@ class ComplexityFeatureSelector(CleansInput, SelectorMixin, BaseEstimator):
 
     @on_device
     def fit(self, X: Any, y: Any) -> Self:
-        """Select among the columns of `X`, which is as for `gpucomplexity.profile`."""
+        """Select features.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            The training rows, in any form that `profile` takes.
+        y : array-like of shape (n_rows,) or (n_rows, n_labels)
+            The target. Rows in which it is missing are left out, with a warning.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         wanted = None if self.n_features is None else whole_number("n_features", self.n_features)
         keywords = DEFAULTS | checked_options(self) | {"n_jobs": self.n_jobs}
         X = self._table(X, reset=True)
@@ -149,7 +165,18 @@ class ComplexityFeatureSelector(CleansInput, SelectorMixin, BaseEstimator):
 
     @on_device
     def transform(self, X: Any) -> Any:
-        """The selected columns as they are, categories and gaps included. A pandas or Polars frame stays one."""
+        """Keep only the selected columns.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            The rows, with the columns that `fit` saw.
+
+        Returns
+        -------
+        array-like of shape (n_rows, n_selected)
+            The columns as they are, with their categories and missing values. A pandas or Polars frame stays one.
+        """
         chosen = self.get_support(indices=True)
         X = self._table(X, reset=False)
         if is_instance(X, "pandas", "DataFrame") and X.shape[1] == len(self.support_):
@@ -160,7 +187,18 @@ class ComplexityFeatureSelector(CleansInput, SelectorMixin, BaseEstimator):
 
     @on_device
     def inverse_transform(self, X: Any) -> Any:
-        """An array with the selected columns in their old places, and zeros in the others."""
+        """Put the selected columns back in their places.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_selected)
+            What `transform` returned.
+
+        Returns
+        -------
+        array of shape (n_rows, n_features_in_)
+            It has zeros in the other columns.
+        """
         support = self.get_support()
         is_sparse = hasattr(X, "tocsr")
         if not is_sparse:

@@ -20,29 +20,34 @@ from ..errors import InputError, warn
 from ..geometry.device_table import DeviceTable
 from ..geometry.metric_batch import MetricBatch
 from ..geometry.nearest import query_points, zero_padded
-from ..options import Settings, ShapleyKeywords, sort_keywords, whole_number
+from ..options import Settings, ShapleyKeywords, documents_keywords, sort_keywords, whole_number
 
 
+@documents_keywords(ShapleyKeywords)
 @on_device
 def knn_shapley(X: Any, y: Any, X_test: Any, y_test: Any, k: int = 5, **options: Unpack[ShapleyKeywords]) -> np.ndarray:
     """Each training row's exact Shapley value for a k-nearest-neighbour classifier (Jia et al., 2019).
 
-    A set of rows is worth the mean, over test rows, of the share of its k nearest that have the test row's label.
+    The worth of a set of training rows is the share of a test row's k nearest among them that have its label, averaged
+    over the test rows.
 
     Parameters
     ----------
-    X, y
-        The training rows, as for `profile`.
-    X_test, y_test
-        Rows with labels that can be trusted. They are cleaned and scaled as X was.
-    k : int
-    **options
-        `metric` ("euclidean"), `scale`; `categorical`, `missing`, `keep`, `drop`; `backend`, `n_jobs`, `memory_limit`.
+    {X}
+    {y}
+    X_test : array-like of shape (n_test_rows, n_features)
+        The test rows. They are cleaned and scaled as X was.
+    y_test : array-like of shape (n_test_rows,)
+        Their labels, which should be ones that you trust.
+    k : int, default=5
+        The number of neighbours of the classifier.
+    {keywords}
 
     Returns
     -------
-    ndarray of shape (rows,)
-        The values add up to the worth of all rows. A negative one does harm; a row that was dropped has NaN.
+    ndarray of shape (n_rows,)
+        The values, which add up to the worth of all rows. A row with a negative value does harm. A row that was
+        dropped has NaN.
 
     Examples
     --------

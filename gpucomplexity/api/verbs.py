@@ -14,40 +14,37 @@ from ..data.dataset import Dataset
 from ..data.subsets import Bootstrap, DataSplit, RandomSubspace, SubsetMethod
 from ..engine import Job
 from ..errors import InputError
-from ..options import AdhKeywords, ClcKeywords, DistanceKeywords, MeasureKeywords, TaskKeywords
+from ..options import AdhKeywords, ClcKeywords, DistanceKeywords, MeasureKeywords, TaskKeywords, documents_keywords
 from ..results import Comparison, Profile, Survey
 from .request import Request, checked_method, describe, run_survey
 
 Measures = str | Iterable[str]
 
 
+@documents_keywords(TaskKeywords)
 @on_device
 def profile(
     X: Any, y: Any, measures: Measures | None = None, *, baseline: bool = False, **options: Unpack[TaskKeywords]
 ) -> Profile:
-    """The complexity vector of a data set.
+    """Measure how hard a data set is to classify.
 
     Parameters
     ----------
-    X : array-like of shape (rows, features)
-        Lists, NumPy, CuPy, PyTorch, SciPy sparse, or a pandas or Polars frame.
-    y : array-like of shape (rows,)
-        Labels of any type. With ``task="regression"``, numbers; with ``task="multilabel"``, a (rows, labels) matrix
-        of 0 and 1. See docs/tasks.md.
-    measures : str or list of str, optional
-        Names of measures, or the groups "paper", "lorena", "regression" and "all". By default "paper", or for that
-        task "regression".
-    baseline : bool
-        Also measure the data with its labels shuffled, which gives each number a scale.
-    **options
-        `task`, `metric`, `scale`, `per_class`, `random_state`; `categorical`, `missing`, `keep`, `drop`; `backend`,
-        `n_jobs`, `memory_limit`, `progress`, `client`, `checkpoint`; and the measures' own, such as
-        `epsilon`, `growth`, `n_clusters`, `n_init` and `k`. See docs/api.md.
+    {X}
+    {y}
+    {measures}
+    {baseline}
+    {keywords}
 
     Returns
     -------
     Profile
-        A mapping from each measure's name to its value.
+        A mapping from each measure's name to its value. For most measures, higher is harder.
+
+    See Also
+    --------
+    survey : The same on many subsets of the rows or features.
+    hardness : A score for each row.
 
     Examples
     --------
@@ -74,6 +71,7 @@ def _as_profile(whole: Survey) -> Profile:
     return Profile(numbers(whole), whole.info, per_class, _as_profile(whole.baseline) if whole.baseline else None)
 
 
+@documents_keywords(TaskKeywords)
 @on_device
 def survey(
     X: Any,
@@ -84,14 +82,19 @@ def survey(
     baseline: bool = False,
     **options: Unpack[TaskKeywords],
 ) -> Survey:
-    """Every measure on every subset of a data set. The scaling is fitted once, on the whole table.
+    """Measure many subsets of a data set at once, such as those that the members of an ensemble would train on.
+
+    The scaling is fitted once, on the whole table.
 
     Parameters
     ----------
-    subsets : RandomSubspace, Bootstrap, DataSplit or Subsets
-        By default 50 random subspaces of half the features.
-    X, y, measures, baseline, **options
-        As for `profile`.
+    {X}
+    {y}
+    subsets : RandomSubspace, Bootstrap, DataSplit or Subsets, default=None
+        How to draw the subsets. By default, 50 random subspaces of half the features.
+    {measures}
+    {baseline}
+    {keywords}
 
     Returns
     -------
@@ -114,6 +117,7 @@ def survey(
     return result
 
 
+@documents_keywords(TaskKeywords)
 @on_device
 def compare(
     X: Any,
@@ -125,22 +129,28 @@ def compare(
     baseline: bool = False,
     **options: Unpack[TaskKeywords],
 ) -> Comparison:
-    """A survey for each way of drawing subsets and each split of the classes.
+    """Run a survey for each way of drawing subsets, and for each split of the classes.
 
-    Each is what `survey` gives for that problem's rows and labels alone.
+    Each survey is what `survey` gives for that problem's rows and labels alone.
 
     Parameters
     ----------
-    methods : dict
-        Names and subset methods. By default the paper's three, with about 50 subsets each.
-    problems : {"as_given", "one_vs_rest", "pairs", "all"}
-    X, y, measures, baseline, **options
-        As for `profile`.
+    {X}
+    {y}
+    methods : dict, default=None
+        A name for each way of drawing subsets, such as ``{"bagging": Bootstrap(50)}``. By default, random subspaces,
+        bootstrap samples and data splits, with about 50 subsets each.
+    {measures}
+    problems : {"as_given", "one_vs_rest", "pairs", "all"}, default="as_given"
+        The classification problems to measure: the classes as they are, each class against the rest, each pair of
+        classes, or all of these.
+    {baseline}
+    {keywords}
 
     Returns
     -------
     Comparison
-        A mapping from (method, problem) to its survey.
+        A mapping from (method, problem) to its `Survey`.
 
     Examples
     --------
@@ -200,48 +210,96 @@ def _value(name: str, X: Any, y: Any, options: Mapping[str, Any], taken: Any) ->
     return float(request.values(request.job(None))[name][0, 0])
 
 
+@documents_keywords(DistanceKeywords)
 @on_device
 def mst(X: Any, y: Any, **options: Unpack[DistanceKeywords]) -> float:
-    """The edges of the minimum spanning tree that join different classes, over the number of rows.
+    """The length of the class boundary: edges of the minimum spanning tree that join different classes, per row.
 
-    Arguments are as for `profile`, less `per_class` and other measures' keywords.
+    Parameters
+    ----------
+    {X}
+    {y}
+    {keywords}
 
+    Returns
+    -------
+    float
+        From 0 to 1; higher is harder.
+
+    Examples
+    --------
     >>> mst([[0], [1], [3], [7]], ["a", "a", "b", "b"])
     0.25
     """
     return _value("mst", X, y, options, DistanceKeywords)
 
 
+@documents_keywords(AdhKeywords)
 @on_device
 def adh(X: Any, y: Any, **options: Unpack[AdhKeywords]) -> float:
-    """The adherence subsets that cover the rows, over their number. It is near 1 on most real data.
+    """The number of adherence subsets, which are patches of a single class, that cover the rows, per row.
 
-    Arguments are as for `mst`; `epsilon` and `growth` are its own.
+    Parameters
+    ----------
+    {X}
+    {y}
+    {keywords}
 
+    Returns
+    -------
+    float
+        From 0 to 1; higher is harder. It is near 1 on most real data.
+
+    Examples
+    --------
     >>> adh([[0], [1], [30], [31]], ["a", "a", "b", "b"])
     0.5
     """
     return _value("adh", X, y, options, AdhKeywords)
 
 
+@documents_keywords(MeasureKeywords)
 @on_device
 def mfe(X: Any, y: Any, **options: Unpack[MeasureKeywords]) -> float:
-    """The share of rows where two classes overlap on the best single feature; the mean over pairs of classes.
+    """The share of rows in which two classes overlap on the best single feature, averaged over pairs of classes.
 
-    Arguments are as for `mst`, less `metric`.
+    Parameters
+    ----------
+    {X}
+    {y}
+    {keywords}
 
+    Returns
+    -------
+    float
+        From 0 to 1; higher is harder.
+
+    Examples
+    --------
     >>> mfe([[0], [2], [1], [3]], ["a", "a", "b", "b"])
     0.5
     """
     return _value("mfe", X, y, options, MeasureKeywords)
 
 
+@documents_keywords(ClcKeywords)
 @on_device
 def clc(X: Any, y: Any, **options: Unpack[ClcKeywords]) -> float:
-    """One minus the mean share of the majority class in the clusters that k-means finds.
+    """How mixed the clusters of k-means are: 1 minus the mean share of the majority class in a cluster.
 
-    Arguments are as for `mst`; `n_clusters` and `n_init` are its own.
+    Parameters
+    ----------
+    {X}
+    {y}
+    {keywords}
 
+    Returns
+    -------
+    float
+        From 0 to 1; higher is harder.
+
+    Examples
+    --------
     >>> clc([[0], [1], [30], [31]], ["a", "a", "a", "b"])
     0.25
     """

@@ -55,9 +55,11 @@ class RandomSubspace(SubsetMethod):
 
     Parameters
     ----------
-    n_subsets : int
-    n_features : int or float
-        A count, or a share of the features, which is rounded down to at least one.
+    n_subsets : int, default=50
+        The number of subspaces.
+    n_features : int or float, default=0.5
+        The size of each: a count, or a share of the features, which is rounded down to at least one. A categorical
+        column counts as one feature.
     """
 
     n_subsets: int = 50
@@ -83,7 +85,13 @@ class RandomSubspace(SubsetMethod):
 
 @dataclass(frozen=True)
 class Bootstrap(SubsetMethod):
-    """The samples of bagging: all features, and as many rows as the table has, drawn with replacement."""
+    """The samples of bagging: all features, and as many rows as the table has, drawn with replacement.
+
+    Parameters
+    ----------
+    n_subsets : int, default=50
+        The number of samples.
+    """
 
     n_subsets: int = 50
 
@@ -112,10 +120,11 @@ class DataSplit(SubsetMethod):
 
     Parameters
     ----------
-    n_parts : int
-    n_repeats : int
+    n_parts : int, default=3
+        The number of parts.
+    n_repeats : int, default=1
         How often to split; there are ``n_parts * n_repeats`` subsets.
-    stratify : bool
+    stratify : bool, default=True
         Whether each part gets its share of each class, set of labels, or tenth of a numeric target's rows.
     """
 
@@ -147,9 +156,11 @@ class Subsets(SubsetMethod):
 
     Parameters
     ----------
-    features, rows : list of lists, optional
-        One list for each subset, of positions in X or a boolean mask; features may also be named. Lists may
-        differ in length and rows may repeat. Leave one of the two out to take all.
+    features : list of lists, default=None
+        Each subset's columns: positions in X, names, or a boolean mask. The lists may differ in length. By default
+        each subset has all the columns.
+    rows : list of lists, default=None
+        Each subset's rows: positions in X, which may repeat, or a boolean mask. By default each has all the rows.
 
     Examples
     --------

@@ -1,4 +1,7 @@
-"""A file that keeps a call's finished values. It is only ever appended to; docs/large-runs.md has the format."""
+"""A file that keeps a call's finished values. It is only ever appended to.
+
+After a header, each line is a CRC-32 and a JSON record, which describes either a job or some of its values.
+"""
 
 from __future__ import annotations
 

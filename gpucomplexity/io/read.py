@@ -69,40 +69,43 @@ def read_table(
     ----------
     path : str or path
         A local file, a folder of Parquet parts, or "-" for standard input.
-    target : name or position, optional
+    target : name or position, default=None
         The column of classes. Positions count the file's columns from 0, or back from -1, and may
         be given as text. Without a header the columns are named x0, x1, ... Several labels are a list, or
         text with commas.
-    task : {"classification", "regression", "multilabel"}
+    task : {"classification", "regression", "multilabel"}, default="classification"
         Whether the target holds classes, numbers, or a column of 0 and 1 for each label.
-    labels : str or path, optional
+    labels : str or path, default=None
         A second file, with a label for each row. `target` then names a column of that file. For several
         labels it may be MULAN's XML file, which is found unasked if only its ending differs from `path`.
-    keep, drop : names or positions
-        Columns to use although they look like identifiers, and columns to leave out.
-    categorical : names or positions
+    keep : names or positions, default=()
+        Columns to use although they look like identifiers.
+    drop : names or positions, default=()
+        Columns to leave out.
+    categorical : names or positions, default=()
         Columns of codes, which are told apart as the file writes them: 3.1 is not 3.10.
-    need_target : bool
+    need_target : bool, default=True
         If False, `y` is None when no target is evident.
-    aside : bool
+    aside : bool, default=False
         Also keep the columns that are left out, such as identifiers, in `Table.aside`.
-    sparse : bool, optional
+    sparse : bool, default=None
         If True, `X` of a large LIBSVM file of mostly zeros is a SciPy CSR array. By default it is only where a
         frame would be past the limit.
-    delimiter : str, optional
+    delimiter : str, default=None
         One character, "tab", or "space" for runs of spaces.
-    decimal : {".", ","}, optional
+    decimal : {".", ","}, default=None
         The decimal mark.
-    header : bool, optional
+    header : bool, default=None
         Whether the table starts with column names.
-    encoding : str, optional
+    encoding : str, default=None
         For text other than UTF-8, UTF-16 with a byte-order mark, or Windows-1252.
-    sheet : name or position, optional
+    sheet : name or position, default=None
         The worksheet of an xlsx file.
 
     Returns
     -------
     Table
+        The features as `X` and the target as `y`. Printing it says what was read and what was left out.
 
     Examples
     --------

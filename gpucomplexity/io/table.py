@@ -11,25 +11,50 @@ from ..data.validation.names import counted, listed, shown
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Table:
-    """A file's features and target, as `read_table` returns them."""
+    """A file's features and target, as `read_table` returns them.
+
+    Attributes
+    ----------
+    X : pandas.DataFrame or CSR array of shape (n_rows, n_features)
+        The features. A frame has float64 and category columns, with NaN for a missing value.
+    y : pandas.Series, pandas.DataFrame or None
+        The labels or numbers, or a frame with a column for each of several labels.
+    target : str or None
+        The name of the target.
+    task : {"classification", "regression", "multilabel"}
+        What the target holds.
+    feature_names : tuple of str
+        The names of the columns of X.
+    categorical : list of str
+        The features that hold categories.
+    is_sparse : bool
+        Whether X is a CSR array.
+    left_out : dict of str to str
+        Each column that is not in X or y, with the reason.
+    unused : tuple
+        The same columns as records, each with a `name`, a `kind` and a `reason`.
+    aside : pandas.DataFrame or None
+        With ``aside=True``, the values of those columns, as the file spells them.
+    notes : tuple of str
+        Sentences on what else was skipped or chosen.
+    source : str
+        The name of the file.
+    names : tuple of str
+        The names of all the file's columns.
+    has_header : bool
+        Whether the file names its columns.
+    """
 
     X: Any
-    """A pandas DataFrame of float64 and category columns, with NaN for a missing value; or a CSR array."""
     y: Any
-    """A pandas Series of labels or numbers, a frame with a column for each of several labels, or None."""
     target: str | None
     unused: tuple[LeftOut, ...] = ()
-    """The columns that are not in `X` or `y`, without their values."""
     notes: tuple[str, ...] = ()
-    """What else was skipped or chosen, as sentences."""
     source: str = "table"
     aside: Any = None
-    """With ``aside=True``: a pandas DataFrame of the columns that were left out, as the file spells them."""
     names: tuple[str, ...] = ()
-    """Of all the file's columns."""
     task: str = "classification"
     has_header: bool = True
-    """Whether the file names its columns."""
 
     @property
     def left_out(self) -> dict[str, str]:

@@ -37,13 +37,15 @@ def plot(result: Any, *args: Any, **options: Any) -> Any:
 
     Parameters
     ----------
-    result : Diagnosis, Profile, dict of Profile, Survey, Comparison, ReductionStudy or the table from `hardness`
-    *args, **options
+    result : a result, dict of Profile, or the table from `hardness`
+        What to draw.
+    *args, **options : any
         Passed on to its own function, such as `plot_profile`.
 
     Returns
     -------
-    Axes for profiles, otherwise a Figure.
+    Axes or Figure
+        Axes for profiles, and otherwise a figure.
 
     Examples
     --------

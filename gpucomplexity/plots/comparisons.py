@@ -25,16 +25,18 @@ def plot_comparison(
     Parameters
     ----------
     comparison : Comparison
-    figure : Figure or SubFigure, optional
-        Axes will do for one measure.
-    measures : str or list of str, optional
-        By default all that the comparison has.
-    top : int
+        What `compare` returned.
+    figure : Figure or SubFigure, default=None
+        Where to draw; by default on a new figure. For one measure, Axes will do.
+    measures : str or list of str, default=None
+        The measures to draw; by default all that the comparison has.
+    top : int, default=20
         Of more problems than this, the hardest by the first measure are drawn.
 
     Returns
     -------
     Figure
+        The figure that was drawn on.
 
     Examples
     --------
@@ -127,12 +129,17 @@ def plot_sizes(
     ----------
     surveys : Comparison, or list of Survey
         Subspaces of several sizes. A comparison gets a line for each problem.
-    figure, measures, top
-        As for `plot_comparison`.
+    figure : Figure or SubFigure, default=None
+        Where to draw; by default on a new figure. For one measure, Axes will do.
+    measures : str or list of str, default=None
+        The measures to draw; by default all that the surveys have.
+    top : int, default=10
+        Of more problems than this, the hardest by the first measure are drawn.
 
     Returns
     -------
     Figure
+        The figure that was drawn on.
 
     Examples
     --------

@@ -23,6 +23,18 @@ MISTAKES = LinearSegmentedColormap.from_list("mistakes", ["#ffffff", RED])
 def plot_diagnosis(diagnosis: Diagnosis, figure: Any = None) -> Any:
     """Four panels: the learning curve, the confused classes, the important features, and the doubtful labels.
 
+    Parameters
+    ----------
+    diagnosis : Diagnosis
+        What `diagnose` returned.
+    figure : Figure or SubFigure, default=None
+        Where to draw; by default on a new figure.
+
+    Returns
+    -------
+    Figure
+        The figure that was drawn on.
+
     Examples
     --------
     >>> import gpucomplexity as gcx

@@ -24,15 +24,15 @@ def feature_effects(survey: Survey, measure: str | None = None) -> pd.DataFrame:
     Parameters
     ----------
     survey : Survey
-        Of subsets that differ in their features.
-    measure : str, optional
-        By default the survey's first.
+        A survey of subsets that differ in their features.
+    measure : str, default=None
+        The measure whose effects are wanted; by default the survey's first.
 
     Returns
     -------
-    DataFrame
-        ``effect`` (below 0, the feature lowers the measure, which for most is easier), its standard ``error``, and how
-        many ``subsets`` have the feature; lowest first. Features that are in every subset or in none are left out.
+    pandas.DataFrame
+        `effect` (below 0, the feature lowers the measure, which for most is easier), its standard `error`, and how
+        many `subsets` have the feature; lowest first. Features that are in every subset or in none are left out.
 
     Examples
     --------
@@ -51,11 +51,19 @@ def plot_features(survey: Survey, ax: Any = None, *, measure: str | None = None,
 
     Parameters
     ----------
-    survey, measure
-        As for `feature_effects`.
-    ax : Axes, optional
-    top : int
+    survey : Survey
+        A survey of subsets that differ in their features.
+    ax : Axes, default=None
+        Where to draw; by default on a new figure.
+    measure : str, default=None
+        The measure whose effects are wanted; by default the survey's first.
+    top : int, default=25
         Of more features than this, those whose effect is largest beside its error are drawn.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
 
     Examples
     --------

@@ -46,17 +46,19 @@ def plot_hardness(hardness: pd.DataFrame, X: Any, figure: Any = None, *, column:
 
     Parameters
     ----------
-    hardness : DataFrame
+    hardness : pandas.DataFrame
         What `hardness` returned. It may have been sorted or filtered.
-    X : array-like
+    X : array-like of shape (n_rows, n_features)
         The table that `hardness` was given, or two columns of coordinates for its rows, which are drawn as they are.
-    figure : Figure or SubFigure, optional
-    column : str, optional
+    figure : Figure or SubFigure, default=None
+        Where to draw; by default on a new figure.
+    column : str, default=None
         Which of its scores gives the colour; by default the first, `kdn`, or for regression `s3`.
 
     Returns
     -------
     Figure
+        The figure that was drawn on.
 
     Examples
     --------

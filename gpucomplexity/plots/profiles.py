@@ -29,9 +29,15 @@ def plot_profile(
     ----------
     profiles : Profile, or dict of names and profiles
         Several are drawn side by side; too many for bars become a shaded table of the values.
-    ax : Axes, optional
-    measures : str or list of str, optional
-        By default all that the profiles have.
+    ax : Axes, default=None
+        Where to draw; by default on a new figure.
+    measures : str or list of str, default=None
+        The measures to draw; by default all that the profiles have.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
 
     Examples
     --------

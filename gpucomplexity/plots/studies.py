@@ -31,8 +31,14 @@ def plot_study(result: ReductionStudy, figure: Any = None) -> Figure:
     Parameters
     ----------
     result : ReductionStudy
-    figure : Figure or SubFigure, optional
-        By default a new one.
+        What `reduction_study` returned.
+    figure : Figure or SubFigure, default=None
+        Where to draw; by default on a new figure.
+
+    Returns
+    -------
+    Figure
+        The figure that was drawn on.
 
     Examples
     --------

@@ -21,14 +21,16 @@ def plot_survey(survey: Survey, figure: Any = None, *, measures: str | Iterable[
     Parameters
     ----------
     survey : Survey
-    figure : Figure or SubFigure, optional
-        Axes will do for one measure.
-    measures : str or list of str, optional
-        By default all that the survey has.
+        What `survey` returned.
+    figure : Figure or SubFigure, default=None
+        Where to draw; by default on a new figure. For one measure, Axes will do.
+    measures : str or list of str, default=None
+        The measures to draw; by default all that the survey has.
 
     Returns
     -------
     Figure
+        The figure that was drawn on.
 
     Examples
     --------

@@ -24,18 +24,35 @@ NOTEBOOK_ROWS = 100
 
 @dataclass(frozen=True)
 class Info:
-    """What was measured, and how."""
+    """What a result measured, and how. Every result has one, as its `info`.
+
+    Attributes
+    ----------
+    settings : dict
+        The keywords on which the numbers depend, with the seed that was used.
+    backend : str
+        The backends that computed the values, separated by commas.
+    version : str
+        The release of gpucomplexity.
+    feature_names : dict of int to str
+        The names of the columns that were used, by their position in X.
+    class_counts : dict
+        The number of rows in each class, or with each label. Empty for regression.
+    n_rows : int
+        The number of rows that were used.
+    duplicate_share : float
+        The share of rows whose features repeat an earlier row's.
+    notes : tuple of str
+        Sentences on what was filled in, left out, or scaled in a special way.
+    """
 
     settings: dict[str, Any]
     backend: str
     version: str
     feature_names: dict[int, str]
-    """By position in the input; columns that were left out are missing."""
     class_counts: dict[Any, int]
-    """The rows of each class, or those that have each label. Empty for regression."""
     n_rows: int
     duplicate_share: float
-    """The share of rows whose features repeat an earlier row's."""
     notes: tuple[str, ...] = ()
 
     @property
@@ -97,10 +114,12 @@ class Result(ABC):
         """Every value, as a pandas table."""
 
     @abstractmethod
-    def summary(self) -> pd.DataFrame: ...
+    def summary(self) -> pd.DataFrame:
+        """The main figures, as a pandas table."""
 
     @abstractmethod
-    def to_dict(self) -> dict[str, Any]: ...
+    def to_dict(self) -> dict[str, Any]:
+        """The content that `save` writes."""
 
     @classmethod
     @abstractmethod
@@ -119,14 +138,32 @@ class Result(ABC):
         return ""
 
     def to_json(self) -> str:
+        """The text that `save` writes."""
         return storage.dumps(self)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write JSON that `gpucomplexity.load` reads. An existing file is replaced whole or not at all."""
+        """Write the result as JSON, which `gpucomplexity.load` reads.
+
+        Parameters
+        ----------
+        path : str or path
+            The file. An existing one is replaced whole or not at all.
+        """
         storage.write_whole(path, self.to_json())
 
     def plot(self, *args: Any, **options: Any) -> Any:
-        """Draw the result with Matplotlib; see `gpucomplexity.plots.plot`."""
+        """Draw the result with Matplotlib.
+
+        Parameters
+        ----------
+        *args, **options : any
+            Passed on to the result's own function in `gpucomplexity.plots`, such as `plot_profile`.
+
+        Returns
+        -------
+        Axes or Figure
+            Axes for a profile, and otherwise a figure.
+        """
         from ..plots import plot
 
         return plot(self, *args, **options)
@@ -159,7 +196,7 @@ def check_measures(data: dict[str, Any]) -> None:
 
 
 def summarise(values: dict[str, np.ndarray]) -> pd.DataFrame:
-    """Count, mean, sample deviation, least and greatest of each measure, leaving NaN out."""
+    """Count, mean, sample standard deviation, minimum and maximum of each measure, leaving NaN out."""
     import pandas as pd
 
     frame = pd.DataFrame(values)

@@ -16,12 +16,21 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Comparison(Result, Mapping[tuple[str, str], Survey]):
-    """A mapping from (method, problem) to its survey."""
+    """The result of `compare`: a mapping from (method, problem) to its `Survey`.
+
+    Attributes
+    ----------
+    info : Info
+        What was measured, and how, for the whole table.
+    methods : list of str
+        The names of the ways of drawing subsets.
+    problems : list of str
+        The names of the problems, such as "all classes", "a v rest" and "a v b".
+    """
 
     kind = "comparison"
     _surveys: dict[tuple[str, str], Survey]
     info: Info
-    """Of the whole table."""
 
     def __getitem__(self, key: tuple[str, str]) -> Survey:
         return self._surveys[key]

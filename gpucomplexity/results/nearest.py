@@ -15,16 +15,24 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Nearest:
-    """The nearest rows of X to each of its rows, or to each query. It unpacks as ``indices, distances``."""
+    """The result of `nearest`: the nearest rows of X to each query. It unpacks as ``indices, distances``.
+
+    Attributes
+    ----------
+    indices : ndarray of shape (n_queries, k), int64
+        Positions in X, nearest first. They are -1 for a query that was dropped.
+    distances : ndarray of shape (n_queries, k), float64
+        The distances to those rows, or NaN for a query that was dropped. Euclidean distances are not squared.
+    n_rows : int
+        The number of rows of X.
+    has_queries : bool
+        Whether `queries` were given. Otherwise each row of X was a query.
+    """
 
     indices: np.ndarray
-    """(queries, k) int64: positions in X, nearest first; -1 for a query that was dropped."""
     distances: np.ndarray
-    """(queries, k) float64; NaN for a query that was dropped."""
     n_rows: int
-    """Of X."""
     has_queries: bool = False
-    """Whether the queries were other rows than those of X."""
 
     def __iter__(self) -> Iterator[np.ndarray]:
         return iter((self.indices, self.distances))
@@ -35,9 +43,9 @@ class Nearest:
         return f"The {k:,} nearest of {whose}\nindices\n{self.indices}\ndistances\n{self.distances}"
 
     def with_self(self) -> Nearest:
-        """The same, with each row first as its own neighbour at distance 0, as UMAP's `precomputed_knn` has it."""
+        """The same result with each row first, as its own neighbour at distance 0, as UMAP and `TSNE` expect."""
         if self.has_queries:
-            raise ValueError("queries are no rows of X, so none is its own neighbour; leave out with_self()")
+            raise ValueError("queries are not rows of X, so none is its own neighbour; leave out with_self()")
         found = self.indices[:, 0] >= 0
         indices = np.column_stack([np.where(found, np.arange(self.n_rows), -1), self.indices])
         return Nearest(indices, np.column_stack([np.where(found, 0.0, np.nan), self.distances]), self.n_rows)
@@ -54,6 +62,7 @@ class Nearest:
         """A row for each pair: the `row` or query, the `rank` from 1, the `neighbour` and the `distance`."""
         import pandas as pd
 
-        row, place = found = np.nonzero(self.indices >= 0)
+        found = np.nonzero(self.indices >= 0)
+        row, place = found
         pairs = {"row": row, "rank": place + 1, "neighbour": self.indices[found], "distance": self.distances[found]}
         return pd.DataFrame(pairs)

@@ -22,15 +22,23 @@ HARDER = "higher is harder"
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Profile(Result, Mapping[str, float]):
-    """A mapping from each measure's name to its value."""
+    """The result of `profile`: a mapping from each measure's name to its value.
+
+    Attributes
+    ----------
+    info : Info
+        What was measured, and how.
+    per_class : dict
+        With ``per_class=True``, ``per_class[measure][label]`` is the value for one class or label. Otherwise empty.
+    baseline : Profile or None
+        With ``baseline=True``, the profile of the table with its labels shuffled.
+    """
 
     kind = "profile"
     _values: dict[str, float]
     info: Info
     per_class: dict[str, dict[Any, float]] = field(default_factory=dict)
-    """With ``per_class=True``: by measure and class."""
     baseline: Profile | None = None
-    """With ``baseline=True``: the same with the labels shuffled."""
 
     def __getitem__(self, name: str) -> float:
         return self._values[name]

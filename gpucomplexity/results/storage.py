@@ -91,7 +91,23 @@ def write_whole(path: str | os.PathLike[str], content: str | bytes) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read a result that its `save` method, or a command's JSON output, wrote."""
+    """Read a saved result. Reading runs no code, and every release opens the files of earlier ones.
+
+    Parameters
+    ----------
+    path : str or path
+        A file that a result's `save` method, or a command's JSON output, wrote.
+
+    Returns
+    -------
+    Profile, Survey, Comparison, ReductionStudy or a diagnosis
+        The result that was saved.
+
+    Raises
+    ------
+    InputError
+        If the file is damaged, is a checkpoint, or needs a newer release.
+    """
     content = Path(path).expanduser().read_bytes()
     if content.startswith(CHECKPOINT_MARK):
         raise InputError(f"{path} is a checkpoint, not a result; repeat the call that wrote it, and save its result")

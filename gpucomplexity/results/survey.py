@@ -41,7 +41,8 @@ class Positions:
 
     @classmethod
     def from_dict(cls, data: dict[str, Any], count: int) -> Self:
-        used, subsets = _positions(data["used"]), data["subsets"]
+        used = _positions(data["used"])
+        subsets = data["subsets"]
         if used[0] < 0 or np.any(used[1:] <= used[:-1]):
             raise ValueError("its rows or features are out of order")
         if subsets is None:
@@ -61,19 +62,34 @@ def _positions(values: Any) -> np.ndarray:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Survey(Result, Mapping[str, np.ndarray]):
-    """A mapping from each measure's name to an array with one value for each subset."""
+    """The result of `survey`: a mapping from each measure's name to an array with one value for each subset.
+
+    Attributes
+    ----------
+    info : Info
+        What was measured, and how.
+    method : str
+        How the subsets were drawn.
+    n_subsets : int
+        The number of subsets.
+    features : ndarray of shape (n_subsets, subset_size), or list of ndarray
+        Each subset's columns, by their position in X. It is a list if the subsets differ in size.
+    rows : ndarray of shape (n_subsets, subset_size), or list of ndarray
+        Each subset's rows, likewise.
+    per_class : dict
+        With ``per_class=True``, ``per_class[measure][label]`` is the array for one class or label. Otherwise empty.
+    baseline : Survey or None
+        With ``baseline=True``, the survey of the same subsets with the labels shuffled.
+    """
 
     kind = "survey"
     _values: dict[str, np.ndarray]
     info: Info
     method: str
-    """How the subsets were drawn."""
     _features: Positions
     _rows: Positions
     per_class: dict[str, dict[Any, np.ndarray]] = field(default_factory=dict)
-    """With ``per_class=True``: by measure and class."""
     baseline: Survey | None = None
-    """With ``baseline=True``: the same subsets with the labels shuffled."""
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self._values[name]
@@ -109,7 +125,8 @@ class Survey(Result, Mapping[str, np.ndarray]):
         return "" if self._features.subsets is None else effects_text(self)
 
     def _columns(self) -> dict[str, np.ndarray]:
-        classes, text = self.per_class.items(), label_names(self.info.class_counts)
+        classes = self.per_class.items()
+        text = label_names(self.info.class_counts)
         return self._values | {f"{name}[{text[of]}]": array for name, arrays in classes for of, array in arrays.items()}
 
     def to_frame(self) -> pd.DataFrame:
@@ -119,7 +136,7 @@ class Survey(Result, Mapping[str, np.ndarray]):
         return pd.DataFrame(self._columns()).rename_axis("subset")
 
     def summary(self) -> pd.DataFrame:
-        """Count, mean, sample deviation, least and greatest of each measure, and the baseline's mean."""
+        """Each measure's count, mean, sample standard deviation, minimum and maximum, and the baseline's mean."""
         summary = summarise(self._columns())
         return summary if self.baseline is None else summary.assign(baseline=self.baseline.summary()["mean"])
 

@@ -20,14 +20,24 @@ CURVES = {"pca": "PCA", "ica": "ICA", "projection": "Random projection", "tree":
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ReductionStudy(Result):
-    """The tables of `reduction_study`. Printing it shows the main ones."""
+    """The result of `reduction_study`. Printing it shows the main tables.
+
+    Attributes
+    ----------
+    tables : dict of str to pandas.DataFrame
+        The tables of the stages that ran, by title. The main ones are "Views", "Clusters", "Network" and "Complexity".
+    dimensions : dict of str to int
+        The number of columns of each view.
+    info : Info
+        What was measured, and how.
+    test_rows : ndarray of shape (n_test_rows,)
+        The positions in X of the rows on which the network was tested.
+    """
 
     kind = "reduction_study"
     tables: dict[str, pd.DataFrame]
-    """By title, for the stages that ran."""
     info: Info
     test_rows: np.ndarray
-    """The positions in the input of the rows that the network was tested on."""
 
     @property
     def dimensions(self) -> dict[str, int]:

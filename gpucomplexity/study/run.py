@@ -20,7 +20,7 @@ from ..engine.runner import Progress, Runner
 from ..errors import InputError
 from ..geometry.device_table import DeviceTable
 from ..measures import resolve, words
-from ..options import Resources, Settings, sort_keywords
+from ..options import Resources, Settings, documents_keywords, sort_keywords
 from . import network
 from .clusterers import refuse_large_mixture
 from .plan import MIN_ROWS, VIEWS, checked_dimensions, checked_stages, refuse_beyond, refuse_others
@@ -39,6 +39,7 @@ STEPS = {"reduction": 0, "clustering": len(VIEWS), "network": 2 * len(VIEWS) + 2
 """How many steps of the progress bar each stage takes."""
 
 
+@documents_keywords()
 @on_device
 def reduction_study(
     X: Any,
@@ -51,31 +52,48 @@ def reduction_study(
     scale: str = "standard",
     **options: Any,
 ) -> ReductionStudy:
-    """Reduce a table in four ways, and see what each keeps of its clusters and its classes.
+    """Reduce a table in four ways, and see what each view keeps of its clusters and its classes.
 
     Parameters
     ----------
-    X : array-like of shape (rows, features)
-        As for `gpucomplexity.profile`. Categories become indicator columns.
-    y : array-like of shape (rows,), optional
-        Without labels there is no tree selection, network or complexity.
-    dimensions : dict, optional
-        The size of any of the views "pca", "ica", "projection" and "tree". The others choose their own.
-    stages : str or list of str, optional
+    {X}
+    y : array-like of shape (n_rows,), default=None
+        The class labels. Without them there is no tree selection, network or complexity.
+    dimensions : dict, default=None
+        The number of columns of any of the views "pca", "ica", "projection" and "tree". The others choose their own.
+    stages : str or list of str, default=None
         Any of "reduction", "clustering", "network" and "complexity"; by default all that can run.
-    classifier : scikit-learn classifier, optional
+    classifier : scikit-learn classifier, default=None
         To use instead of the network of 15 logistic units. It is cloned.
-    measures : str or list of str
+    measures : str or list of str, default="paper"
         What the stage "complexity" measures on each view.
-    scale : {"standard", "auto", "minmax", "none"}
-        How numeric columns are scaled before they are reduced.
-    **options
-        `random_state`; `categorical`, `missing`, `keep`, `drop`; `backend`, `n_jobs`, `memory_limit`,
-        `progress`; `n_init`, the restarts of k-means; and `metric` and the measures' own, for "complexity".
+    scale : {"standard", "auto", "minmax", "none"}, default="standard"
+        How numeric columns are scaled before they are reduced. Categories become indicator columns, which are not.
+    metric : {"euclidean", "manhattan", "gower", "cosine"}, default=None
+        The distance for the stage "complexity". Clusters and silhouettes are always Euclidean.
+    n_init : int, default=10
+        The runs of every k-means, of which the best is kept.
+    {random_state}
+    {epsilon}
+    {growth}
+    {n_clusters}
+    {k}
+    {graph}
+    {transitivity}
+    {edge_weights}
+    {categorical}
+    {missing}
+    {keep}
+    {drop}
+    {backend}
+    {n_jobs}
+    {memory_limit}
+    {progress}
 
     Returns
     -------
     ReductionStudy
+        The tables of each stage.
 
     Examples
     --------

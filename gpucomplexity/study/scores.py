@@ -20,33 +20,39 @@ from ..geometry.batch import Batch
 from ..geometry.device_table import DeviceTable
 from ..geometry.metric_batch import MetricBatch
 from ..geometry.points import TOP_EXPONENT
-from ..options import Cleaning, Resources, Settings
+from ..options import Cleaning, Resources, Settings, documents_keywords
 from .plan import refuse_others
 from .table import points_of, width_of
 
 KEYWORDS = (*vars(Cleaning()), "backend", "n_jobs", "memory_limit")
 
 
+@documents_keywords()
 @on_device
 def silhouette(X: Any, labels: Any, *, metric: str = "euclidean", scale: str = "none", **options: Any) -> Any:
     """The mean silhouette (Rousseeuw) of a clustering: exact, over all rows, in linear memory.
 
     Parameters
     ----------
-    X : array-like of shape (rows, features)
-        As for `gpucomplexity.profile`.
-    labels : array-like of shape (rows,) or (clusterings, rows)
-        Labels of any type. Several clusterings share one pass over the distances.
-    metric : {"euclidean", "manhattan", "cosine", "gower"}
-        Under "euclidean" and "cosine", categories become indicator columns; otherwise a mismatch counts 1.
-    scale : {"none", "auto", "standard", "minmax"}
-        By default the distances are those of `X` as it is, as in scikit-learn.
-    **options
-        `categorical`, `missing`, `keep`, `drop`, `backend`, `n_jobs` and `memory_limit`.
+    {X}
+    labels : array-like of shape (n_rows,) or (n_clusterings, n_rows)
+        Each row's cluster, of any type. Several clusterings share one pass over the distances.
+    metric : {"euclidean", "manhattan", "cosine", "gower"}, default="euclidean"
+        The distance. Under "euclidean" and "cosine", categories become indicator columns. Under the others, a
+        mismatch counts 1.
+    scale : {"none", "auto", "standard", "minmax"}, default="none"
+        How columns are scaled. By default the distances are those of X as it is, as in scikit-learn.
+    {categorical}
+    {missing}
+    {keep}
+    {drop}
+    {backend}
+    {n_jobs}
+    {memory_limit}
 
     Returns
     -------
-    float, or an array with one value for each clustering
+    float, or ndarray of shape (n_clusterings,)
         From -1 to 1; higher is better. A row that is alone in its cluster counts as 0.
 
     Examples
@@ -139,10 +145,15 @@ def rand_index(a: Any, b: Any, *, adjusted: bool = False) -> float:
 
     Parameters
     ----------
-    a, b : array-like of shape (rows,)
-        Labels of any type, on any device.
-    adjusted : bool
+    a, b : array-like of shape (n_rows,)
+        The two labellings. Labels may be of any type, and on any device.
+    adjusted : bool, default=False
         Give Hubert and Arabie's index, which is 0 on average for unrelated labellings.
+
+    Returns
+    -------
+    float
+        1 for labellings that agree on every pair.
 
     Examples
     --------

@@ -15,7 +15,7 @@ from gpucomplexity_backends import Array, Backend, on_device, to_host, transpose
 
 from ...data.dataset import Dataset
 from ...errors import InputError, warn
-from ...options import whole_number
+from ...options import documents_keywords, whole_number
 from .. import clusterers
 from ..clusterers import MAX_TURNS, REG_COVAR, TOLERANCE, Canonical, Mixture, centre_distances, nearest_centres
 from ..table import width_of
@@ -38,13 +38,39 @@ class _Clusterer(ClusterMixin, OnBackend):
 
     @on_device
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Cluster the rows of (rows, features) `X`, which is not scaled."""
+        """Cluster the rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            The training rows. They are not scaled.
+        y : ignored, default=None
+            Present for scikit-learn's pipelines.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         self.fit_predict(X)
         return self
 
     @on_device
     def fit_predict(self, X: Any, y: Any = None) -> Array:
-        """Fit, and give each row's cluster."""
+        """Cluster the rows, and return each one's cluster.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            The training rows. They are not scaled.
+        y : ignored, default=None
+            Present for scikit-learn's pipelines.
+
+        Returns
+        -------
+        array of shape (n_rows,)
+            The clusters, on the device of X.
+        """
         whole_number("n_init", self.n_init)
         whole_number("max_iter", self.max_iter)
         self._fit(dataset := self._fit_cleaning(X))
@@ -64,27 +90,45 @@ class _Clusterer(ClusterMixin, OnBackend):
         return k, centres
 
 
+@documents_keywords()
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Clusterer):
-    """k-means by Lloyd's algorithm from k-means++ seeds (Arthur and Vassilvitskii), as in the measure CLC.
+    """k-means by Lloyd's algorithm from k-means++ seeds (Arthur and Vassilvitskii), as in the measure `clc`.
 
     It finds the same clusters on every backend, and in any order of the rows.
 
     Parameters
     ----------
-    n_clusters : int
-    init : array of shape (n_clusters, features), optional
-        Centres for a single run.
-    n_init : int
-        Otherwise, runs from k-means++ seeds, of which the one with least inertia is kept.
-    max_iter : int
-        A run ends sooner only when no row moves.
-    random_state, backend
-    categorical, missing, keep, drop
-        As for `gpucomplexity.profile`, but no row is dropped.
+    n_clusters : int, default=8
+        The number of clusters.
+    init : array-like of shape (n_clusters, n_features), default=None
+        The centres from which to make a single run.
+    n_init : int, default=10
+        Without `init`, the runs from k-means++ seeds, of which the one with the lowest inertia is kept.
+    max_iter : int, default=300
+        The most iterations in a run. It ends sooner only when no row moves.
+    random_state : int, Generator, RandomState or None, default=0
+        The seed of k-means++.
+    {backend}
+    {categorical}
+    missing : {"impute", "drop", "raise"}, default="impute"
+        "impute" fills missing values from the training rows. No row is ever dropped, so the other two refuse them.
+    {keep}
+    {drop}
 
     Attributes
     ----------
-    cluster_centers_, labels_, inertia_, n_iter_
+    cluster_centers_ : ndarray of shape (n_clusters, n_features)
+        The centres.
+    labels_ : ndarray of shape (n_rows,)
+        The cluster of each training row.
+    inertia_ : float
+        The sum of squared distances from the training rows to their centres.
+    n_iter_ : int
+        The number of iterations.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X was a frame whose column names are all text.
 
     Examples
     --------
@@ -128,12 +172,34 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Clusterer):
 
     @on_device
     def predict(self, X: Any) -> Array:
-        """Each row's nearest centre."""
+        """Find each row's nearest centre.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            The rows, with the columns that `fit` saw.
+
+        Returns
+        -------
+        array of shape (n_rows,)
+            The clusters, on the device of X.
+        """
         return self._apply(self._cleaned(X), lambda on, x: nearest_centres(on, x, on.asarray(self.cluster_centers_)))
 
     @on_device
     def transform(self, X: Any) -> Array:
-        """(rows, clusters): the distance to each centre."""
+        """Compute the distance from each row to each centre.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            The rows, with the columns that `fit` saw.
+
+        Returns
+        -------
+        array of shape (n_rows, n_clusters)
+            The distances, on the device of X.
+        """
 
         def work(backend: Backend, points: Array) -> Array:
             squares = centre_distances(backend, points, backend.asarray(self.cluster_centers_))
@@ -143,7 +209,20 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Clusterer):
 
     @on_device
     def score(self, X: Any, y: Any = None) -> float:
-        """Minus the sum of squared distances to the nearest centres."""
+        """Score the clustering on some rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            The rows, with the columns that `fit` saw.
+        y : ignored, default=None
+            Present for scikit-learn's pipelines.
+
+        Returns
+        -------
+        float
+            Minus the sum of squared distances to the nearest centres.
+        """
         return -self._run(self._cleaned(X), lambda on, x: _inertia(on, x, on.asarray(self.cluster_centers_)))
 
 
@@ -160,27 +239,51 @@ def _inertia(backend: Backend, points: Array, centres: Array) -> float:
     return sum(float(xp.sum(xp.min(tile, axis=1))) for tile in centre_distances(backend, points, centres))
 
 
+@documents_keywords()
 class GaussianMixture(_Clusterer):
-    """A Gaussian mixture with full covariances, fitted by expectation-maximisation from the clusters of `KMeans`.
+    """A Gaussian mixture with full covariances, fitted by expectation-maximisation (EM) from the clusters of `KMeans`.
 
     Parameters
     ----------
-    n_components : int
-    init : array of shape (n_components, features), optional
+    n_components : int, default=2
+        The number of components.
+    init : array-like of shape (n_components, n_features), default=None
         Start instead from the rows nearest to each of these points.
-    n_init : int
-        Runs of the k-means that gives the start.
-    tol : float
+    n_init : int, default=10
+        The runs of the k-means that gives the start.
+    tol : float, default=0.001
         EM stops when the mean log likelihood changes by less.
-    reg_covar : float
+    reg_covar : float, default=1e-06
         Added to each variance. It is raised to 1e-11 of the variance, so that dependent columns are safe.
-    max_iter, random_state, backend
-    categorical, missing, keep, drop
-        As for `gpucomplexity.profile`, but no row is dropped.
+    max_iter : int, default=100
+        The most iterations of EM.
+    random_state : int, Generator, RandomState or None, default=0
+        The seed of k-means++.
+    {backend}
+    {categorical}
+    missing : {"impute", "drop", "raise"}, default="impute"
+        "impute" fills missing values from the training rows. No row is ever dropped, so the other two refuse them.
+    {keep}
+    {drop}
 
     Attributes
     ----------
-    weights_, means_, covariances_, labels_, n_iter_, converged_
+    weights_ : ndarray of shape (n_components,)
+        The weight of each component.
+    means_ : ndarray of shape (n_components, n_features)
+        The mean of each.
+    covariances_ : ndarray of shape (n_components, n_features, n_features)
+        The covariance matrix of each.
+    labels_ : ndarray of shape (n_rows,)
+        The likeliest component of each training row.
+    n_iter_ : int
+        The number of iterations of EM.
+    converged_ : bool
+        Whether EM reached `tol`.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X was a frame whose column names are all text.
 
     Examples
     --------
@@ -266,22 +369,68 @@ class GaussianMixture(_Clusterer):
 
     @on_device
     def predict_proba(self, X: Any) -> Array:
-        """(rows, components): how likely each row is to come from each component."""
+        """Compute how likely each row is to come from each component.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            The rows, with the columns that `fit` saw.
+
+        Returns
+        -------
+        array of shape (n_rows, n_components)
+            The probabilities, on the device of X.
+        """
         return self._apply(self._cleaned(X), lambda on, x: self._expect(on, x)[0])
 
     @on_device
     def predict(self, X: Any) -> Array:
-        """Each row's likeliest component."""
+        """Find each row's likeliest component.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            The rows, with the columns that `fit` saw.
+
+        Returns
+        -------
+        array of shape (n_rows,)
+            The components, on the device of X.
+        """
         return self._apply(self._cleaned(X), lambda on, x: on.xp.argmax(self._expect(on, x)[0], axis=1))
 
     @on_device
     def score_samples(self, X: Any) -> Array:
-        """Each row's log density."""
+        """Compute each row's log density.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            The rows, with the columns that `fit` saw.
+
+        Returns
+        -------
+        array of shape (n_rows,)
+            The log densities, on the device of X.
+        """
         return self._apply(self._cleaned(X), lambda on, x: self._expect(on, x)[1])
 
     @on_device
     def score(self, X: Any, y: Any = None) -> float:
-        """The mean log density."""
+        """Score the mixture on some rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            The rows, with the columns that `fit` saw.
+        y : ignored, default=None
+            Present for scikit-learn's pipelines.
+
+        Returns
+        -------
+        float
+            The mean log density.
+        """
         return float(to_host(self.score_samples(X)).mean())
 
     def __sklearn_tags__(self) -> Any:

@@ -14,7 +14,7 @@ from gpucomplexity_backends import Array, Backend, on_device, select_backend, to
 
 from ...data.validation.arrays import take
 from ...errors import InputError
-from ...options import whole_number
+from ...options import documents_keywords, whole_number
 from .. import reducers
 from ..plan import refuse_beyond
 from ..precision import relative_steps
@@ -33,7 +33,20 @@ class _LinearReducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnBacken
 
     @on_device
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Find the components of (rows, features) `X`, which is centred but not scaled."""
+        """Find the components.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            The training rows. They are centred, but not scaled.
+        y : ignored, default=None
+            Present for scikit-learn's pipelines.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         size = None if self.n_components is None else whole_number("n_components", self.n_components)
         dataset = self._fit_cleaning(X, min_rows=2)
         refuse_beyond("n_components", size, width_of(dataset))
@@ -47,14 +60,36 @@ class _LinearReducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnBacken
 
     @on_device
     def transform(self, X: Any) -> Array:
-        """(rows, components)."""
+        """Project rows on the components.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            The rows, with the columns that `fit` saw.
+
+        Returns
+        -------
+        array of shape (n_rows, n_components_)
+            The reduced rows, on the device of X.
+        """
         return self._apply(
             self._cleaned(X), lambda on, x: (x - on.asarray(self.mean_)) @ on.asarray(self.components_.T)
         )
 
     @on_device
     def inverse_transform(self, X: Any) -> Array:
-        """Reconstruct (rows, features) from (rows, components)."""
+        """Reconstruct rows from their components.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_components_)
+            What `transform` returned.
+
+        Returns
+        -------
+        array of shape (n_rows, n_features)
+            The reconstruction, on the device of X.
+        """
         check_is_fitted(self)
         reduced = coordinates_of(X)
         if len(reduced.columns) != self.n_components_:
@@ -62,23 +97,41 @@ class _LinearReducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnBacken
         return self._apply(reduced, lambda on, x: x @ on.asarray(self.mixing_.T) + on.asarray(self.mean_))
 
 
+@documents_keywords()
 class PCA(_LinearReducer):
     """The leading principal components, from a full singular value decomposition.
 
     Parameters
     ----------
-    n_components : int, optional
-        By default the fewest that hold 95 % of the variance.
-    backend : {"auto", "numpy", "cupy", "array_api"}
-    categorical, missing, keep, drop
-        As for `gpucomplexity.profile`, but no row is dropped.
+    n_components : int, default=None
+        The number of components to keep. By default the fewest that hold 95 % of the variance.
+    {backend}
+    {categorical}
+    missing : {"impute", "drop", "raise"}, default="impute"
+        "impute" fills missing values from the training rows. No row is ever dropped, so the other two refuse them.
+    {keep}
+    {drop}
 
     Attributes
     ----------
-    n_components_, mean_, components_, mixing_, explained_variance_, explained_variance_ratio_
-        As in scikit-learn. `mixing_` is the (features, components) way back.
-    curves_ : dict
-        For k = 1, 2, ...: "variance", "cumulative" and the reconstruction's mean squared "error".
+    n_components_ : int
+        The number of components that were kept.
+    mean_ : ndarray of shape (n_features,)
+        The mean of the training rows.
+    components_ : ndarray of shape (n_components_, n_features)
+        The matrix by which `transform` multiplies centred rows.
+    mixing_ : ndarray of shape (n_features, n_components_)
+        The matrix by which `inverse_transform` goes back.
+    explained_variance_ : ndarray of shape (n_components_,)
+        The variance along each component.
+    explained_variance_ratio_ : ndarray of shape (n_components_,)
+        The same, as a share of the total.
+    curves_ : dict of str to ndarray
+        For k = 1, 2, ... components: "variance", "cumulative" and the reconstruction's mean squared "error".
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X was a frame whose column names are all text.
 
     Examples
     --------
@@ -108,27 +161,46 @@ class PCA(_LinearReducer):
         return fitted
 
 
+@documents_keywords()
 class ICA(_LinearReducer):
     """Independent components of unit variance by FastICA, those with most absolute excess kurtosis first.
 
-    It separates as many sources as the data have independent columns, but at most 50 or `n_components`. A
-    direction that holds only the rounding error of the input, such as float32 or 4 decimals, is not one.
+    It separates as many sources as the data have independent columns, but at most 50 or `n_components`. A direction
+    that holds only the rounding error of the input, such as float32 or 4 decimals, is not a source.
 
     Parameters
     ----------
-    n_components : int, optional
-        By default up to the elbow of the mean kurtosis.
-    n_init : int
-        Starts, of which the one with the least Gaussian sources is kept.
-    random_state, backend
-    categorical, missing, keep, drop
-        As for `gpucomplexity.profile`, but no row is dropped.
+    n_components : int, default=None
+        The number of components to keep. By default up to the elbow of the mean kurtosis.
+    n_init : int, default=5
+        The number of starts, of which the one with the least Gaussian sources is kept.
+    random_state : int, Generator, RandomState or None, default=0
+        The seed of the starts.
+    {backend}
+    {categorical}
+    missing : {"impute", "drop", "raise"}, default="impute"
+        "impute" fills missing values from the training rows. No row is ever dropped, so the other two refuse them.
+    {keep}
+    {drop}
 
     Attributes
     ----------
-    n_components_, mean_, components_, mixing_, n_iter_
-    curves_ : dict
+    n_components_ : int
+        The number of components that were kept.
+    mean_ : ndarray of shape (n_features,)
+        The mean of the training rows.
+    components_ : ndarray of shape (n_components_, n_features)
+        The matrix by which `transform` multiplies centred rows.
+    mixing_ : ndarray of shape (n_features, n_components_)
+        The matrix by which `inverse_transform` goes back.
+    n_iter_ : int
+        The number of iterations.
+    curves_ : dict of str to ndarray
         By rank: the "mean kurtosis" (absolute, over the starts), the "kurtosis", and the "error" of the top k.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X was a frame whose column names are all text.
 
     Examples
     --------
@@ -161,20 +233,39 @@ class ICA(_LinearReducer):
         return fitted
 
 
+@documents_keywords()
 class RandomProjection(_LinearReducer):
     """Random projection on a Gaussian matrix that QR has made orthonormal. Its transpose is the way back.
 
     Parameters
     ----------
-    n_components : int, optional
-        By default half the features, rounded up.
-    random_state, backend
-    categorical, missing, keep, drop
-        As for `gpucomplexity.profile`, but no row is dropped.
+    n_components : int, default=None
+        The number of components to keep. By default half the features, rounded up.
+    random_state : int, Generator, RandomState or None, default=0
+        The seed of the matrix.
+    {backend}
+    {categorical}
+    missing : {"impute", "drop", "raise"}, default="impute"
+        "impute" fills missing values from the training rows. No row is ever dropped, so the other two refuse them.
+    {keep}
+    {drop}
 
     Attributes
     ----------
-    n_components_, mean_, components_, mixing_
+    n_components_ : int
+        The number of components that were kept.
+    mean_ : ndarray of shape (n_features,)
+        The mean of the training rows.
+    components_ : ndarray of shape (n_components_, n_features)
+        The matrix by which `transform` multiplies centred rows.
+    mixing_ : ndarray of shape (n_features, n_components_)
+        The matrix by which `inverse_transform` goes back.
+    curves_ : dict
+        Empty; the other reductions keep their curves here.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X was a frame whose column names are all text.
 
     Examples
     --------
@@ -200,6 +291,7 @@ class RandomProjection(_LinearReducer):
         return reducers.projection(backend, backend.xp.mean(points, axis=0), size, self._seed())
 
 
+@documents_keywords()
 class TreeSelection(SelectorMixin, OnBackend):
     """The features with most Gini importance in a fully grown decision tree, in their original order.
 
@@ -207,17 +299,28 @@ class TreeSelection(SelectorMixin, OnBackend):
 
     Parameters
     ----------
-    n_components : int, optional
-        By default up to the elbow of the importances.
-    random_state
-    categorical, missing, keep, drop
-        As for `gpucomplexity.profile`, but no row is dropped.
+    n_components : int, default=None
+        The number of features to keep. By default up to the elbow of the importances.
+    random_state : int, Generator, RandomState or None, default=0
+        The seed of the tree.
+    {categorical}
+    missing : {"impute", "drop", "raise"}, default="impute"
+        "impute" fills missing values from the training rows. No row is ever dropped, so the other two refuse them.
+    {keep}
+    {drop}
 
     Attributes
     ----------
-    n_components_, feature_importances_
-    ranking_ : array
+    n_components_ : int
+        The number of features that were kept.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        The Gini importance of each feature.
+    ranking_ : ndarray of shape (n_features,)
         The features' positions, the most important first.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X was a frame whose column names are all text.
 
     Examples
     --------
@@ -240,7 +343,20 @@ class TreeSelection(SelectorMixin, OnBackend):
 
     @on_device
     def fit(self, X: Any, y: Any) -> Self:
-        """Rank the features of (rows, features) `X` by how well they tell the classes `y` apart."""
+        """Rank the features by how well they tell the classes apart.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            The training rows, in any form that `profile` takes.
+        y : array-like of shape (n_rows,)
+            The class labels.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         size = None if self.n_components is None else whole_number("n_components", self.n_components)
         if y is None:
             raise InputError("TreeSelection requires y to be passed, but the target y is None")
@@ -257,7 +373,18 @@ class TreeSelection(SelectorMixin, OnBackend):
 
     @on_device
     def transform(self, X: Any) -> Array:
-        """The chosen columns, as numbers: gaps are filled, and a category is its code."""
+        """Keep only the chosen columns.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            The rows, with the columns that `fit` saw.
+
+        Returns
+        -------
+        array of shape (n_rows, n_components_)
+            The columns as numbers: missing values are filled, and a category is its code.
+        """
         dataset = self._cleaned(X)
         return take(dataset.values, np.flatnonzero(self.get_support()[dataset.columns]), axis=1)
 
