@@ -21,12 +21,16 @@ if TYPE_CHECKING:
     FILE,
     *TABLE,
     Flag("--groups", metavar="COLUMN", help="The column of patients, speakers or sites. Whole groups are held out."),
-    Flag("--test", metavar="FILE", type=FILE.type, help="Test rows to check for copies and a shift."),
+    Flag("--test", metavar="FILE", type=FILE.type, help="Test rows to check for duplicates and a shift."),
+    Flag("--cv", metavar="FOLDS", type=int, help="Use so many random folds, in place of the split that is chosen."),
+    Flag("--scoring", metavar="METRIC", help="The metric that the verdict goes by, such as roc_auc."),
     *OUTPUT,
     *keywords(Settings, only=["task", "metric", "scale", "random_state"]),
     *keywords(Resources, without=["client", "checkpoint"]),
 )
-def diagnose(file: str, groups: str | None, test: str | None, **flags: Any) -> None:
+def diagnose(
+    file: str, groups: str | None, test: str | None, cv: int | None, scoring: str | None, **flags: Any
+) -> None:
     """What error is within reach, and what stands in the way.
 
     It prints the findings. The page adds their evidence and the suspect rows, and CSV has a line for every row. Rows
@@ -43,12 +47,12 @@ def diagnose(file: str, groups: str | None, test: str | None, **flags: Any) -> N
     others = None if test is None else run.read_like(test, table)
     about = "\n".join(each.describe() for each in (table, others) if each)
     X_test, y_test = (others.X, others.y) if others else (None, None)
-    found = diagnosis.diagnose(table.X, table.y, group_of, X_test, y_test, **run.options)
+    found = diagnosis.diagnose(table.X, table.y, group_of, X_test, y_test, cv=cv, scoring=scoring, **run.options)
     answer = Answer.of_result(found, about, lambda: _every_row(found, table, others))
     page = {"about": about, "X": _whole(table), "X_test": others and _whole(others)}
     run.destination.deliver(replace(answer, page=page))
     if run.destination.path and run.destination.format != "table":
-        say(found.remarks() if table.task == "multilabel" else found.details[0].headline)
+        say(found.details[0].headline if isinstance(found, diagnosis.Diagnosis) else found.remarks())
 
 
 def _whole(table: Table) -> Any:

@@ -1,8 +1,13 @@
-"""What error is within reach on a table, what stands in the way, and what to do next."""
+"""What error is within reach on a table, what stands in the way, and what to do next.
 
-from .result import Diagnosis, Finding
-from .run import diagnose
-from .task_results import MultilabelDiagnosis, RegressionDiagnosis
+`api.diagnose` checks its input and builds the `Features`. For each `Task`, `driver.run_diagnosis` then cross-validates
+the base learners of `learners/` on some `Folds`, stacks them, and hands the result to the `checks/`.
+"""
+
+from .api import diagnose
+from .finding import Finding
+from .result import Diagnosis, MultilabelDiagnosis, RegressionDiagnosis
+from .splits import Folds
 from .views import compare_views
 
-__all__ = ["Diagnosis", "Finding", "MultilabelDiagnosis", "RegressionDiagnosis", "compare_views", "diagnose"]
+__all__ = ["Diagnosis", "Finding", "Folds", "MultilabelDiagnosis", "RegressionDiagnosis", "compare_views", "diagnose"]

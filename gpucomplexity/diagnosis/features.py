@@ -1,87 +1,163 @@
-"""What each feature adds, and which are constant, copy another, or give the label away."""
+"""A table's columns as the learners and checks see them. They read no label, so several labels share them."""
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
-import pandas as pd
+from scipy.sparse import csr_array, diags_array, issparse, vstack
+from sklearn.preprocessing import normalize
+from sklearn.utils.sparsefuncs import mean_variance_axis
 
-from . import models
-from .estimate import Trial
-from .folds import Split, at_most
-from .leaks import alone_and_leaks
-from .space import Space, dense
+from gpucomplexity_backends import to_host
+from gpucomplexity_backends.properties import cached_property
 
-EXAMINED = 30
-"""So many of the most important features are tried alone, and shuffled."""
-TRAINING_ROWS, TEST_ROWS = 3000, 1000
-TEST_CELLS = 3e7
+from ..api.request import describe
+from ..data.dataset import Dataset
+from ..engine import Runner
+from ..engine.job import TUNED_GAIN
+from ..geometry.batch import Batch
+from ..geometry.device_table import DeviceTable
+from ..measures.registry import Shape, all_pairs
+from ..options import Settings
+from .neighbours import N_NEIGHBOURS, NeighbourGraph
+from .table import InputTable
 
-
-def feature_table(trial: Trial, importance: np.ndarray, gaps: np.ndarray | None) -> pd.DataFrame:
-    """A row for each feature, in the input's order. `importance` is that of the coordinates; see `filled_gaps`."""
-    space, rng = trial.space, trial.rng(6)
-    names = np.array(space.dataset.feature_names, dtype=object)
-    importance = np.bincount(space.feature, importance) / (importance.sum() or 1)
-    constant = np.bincount(space.feature, space.varies) == 0
-    original = _originals(space, constant, rng)
-    examined = np.argsort(-importance, kind="stable")[: min(EXAMINED, np.count_nonzero(~constant))]
-    halves = [
-        Split(
-            at_most(train, TRAINING_ROWS, rng), at_most(test, min(TEST_ROWS, 1 + TEST_CELLS / len(space.feature)), rng)
-        )
-        for train, test in trial.units.folds(2, rng)
-        if len(train)
-    ]
-    adds, alone = np.full((2, len(names)), np.nan)
-    leaks = np.zeros(len(names), bool)
-    if halves and len(examined):
-        adds[examined] = _rise_when_shuffled(trial, examined, halves, rng)
-        alone[examined], leaks[examined] = alone_and_leaks(trial, examined, halves, gaps, original < 0)
-    columns = {
-        "importance": importance,
-        "adds": adds,
-        "error_alone": alone,
-        "constant": constant,
-        "copy_of": np.where(original < 0, None, names[original]),  # type: ignore[call-overload]
-        "leaks": leaks,
-    }
-    return pd.DataFrame(columns, pd.Index(names.tolist(), name="feature")).astype({"copy_of": "string"})
+SECONDS_PER_NEIGHBOUR = 4e-9
+"""What the portable backend spends on a pair of rows for each neighbour. A diagnosis makes about three searches."""
+MIN_NONZERO_SHARE = 0.1
+"""A number that is above its least value more rarely than this is scaled like an indicator, not standardised."""
+MAX_INPUT = 1e6
+"""In units of the table's spread. Test rows are clipped there, so that their squares fit in float32."""
 
 
-def _originals(space: Space, constant: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """(features,): the first feature that each repeats, in another unit or with other names for its categories; or -1.
+class Features:
+    """The rows of X, sorted by content so that nothing depends on their order, and those of X_test.
 
-    Such columns have proportional sums under random centred weights.
+    Throughout `diagnosis`, a row's number is its place in this sorted order, and `position` leads back to X. Where an
+    array holds the test rows too, they follow the table's own, in their given order.
+
+    A *point* has a coordinate for each numeric feature and an indicator for each category. Under ``scale="auto"``,
+    numbers are clipped and scaled as for the measures, and then standardised unless they share a unit.
     """
-    weights = rng.standard_normal((8, len(space.order)))
-    weights -= weights.mean(axis=1, keepdims=True)
-    sums = np.zeros((len(constant), len(weights)))
-    sums[space.feature] = (weights @ space.points).T
-    for feature in np.flatnonzero(space.dataset.levels).tolist():
-        sums[feature] = weights @ pd.factorize(space.column(feature))[0]
-    varying = np.flatnonzero(~constant & sums.any(axis=1))
-    shapes = sums[varying] / np.take_along_axis(sums[varying], np.abs(sums[varying]).argmax(axis=1)[:, None], axis=1)
-    order = np.argsort(shapes.sum(axis=1), kind="stable")
-    runs = np.cumsum(np.abs(np.diff(shapes[order], axis=0, prepend=np.inf)).max(axis=1) > 1e-6)
-    original = np.full(len(constant), -1)
-    original[varying[order]] = pd.Series(varying[order]).groupby(runs).transform("min")
-    return np.where(original == np.arange(len(original)), -1, original)
+
+    def __init__(self, table: InputTable, test: InputTable | None, settings: Settings, runner: Runner) -> None:
+        self.table = table
+        self.test = test
+        self.dataset = table.dataset
+        self.settings = settings
+        self.runner = runner
+        self.n_rows = len(self.dataset.rows)
+        self.names = self.dataset.feature_names
+        self.levels = self.dataset.levels
+        """(features,): how many categories each has, or 0 for a number."""
+        self.feature_of = np.repeat(np.arange(len(self.levels)), np.maximum(self.levels, 1))
+        """(width,): the feature that each coordinate comes from."""
+        shape = Shape(self.n_rows, len(self.feature_of), 1, settings)
+        seconds = 3 * (all_pairs(shape) + SECONDS_PER_NEIGHBOUR * N_NEIGHBOURS * self.n_rows**2)
+        runner.progress.advance(0, seconds / TUNED_GAIN)
+        runner.on_table(self.dataset, self._make_points, seconds)
+
+    def _make_points(self, table: DeviceTable) -> None:
+        shown = ("metric", "scale", "random_state")
+        self.info = describe(table, {name: getattr(self.settings, name) for name in shown})
+        order, is_first = (to_host(part)[0] for part in table.sort())
+        self.order = order
+        """(rows,): where each row is in the dataset."""
+        self.position = self.dataset.rows[order]
+        """(rows,): where each row is in X."""
+        points = self._scaled(table)[order]
+        deviations = self._deviations(table, points)
+        self.points = _divided(points, deviations)
+        """(rows, width) float64, between which distances are taken. They are CSR if the table is better so."""
+        self.test_points = None
+        if self.test is not None:
+            self.test_points = _divided(self._scaled(table.with_rows(self.test.dataset)), deviations)
+        self.varies = dense(points.max(axis=0) != points.min(axis=0)).ravel()
+        """(width,): which coordinates are not constant."""
+        self.graph = NeighbourGraph(self.points, self.test_points, np.cumsum(is_first) - 1, self.settings, self.runner)
+
+    def _scaled(self, table: DeviceTable) -> Any:
+        metric = self.settings.metric
+        scale = self.settings.scale
+        if metric == "cosine":
+            scale = "none"
+        elif metric == "gower" and scale != "auto":
+            scale = "minmax"
+        if self.dataset.is_sparse:  # moving the origin would fill the zeros, and changes no distance
+            points = csr_array(table.dataset.values, dtype=float)
+            points = points if scale == "none" else _divided(points, table.scaling(scale).spread)
+        elif is_held_sparse(self.dataset):
+            points = self._sparse_indicators(to_host(Batch(table, self.settings).columns(scale, False)[0, ...]).T)
+        else:
+            points = to_host(Batch(table, self.settings).columns(scale, True)[0, ...]).T
+        return normalize(points / (abs(points).max() or 1)) if metric == "cosine" else points
+
+    def _sparse_indicators(self, cells: np.ndarray) -> csr_array:
+        """Points from (rows, features) scaled numbers and category codes. A new category has no indicator."""
+        is_number = self.levels == 0
+        codes = np.where(is_number, 0, cells).astype(np.int64)
+        is_known = codes < self.levels
+        values = np.where(is_number, cells, is_known)
+        columns = np.searchsorted(self.feature_of, np.arange(len(self.levels))) + np.where(is_known, codes, 0)
+        starts = np.arange(len(cells) + 1) * len(self.levels)
+        return csr_array((values.ravel(), columns.ravel(), starts), shape=(len(cells), len(self.feature_of)))
+
+    def _deviations(self, table: DeviceTable, points: Any) -> np.ndarray:
+        """(width,): the divisors that standardise the numbers."""
+        if self.settings.scale != "auto" or self.settings.metric not in (None, "euclidean", "manhattan"):
+            return np.ones(points.shape[1])
+        is_numeric = self.levels[self.feature_of] == 0
+        deviation = np.sqrt(column_variances(points))
+        if table.scaling("auto").common_unit:
+            deviation[:] = np.sqrt(np.mean(deviation[is_numeric] ** 2))
+        else:
+            is_numeric &= dense((points != 0).sum(axis=0)).ravel() > MIN_NONZERO_SHARE * points.shape[0]
+        return np.where(is_numeric & (deviation > 0), deviation, 1.0)
+
+    @property
+    def test_rows(self) -> np.ndarray:
+        """The numbers of the test rows."""
+        return self.n_rows + np.arange(0 if self.test is None else len(self.test.dataset.rows))
+
+    def column(self, feature: int) -> np.ndarray:
+        """(rows,): a feature's unscaled numbers, with missing values filled in, or its categories' codes."""
+        return self.table.column(feature)[self.order]
+
+    def is_missing(self, feature: int) -> np.ndarray:
+        """(rows,): where a feature had no value in X."""
+        return self.table.is_missing(feature)[self.order]
+
+    @cached_property
+    def inputs(self) -> Any:
+        """(rows + test rows, width): the points in float32, with a total variance of 1, and centred if dense."""
+        reach = abs(self.points).max() or 1.0
+        spread = reach * np.sqrt(column_variances(self.points / reach).sum()) or 1.0
+        parts = [part for part in (self.points, self.test_points) if part is not None]
+        if issparse(self.points):
+            points = csr_array(vstack(parts))
+            data = np.clip(points.data / spread, -MAX_INPUT, MAX_INPUT).astype(np.float32)
+            return csr_array((data, points.indices.astype(np.int32), points.indptr.astype(np.int32)), points.shape)
+        centred = np.concatenate(parts) - self.points.mean(axis=0)
+        return np.clip(centred / spread, -MAX_INPUT, MAX_INPUT).astype(np.float32, order="C")
+
+    @cached_property
+    def variance(self) -> np.ndarray:
+        """(width,): the variance of each coordinate of `inputs` over the table's own rows."""
+        return column_variances(self.inputs[: self.n_rows]).astype(float)
 
 
-def _rise_when_shuffled(
-    trial: Trial, features: np.ndarray, splits: list[Split], rng: np.random.Generator
-) -> np.ndarray:
-    """Permutation importance (Breiman): how much a forest's held-out error rises when each feature is shuffled."""
-    space, mistakes = trial.space, np.zeros(1 + len(features))
-    blocks = [slice(0), *(slice(*np.searchsorted(space.feature, [at, at + 1])) for at in features)]
-    for train, test in splits:
-        classes, labels = np.unique(trial.labels[train], return_inverse=True)
-        intact, mixed = dense(space.inputs[test]), rng.permutation(len(test))
-        queries, votes = intact.copy(), np.zeros((len(blocks), len(test), len(classes)), np.float32)
-        for tree in models.trees(space.inputs[train], labels, rng):
-            for block, total in zip(blocks, votes):
-                queries[:, block] = intact[mixed, block]
-                total += tree.tree_.predict(queries)
-                queries[:, block] = intact[:, block]
-        mistakes += np.count_nonzero(classes[votes.argmax(axis=2)] != trial.labels[test], axis=1)
-    return (mistakes[1:] - mistakes[0]) / sum(len(test) for _, test in splits)
+def is_held_sparse(dataset: Dataset) -> bool:
+    return dataset.is_sparse or dataset.spared(*dataset.values.shape)[0] > 0
+
+
+def dense(values: Any) -> np.ndarray:
+    return values.toarray() if issparse(values) else np.asarray(values)
+
+
+def column_variances(points: Any) -> np.ndarray:
+    return mean_variance_axis(points, 0)[1] if issparse(points) else points.var(axis=0)
+
+
+def _divided(points: Any, divisors: np.ndarray) -> Any:
+    return csr_array(points @ diags_array(1 / divisors)) if issparse(points) else points / divisors

@@ -2,28 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import replace
-from typing import Any
+import numbers
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from sklearn.model_selection import check_cv
 
 from gpucomplexity_backends import to_host
+from gpucomplexity_backends.quiet import ignoring
 
 from ..data.dataset import Dataset
+from ..data.target import Outcomes
 from ..data.validation.arrays import as_array
 from ..data.validation.check import check_order
 from ..data.validation.labels import encode_groups, encode_labels, encode_labels_like
-from ..data.validation.names import counted, listed
-from ..data.validation.values import is_clean
+from ..data.validation.names import counted, listed, unique_names
+from ..data.validation.outcomes import encode_outcomes_like
 from ..errors import InputError
+from ..options import whole_number
+from . import metrics
+from .learners import Learner
+from .learners.user import UserEstimator
+from .splits import Split
+from .table import InputTable
+
+MIN_ROWS = 10
+MAX_CELLS = 30_000_000
+"""Rows times classes. Each base learner holds a score for every cell."""
 
 
 def coded(
     name: str, values: Any, table: str, dataset: Dataset, encode: Callable = encode_labels
 ) -> tuple[np.ndarray, Any]:
-    """The codes that `encode` gives the dataset's rows, with -1 for a gap, and what they stand for."""
+    """The codes that `encode` gives the dataset's rows, with -1 for a missing value, and what they stand for."""
     try:
         codes, levels = encode(values)
         check_order(dataset.index, values)
@@ -32,17 +45,6 @@ def coded(
     if len(codes) != (n := dataset.input_shape[0]):
         raise InputError(f"{table} has {counted(n, 'row')} but {name} has {len(codes):,}; pass one for each row")
     return codes[dataset.rows], levels
-
-
-def filled_gaps(X: Any, dataset: Dataset) -> np.ndarray | None:
-    """(rows, features): which of the dataset's cells were gaps in X; or None, if none was or X is sparse."""
-    unknown = {at: len(levels) - 1 for at, levels in dataset.schema.categories.items() if levels[-1] is None}
-    if dataset.is_sparse or (is_clean(values := dataset.schema.read(X, compact=True)[0]) and not unknown):
-        return None
-    values = to_host(values)[dataset.rows]
-    gaps = np.isnan(values)
-    gaps[:, list(unknown)] = values[:, list(unknown)] == list(unknown.values())
-    return gaps
 
 
 def checked_groups(groups: Any, dataset: Dataset) -> np.ndarray | None:
@@ -63,23 +65,121 @@ def checked_groups(groups: Any, dataset: Dataset) -> np.ndarray | None:
     return codes
 
 
-def checked_test(X_test: Any, y_test: Any, dataset: Dataset) -> Dataset | None:
-    """The test rows in the dataset's form. Their classes are the dataset's and then any new ones; -1 is no label."""
+class HoldoutTarget(NamedTuple):
+    """The test rows' part of one task."""
+
+    y: np.ndarray
+    """(test rows,): positions in `classes`, with -1 for no label; or the numbers as given, with NaN for none."""
+    classes: tuple[Any, ...] = ()
+    """The table's classes, and then any that only the test rows have."""
+
+
+def checked_test_table(X_test: Any, y_test: Any, table: InputTable) -> InputTable | None:
+    """The test rows in the form of the table."""
     if X_test is None:
         if y_test is not None:
             raise InputError("y_test is given without X_test; pass the test rows too")
         return None
-    test = dataset.schema.queries(X_test, dataset.values, "X_test")
+    return InputTable.of(X_test, table.dataset.schema.queries(X_test, table.dataset.values, "X_test"))
+
+
+def checked_test_targets(y_test: Any, test: Dataset, y: Any, dataset: Dataset) -> list[HoldoutTarget]:
+    """The test rows' target, or one for each of several labels."""
+    if dataset.outcomes is None:
+        return [_test_labels(y_test, test, dataset.classes)]
+    columns = _test_numbers(y_test, test, y, dataset.outcomes).T
+    if not dataset.is_multilabel:
+        return [HoldoutTarget(columns[0])]
+    return [HoldoutTarget(np.nan_to_num(column, nan=-1).astype(np.int64), (0, 1)) for column in columns]
+
+
+def _test_labels(y_test: Any, test: Dataset, classes: tuple[Any, ...]) -> HoldoutTarget:
     if y_test is None:
-        return replace(test, labels=test.labels - 1, classes=dataset.classes)
-    codes, levels = coded("y_test", y_test, "X_test", test, lambda y: encode_labels_like(y, dataset.classes))
-    if levels and not set(levels) & set(dataset.classes):
+        return HoldoutTarget(np.full(len(test.rows), -1), classes)
+    codes, levels = coded("y_test", y_test, "X_test", test, lambda labels: encode_labels_like(labels, classes))
+    if levels and not set(levels) & set(classes):
         raise InputError(
-            f"the test labels ({listed(levels, 3)}) include none of the classes ({listed(dataset.classes, 3)}); "
+            f"the test labels ({listed(levels, 3)}) include none of the classes ({listed(classes, 3)}); "
             "spell them alike"
         )
-    place = {label: at for at, label in enumerate(dict.fromkeys([*dataset.classes, *levels]))}
-    return replace(test, labels=np.array([*map(place.get, levels), -1])[codes], classes=tuple(place))
+    number = {label: at for at, label in enumerate(dict.fromkeys([*classes, *levels]))}
+    return HoldoutTarget(np.array([*map(number.get, levels), -1])[codes], tuple(number))
+
+
+def _test_numbers(y_test: Any, test: Dataset, y: Any, known: Outcomes) -> np.ndarray:
+    """(test rows, labels or 1): the test rows' numbers or flags, with NaN where they have none."""
+    if y_test is None:
+        return np.full((len(test.rows), len(known.labels) or 1), np.nan)
+    codes, found = coded("y_test", y_test, "X_test", test, lambda other: encode_outcomes_like(other, y, known))
+    values = found.values.astype(float)
+    return np.vstack([values, np.full(values.shape[1], np.nan)])[codes]
+
+
+def check_size(dataset: Dataset) -> None:
+    n_rows = len(dataset.rows)
+    n_classes = len(dataset.classes)
+    if n_rows < MIN_ROWS:
+        raise InputError(f"X has {counted(n_rows, 'row')}; holding some out takes at least {MIN_ROWS}")
+    if n_rows * n_classes > MAX_CELLS:
+        raise InputError(
+            f"X has {n_rows:,} rows of {n_classes:,} classes, and the limit on their product is {MAX_CELLS:,}; "
+            "pass a sample of the rows, or merge rare classes"
+        )
+
+
+def checked_scoring(scoring: Any, task: str) -> str | None:
+    known = metrics.REGRESSION if task == "regression" else metrics.CLASSIFICATION
+    if scoring is not None and not (isinstance(scoring, str) and scoring in known):
+        raise InputError(f"scoring is {scoring!r}; for {task}, use one of {', '.join(known)}", argument="scoring")
+    return scoring
+
+
+def checked_cv(cv: Any, X: Any, dataset: Dataset, groups: np.ndarray | None) -> int | list[Split] | None:
+    """A number of random folds, or the caller's splits as positions in X."""
+    if cv is None:
+        return None
+    if isinstance(cv, numbers.Number | str):
+        if (n_splits := whole_number("cv", cv, least=2)) > len(dataset.rows):
+            raise InputError(f"cv is {n_splits:,}, but X has only {len(dataset.rows):,} rows", argument="cv")
+        return n_splits
+    n_input = dataset.input_shape[0]
+
+    def for_every_row(values: np.ndarray) -> np.ndarray:
+        spread = np.full(n_input, -1, values.dtype)
+        spread[dataset.rows] = values
+        return spread
+
+    is_numeric = dataset.outcomes is not None and not dataset.is_multilabel
+    y = dataset.outcomes.values[dataset.labels, 0] if dataset.outcomes and is_numeric else dataset.labels
+    table = X if isinstance(X, pd.DataFrame | np.ndarray) else np.zeros((n_input, 1))
+    try:
+        with ignoring(UserWarning, message="The groups parameter is ignored|The least populated class"):
+            pairs = list(check_cv(cv).split(table, for_every_row(y), None if groups is None else for_every_row(groups)))
+        splits = [Split(*(np.unique(np.arange(n_input)[np.asarray(part)]) for part in pair)) for pair in pairs]
+    except (ValueError, TypeError, IndexError) as error:
+        raise InputError(f"cv gives no splits of the rows of X: {error}", argument="cv") from None
+    if not splits or not all(np.isin(part, dataset.rows).any() for split in splits for part in split):
+        raise InputError("cv must give splits that each have training rows and test rows", argument="cv")
+    if any(np.isin(test, train).any() for train, test in splits):
+        raise InputError("cv tests rows that the same split trains on, so its error would mean nothing", argument="cv")
+    return splits
+
+
+def checked_estimators(estimators: Any, X: Any, X_test: Any, table: InputTable, taken: set[str]) -> list[Learner]:
+    """The caller's estimators, from one, a list, a list of (name, estimator) pairs or a dict."""
+    if estimators is None:
+        return []
+    if isinstance(estimators, Mapping):
+        estimators = list(estimators.items())
+    elif not isinstance(estimators, list | tuple):
+        estimators = [estimators]
+    pairs = [each if isinstance(each, tuple) and len(each) == 2 else (type(each).__name__, each) for each in estimators]
+    for name, estimator in pairs:
+        if isinstance(estimator, type) or not all(hasattr(estimator, way) for way in ("fit", "predict", "get_params")):
+            raise InputError(f"estimators: {name!r} is no scikit-learn estimator", argument="estimators")
+    names = unique_names([*taken, *(name for name, _ in pairs)])[len(taken) :]
+    tables = table.used_columns(X), None if X_test is None else table.used_columns(X_test)
+    return [UserEstimator(name, estimator, *tables) for name, (_, estimator) in zip(names, pairs)]
 
 
 def checked_probabilities(probabilities: Any, dataset: Dataset) -> np.ndarray | None:

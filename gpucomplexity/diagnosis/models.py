@@ -22,7 +22,7 @@ from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from sklearn.utils import gen_batches
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
-from .folds import at_most
+from .groups import at_most
 
 TREES, FEWEST_TREES, RANDOM_TREES = 50, 6, 20
 SPLIT_WORK = 600

@@ -13,8 +13,10 @@ from threadpoolctl import ThreadpoolController
 from gpucomplexity_backends.workers import Workers
 
 from . import models
-from .folds import Split, at_most
-from .space import NEIGHBOURS, Space, dense
+from .features import Features as Space
+from .features import dense
+from .groups import at_most
+from .splits import Split
 
 FLOOR = 0.02
 """Added to a probability before its logarithm, so that no one member can veto a class."""
@@ -57,7 +59,7 @@ class Panel:
     workers: Workers
 
     def __post_init__(self) -> None:
-        inputs, self.n_classes = self.space.inputs, int(self.labels.max()) + 1
+        inputs, self.n_classes = self.space.inputs[: self.space.n_rows], int(self.labels.max()) + 1
         n, width = inputs.shape[0], np.inf if issparse(inputs) else inputs.shape[1]
         work = inputs.size * self.n_classes
         self.has_kernels = n <= 5 * KERNEL_ROWS
@@ -91,17 +93,15 @@ class Panel:
         with models.quietly():
             importances = self.workers.map(on_host, range(len(splits)))
         for (train, test), importance, place in zip(splits, importances, places):
-            self._vote(train, self.known_neighbours(train, test), self.space.inputs[test], importance, logits, place)
+            self._vote(
+                train,
+                self.space.graph.nearest_in_training(train, test),
+                self.space.inputs[test],
+                importance,
+                logits,
+                place,
+            )
         return Scores(self.members, logits, np.mean(importances, axis=0))
-
-    def predict(self, points: Any, nearest_unique: np.ndarray) -> Scores:
-        """The scores of new points by members that are trained on all rows."""
-        train, place, queries = np.arange(len(self.labels)), np.arange(points.shape[0]), self.space.inputs_of(points)
-        logits = np.empty((len(self.members), len(place), self.n_classes), np.float32)
-        with models.quietly():
-            importance = self._fit(train, queries, logits, place)
-        self._vote(train, nearest_unique, queries, importance, logits, place)
-        return Scores(self.members, logits, importance)
 
     def _fit(self, train: np.ndarray, queries: Any, logits: np.ndarray, place: np.ndarray) -> np.ndarray:
         """Fill `place` of the logits for the members that need no search. Returns the coordinates' importance."""
@@ -147,29 +147,12 @@ class Panel:
             found += models.kernel_ridge(known @ weights, labels, queries @ weights, [models.MEDIUM, models.LAPLACE])
             for scores in found:
                 put(scores, are_probabilities=False)
-        self.space.runner.progress.advance(len(train))
         return importance
 
     def _weights(self, importance: np.ndarray) -> np.ndarray:
         """(width,): factors that make each coordinate's variance its importance. Nearly constant ones gain less."""
         variance = self.space.variance
         return np.sqrt(importance / np.maximum(variance, 0.05 * variance.mean() + 1e-12)).astype(np.float32)
-
-    def known_neighbours(self, train: np.ndarray, test: np.ndarray) -> np.ndarray:
-        """(test rows, k): the nearest unique points with a training row, padded with -1.
-
-        The one search of the whole table serves, except for rows whose list has too few with a training row.
-        """
-        space, own = self.space, self.space.unique_id[test]
-        is_known = np.bincount(space.unique_id[train], minlength=len(space.first)) > 0
-        ids = np.column_stack([own, space.nearest_unique.index[own]])
-        ids = np.take_along_axis(ids, np.argsort(~is_known[ids], axis=1, kind="stable"), axis=1)
-        ids = np.where(is_known[ids], ids, -1)[:, :NEIGHBOURS]
-        known = np.flatnonzero(is_known)
-        if (lacking := (ids >= 0).sum(axis=1) < min(FEWEST_NEIGHBOURS, len(known))).any():
-            found = space.search(space.points[space.first[known]], space.points[test[lacking]]).index
-            ids[lacking, : found.shape[1]] = known[found]
-        return ids
 
     def _vote(
         self,
@@ -184,13 +167,13 @@ class Panel:
         space = self.space
         if not len(train):
             return
-        counts = np.zeros((len(space.first), self.n_classes), np.float32)
-        np.add.at(counts, (space.unique_id[train], self.labels[train]), 1)
-        known = at_most(np.unique(space.unique_id[train]), WEIGHTED_ROWS, np.random.default_rng(self.seed))
+        counts = np.zeros((len(space.graph.first), self.n_classes), np.float32)
+        np.add.at(counts, (space.graph.unique_id[train], self.labels[train]), 1)
+        known = at_most(np.unique(space.graph.unique_id[train]), WEIGHTED_ROWS, np.random.default_rng(self.seed))
         chosen = np.sort(np.argsort(-importance, kind="stable")[:WEIGHTED_WIDTH])
         weights = self._weights(importance)[chosen]
-        found = space.search(
-            *(dense(part[:, chosen]) * weights for part in (space.inputs[space.first[known]], queries))
+        found = space.graph.search(
+            *(dense(part[:, chosen]) * weights for part in (space.inputs[space.graph.first[known]], queries))
         )
         slots = iter(logits[-2 * len(WIDTHS) :])
         for ids in nearest_unique, known[found.index]:
@@ -199,4 +182,3 @@ class Panel:
                 links = np.exp(-ranks / width, dtype=np.float32), (rows, ids[rows, ranks])
                 votes = csr_array(links, shape=(len(place), len(counts))) @ counts
                 next(slots)[place] = logits_of(votes / votes.sum(axis=1, keepdims=True))
-        space.runner.progress.advance(len(train))

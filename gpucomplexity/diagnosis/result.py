@@ -2,101 +2,126 @@
 
 from __future__ import annotations
 
-import textwrap
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
+from ..data.labels import decode_label, encode_labels, label_names
 from ..results import Info, Result
 from ..results.base import NOTEBOOK_ROWS
 from ..results.markup import element, folded, table_html
-
-SCREEN_LINES, SCREEN_WIDTH = 21, 110
-
-
-class Finding(NamedTuple):
-    """One thing that was found, in sentences."""
-
-    topic: str
-    """A word for programs to test, such as "leak". docs/diagnose.md lists them."""
-    headline: str
-    evidence: str
-    next_step: str
-
-    def __str__(self) -> str:
-        return " ".join(self[1:])
+from ..results.storage import expect
+from . import saved
+from .finding import Finding, finding_html, findings_text
+from .splits import Folds
 
 
-class Findings(Result):
-    """A result that prints as a list of findings."""
+def _table() -> Any:
+    return field(default_factory=pd.DataFrame)
 
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Diagnosis(Result):
+    """The error within reach on a table, and what stands in the way.
+
+    A figure that the task does not have is NaN, and such a table is empty.
+
+    Attributes
+    ----------
+    details : tuple of Finding
+        The findings, each in its parts: the alarms, the verdict, the warnings, and then the notes.
+    findings : list of str
+        The same as sentences.
+    error : float
+        The stack's out-of-fold error against the labels as given. For regression it is the share of the target's
+        variance that is unexplained, 1 - R^2, which can pass 1.
+    error_interval : (float, float)
+        A 95 % interval for it.
+    split : str
+        The split that `error` and every finding rest on, which is a row of `scores`.
+    scores : DataFrame
+        A row for each split that was tried, and a column for each of the task's metrics.
+    scoring : str
+        The column of `scores` that the verdict and the advice go by.
+    cv : Folds or None
+        A scikit-learn splitter with the folds of `split`, for your own `cross_val_score`. A diagnosis that release
+        0.2.0 saved has none.
+    balanced_error : float
+        The mean of the classes' errors.
+    baseline_error : float
+        The error of always naming the largest class.
+    rmse : float
+        For regression, the root mean squared error, in the target's units.
+    noise_rate : float
+        The estimated share of labels that are wrong.
+    gain_from_doubling : float
+        By how much twice the rows should lower `error`; NaN for too few rows to tell.
+    learning_curve : DataFrame
+        The `error`, and the metric `scoring`, by the number of training `rows`.
+    models : DataFrame
+        The same two figures for each base learner on its own, the best first.
+    confusion : DataFrame
+        How many rows with each label (down) were predicted as each class (across).
+    probabilities : DataFrame of shape (n_rows, n_classes)
+        The stack's out-of-fold probabilities, in the order of X.
+    complexity : DataFrame
+        Four complexity measures of up to 2,000 distinct rows, beside their values with shuffled labels.
+    features : DataFrame
+        A row for each feature: its `importance` to a forest; what it `adds`, which is the rise in that forest's
+        error when it is shuffled; the `error_alone` of a small tree on it; whether it is `constant`, is a `copy_of`
+        an earlier feature, or `leaks`; and for regression its rank `correlation` with the target.
+    rows : DataFrame
+        A row for each row of X, with its index: the `label`, its `suggested_label`, the chance `p_wrong` that it is
+        wrong, and whether it is `suspect`; what was `predicted`, and in which `fold`; the `nearest` other row, the
+        `distance` to it, the first row that it is a `duplicate_of`, and whether it is an `outlier`. For regression,
+        `target` and `residual` take the place of the first three.
+    suspects : DataFrame
+        The part of `rows` that is worth checking, the most doubtful first.
+    test_error : float or None
+        The error on the rows of X_test that have a target and duplicate no row of X.
+    test_rows : DataFrame or None
+        As `rows`, for X_test. `nearest` and `duplicate_of` are rows of X.
+    info : Info
+        What was read, and the settings.
+    """
+
+    kind = "diagnosis"
+    format_version = saved.FORMAT_VERSION
+    details: tuple[Finding, ...] = ()
+    error: float
+    error_interval: tuple[float, float]
+    split: str
+    scores: pd.DataFrame
+    scoring: str = "error"
+    cv: Folds | None = None
+    balanced_error: float = np.nan
+    baseline_error: float = np.nan
+    rmse: float = np.nan
+    noise_rate: float = np.nan
+    gain_from_doubling: float
+    learning_curve: pd.DataFrame = _table()
+    models: pd.DataFrame
+    confusion: pd.DataFrame = _table()
+    probabilities: pd.DataFrame = _table()
+    complexity: pd.DataFrame = _table()
+    features: pd.DataFrame
+    rows: pd.DataFrame
+    test_error: float | None = None
+    test_rows: pd.DataFrame | None = None
     info: Info
-    details: tuple[Finding, ...]
 
     @property
     def findings(self) -> list[str]:
-        """What was found, with its evidence and a next step; the weightiest first."""
+        """What was found, with its evidence and a next step."""
         return [str(finding) for finding in self.details]
-
-    def heading(self) -> str:
-        return f"Diagnosis of {self.info}"
-
-    def __repr__(self) -> str:
-        """The findings on one screen: when room runs out, the last ones keep only their headlines."""
-        wrapper = textwrap.TextWrapper(SCREEN_WIDTH, subsequent_indent="   ", break_on_hyphens=False)
-        lines, fits = self.heading().splitlines()[:1], True
-        for at, finding in enumerate(self.details, start=1):
-            whole = wrapper.wrap(f"{at}. {finding}")
-            fits = fits and len(lines) + len(whole) + len(self.details) - at <= SCREEN_LINES
-            lines += whole if fits else wrapper.wrap(f"{at}. {finding.headline}")
-        return "\n".join(lines)
-
-    def _repr_html_(self) -> str:
-        items = (f"<li>{element('b', one.headline)} {element('span', ' '.join(one[2:]))}</li>" for one in self.details)
-        parts = [element("p", self.heading(), 'style="white-space:pre-line"'), f"<ol>{''.join(items)}</ol>"]
-        parts.append(folded("The figures", table_html(self.summary(), NOTEBOOK_ROWS)))
-        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Diagnosis(Findings):
-    """The error within reach on a table, and what stands in the way. docs/diagnose.md defines the tables' columns."""
-
-    kind = "diagnosis"
-    error: float
-    """The held-out error of a pool of good models."""
-    error_interval: tuple[float, float]
-    """A 95 % interval for it."""
-    balanced_error: float
-    """The mean of the classes' errors."""
-    baseline_error: float
-    """That of always naming the largest class."""
-    noise_rate: float
-    """The estimated share of labels that are wrong."""
-    gain_from_doubling: float
-    """By how much twice the rows should lower the error; NaN for too few rows to tell."""
-    test_error: float | None
-    """The error on the labelled rows of X_test that copy no row of X."""
-    learning_curve: pd.DataFrame
-    confusion: pd.DataFrame
-    """How many rows with each label (down) were predicted as each class (across)."""
-    models: pd.DataFrame
-    """The held-out error of each kind of model in the pool."""
-    complexity: pd.DataFrame
-    """Some complexity measures of the distinct rows, beside their values with shuffled labels."""
-    features: pd.DataFrame
-    rows: pd.DataFrame
-    test_rows: pd.DataFrame | None
-    info: Info
-    details: tuple[Finding, ...] = ()
-    """The findings, each in its parts."""
 
     @property
     def suspects(self) -> pd.DataFrame:
-        """The part of `rows` whose labels are worth checking, the most doubtful first."""
-        rows = self.rows[self.rows["suspect"].to_numpy()]
-        return rows.iloc[(-rows["p_wrong"].to_numpy()).argsort(kind="stable")]
+        """The part of `rows` that is worth checking, the most doubtful first."""
+        return self.rows.iloc[ranked_suspects(self.rows)]
 
     def to_frame(self) -> pd.DataFrame:
         """`rows`."""
@@ -104,19 +129,110 @@ class Diagnosis(Findings):
 
     def summary(self) -> pd.DataFrame:
         """The main figures."""
-        figures = {"error": self.error, **dict(zip(("error_low", "error_high"), self.error_interval))}
-        for name in ("balanced_error", "baseline_error", "test_error", "noise_rate", "gain_from_doubling"):
-            if (value := getattr(self, name)) is not None:
-                figures[name] = value
+        figures = {"error": self.error, "error_low": self.error_interval[0], "error_high": self.error_interval[1]}
+        if isinstance(self, RegressionDiagnosis):
+            names = ["rmse", "gain_from_doubling", "test_error"]
+        else:
+            names = ["balanced_error", "baseline_error", "test_error", "noise_rate", "gain_from_doubling"]
+        figures |= {name: getattr(self, name) for name in names if getattr(self, name) is not None}
         return pd.Series(figures).rename_axis("figure").to_frame("value")
 
-    def to_dict(self) -> dict[str, Any]:
-        from .saved import written
+    def heading(self) -> str:
+        return f"Diagnosis of {self.info}"
 
-        return written(self)
+    def __repr__(self) -> str:
+        return findings_text(self.heading(), self.details)
+
+    def _repr_html_(self) -> str:
+        heading = element("p", self.heading(), 'style="white-space:pre-line"')
+        items = "".join(f"<li>{finding_html(finding)}</li>" for finding in self.details)
+        figures = folded("The figures", table_html(self.summary(), NOTEBOOK_ROWS))
+        return f'<div class="tex2jax_ignore mathjax_ignore">{heading}<ol>{items}</ol>{figures}</div>'
+
+    def to_dict(self) -> dict[str, Any]:
+        return saved.write_fields(self)
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
-        from .saved import read
+        return cls(**saved.read_fields(cls, data))
 
-        return cls(**read(data))
+
+class RegressionDiagnosis(Diagnosis):
+    """The `Diagnosis` of a numeric target, which has the same attributes."""
+
+    kind = "regression_diagnosis"
+
+
+def ranked_suspects(rows: pd.DataFrame) -> np.ndarray:
+    """The positions of the suspects in `rows` or `test_rows`: by falling `p_wrong`, or by the size of the residual."""
+    doubt = rows["p_wrong"] if "p_wrong" in rows else rows["residual"].abs()
+    positions = np.flatnonzero(rows["suspect"])
+    return positions[np.argsort(-doubt.to_numpy()[positions], kind="stable")]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class MultilabelDiagnosis(Result, Mapping[Any, Diagnosis]):
+    """A mapping from each label to its own `Diagnosis`.
+
+    Attributes
+    ----------
+    info : Info
+        What was read, and the settings.
+    """
+
+    kind = "multilabel_diagnosis"
+    format_version = saved.FORMAT_VERSION
+    _diagnoses: dict[Any, Diagnosis]
+    info: Info
+
+    def __getitem__(self, label: Any) -> Diagnosis:
+        return self._diagnoses[label]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._diagnoses)
+
+    def __len__(self) -> int:
+        return len(self._diagnoses)
+
+    def heading(self) -> str:
+        return f"Diagnosis of {self.info}"
+
+    def to_frame(self) -> pd.DataFrame:
+        """Each label's `rows`, one after another."""
+        return pd.concat([each.rows for each in self.values()], keys=list(self), names=["target"])
+
+    def summary(self) -> pd.DataFrame:
+        """The main figures of each label."""
+        figures = [each.summary()["value"] for each in self.values()]
+        return pd.DataFrame(figures, pd.Index(list(self), name="label"))
+
+    def remarks(self) -> str:
+        """Each label's verdict and alarms. An alarm that every label has is said once."""
+        alarms = {
+            label: [finding for finding in each.details if finding.severity == "alarm" and finding.topic != "verdict"]
+            for label, each in self.items()
+        }
+        headlines = [[finding.headline for finding in own] for own in alarms.values()]
+        common = [line for line in headlines[0] if len(self) > 1 and all(line in own for own in headlines)]
+        lines = [
+            f"{name}: {finding.headline}"
+            for label, name in label_names(self).items()
+            for finding in self[label].details
+            if finding.topic == "verdict" or (finding in alarms[label] and finding.headline not in common)
+        ]
+        return "\n".join([*common, *lines])
+
+    def to_dict(self) -> dict[str, Any]:
+        diagnoses = [each.to_dict() for each in self.values()]
+        return {"labels": encode_labels(self), "diagnoses": diagnoses, "info": self.info.to_dict()}
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> Self:
+        labels = map(decode_label, expect(data["labels"], list))
+        version = {"format_version": data["format_version"]}
+        diagnoses = [Diagnosis.from_dict(expect(each, dict) | version) for each in data["diagnoses"]]
+        by_label = dict(zip(labels, diagnoses, strict=True))
+        info = Info.from_dict(data["info"])
+        if not by_label or list(by_label) != list(info.class_counts):
+            raise ValueError("it does not hold one diagnosis for each label")
+        return cls(by_label, info)

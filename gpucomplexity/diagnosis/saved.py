@@ -1,117 +1,124 @@
-"""A diagnosis as JSON's types, and back from a file that may be damaged."""
+"""A diagnosis as JSON's types, and back from a file that may be damaged.
+
+Each field is written by its type, so a new field or column needs no code here. A field that a file lacks keeps its
+default.
+"""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+import dataclasses
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..data.labels import decode_label, encode_labels
 from ..results import Info
 from ..results.storage import expect, numbers
-from .result import Finding
-from .rows import class_index, row_frame
+from .finding import SEVERITIES, Finding
+from .saved_tables import read_integers, read_table, write_table
+from .saved_version_1 import migrated
+from .splits import Folds, Split
 
-if TYPE_CHECKING:
-    from .result import Diagnosis
-
-FIGURES = ("error", "balanced_error", "baseline_error", "noise_rate", "gain_from_doubling")
-TABLES: dict[str, tuple[str | None, dict[str, type]]] = {
-    "learning_curve": (None, {"rows": int, "error": float}),
-    "models": ("model", {"error": float}),
-    "complexity": ("measure", {"value": float, "shuffled": float}),
-    "features": (
-        "feature",
-        {"importance": float, "adds": float, "error_alone": float, "constant": bool, "copy_of": str, "leaks": bool},
-    ),
+FORMAT_VERSION = 2
+REQUIRED_COLUMNS = {
+    "rows": {"suspect": "b"},
+    "features": {"importance": "f", "leaks": "b"},
+    "models": {"error": "f"},
+    "scores": {"error": "f"},
 }
-"""Each plain table's index and columns."""
-ROW_COLUMNS = {"label": int, "suggested_label": int, "nearest": int, "duplicate_of": int}
-ROW_COLUMNS |= {"p_wrong": float, "distance": float, "suspect": bool, "outlier": bool}  # type: ignore[dict-item]
+"""What every diagnosis has, with the kind of each column's dtype."""
 
 
-def written(diagnosis: Diagnosis) -> dict[str, Any]:
-    data = {name: getattr(diagnosis, name) for name in (*FIGURES, "error_interval", "test_error")}
-    data["findings"] = [finding._asdict() for finding in diagnosis.details]
-    for name, (index, _) in TABLES.items():
-        frame = getattr(diagnosis, name).reset_index(drop=index is None)
-        data[name] = {column: cells.to_numpy(object, na_value=None).tolist() for column, cells in frame.items()}
-    classes = list(diagnosis.info.class_counts)
-    for name in ("rows", "test_rows"):
-        data[name] = None if (frame := getattr(diagnosis, name)) is None else _written_rows(frame, classes)
-    return data | {"confusion": diagnosis.confusion.to_numpy(), "info": diagnosis.info.to_dict()}
+def write_fields(result: Any) -> dict[str, Any]:
+    """The fields of a dataclass."""
+    return {_key(field): _written(getattr(result, field.name)) for field in dataclasses.fields(result)}
 
 
-def _written_rows(frame: pd.DataFrame, classes: list[Any]) -> dict[str, Any]:
-    """Labels and the index are saved as codes into lists of their values. -1 is no label, or no row."""
-    place = {label: at for at, label in enumerate(dict.fromkeys([*classes, *frame["label"].dropna().tolist()]))}
-    data: dict[str, Any] = {"classes": encode_labels(place), "index": written_index(frame.index)}
-    for name, cells in frame.items():
-        if name.endswith("label"):
-            data[name] = [place.get(label, -1) for label in cells.to_numpy(object, na_value=None)]
-        else:
-            data[name] = cells.to_numpy(np.int64, na_value=-1) if cells.dtype.kind == "i" else cells.to_numpy()
-    return data
+def _key(field: dataclasses.Field) -> str:
+    return "findings" if field.name == "details" else field.name
 
 
-def written_index(index: pd.Index) -> dict[str, Any] | None:
-    """None for the default index."""
-    if index.identical(pd.RangeIndex(len(index))):
-        return None
-    codes, values = index.factorize(use_na_sentinel=False)
-    names = [None if name is None else str(name) for name in index.names]
-    return {"names": names, "values": encode_labels(values.tolist()), "codes": codes}
+def _written(value: Any) -> Any:
+    if isinstance(value, pd.DataFrame):
+        return write_table(value)
+    if isinstance(value, Info):
+        return value.to_dict()
+    if isinstance(value, Finding):
+        return dataclasses.asdict(value)
+    if isinstance(value, Folds):
+        everything = np.arange(value.n_rows)
+        unused = [np.setdiff1d(everything, np.concatenate(split)) for split in value.splits]
+        return {"name": value.name, "fold": value.fold, "unused": unused}
+    return [_written(part) for part in value] if isinstance(value, tuple) else value
 
 
-def read_index(saved: dict[str, Any] | None) -> pd.Index | None:
-    if saved is None:
-        return None
-    values = [decode_label(value) for value in expect(saved["values"], list)]
-    index = pd.Index(values, tupleize_cols=len(saved["names"]) > 1).take(read_column(saved["codes"], int))
-    return index.set_names(saved["names"])
-
-
-def read(data: dict[str, Any]) -> dict[str, Any]:
-    """The fields of a Diagnosis. Raises `ValueError`, `TypeError` or `LookupError` unless they are whole."""
-    info = Info.from_dict(data["info"])
-    fields: dict[str, Any] = dict(zip(FIGURES, numbers([data[name] for name in FIGURES]).tolist()))
-    low, high = numbers(data["error_interval"]).tolist()
-    if not 0 <= low <= fields["error"] <= high <= 1:
-        raise ValueError("its error is not in its interval")
-    for name, (index, kinds) in TABLES.items():
-        frame = pd.DataFrame({column: read_column(data[name][column], kind) for column, kind in kinds.items()})
-        if frame.empty:
-            raise ValueError(f"its table {name!r} is empty")
-        if index:
-            frame.index = pd.Index([expect(cell, str) for cell in data[name][index]], name=index)
-        fields[name] = frame
-    counts, classes = np.stack([read_column(line, int) for line in data["confusion"]]), list(info.class_counts)
-    details = tuple(Finding(*(expect(one[part], str) for part in Finding._fields)) for one in data["findings"])
-    if not details or counts.sum(axis=1).tolist() != list(info.class_counts.values()):
-        raise ValueError("it has no findings, or its confusion does not match its classes")
-    return fields | {
-        "error_interval": (low, high),
-        "test_error": expect(data["test_error"], float, type(None)),
-        "confusion": pd.DataFrame(counts, class_index(classes, "label"), class_index(classes, "predicted")),
-        "rows": _read_rows(data["rows"]),
-        "test_rows": None if data["test_rows"] is None else _read_rows(data["test_rows"]),
-        "info": info,
-        "details": details,
+def read_fields(kind: Any, data: dict[str, Any]) -> dict[str, Any]:
+    """The fields of a `Diagnosis`. Raises `ValueError`, `TypeError` or `LookupError` unless they are whole."""
+    if data["format_version"] == 1:
+        data = migrated(data)
+    fields = {
+        field.name: _read(str(field.type), data[_key(field)])
+        for field in dataclasses.fields(kind)
+        if _key(field) in data
     }
+    _check(fields)
+    return fields
 
 
-def _read_rows(data: dict[str, Any]) -> pd.DataFrame:
-    index = read_index(data["index"])
-    columns = {name: read_column(data[name], kind) for name, kind in ROW_COLUMNS.items()}
-    if len({len(column) for column in columns.values()}) > 1:
-        raise ValueError("the columns of its rows differ in length")
-    return row_frame(columns, [decode_label(label) for label in expect(data["classes"], list)], index)
+def _read(annotation: str, saved: Any) -> Any:
+    if saved is None and annotation.endswith(" | None"):
+        return None
+    readers = {
+        "str": lambda text: expect(text, str),
+        "float": _read_float,
+        "tuple[float, float]": _read_interval,
+        "tuple[Finding, ...]": lambda findings: tuple(map(_read_finding, expect(findings, list))),
+        "pd.DataFrame": read_table,
+        "Folds": _read_folds,
+        "Info": Info.from_dict,
+    }
+    return readers[annotation.removesuffix(" | None")](saved)
 
 
-def read_column(cells: Any, kind: type) -> Any:
-    if kind is float:
-        return numbers(cells)
-    if kind is str:
-        return pd.array([expect(cell, str, type(None)) for cell in expect(cells, list)], dtype="string")
-    return np.array([expect(cell, kind) for cell in expect(cells, list)], dtype=kind)
+def _read_float(saved: Any) -> float:
+    return float(numbers([saved])[0])
+
+
+def _read_interval(saved: Any) -> tuple[float, float]:
+    low, high = numbers(saved).tolist()
+    return low, high
+
+
+def _read_finding(saved: dict[str, Any]) -> Finding:
+    topic, headline, evidence, step = (
+        expect(saved[part], str) for part in ("topic", "headline", "evidence", "next_step")
+    )
+    if saved["severity"] not in SEVERITIES:
+        raise ValueError("a finding has an unknown severity")
+    figures = {name: _read_float(value) for name, value in saved["numbers"].items()}
+    return Finding(topic, headline, evidence, step, saved["severity"], figures)
+
+
+def _read_folds(saved: dict[str, Any]) -> Folds:
+    """Each split tests the rows of its `fold`, and trains on all others but its `unused` ones."""
+    fold = read_integers(saved["fold"])
+    splits = []
+    for number, unused in enumerate(expect(saved["unused"], list)):
+        train = np.setdiff1d(np.flatnonzero(fold != number), read_integers(unused))
+        splits.append(Split(train, np.flatnonzero(fold == number)))
+    return Folds(splits, len(fold), expect(saved["name"], str))
+
+
+def _check(fields: dict[str, Any]) -> None:
+    low, high = fields["error_interval"]
+    if not fields["details"] or not 0 <= low <= fields["error"] <= high:
+        raise ValueError("it has no findings, or its error is not in its interval")
+    for name, kinds in REQUIRED_COLUMNS.items():
+        if fields[name].empty or any(fields[name][column].dtype.kind != kind for column, kind in kinds.items()):
+            raise ValueError(f"its table {name!r} is empty, or has a column of another type")
+    if fields["split"] not in fields["scores"].index:
+        raise ValueError("it has no scores for its split")
+    if sizes := list(fields["info"].class_counts.values()):
+        counts = fields["confusion"].to_numpy()
+        if counts.shape != (len(sizes), len(sizes)) or (counts.sum(axis=1) > sizes).any():
+            raise ValueError("its confusion does not match its classes")

@@ -7,21 +7,23 @@ from typing import Any
 import numpy as np
 
 from ..measures.transferability import ClassSums, log_evidence, points_with_products, shrinkage_h_score
-from .estimate import Trial
-from .folds import at_most
+from .features import dense
+from .groups import at_most, codes_of
 from .models import class_sums
-from .space import dense
+from .problem import Problem
 
-SIDE = 4096
+MAX_SIDE = 4096
 """A table with more rows and more columns than this is scored on a sample of so many rows."""
 
 
-def transferability(trial: Trial) -> dict[str, float]:
+def transferability(problem: Problem) -> dict[str, float]:
     """Both scores of a view's points."""
-    points, rows = trial.space.points, np.arange(len(trial.labels))
-    rows = at_most(rows, SIDE, trial.rng(9)) if points.shape[1] > SIDE else rows
-    points, labels = _narrowed(points[rows]), np.unique(trial.labels[rows], return_inverse=True)[1]
-    width = trial.space.points.shape[1]
+    n_rows, width = problem.features.points.shape
+    rows = np.arange(n_rows)
+    if width > MAX_SIDE:
+        rows = at_most(rows, MAX_SIDE, problem.rng("transferability"))
+    points = _narrowed(problem.features.points[rows])
+    labels = codes_of(problem.task.y[rows])
     return {"h_score": h_score(points, labels, width), "logme": logme(points, labels)}
 
 

@@ -11,35 +11,48 @@ import pandas as pd
 
 from gpucomplexity_backends import on_device
 
-from ..data.dataset import Dataset
 from ..data.validation import check_dataset
 from ..errors import InputError
-from ..options import Cleaning, DiagnoseKeywords, sort_keywords
-from .estimate import Trial, check_size, runner_for
-from .folds import Split, Units, joined
-from .inputs import checked_groups
+from ..options import Cleaning, DiagnoseKeywords, documents_keywords, sort_keywords
+from . import intervals
+from .api import runner_for
+from .crossval import cross_validate
+from .features import Features
+from .groups import Groups, merge_partitions
+from .inputs import check_size, checked_groups
+from .learners import LEARNERS
+from .problem import Problem, tasks_of
+from .splits import default_fold_count, random_folds
+from .table import InputTable
 from .transferability import transferability
 
 
+@documents_keywords(DiagnoseKeywords)
 @on_device
 def compare_views(
     views: Mapping[Any, Any], y: Any, groups: Any = None, **options: Unpack[DiagnoseKeywords]
 ) -> pd.DataFrame:
-    """Which of several descriptions of the same rows, such as embeddings, makes the classes easiest to tell apart.
+    """Rank descriptions of the same rows, such as embeddings, by how well they tell the classes apart.
+
+    Each is cross-validated as in `diagnose`. All share their folds, and rows that are duplicates in any view stay in
+    one fold.
 
     Parameters
     ----------
     views : dict
-        Names and tables. Each is as X is for `profile`, and all have the same rows in the same order.
-    y, groups, **options
-        As for `diagnose`. All views share their folds, and rows that are copies in any view stay in one fold.
+        Names and tables. Each table is as X is for `diagnose`, and all have the same rows in the same order.
+    y : array-like of shape (n_rows,)
+        The class label of each row.
+    groups : array-like of shape (n_rows,), default=None
+        Each row's patient, speaker, site or the like. Nothing is then learned from a row's own group.
+    {keywords}
 
     Returns
     -------
     pandas.DataFrame
-        A row for each view, the least `error` first: its `features`; the pool's held-out `error`, between `low` and
-        `high`; `balanced_error`; `clearly_worse`, whether it errs more than the first beyond chance; and `h_score`
-        and `logme`, for which higher is easier.
+        A row for each view, the least `error` first: its number of `features`; the out-of-fold `error`, between `low`
+        and `high`; `balanced_error`; `clearly_worse`, whether it errs more than the first in a paired test; and
+        `h_score` and `logme`, for which higher is easier.
 
     Examples
     --------
@@ -51,49 +64,52 @@ def compare_views(
     if not isinstance(views, Mapping) or not views:
         raise InputError("views must be a dict of names and tables, such as {'bert': A, 'tfidf': B}")
     cleaning, settings, resources = sort_keywords(options, DiagnoseKeywords)
-    datasets = {name: _checked(name, X, y, cleaning) for name, X in views.items()}
-    first = next(iter(datasets.values()))
-    if any(not np.array_equal(dataset.rows, first.rows) for dataset in datasets.values()):
+    tables = {name: _checked(name, X, y, cleaning) for name, X in views.items()}
+    datasets = [table.dataset for table in tables.values()]
+    if any(not np.array_equal(dataset.rows, datasets[0].rows) for dataset in datasets):
         raise InputError("the views lose different rows to missing values; use missing='impute'", argument="missing")
-    groups = checked_groups(groups, first)
-    with runner_for(list(datasets.values()), resources, curve=False) as runner:
-        trials = {name: Trial.of(dataset, groups, settings, runner) for name, dataset in datasets.items()}
-        units, lead = _shared_units(list(trials.values()), groups), next(iter(trials.values()))
-        lines, wrong = {}, {}
-        for name, trial in trials.items():
-            # Rows are in the first view's order in `units`, and `own` is each one's place in this view's.
-            own = np.argsort(trial.space.order)[lead.space.order]
-            shared = replace(lead, units=units)
-            folds = [Split(np.sort(own[train]), np.sort(own[test])) for train, test in shared.folds]
-            outcome = shared.judged(trial.panel.held_out(folds).logits[:, own])
-            figures, wrong[name] = outcome.figures(), outcome.wrong
+    groups = checked_groups(groups, datasets[0])
+
+    with runner_for(datasets, resources, has_curve=False) as runner:
+        problems = {}
+        for name, table in tables.items():
+            features = Features(table, None, settings, runner)
+            group = None if groups is None else groups[features.order]
+            problems[name] = Problem.of(features, tasks_of(features)[0], group)
+        first = next(iter(problems.values()))
+        # Each view sorts the rows in its own way. These are its numbers for the first view's rows.
+        own_rows = {name: np.argsort(each.features.order)[first.features.order] for name, each in problems.items()}
+        sets = merge_partitions([each.groups.duplicate_set[own_rows[name]] for name, each in problems.items()])
+        if groups is None and not sets.any():
+            raise InputError("duplicates in one view or another link all the rows, so none can be held out")
+        shared = Groups(sets if groups is None else first.groups.group, sets, first.task.strata)
+        folds = random_folds(shared, default_fold_count(len(sets)), first.rng("folds"))
+        lines = {}
+        losses = {}
+        for name, problem in problems.items():
+            problem = replace(problem, groups=shared.take(np.argsort(own_rows[name])))
+            learners = [learner for learner in LEARNERS if learner.applies(problem.features, problem.task)]
+            validation = cross_validate(problem, learners, folds.renumbered(own_rows[name], len(sets)))
+            losses[name] = validation.losses[own_rows[name]]
             lines[name] = {
-                "features": len(datasets[name].columns),
-                "error": outcome.error,
-                **dict(zip(("low", "high"), figures["error_interval"])),
-                "balanced_error": figures["balanced_error"],
+                "features": len(problem.features.names),
+                "error": validation.error,
+                "low": validation.error_interval[0],
+                "high": validation.error_interval[1],
+                "balanced_error": validation.score("balanced_error"),
                 "clearly_worse": False,
-                **transferability(trial),
+                **transferability(problem),
             }
     names = sorted(lines, key=lambda name: lines[name]["error"])
     for name in names[1:]:
-        lines[name]["clearly_worse"] = units.is_positive(wrong[name] * 1.0 - wrong[names[0]])
+        lines[name]["clearly_worse"] = intervals.is_positive(losses[name] - losses[names[0]], shared)
     return pd.DataFrame([lines[name] for name in names], pd.Index(names, name="view", tupleize_cols=False))
 
 
-def _checked(name: Any, X: Any, y: Any, cleaning: Cleaning) -> Dataset:
+def _checked(name: Any, X: Any, y: Any, cleaning: Cleaning) -> InputTable:
     try:
         dataset = check_dataset(X, y, compact=True, every_row=True, **vars(cleaning))
         check_size(dataset)
     except InputError as error:
         raise InputError(f"view {name!r}: {error}") from None
-    return dataset
-
-
-def _shared_units(trials: list[Trial], groups: np.ndarray | None) -> Units:
-    """The first trial's units, with the copies of all the views."""
-    lead = trials[0]
-    family = joined([one.copies.kept_together[np.argsort(one.space.order)[lead.space.order]] for one in trials])
-    if groups is None and not family.any():
-        raise InputError("copies in one view or another link all the rows, so none can be held out")
-    return Units(family if groups is None else lead.units.unit, family, lead.labels)
+    return InputTable.of(X, dataset)

@@ -55,10 +55,10 @@ def plot(result: Any, *args: Any, **options: Any) -> Any:
     >>> plot(gcx.profile([[0], [1], [3], [7]], list("aabb")), ax) is ax
     True
     """
-    if isinstance(result, Diagnosis):
-        return plot_diagnosis(result, *args, **options)
     if isinstance(result, RegressionDiagnosis):
         return plot_predictions(result, *args, **options)
+    if isinstance(result, Diagnosis):
+        return plot_diagnosis(result, *args, **options)
     if isinstance(result, MultilabelDiagnosis):
         return plot_label_errors(result, *args, **options)
     if isinstance(result, Survey):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,11 @@ from matplotlib.ticker import NullLocator
 
 from ..data.labels import label_names
 from ..diagnosis import Diagnosis
+from ..diagnosis.metrics import CLASSIFICATION, REGRESSION
 from . import style
 from .style import BLUE, INK, MUTED, PALE, RED
 
-MOST_CLASSES = 12
+MAX_CLASSES = 12
 """Of more classes, the most confused pairs are drawn in place of the matrix."""
 BARS = 12
 MISTAKES = LinearSegmentedColormap.from_list("mistakes", ["#ffffff", RED])
@@ -22,6 +24,8 @@ MISTAKES = LinearSegmentedColormap.from_list("mistakes", ["#ffffff", RED])
 
 def plot_diagnosis(diagnosis: Diagnosis, figure: Any = None) -> Any:
     """Four panels: the learning curve, the confused classes, the important features, and the doubtful labels.
+
+    For a numeric target there are two: the curve and the features.
 
     Parameters
     ----------
@@ -44,10 +48,17 @@ def plot_diagnosis(diagnosis: Diagnosis, figure: Any = None) -> Any:
     4
     """
     style.expect("diagnosis", diagnosis, Diagnosis)
-    figure, axes = style.panels(figure, 4, 3.3, columns=2)
-    for draw, ax in zip((draw_curve, draw_confusion, draw_features, draw_doubts), axes):
+    drawings = panels_of(diagnosis, draw_curve, draw_confusion, draw_features, draw_doubts)
+    figure, axes = style.panels(figure, len(drawings), 3.3, columns=2)
+    for draw, ax in zip(drawings, axes):
         draw(diagnosis, ax)
     return figure
+
+
+def panels_of(d: Diagnosis, *drawings: Callable[..., None]) -> list[Callable[..., None]]:
+    """Those of the drawings for which the diagnosis has a table."""
+    tables = {draw_curve: d.learning_curve, draw_confusion: d.confusion, draw_doubts: d.confusion}
+    return [draw for draw in drawings if not tables.get(draw, d.features).empty]
 
 
 def _percent(share: float, _: Any) -> str:
@@ -59,34 +70,39 @@ def _title(ax: Axes, text: str) -> None:
 
 
 def draw_curve(d: Diagnosis, ax: Axes) -> None:
-    """The measured errors, with the interval of the verdict and the extrapolation to twice the rows."""
-    rows, errors = d.learning_curve["rows"].tolist(), d.learning_curve["error"].tolist()
-    ax.plot(rows, errors, "o-", color=BLUE, clip_on=False, zorder=3)
-    ax.vlines(rows[-1], *d.error_interval, BLUE, linewidth=7, alpha=0.25)
-    entries = [("held out, with a 95% interval", style.mark(BLUE, linestyle="-"))]
-    if d.gain_from_doubling > 0 and d.error_interval[1] < d.baseline_error:
-        rows.append(2 * d.info.n_rows)
-        ax.plot(rows[-2:], [errors[-1], errors[-1] - d.gain_from_doubling], "o:", color=BLUE, markerfacecolor="white")
-        entries.append(("extrapolated", style.mark(BLUE, linestyle=":", markerfacecolor="white")))
-    top = max(*errors, d.error_interval[1])
-    if d.baseline_error < 2.5 * top:
-        ax.axhline(d.baseline_error, color=MUTED, linestyle="--", linewidth=1)
-        entries.append(("the largest class", style.mark(MUTED, "", linestyle="--")))
-        top = max(top, d.baseline_error)
+    """The measured scores. The error also has the verdict's interval, and an extrapolation to twice the rows."""
+    rows = d.learning_curve["rows"].tolist()
+    scores = d.learning_curve[d.scoring].tolist()
+    ax.plot(rows, scores, "o-", color=BLUE, clip_on=False, zorder=3)
+    entries = [("out of fold" + ", with a 95% interval" * (d.scoring == "error"), style.mark(BLUE, linestyle="-"))]
+    top = max(scores)
+    if d.scoring == "error":
+        baseline, guess = (1.0, "the mean") if d.confusion.empty else (d.baseline_error, "the largest class")
+        ax.vlines(rows[-1], *d.error_interval, BLUE, linewidth=7, alpha=0.25)
+        ax.yaxis.set_major_formatter(_percent)
+        top = max(top, d.error_interval[1])
+        if d.gain_from_doubling > 0 and d.error_interval[1] < baseline:
+            rows.append(2 * d.info.n_rows)
+            ax.plot(rows[-2:], [d.error, d.error - d.gain_from_doubling], "o:", color=BLUE, markerfacecolor="white")
+            entries.append(("extrapolated", style.mark(BLUE, linestyle=":", markerfacecolor="white")))
+        if baseline < 2.5 * top:
+            ax.axhline(baseline, color=MUTED, linestyle="--", linewidth=1)
+            entries.append((guess, style.mark(MUTED, "", linestyle="--")))
+            top = max(top, baseline)
     ax.set(xscale="log", ylim=(0, 1.12 * top), xlabel="training rows")
     ax.set_xticks(rows, [f"{count:,}" for count in rows])
     ax.xaxis.set_minor_locator(NullLocator())
-    ax.yaxis.set_major_formatter(_percent)
     style.tidy(ax, "y")
     style.legend(ax, entries, 6)
-    _title(ax, "Error, by the number of rows")
+    words = (CLASSIFICATION if d.scoring in CLASSIFICATION else REGRESSION)[d.scoring].words
+    _title(ax, f"{words[0].upper()}{words[1:]}, by the number of rows")
 
 
 def draw_confusion(d: Diagnosis, ax: Axes) -> None:
     """The confusion matrix, with mistakes shaded by their share of the class; or its largest pairs."""
     counts = d.confusion.to_numpy()
     names = style.told_apart(label_names(d.info.class_counts).values(), 16)
-    if len(counts) > MOST_CLASSES:
+    if len(counts) > MAX_CLASSES:
         pairs = np.triu(counts + counts.T, 1)
         largest = np.argsort(-pairs, axis=None, kind="stable")[: min(BARS, max(1, np.count_nonzero(pairs)))]
         texts = [f"{names[a]} and {names[b]}" for a, b in zip(*np.unravel_index(largest, pairs.shape))]
@@ -94,7 +110,7 @@ def draw_confusion(d: Diagnosis, ax: Axes) -> None:
         ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
         _title(ax, "The most confused classes")
         return
-    shares = counts / counts.sum(axis=1, keepdims=True) * ~np.eye(len(counts), dtype=bool)
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1) * ~np.eye(len(counts), dtype=bool)
     ax.imshow(shares, cmap=MISTAKES, vmin=0, vmax=max(1.4 * shares.max(), 0.2), aspect="auto")
     for (row, column), count in np.ndenumerate(counts):
         if count:
@@ -105,13 +121,13 @@ def draw_confusion(d: Diagnosis, ax: Axes) -> None:
     style.label_rows(ax, names)
     slant: dict[str, Any] = {"rotation": 35, "ha": "right"} if len(names) * max(map(len, names)) > 44 else {}
     ax.set_xticks(range(len(names)), names, color=INK, **slant, **style.LITERAL)
-    _title(ax, "Held-out predictions")
+    _title(ax, "Out-of-fold predictions")
 
 
 def draw_features(d: Diagnosis, ax: Axes) -> None:
     leading = d.features.nlargest(BARS, "importance")
     colours = np.where(leading["leaks"], RED, BLUE).tolist()
-    label = "share of a forest's importance" + "; red gives the label away" * bool(leading["leaks"].any())
+    label = "share of a forest's importance" + "; red gives the target away" * bool(leading["leaks"].any())
     _bars(ax, style.told_apart(leading.index, 24), leading["importance"], colours, label)
     ax.xaxis.set_major_formatter(_percent)
     _title(

@@ -8,16 +8,16 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from ..diagnosis import MultilabelDiagnosis, RegressionDiagnosis
+from ..diagnosis import Diagnosis, MultilabelDiagnosis
 from . import style
 from .style import BLUE, INK, MUTED, RED
 
 MOST_LABELS = 40
 
 
-def plot_predictions(diagnosis: RegressionDiagnosis, ax: Any = None) -> Axes:
+def plot_predictions(diagnosis: Diagnosis, ax: Any = None) -> Axes:
     """Each row's target against its held-out prediction, with the suspects in red."""
-    ax, rows = style.one_panel(ax, style.WIDTH, 4.0), diagnosis.rows.dropna()
+    ax, rows = style.one_panel(ax, style.WIDTH, 4.0), diagnosis.rows.dropna(subset="predicted")
     colours = np.where(rows["suspect"], RED, BLUE).tolist()
     ax.scatter(rows["predicted"], rows["target"], 10, colours, alpha=0.6, linewidths=0, rasterized=True)
     ends = [rows["predicted"].min(), rows["predicted"].max()]

@@ -10,7 +10,7 @@ import pandas as pd
 from .. import plots
 from ..api.hardness import REGRESSION_COLUMNS
 from ..data.labels import label_names
-from ..diagnosis import Diagnosis, MultilabelDiagnosis, RegressionDiagnosis
+from ..diagnosis import Diagnosis, MultilabelDiagnosis
 from ..errors import InputError
 from ..measures import MEASURES, ROW_SCORES
 from ..measures.registry import DECLARED
@@ -19,9 +19,8 @@ from ..plots.style import Sheet
 from ..results import Comparison, Info, Profile, Result, Survey
 from ..results.markup import folded
 from . import words
-from .diagnosis import diagnosis_sections
+from .diagnosis import diagnosis_sections, multilabel_sections
 from .page import page, pairs, paragraph, picture, section, table
-from .tasks import task_sections
 
 HARDEST_ROWS = 50
 
@@ -52,8 +51,8 @@ def render(subject: Any, *, about: str = "", X: Any = None, X_test: Any = None) 
     """
     infos = {"": subject.info} if hasattr(subject, "heading") and hasattr(subject, "info") else {}
     heading = subject.heading() if isinstance(subject, Result) else ""
-    if isinstance(subject, Diagnosis | RegressionDiagnosis | MultilabelDiagnosis):
-        own = diagnosis_sections(subject, X, X_test) if isinstance(subject, Diagnosis) else task_sections(subject)
+    if isinstance(subject, Diagnosis | MultilabelDiagnosis):
+        own = diagnosis_sections(subject, X, X_test) if isinstance(subject, Diagnosis) else multilabel_sections(subject)
         sections = [*own, _read(about, infos), _settings(infos)]
         return page("What can be learned from this data set?", heading.splitlines()[0], sections)
     if isinstance(subject, Profile):

@@ -52,7 +52,8 @@ FEATURE_TABLE = (
     "the same. “Error alone” is that of a small tree on this feature only. Both are found for the leading 30."
 )
 PARTNERS = "Under each is its nearest training row."
-WHY = (
-    "First the held-out error of each kind of model on its own. Then some complexity measures, for which higher is "
-    "harder, beside their values with the labels shuffled. The measures take no account of groups."
+SCORES = "First the stack's scores on each split that was tried. Then each base learner's own, on the verdict's split."
+COMPLEXITY = (
+    "Some complexity measures, for which higher is harder, beside their values with the labels shuffled. They take no "
+    "account of groups."
 )

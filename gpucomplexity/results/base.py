@@ -108,6 +108,8 @@ class Result(ABC):
 
     kind: ClassVar[str]
     """Its name in a saved file."""
+    format_version: ClassVar[int] = storage.FORMAT_VERSION
+    """The version of its saved form. `from_dict` reads that and every earlier one."""
 
     @abstractmethod
     def to_frame(self) -> pd.DataFrame:

@@ -63,7 +63,7 @@ def numbers(values: Any) -> np.ndarray:
 
 
 def dumps(result: Result) -> str:
-    return json.dumps(plain({"format_version": FORMAT_VERSION, "kind": result.kind, **result.to_dict()})) + "\n"
+    return json.dumps(plain({"format_version": result.format_version, "kind": result.kind, **result.to_dict()})) + "\n"
 
 
 def write_whole(path: str | os.PathLike[str], content: str | bytes) -> None:
@@ -114,10 +114,13 @@ def load(path: str | os.PathLike[str]) -> Any:
     try:
         data = json.loads(content)
         json.dumps(data, ensure_ascii=False).encode()  # text with half a surrogate pair cannot be printed
-        version, kind = expect(data["format_version"], int), data["kind"]
-        if version > FORMAT_VERSION:
+        version = expect(data["format_version"], int)
+        result_class = getattr(importlib.import_module("gpucomplexity"), KINDS.get(data["kind"], ""), None)
+        if version > getattr(result_class, "format_version", FORMAT_VERSION):
             raise InputError(f"{path} has format version {version}, which needs a newer gpucomplexity")
-        return getattr(importlib.import_module("gpucomplexity"), KINDS[kind]).from_dict(data)
+        if result_class is None:
+            raise KeyError(data["kind"])
+        return result_class.from_dict(data)
     except InputError:
         raise
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:

@@ -12,13 +12,12 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.datasets import load_wine
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.metrics import brier_score_loss
 from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import minmax_scale
 
 import gpucomplexity as gcx
 from gpucomplexity.cli import main
-from gpucomplexity.diagnosis import estimate, models, transferability
+from gpucomplexity.diagnosis import models, transferability
 from gpucomplexity.report import render
 
 pytestmark = pytest.mark.filterwarnings("ignore::gpucomplexity.DataWarning")
@@ -33,18 +32,8 @@ Y = pd.Series(np.array(["ash", "elm", HOSTILE])[CODES], index=X.index, dtype=obj
 Y["r3"], Y["r5"] = "elm", None
 
 
-@pytest.fixture(scope="module", autouse=True)
-def few_fits():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(models, "TREES", 8)
-        patch.setattr(models, "RANDOM_TREES", 5)
-        patch.setattr(estimate, "fold_count", lambda rows: 3)
-        patch.setattr(estimate, "CURVE_PARTS", (2,))
-        yield
-
-
 @pytest.fixture(scope="module")
-def d(few_fits):
+def d():
     return gcx.diagnose(X, Y, X_test=X[:9], y_test=Y[:9], scale="none")
 
 
@@ -116,7 +105,7 @@ def test_the_callers_probabilities_join_the_pool():
     truth = pd.DataFrame(np.eye(3)[CODES] * 0.85 + 0.05, columns=[0, 1, 2])[[2, 0, 1]]
     found = gcx.diagnose(np.random.default_rng(3).normal(size=(N, 2)), CODES, probabilities=truth)
     assert found.error == found.models.loc["yours", "error"] == 0
-    assert found.findings[0].startswith("Your probabilities may not be held out")
+    assert found.findings[0].startswith("Your probabilities may not be out of fold")
 
 
 @pytest.mark.parametrize(
@@ -147,9 +136,14 @@ def test_it_saves_and_loads_whole_and_refuses_damage(d, tmp_path):
         if isinstance(value, pd.DataFrame):
             pd.testing.assert_frame_equal(getattr(loaded, name), value)
         else:
-            assert getattr(loaded, name) == value
+            np.testing.assert_equal(getattr(loaded, name), value)
     saved = json.loads(path.read_text())
-    for damage in {"findings": []}, {"error": 7}, {"confusion": [[1]]}, {"rows": saved["rows"] | {"suspect": [True]}}:
+    for damage in (
+        {"findings": []},
+        {"error": 7},
+        {"confusion": [[1]]},
+        {"rows": saved["rows"] | {"columns": [{"dtype": "bool", "values": [True]}]}},
+    ):
         path.write_text(json.dumps(saved | damage))
         with pytest.raises(gcx.InputError, match="not a whole"):
             gcx.load(path)
@@ -229,13 +223,3 @@ def test_faults_of_the_test_rows_are_not_laid_to_x(bad):
 def test_naive_bayes_on_one_feature_is_scikit_learns():
     theirs = GaussianNB(var_smoothing=0.1).fit(POINTS[:, 1:2], CODES).predict_proba(POINTS[:, 1:2])
     np.testing.assert_allclose(models.naive_bayes(POINTS[:, 1:2], CODES, POINTS[:, 1:2]), theirs, atol=1e-4)
-
-
-def test_the_error_falls_by_the_same_share_as_the_brier_score():
-    rows = np.array([25, 100, 400])
-    curve = pd.DataFrame({"rows": rows, "error": [0.1, 0.3, 0.2], "brier": 0.1 + 1 / np.sqrt(rows)})
-    later = 0.1 + 1 / np.sqrt(800)
-    assert estimate.gain_from_doubling(curve, 400, "brier") == pytest.approx(0.2 * (1 - later / 0.15))
-    p = RNG.random(N)
-    scores = estimate.brier_scores(np.column_stack([1 - p, p]), CODES % 2)
-    assert scores.mean() == pytest.approx(brier_score_loss(CODES % 2, p))

@@ -33,7 +33,7 @@ def test_the_error_is_the_share_of_noise_and_a_slip_is_found(tmp_path):
     assert found.error == pytest.approx(least, abs=0.02)
     assert found.suspects.index.tolist() == [17]
     assert found.features["importance"].idxmax() == "0"
-    assert "linear model does about as well" in topics(found)["model"]
+    assert "linear model is enough" in topics(found)["model"]
     assert np.abs(found.rows["predicted"] - (Y - NOISE)).mean() < 0.4
     found.save(tmp_path / "found.json")
     again = gcx.load(tmp_path / "found.json")
@@ -46,7 +46,7 @@ def test_the_error_is_the_share_of_noise_and_a_slip_is_found(tmp_path):
 def test_a_curved_target_needs_a_flexible_model_in_any_order_of_rows():
     y, order = X[:, 0] ** 2 + NOISE / 5, RNG.permutation(500)
     found = gcx.diagnose(X, y, task="regression")
-    assert "not enough" in topics(found)["model"]
+    assert "falls short" in topics(found)["model"]
     assert found.error < 0.06 < 0.9 < found.models.loc["linear", "error"]
     assert gcx.diagnose(X[order], y[order], task="regression", n_jobs=1).error == found.error
 
@@ -56,7 +56,7 @@ def test_copies_and_groups_do_not_make_noise_look_learnable(grouped):
     x, y, groups = np.tile(X[:100], (5, 1)), np.tile(NOISE[:100], 5), np.arange(500) % 100
     found = gcx.diagnose(x + grouped * X / 5, y, groups if grouped else None, task="regression")
     assert found.error > 0.9
-    assert "No model" in topics(found)["verdict"]
+    assert "nothing to learn" in topics(found)["verdict"]
     assert ("copies" in topics(found)) != grouped
 
 
@@ -113,12 +113,14 @@ def test_a_regressions_test_rows_are_scored_and_their_copies_found(tmp_path):
     assert rows["duplicate_of"].dropna().to_dict() == dict(zip(range(1000, 1020), range(280, 300)))
     assert list(topics(found))[:2] == ["test leak", "verdict"]
     assert "shift" not in topics(found)
-    assert found.test_error == pytest.approx((rows["residual"].iloc[20:] ** 2).mean() / Y[:300].var())
-    assert found.test_error == pytest.approx(np.mean(NOISE[300:] ** 2) / Y[:300].var(), abs=0.01)
+    assert found.test_error == pytest.approx(
+        (rows["residual"].iloc[20:] ** 2).mean() / rows["target"].iloc[20:].var(ddof=0)
+    )
+    assert found.test_error == pytest.approx(np.mean(NOISE[300:] ** 2) / Y[300:].var(), abs=0.01)
     found.save(tmp_path / "found.json")
     again = gcx.load(tmp_path / "found.json")
     assert (again.test_error, again.test_rows.equals(rows)) == (found.test_error, True)
-    assert "Copies: 20" in render(found)
+    assert "20 duplicates" in render(found)
 
 
 @pytest.mark.parametrize(

@@ -8,27 +8,12 @@ import pytest
 from scipy.stats import kruskal, norm
 
 import gpucomplexity as gcx
-from gpucomplexity.data.validation import check_dataset
-from gpucomplexity.diagnosis import estimate, models
-from gpucomplexity.engine import Runner
-from gpucomplexity.options import Resources, Settings
-
-
-@pytest.fixture(autouse=True)
-def fewer_fits(monkeypatch):
-    monkeypatch.setattr(models, "TREES", 15)
-    monkeypatch.setattr(models, "RANDOM_TREES", 5)
-    monkeypatch.setattr(estimate, "fold_count", lambda rows: 4)
-    monkeypatch.setattr(estimate, "CURVE_PARTS", (8,))
+from support.diagnoses import finding, problem_of
 
 
 def gaussians(rng, y, features, error):
     """Two classes whose Bayes error, if they are equally large, is `error`. The signal is spread over all features."""
     return rng.normal(size=(len(y), features)) + (2 * y[:, None] - 1) * norm.isf(error) / np.sqrt(features)
-
-
-def finding(d, topic):
-    return next((str(one) for one in d.details if one.topic == topic), None)
 
 
 def test_the_error_is_near_the_bayes_error_where_neighbours_are_not():
@@ -171,7 +156,7 @@ def test_a_leak_is_named_through_its_gaps(stand_in, classes):
     with warnings.catch_warnings(action="ignore"):
         d = gcx.diagnose(X, y)
     assert d.features.index[d.features["leaks"]].tolist() == ["outcome"]
-    assert "where it has a gap" in finding(d, "leak")
+    assert "where it has a missing value" in finding(d, "leak")
 
 
 @pytest.mark.parametrize("kind", ["fee", "reason", "verdict"])
@@ -282,9 +267,8 @@ def oversampled(rng, rows, features, originals, copies, jitter):
 
 
 def families(X, y):
-    with Runner(Resources(backend="numpy"), 1) as runner:
-        trial = estimate.Trial.of(check_dataset(X, y), None, Settings(), runner)
-    return trial.copies.family[np.argsort(trial.space.order)]
+    problem = problem_of(X, y)
+    return problem.duplicates.family[np.argsort(problem.features.order)]
 
 
 @pytest.mark.parametrize(
@@ -306,7 +290,7 @@ def test_an_oversampled_class_of_three_is_not_learned_and_the_doubt_is_told():
     X, y, _ = oversampled(np.random.default_rng(1), 100, 6, [3], 35, 1e-2)
     d = gcx.diagnose(X, y, X_test=X[[-1]] + 1e-3)
     assert d.balanced_error > 0.4
-    assert finding(d, "few originals").startswith("Class 1 is near copies of 3 rows")
+    assert finding(d, "few originals").startswith("Class 1 is near duplicates of 3 rows")
     assert d.test_rows["duplicate_of"].notna().all()
 
 

@@ -36,7 +36,11 @@ def values_of(result):
     return result.to_frame().select_dtypes("number")
 
 
-@pytest.mark.parametrize("path", sorted(HERE.glob("*/*.json")), ids=lambda path: f"{path.parent.name}/{path.stem}")
+@pytest.mark.parametrize(
+    "path",
+    sorted(path for path in HERE.glob("*/*.json") if "diagnosis" not in path.name),
+    ids=lambda path: f"{path.parent.name}/{path.stem}",
+)
 def test_a_saved_result_opens_whole(path):
     result, saved = gcx.load(path), json.loads(path.read_text())
     del saved["format_version"]

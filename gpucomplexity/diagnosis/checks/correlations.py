@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import gammaln
 
-from .space import Space
+from ..features import Features as Space
 
 LEAK = 0.995
 """A feature with so high a rank correlation, in size, is the target in other units."""
@@ -18,8 +18,8 @@ FEW_VALUES = 20
 """With fewer distinct values, leaving out four at once may leave too little."""
 
 
-def feature_table(space: Space, y: np.ndarray, unit: np.ndarray, importance: np.ndarray) -> pd.DataFrame:
-    """Each feature's importance, its rank correlation with the target, and whether it leaks.
+def correlation_table(space: Space, y: np.ndarray, unit: np.ndarray) -> pd.DataFrame:
+    """Each feature's rank correlation with the target, and whether it leaks.
 
     Rows of one `unit` that agree in a feature and the target are one piece of evidence.
     """
@@ -34,9 +34,9 @@ def feature_table(space: Space, y: np.ndarray, unit: np.ndarray, importance: np.
             for rows in parts
             if rows.any() and abs(correlation(codes[rows], target[rows])) >= LEAK
         )
-        found.append((importance[at], whole, leaks))
+        found.append((whole, leaks))
     names = pd.Index(space.dataset.feature_names, name="feature")
-    return pd.DataFrame(found, names, ["importance", "correlation", "leaks"])
+    return pd.DataFrame(found, names, ["correlation", "leaks"])
 
 
 def _codes(values: np.ndarray) -> np.ndarray:

@@ -1,0 +1,130 @@
+"""`diagnose`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Unpack
+
+from gpucomplexity_backends import on_device
+
+from ..data.dataset import Dataset
+from ..data.validation import check_dataset
+from ..engine import Runner
+from ..errors import InputError
+from ..options import DiagnoseKeywords, Resources, Settings, documents_keywords, sort_keywords
+from . import inputs
+from .driver import Plan, run_diagnosis
+from .features import Features, is_held_sparse
+from .learners import LEARNERS
+from .learners.user import UserProbabilities
+from .learning_curve import FRACTIONS
+from .problem import Problem, tasks_of
+from .result import Diagnosis, MultilabelDiagnosis
+from .splits import default_fold_count
+from .table import InputTable
+
+
+@documents_keywords(DiagnoseKeywords)
+@on_device
+def diagnose(
+    X: Any,
+    y: Any,
+    groups: Any = None,
+    X_test: Any = None,
+    y_test: Any = None,
+    probabilities: Any = None,
+    *,
+    task: str = "classification",
+    cv: Any = None,
+    scoring: str | None = None,
+    estimators: Any = None,
+    **options: Unpack[DiagnoseKeywords],
+) -> Diagnosis | MultilabelDiagnosis:
+    """Estimate the error that is within reach on a table, and find what stands in the way.
+
+    Several base learners are cross-validated and stacked, with duplicates and groups kept in one fold. Checks then
+    look for wrong labels, leaks and the like, and say what to do next.
+
+    Parameters
+    ----------
+    {X}
+    {y}
+    groups : array-like of shape (n_rows,), default=None
+        Each row's patient, speaker, site or the like. Nothing is then learned from a row's own group. If it is a
+        column of X, name it in `drop` too.
+    X_test : array-like of shape (n_test_rows, n_features), default=None
+        Test rows, to check against X for duplicates and for a shift. Nothing is learned from them.
+    y_test : array-like of shape (n_test_rows,), default=None
+        Their targets, if there are any.
+    probabilities : array-like of shape (n_rows, n_classes), default=None
+        Your own model's out-of-fold probabilities, with the classes in sorted order or as a frame's columns. They
+        join the stack, but not the learning curve or the predictions of the test rows. For classification only.
+    {task}
+    cv : int, scikit-learn splitter or iterable of (train, test) pairs, default=None
+        A number of stratified random folds, or your own splits, as for `cross_val_score`. A row that several splits
+        test counts in the first, and no split trains on a duplicate of its test rows. By default 5 folds, or 10
+        under 500 rows.
+    scoring : str, default=None
+        The metric that the verdict, the learning curve and the ranking of learners go by: 'error', 'balanced_error',
+        'roc_auc', 'average_precision' or 'log_loss'; for regression 'error', 'rmse' or 'mae'. By default 'error',
+        or 'average_precision' for two classes of which one has under a tenth of the rows.
+    estimators : estimator, list or dict of estimators, default=None
+        Your own scikit-learn estimators or pipelines, which join the stack. They are fitted on the rows of X as you
+        gave them, without the columns that were left out.
+    {keywords}
+
+    Returns
+    -------
+    Diagnosis
+        It prints its findings. For regression it is a `RegressionDiagnosis`. For several labels it is a
+        `MultilabelDiagnosis`, which maps each label to its own.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True)
+    >>> y[5] = 2
+    >>> d = diagnose(X, y)
+    >>> d.error < 0.05, d.suspects["suggested_label"].head(1).to_dict()
+    (True, {5: 0})
+    """
+    cleaning, settings, resources = sort_keywords(options, DiagnoseKeywords)
+    task = Settings.take({"task": task}).task
+    if task != "classification" and probabilities is not None:
+        raise InputError(f"probabilities need one column of classes, and the task is {task}; leave them out")
+    scoring = inputs.checked_scoring(scoring, task)
+    dataset = check_dataset(X, y, compact=True, task=task, **vars(cleaning))
+    inputs.check_size(dataset)
+    table = InputTable.of(X, dataset)
+    groups = inputs.checked_groups(groups, dataset)
+    test = inputs.checked_test_table(X_test, y_test, table)
+    test_targets = [] if test is None else inputs.checked_test_targets(y_test, test.dataset, y, dataset)
+    taken = {learner.name for learner in LEARNERS} | {UserProbabilities.name}
+    own_learners = inputs.checked_estimators(estimators, X, X_test, table, taken)
+    if (given := inputs.checked_probabilities(probabilities, dataset)) is not None:
+        own_learners.append(UserProbabilities(given))
+    plan = Plan(inputs.checked_cv(cv, X, dataset, groups), groups is not None, scoring, own_learners)
+
+    labels = dataset.outcomes.labels if dataset.outcomes else ()
+    with runner_for([dataset] * max(len(labels), 1), resources, has_curve=True) as runner:
+        features = Features(table, test, settings, runner)
+        group = None if groups is None else groups[features.order]
+        diagnoses = [
+            run_diagnosis(Problem.of(features, each, group), plan, test_targets[at] if test_targets else None)
+            for at, each in enumerate(tasks_of(features))
+        ]
+    if not labels:
+        return diagnoses[0]
+    counts = {label: each.info.class_counts[1] for label, each in zip(labels, diagnoses)}
+    info = replace(features.info, settings=features.info.settings | {"task": task}, class_counts=counts)
+    return MultilabelDiagnosis(dict(zip(labels, diagnoses)), info)
+
+
+def runner_for(datasets: Sequence[Dataset], resources: Resources, has_curve: bool) -> Runner:
+    """A runner whose progress counts the rows that the learners are fitted on. Sparse searches need the CPU."""
+    n_rows = len(datasets[0].rows)
+    passes = default_fold_count(n_rows) - 1 + has_curve * sum(2 / parts for parts in FRACTIONS)
+    if any(map(is_held_sparse, datasets)):
+        resources = replace(resources, backend="numpy")
+    return Runner(resources, round(len(datasets) * n_rows * passes))

@@ -1,0 +1,45 @@
+"""Whether a linear model is enough, by a paired test."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..finding import Finding
+from .base import POINT, Check, Evidence
+from .words import figure
+
+
+class LinearModel(Check):
+    """A linear model is enough, or clearly falls short."""
+
+    topic = "model"
+    needs_signal = True
+
+    def run(self, evidence: Evidence) -> Iterator[Finding]:
+        d = evidence.diagnosis
+        validation = evidence.validation
+        metric = d.scoring
+        scores = d.models[metric]
+        if "linear" not in scores or len(scores) < 2 or evidence.found("leak"):
+            return
+        about = validation.task.metrics[metric]
+        linear = validation.predictions_of("linear")
+        stack = validation.score(metric)
+        loss = 1 - stack if about.greater_is_better else stack
+        # A difference counts from one point, from less where the loss is small, and from more where it is large.
+        matters = max(min(POINT, max(loss / 4, POINT / 4)), 0.05 * loss)
+        if metric in ("rmse", "mae", "log_loss"):
+            matters = 0.05 * loss
+        told = f"Its {about.words} is {figure(metric, scores['linear'])}, against "
+        behind, margin = validation.advantage(metric, validation.predictions, linear)
+        if behind <= matters and behind + margin <= 3 * matters:
+            told += f"{figure(metric, stack)} for the stack of all models tried."
+            yield self.finding("note", "A linear model is enough.", told, "Start with one.", behind=behind)
+            return
+        best = scores.drop("linear").index[0]
+        behind, margin = validation.advantage(metric, validation.predictions_of(best), linear)
+        if behind > max(margin, matters):
+            description = next((each.description for each in validation.learners if each.name == best), best)
+            told += f"{figure(metric, scores[best])} for {description}."
+            step = f"Start with {description}."
+            yield self.finding("note", "A linear model falls short.", told, step, behind=behind)

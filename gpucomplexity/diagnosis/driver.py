@@ -1,0 +1,124 @@
+"""The steps from one problem to its diagnosis, for every task."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import confusion_matrix
+
+from .checks import Evidence, run_checks
+from .complexity import complexity_table
+from .crossval import CrossValidation, cross_validate, refittable_part
+from .feature_table import feature_table
+from .holdout import Holdout
+from .inputs import HoldoutTarget
+from .learners import LEARNERS, Learner
+from .learning_curve import learning_curve, share_saved_by_doubling
+from .problem import Problem
+from .result import Diagnosis, RegressionDiagnosis
+from .row_tables import class_index, holdout_table, probability_table, row_table
+from .splits import Folds, Split, custom_folds, default_fold_count, random_folds
+from .suspects import find_suspects
+from .tasks import Classification, Task
+
+MAX_RARE_SHARE = 0.1
+"""Of two classes, one with a smaller share is rare. The error then says little, so average precision is the default."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The caller's choices, checked."""
+
+    cv: int | list[Split] | None
+    has_groups: bool
+    scoring: str | None
+    own_learners: Sequence[Learner]
+
+
+def run_diagnosis(problem: Problem, plan: Plan, test_target: HoldoutTarget | None) -> Diagnosis:
+    """Cross-validate, make the tables, and run the checks on all that."""
+    features = problem.features
+    task = problem.task
+    scoring = plan.scoring or _default_scoring(task)
+    learners = [learner for learner in LEARNERS if learner.applies(features, task)]
+    validation = cross_validate(problem, [*learners, *plan.own_learners], _folds(problem, plan))
+    refittable = refittable_part(problem, validation)
+    curve = learning_curve(problem, refittable, scoring)
+    holdout = None if test_target is None else Holdout.of(problem, refittable, test_target)
+    suspects = find_suspects(problem, validation, holdout)
+    scores = _score_table([validation])
+    fields = {
+        "error": validation.error,
+        "error_interval": validation.error_interval,
+        "split": validation.folds.name,
+        "scoring": scoring,
+        "scores": scores,
+        "cv": validation.folds.renumbered(features.position, features.dataset.input_shape[0]),
+        "learning_curve": curve.drop(columns="smooth_loss"),
+        "gain_from_doubling": share_saved_by_doubling(curve, features.n_rows) * refittable.error,
+        "models": _model_table(validation, scoring),
+        "features": feature_table(problem, validation),
+        "rows": row_table(problem, validation, suspects.rows),
+        **suspects.figures,
+    }
+    if holdout is not None:
+        fields["test_error"] = holdout.error
+        fields["test_rows"] = holdout_table(problem, holdout, suspects.test_rows)
+    if isinstance(task, Classification):
+        diagnosis = Diagnosis(**fields, **_class_fields(problem, validation))
+    else:
+        info = replace(features.info, settings=features.info.settings | {"task": task.name})
+        diagnosis = RegressionDiagnosis(**fields, rmse=validation.score("rmse"), info=info)
+    return replace(diagnosis, details=run_checks(Evidence(problem, validation, curve, holdout, diagnosis)))
+
+
+def _default_scoring(task: Task) -> str:
+    has_rare_class = isinstance(task, Classification) and task.n_outputs == 2 and task.shares.min() < MAX_RARE_SHARE
+    return "average_precision" if has_rare_class else "error"
+
+
+def _folds(problem: Problem, plan: Plan) -> Folds:
+    features = problem.features
+    if isinstance(plan.cv, list):
+        masks = ((np.isin(features.position, train), np.isin(features.position, test)) for train, test in plan.cv)
+        return custom_folds(problem.groups, masks)
+    n_splits = plan.cv or default_fold_count(features.n_rows)
+    return random_folds(problem.groups, n_splits, problem.rng("folds"), "groups" if plan.has_groups else "random")
+
+
+def _score_table(validations: Sequence[CrossValidation]) -> pd.DataFrame:
+    rows = [{metric: each.score(metric) for metric in each.task.metrics} for each in validations]
+    return pd.DataFrame(rows, pd.Index([each.folds.name for each in validations], name="split"))
+
+
+def _model_table(validation: CrossValidation, scoring: str) -> pd.DataFrame:
+    """Each base learner's own error and `scoring`, the best first."""
+    task = validation.task
+    names = list(dict.fromkeys(validation.base.names))
+    rows = []
+    for name in names:
+        predictions = validation.predictions_of(name)
+        rows.append({"error": task.losses(predictions).mean(), scoring: task.score(scoring, predictions)})
+    table = pd.DataFrame(rows, pd.Index(names, name="model"))
+    return table.sort_values(scoring, ascending=not task.metrics[scoring].greater_is_better, kind="stable")
+
+
+def _class_fields(problem: Problem, validation: CrossValidation) -> dict[str, Any]:
+    """The fields of a `Diagnosis` that only classes have."""
+    task = problem.task
+    assert isinstance(task, Classification)
+    tested = validation.task
+    counts = confusion_matrix(tested.y, validation.decisions.argmax(axis=1), labels=np.arange(task.n_outputs))
+    class_counts = dict(zip(task.classes, np.bincount(task.y).tolist()))
+    return {
+        "balanced_error": validation.score("balanced_error"),
+        "baseline_error": tested.score("error", tested.baseline()),
+        "confusion": pd.DataFrame(counts, class_index(task.classes, "label"), class_index(task.classes, "predicted")),
+        "probabilities": probability_table(problem, validation),
+        "complexity": complexity_table(problem),
+        "info": replace(problem.features.info, class_counts=class_counts),
+    }

@@ -1,0 +1,59 @@
+"""The caller's test rows: their predictions by learners that are trained on all of X, and their error."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from .crossval import CrossValidation, base_scores
+from .duplicates import duplicates_of_test_rows
+from .inputs import HoldoutTarget
+from .problem import Problem
+from .splits import Split
+from .tasks import Regression
+
+
+@dataclass(frozen=True, eq=False)
+class Holdout:
+    """Arrays have a row for each test row."""
+
+    target: HoldoutTarget
+    validation: CrossValidation
+    """That of the learners which predicted the test rows."""
+    scores: np.ndarray
+    """(learners, test rows, outputs)."""
+    predictions: np.ndarray
+    duplicate_of: np.ndarray
+    """The position in X of the row that each duplicates, or -1."""
+    by_chance: bool
+    """Whether those rows only coincide, as they do in a coarse table."""
+    is_scored: np.ndarray
+    """Which rows have a target and are new."""
+    losses: np.ndarray
+    """(scored rows,): mistakes, or squared errors over the variance of the table's target."""
+    error: float | None
+    """The task's error on the scored rows, if it is defined there."""
+
+    @classmethod
+    def of(cls, problem: Problem, validation: CrossValidation, target: HoldoutTarget) -> Self:
+        features = problem.features
+        task = problem.task
+        train = np.union1d(validation.rows, validation.folds.splits[-1].train)
+        scores = base_scores(problem, validation.learners, [Split(train, features.test_rows)]).values
+        every_row = np.arange(len(validation.rows))
+        stacker = validation.task.fit_stacker(validation.base.values, every_row, problem.rng("stacking"))
+        predictions = stacker(scores)
+        duplicate_of, by_chance = duplicates_of_test_rows(features, task, problem.duplicates, target.y)
+        has_target = ~np.isnan(target.y) if isinstance(task, Regression) else target.y >= 0
+        is_scored = has_target & ((duplicate_of < 0) | by_chance)
+        y = target.y[is_scored]
+        if isinstance(task, Regression):
+            y = task.standardised(y)
+            losses = (y - predictions[is_scored, 0]) ** 2
+        else:
+            losses = (y != predictions[is_scored].argmax(axis=1)).astype(float)
+        error = replace(task, y=y).score("error", predictions[is_scored]) if len(y) else np.nan
+        defined = None if np.isnan(error) else float(error)
+        return cls(target, validation, scores, predictions, duplicate_of, by_chance, is_scored, losses, defined)

@@ -1,0 +1,75 @@
+"""What a base learner is."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..features import Features
+from ..problem import Problem
+from ..splits import Split
+from ..tasks import Classification, Task
+
+PROBABILITY_FLOOR = 0.02
+"""Added to a probability before its logarithm, so that no one learner can rule out a class."""
+
+
+class Learner(ABC):
+    """One kind of model in the stack."""
+
+    name: str
+    """Its row in `Diagnosis.models`."""
+    description: str
+    """What it is called in advice, as in "Start with gradient boosting"."""
+    is_refittable = True
+    """Whether it can be trained on other rows than the folds', as the learning curve and the test rows need."""
+
+    def applies(self, features: Features, task: Task) -> bool:
+        """Whether it can learn this task from such features."""
+        return True
+
+    @abstractmethod
+    def out_of_fold(self, problem: Problem, splits: Sequence[Split]) -> np.ndarray:
+        """(variants, rows, outputs): scores of the splits' test rows, split after split, as `tasks` defines them.
+
+        Each split's come from its training rows alone. Most learners have one variant.
+        """
+
+
+class PerSplitLearner(Learner):
+    """A learner that is fitted on the host, one split on each thread."""
+
+    def out_of_fold(self, problem: Problem, splits: Sequence[Split]) -> np.ndarray:
+        def scores(split: Split) -> np.ndarray:
+            seen = np.unique(problem.task.y[split.train])
+            if len(seen) > 1:
+                return self.fit_and_score(problem, split)
+            return constant_scores(problem.task, split)
+
+        return np.concatenate(problem.workers.map(scores, splits))[None]
+
+    @abstractmethod
+    def fit_and_score(self, problem: Problem, split: Split) -> np.ndarray:
+        """(test rows, outputs). The training rows have at least two different targets."""
+
+
+def logits_of(probabilities: np.ndarray, floor: float = PROBABILITY_FLOOR) -> np.ndarray:
+    return np.log(probabilities + floor, dtype=np.float32)
+
+
+def constant_scores(task: Task, split: Split) -> np.ndarray:
+    """The scores of a model that predicts the mean of its training targets."""
+    mean = task.targets(split.train).sum(axis=0) / max(len(split.train), 1)
+    return np.tile(logits_of(mean) if isinstance(task, Classification) else mean, (len(split.test), 1))
+
+
+def estimator_scores(estimator: Any, inputs: Any, task: Task, floor: float = PROBABILITY_FLOOR) -> np.ndarray:
+    """(rows, outputs): the scores of a scikit-learn estimator that was fitted to `task.y`."""
+    if not isinstance(task, Classification):
+        return estimator.predict(inputs)[:, None]
+    probabilities = np.zeros((inputs.shape[0], task.n_outputs), np.float32)
+    probabilities[:, estimator.classes_] = estimator.predict_proba(inputs)
+    return logits_of(probabilities, floor)

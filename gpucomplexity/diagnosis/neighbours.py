@@ -1,0 +1,88 @@
+"""The nearest neighbours of a table's rows, from one exact search that all learners, checks and labels share."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gpucomplexity_backends import Neighbours
+from gpucomplexity_backends.properties import cached_property
+
+from ..data.validation import check_dataset
+from ..engine import Runner
+from ..geometry.nearest import nearest_rows
+from ..options import Settings
+
+N_NEIGHBOURS = 32
+MIN_NEIGHBOURS = 12
+"""A row whose list holds fewer training rows than this is searched again, among the training rows alone."""
+
+
+class NeighbourGraph:
+    """Identical rows are one *unique point*. The graph joins each of those to its nearest others.
+
+    Parameters
+    ----------
+    points : array or CSR matrix of shape (rows, width)
+    test_points : the same for the test rows, or None
+    unique_id : array of shape (rows,)
+        Each row's unique point, numbered from 0.
+    """
+
+    def __init__(
+        self, points: Any, test_points: Any, unique_id: np.ndarray, settings: Settings, runner: Runner
+    ) -> None:
+        self._points = points
+        self._test_points = test_points
+        self._settings = settings
+        self._runner = runner
+        self.unique_id = unique_id
+        self.first = np.unique(unique_id, return_index=True)[1]
+        """(unique points,): the first row of each."""
+
+    def search(self, points: Any, queries: Any = None, k: int = N_NEIGHBOURS) -> Neighbours:
+        """The k nearest of any `points` to each of them or to each query, or as many as there are."""
+        dataset = check_dataset(points, None, need_target=False, compact=True)
+        others = None if queries is None else dataset.schema.queries(queries, dataset.values)
+        metric = "manhattan" if self._settings.metric in ("manhattan", "gower") else "euclidean"
+        k = min(k, points.shape[0] - (queries is None))
+        settings = replace(self._settings, metric=metric, scale="none", k=k)
+        return self._runner.on_table(dataset, lambda table: nearest_rows(table, settings, others))
+
+    @property
+    def _unique_points(self) -> Any:
+        has_repeats = len(self.first) < len(self.unique_id) or (np.diff(self.first) < 0).any()
+        return self._points[self.first] if has_repeats else self._points
+
+    @cached_property
+    def nearest(self) -> Neighbours:
+        """(unique points, k): the nearest other unique points of each."""
+        if len(self.first) == 1:
+            return Neighbours(np.zeros((1, 0), np.int64), np.zeros((1, 0)))
+        return self.search(self._unique_points)
+
+    @cached_property
+    def test_nearest(self) -> Neighbours:
+        """(test rows, k): the nearest unique points of each test row."""
+        return self.search(self._unique_points, self._test_points)
+
+    def nearest_in_training(self, train: np.ndarray, test: np.ndarray) -> np.ndarray:
+        """(len(test), k): the nearest unique points that have a row in `train`, padded with -1.
+
+        Rows past the table's own are the test rows, for which `train` is the whole table.
+        """
+        if test[0] >= len(self.unique_id):
+            return self.test_nearest.index[test - len(self.unique_id)]
+        own = self.unique_id[test]
+        is_known = np.bincount(self.unique_id[train], minlength=len(self.first)) > 0
+        ids = np.column_stack([own, self.nearest.index[own]])
+        ids = np.take_along_axis(ids, np.argsort(~is_known[ids], axis=1, kind="stable"), axis=1)
+        ids = np.where(is_known[ids], ids, -1)[:, :N_NEIGHBOURS]
+        known = np.flatnonzero(is_known)
+        has_too_few = (ids >= 0).sum(axis=1) < min(MIN_NEIGHBOURS, len(known))
+        if has_too_few.any():
+            found = self.search(self._points[self.first[known]], self._points[test[has_too_few]]).index
+            ids[has_too_few, : found.shape[1]] = known[found]
+        return ids

@@ -1,0 +1,69 @@
+"""Everything that a cross-validation needs: the features, the task, and which rows belong together."""
+
+from __future__ import annotations
+
+import zlib
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from gpucomplexity_backends.workers import Workers, usable_cores
+
+from ..errors import InputError
+from ..geometry.responses import clipped_targets
+from .duplicates import Duplicates
+from .features import Features
+from .groups import Groups, codes_of
+from .tasks import Classification, Regression, Task
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """A table and one target, ready for cross-validation. Rows are in the order of the `features`."""
+
+    features: Features
+    task: Task
+    duplicates: Duplicates
+    groups: Groups
+    workers: Workers
+
+    @classmethod
+    def of(cls, features: Features, task: Task, group: np.ndarray | None = None) -> Self:
+        """`group` has a code for each row. Without it, each set of duplicates is a group."""
+        duplicates = Duplicates.of(features, task)
+        groups = Groups.of(duplicates.kept_together if group is None else group, duplicates.kept_together, task.strata)
+        if groups.count == 1:
+            raise InputError("all rows of X are duplicates of one, so none can be held out; check how X was made")
+        return cls(features, task, duplicates, groups, Workers(features.runner.resources.n_jobs or usable_cores()))
+
+    def rng(self, purpose: str) -> np.random.Generator:
+        """A generator for one purpose. What one step draws therefore never changes what another does."""
+        return np.random.default_rng([self.features.settings.random_state, zlib.crc32(purpose.encode())])
+
+    def without(self, is_dropped: np.ndarray) -> Problem | None:
+        """The problem without the features of a mask; None if the others cannot tell any rows apart.
+
+        Its rows are sorted anew, and so have other numbers.
+        """
+        features = self.features
+        if not features.varies[~is_dropped[features.feature_of]].any():
+            return None
+        table = features.table.with_features(np.flatnonzero(~is_dropped))
+        rest = Features(table, None, features.settings, features.runner)
+        rows = np.argsort(features.order)[rest.order]
+        has_groups = not np.array_equal(self.groups.group, codes_of(self.groups.duplicate_set))
+        return Problem.of(rest, self.task.take(rows), self.groups.group[rows] if has_groups else None)
+
+
+def tasks_of(features: Features) -> list[Task]:
+    """The table's task, or one for each of several labels."""
+    dataset = features.dataset
+    codes = dataset.labels[features.order]
+    if dataset.outcomes is None:
+        return [Classification(codes, codes, dataset.classes)]
+    if dataset.is_multilabel:
+        return [Classification(each.labels, each.labels, each.classes) for each in dataset.outcomes.targets(codes)]
+    clipped = features.runner.on_table(dataset, lambda table: clipped_targets(table, features.settings.scale))
+    strata = codes_of(dataset.outcomes.strata(codes, 5))
+    return [Regression.of(dataset.outcomes.values[codes, 0], clipped[features.order], strata)]

@@ -1,0 +1,20 @@
+"""What the tests of `diagnose` share."""
+
+from gpucomplexity.data.validation import check_dataset
+from gpucomplexity.diagnosis.features import Features
+from gpucomplexity.diagnosis.problem import Problem, tasks_of
+from gpucomplexity.diagnosis.table import InputTable
+from gpucomplexity.engine import Runner
+from gpucomplexity.options import Resources, Settings
+
+
+def finding(d, topic):
+    """The sentences of a diagnosis's first finding on a topic, or None."""
+    return next((str(one) for one in d.details if one.topic == topic), None)
+
+
+def problem_of(X, y, task="classification", backend="numpy"):
+    """What `diagnose` would cross-validate. Its rows are sorted; `problem.features.position` leads back to X."""
+    table = InputTable.of(X, check_dataset(X, y, compact=True, task=task))
+    features = Features(table, None, Settings(), Runner(Resources(backend=backend, progress=False), 1))
+    return Problem.of(features, tasks_of(features)[0])
