@@ -120,7 +120,9 @@ def reference():
         chapters.setdefault(chapter(name, names[name]), []).append(name)
 
     def link(name):
-        return f"[{name.split('.')[-1]}](#{name.lower().replace('.', '')})"
+        """GitHub numbers a heading that differs from an earlier one only in case, as `Profile` does from `profile`."""
+        number = "-1" if name != name.lower() and name.lower() in names else ""
+        return f"[{name.split('.')[-1]}](#{name.lower().replace('.', '')}{number})"
 
     blocks = ["\n".join(f"- {title}: {', '.join(map(link, members))}" for title, members in chapters.items())]
     blocks += ["## Shared parameters", "\n".join(map(bullet, shared))]

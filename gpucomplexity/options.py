@@ -155,7 +155,7 @@ class Settings(_Keywords):
         "How columns are scaled for distances and k-means. 'auto' is 'minmax', except for far outliers, rounding "
         "error and columns that share a unit.",
         choices=("auto", "minmax", "standard", "none"),
-        details="Gower's distance always in_blocks by ranges, and the cosine distance scales no column.",
+        details="Gower's distance always divides by ranges, and the cosine distance scales no column.",
     )
     random_state: int = option(
         0,

@@ -42,9 +42,9 @@ class Workers:
         self.abandoned: Callable[[], bool] = lambda: False
         """Whether another process, which asked for the job, has given it up."""
         self.announce: Callable[[str], None] = lambda activity: None
-        """Hears of a wait that is no part of the job, such as a first compilation."""
+        """Called with a description of a wait that is not part of the job, such as a first compilation."""
         self.on_loop: Callable[[], Callable[[float], None]] | None = None
-        """Hears that a loop begins. What it returns hears which share of that loop is done, and at the end 1."""
+        """Called when a loop begins. It returns a callback, which gets the share of the loop that is done, up to 1."""
         self._idle = threading.Semaphore(threads - 1)
         self._interrupted = False
 

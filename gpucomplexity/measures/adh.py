@@ -62,7 +62,7 @@ def _epsilon(space: MetricBatch) -> Array:
         least = space.length(xp.min(tree.distance, axis=1))
         return least + 0.1 * (space.length(space.diameter()) - least)
     if rule == "ho":
-        # Copies of a point with several labels are at odds with every other point. Taking them as a class
+        # Duplicates of a point with several labels are at odds with every other point. Taking them as a class
         # of their own, the least positive distance between classes is an edge of the tree.
         _, mixed = _components(space, tree.distance == 0)
         at_odds = space.crossings() | space.backend.take_rows(mixed, tree.u) | space.backend.take_rows(mixed, tree.v)

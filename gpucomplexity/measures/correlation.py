@@ -59,7 +59,7 @@ def _correlation(xp: Any, a: Array, b: Array) -> Array:
 
 @label_free
 def _feature_codes(batch: Batch) -> Array:
-    """(n_subsets, width, rows), in canonical order, which other targets change only among copies."""
+    """(n_subsets, width, rows), in canonical order, which other targets change only among duplicates."""
     columns = batch.xp.matrix_transpose(batch.coordinates().points)
     return batch.xp.reshape(_dense_codes(batch.backend, batch.xp.reshape(columns, (-1, batch.n_rows))), columns.shape)
 

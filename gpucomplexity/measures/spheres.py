@@ -47,7 +47,7 @@ def _lsc_by_class(space: MetricBatch) -> Array:
 
 
 def _t1_radius(space: MetricBatch) -> Array:
-    """Copies share the largest of their balls."""
+    """Duplicates share the largest of their balls."""
     return space.unique().largest(space.backend.touching_radii(space.nearest_enemy().index, space.enemy_radius()))
 
 

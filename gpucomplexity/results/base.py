@@ -188,7 +188,8 @@ class Result(ABC):
 
 def check_measures(data: dict[str, Any]) -> None:
     """Refuse a saved profile or survey whose values, classes' values and baseline do not belong together."""
-    names, baseline = expect(data["values"], dict).keys(), data["baseline"]
+    names = expect(data["values"], dict).keys()
+    baseline = data["baseline"]
     if not names or not data["per_class"].keys() <= names:
         raise ValueError("it lacks the values of its measures")
     if baseline is not None:

@@ -22,7 +22,8 @@ def effects_on(survey: Survey, measure: str) -> pd.DataFrame:
 
     values = survey[measure]
     defined = np.flatnonzero(np.isfinite(values))
-    features, n = survey.features, len(defined)
+    features = survey.features
+    n = len(defined)
     subsets = [features[at] for at in defined]
     if all(len(subset) == len(survey.info.feature_names) for subset in subsets):
         subsets = [subset[:0] for subset in subsets]  # nothing to count, and counting it would take memory

@@ -68,7 +68,8 @@ def dumps(result: Result) -> str:
 
 def write_whole(path: str | os.PathLike[str], content: str | bytes) -> None:
     """Replace a file in one step, so that a failure leaves the old one."""
-    target, data = Path(path).expanduser(), content.encode() if isinstance(content, str) else content
+    target = Path(path).expanduser()
+    data = content.encode() if isinstance(content, str) else content
     if target.exists() and not target.is_file():  # a pipe or a device cannot be replaced
         target.write_bytes(data)
         return
