@@ -20,7 +20,6 @@ from .hamming_tree import hamming_tree
 from .product_radius import reduce_by_products
 from .product_search import filter_of
 from .product_tiles import Sought
-from .tree_components import tree_components
 
 if TYPE_CHECKING:
     from . import NumbaBackend
@@ -64,9 +63,6 @@ class CpuIndex(TreeIndex):
         return hamming_tree(self.backend, self.rows, self.norm) or boruvka.spanning_tree(
             self.backend, self.unique, partial(join_points, known=self._first_lists())
         )
-
-    def components(self, tree: Edges, keep: Array) -> Array:
-        return tree_components(self.backend, tree, keep)
 
     def _first_lists(self) -> tuple | None:
         """The known neighbours of the rows, as lists of unique points."""
