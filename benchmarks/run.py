@@ -9,6 +9,7 @@ Give the peers their best BLAS: on a CPU with AVX-512, set OPENBLAS_CORETYPE=Sky
 import argparse
 import os
 import platform
+import subprocess
 import sys
 import tempfile
 import warnings
@@ -236,6 +237,31 @@ def processes(options):
         row(name, duration(seconds), f"{megabytes:.0f} MB")
 
 
+def cold_start(options):
+    """A whole command by the clock, from an empty cache of kernels and then from the filled one."""
+    with tempfile.TemporaryDirectory() as folder:
+        if options.data:
+            path = options.data / "files/magic04.data"
+        else:
+            X, y = narrow(19_020, 10, options.seed)
+            path = Path(folder, "generated.csv")
+            pd.DataFrame(X).add_prefix("f").assign(label=y).to_csv(path, index=False)
+        command = [sys.executable, "-m", "gpucomplexity", "survey", path, "--features", "5", "--subsets", "50"]
+        # Bytecode is kept, as pip leaves it. Compiling it in every run would flatter the ratio.
+        settings = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(Path(folder, "bytecode"))}
+
+        def seconds(cache):
+            environment = os.environ | settings | {"NUMBA_CACHE_DIR": str(Path(folder, cache))}
+            run = partial(subprocess.run, command, env=environment, check=True, capture_output=True)
+            return timed(run, budget=0)[0]
+
+        seconds("warm")
+        pairs = [(seconds(f"cold{at}"), seconds("warm")) for at in range(1 if options.quick else 3)]
+    cold, warm = np.median(pairs, axis=0)
+    table("The first run on a machine", "work", "cold", "warm", "ratio")
+    row(f"`survey {path.name} --features 5 --subsets 50`", duration(cold), duration(warm), ratio(warm, cold))
+
+
 def auto(options):
     """Each in a new process with the kernels on disk, which is where the choice matters."""
     names = ["auto", "array_api", "numpy", *["cupy"] * bool(gcx.backend_info().gpu)]
@@ -246,7 +272,9 @@ def auto(options):
         row(f"{rows:,} x 8 x {count}", *(duration(in_new_process(setup, call.format(name))[0]) for name in names))
 
 
-SECTIONS = {f.__name__: f for f in (surveys, wide, growth, catalogue, each_measure, study, files, processes, auto)}
+SECTIONS = {
+    f.__name__: f for f in (surveys, wide, growth, catalogue, each_measure, study, files, processes, cold_start, auto)
+}
 
 
 def main():

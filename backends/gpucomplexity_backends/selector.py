@@ -28,7 +28,7 @@ HOST_MEMORY = 512 << 20
 # So a process never loses more than about that time.
 LOAD_SECONDS = 1.0
 """To import Numba and load the kernels from disk: about 0.5 s, in which two cores do twice that."""
-COMPILE_SECONDS = 15.0
+COMPILE_SECONDS = 8.0
 """To compile them, once per machine."""
 GPU_LAUNCH_SECONDS = 0.02
 """What any GPU job spends on launches."""
@@ -149,7 +149,9 @@ def select_backend(
     memory = memory or HOST_MEMORY
     if name == "numpy":
         from .cpu import NumbaBackend
+        from .cpu.precompile import compile_ahead
 
+        compile_ahead(cost.primitives, threads)
         _process.cpu_started = True
         return NumbaBackend(np, "cpu", memory, threads)
     if _on_host(data):

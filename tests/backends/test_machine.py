@@ -1,15 +1,18 @@
 """Faults and limits of the machine: damaged caches, a full disk, another CPU, a container's quota."""
 
 import errno
+import gc
 
 import joblib
 import numba
 import numpy as np
 import pytest
 from numba.core.caching import IndexDataCacheFile
+from numba.core.registry import cpu_target
 
 import gpucomplexity as gcx
 from gpucomplexity_backends import cpu, select_backend, selector, workers
+from gpucomplexity_backends.compiled.dialect import rebound
 from gpucomplexity_backends.cpu import jit, kernel_cache
 
 
@@ -19,8 +22,8 @@ def double(values):
 
 
 def doubled_in_a_new_process():
-    """The kernel's dispatcher, after a correct run that nothing in memory has helped."""
-    kernel, values = jit.compiled.__wrapped__(double), np.arange(3.0)
+    """The kernel, after a correct run that nothing in memory has helped."""
+    kernel, values = kernel_cache.CachedKernel(rebound(double, {}, None)), np.arange(3.0)
     kernel(values)
     assert values.tolist() == [0, 2, 4]
     return kernel
@@ -38,8 +41,9 @@ def test_a_damaged_cache_is_compiled_again_and_mended(folder, suffix, kept):
     doubled_in_a_new_process()
     [file] = folder.rglob(f"*.{suffix}")
     file.write_bytes(file.read_bytes()[: int(kept * file.stat().st_size)])
-    assert not doubled_in_a_new_process().stats.cache_hits
-    assert doubled_in_a_new_process().stats.cache_hits
+    assert not doubled_in_a_new_process().is_on_disk()
+    assert not doubled_in_a_new_process().dispatcher.stats.cache_hits
+    assert doubled_in_a_new_process().dispatcher.stats.cache_hits
 
 
 @pytest.mark.parametrize("step", ["_save_index", "_save_data"])
@@ -53,11 +57,26 @@ def test_a_full_disk_stops_no_job_and_leaves_no_files(folder, monkeypatch, step)
 
 
 def test_only_this_cpus_kernels_count_as_on_disk(folder, monkeypatch):
+    monkeypatch.setattr(jit, "compiled", jit.compiled.__wrapped__)
     assert not jit.is_on_disk(double)
     doubled_in_a_new_process()
     assert jit.is_on_disk(double)
     monkeypatch.setattr(kernel_cache, "target", lambda: ("aarch64-unknown-linux-gnu", "neoverse-v2", "+neon"))
     assert not jit.is_on_disk(double)
+
+
+def test_the_target_is_the_one_that_numba_compiles_for():
+    assert kernel_cache.target() == cpu_target.target_context.codegen().magic_tuple()
+
+
+@pytest.mark.parametrize("collects", [True, False])
+def test_compiling_leaves_the_garbage_collector_as_it_was(folder, collects):
+    (gc.enable if collects else gc.disable)()
+    try:
+        doubled_in_a_new_process()
+        assert gc.isenabled() == collects
+    finally:
+        gc.enable()
 
 
 @pytest.mark.parametrize(("measures", "backend"), [("clc", "numpy"), ("mst", "array_api"), ("clc l2", "array_api")])

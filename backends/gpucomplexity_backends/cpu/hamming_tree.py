@@ -30,6 +30,8 @@ MIN_DENSITY = 1 / 256
 """The least share of all bit patterns that must occur. With fewer, the table is large and neighbours are far."""
 MAX_LOOKUPS = 2000
 """For each point. Beyond this a search is quicker."""
+FIRST_ROWS = 16
+"""A look at so many values of one feature spares most tables a kernel that would have to be compiled."""
 FEW_POINTS = 256
 """A search among so few takes less than setting up a table."""
 
@@ -45,7 +47,7 @@ def hamming_tree(backend: NumbaBackend, rows: Rows, norm: Norm) -> Edges | None:
         np.ascontiguousarray(rows.points),
         caps_of(backend, rows.points, norm),
     )
-    if d > MAX_BITS:
+    if d > MAX_BITS or len(np.unique(points[0, :FIRST_ROWS, 0])) > 2:
         return None
     codes = np.empty((batch, n), i32)
     gaps = [compiled(_encode)(x, x[0].copy(), caps[b], norm.power, codes[b]) for b, x in enumerate(points)]

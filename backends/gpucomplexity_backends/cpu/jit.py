@@ -4,18 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from typing import Any
 
-import numba
 import numpy as np
 
 from ..compiled.dialect import rebound
-from .kernel_cache import KernelCache, cached_name
-
-# Kernels allocate nothing, so they can do without reference counts, which would cost more than their work.
-OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+from .kernel_cache import CachedKernel
+from .pipeline import register_routine
 
 
 def _thread() -> int:
@@ -55,35 +51,23 @@ def _atomic_max(array: Any, at: Any, value: Any) -> None:
     array[at] = max(array[at], value)
 
 
-_inlined = numba.njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)
 DIALECT = {"sqrt": math.sqrt, "fabs": abs} | {
-    function.__name__[1:]: _inlined(function)
+    function.__name__[1:]: register_routine(function)
     for function in (_thread, _threads, _unfused, _bits_of, _atomic_add, _atomic_cas, _atomic_min, _atomic_max)
 }
 
 
 @cache
 def _routine(function: Callable) -> Any:
-    return _inlined(rebound(function, DIALECT, _routine))
+    return register_routine(rebound(function, DIALECT, _routine))
 
 
 @cache
-def compiled(kernel: Callable) -> Any:
+def compiled(kernel: Callable) -> CachedKernel:
     """`kernel` as a serial function that releases the GIL."""
-    dispatcher = numba.njit(**OPTIONS)(_named(rebound(kernel, DIALECT, _routine)))
-    with suppress(RuntimeError, OSError):  # no folder is writable
-        dispatcher._cache = KernelCache(dispatcher.py_func)
-    return dispatcher
+    return CachedKernel(rebound(kernel, DIALECT, _routine))
 
 
 def is_on_disk(kernel: Callable) -> bool:
     """Whether this source's `kernel` has been compiled for this CPU, by any process."""
-    try:
-        return KernelCache(_named(rebound(kernel, DIALECT, _routine))).is_filled()
-    except (RuntimeError, OSError):
-        return False
-
-
-def _named(function: Any) -> Any:
-    function.__qualname__ = cached_name(function)
-    return function
+    return compiled(kernel).is_on_disk()

@@ -14,7 +14,7 @@ from ..compiled.float32_filter import form_of
 from ..compiled.neighbour_index import TreeIndex
 from ..compiled.search import new_lists
 from ..compiled.unique_points import FIRST, STOP, SUBSET
-from ..protocol import Array, Balls, Edges, Neighbours
+from ..protocol import Array, Balls, Edges, Neighbours, Norm, Rows
 from .boruvka import join_points
 from .hamming_tree import hamming_tree
 from .product_radius import reduce_by_products
@@ -34,8 +34,11 @@ class CpuIndex(TreeIndex):
     """A `TreeIndex` that starts from the neighbours it has found, and has the CPU's own trees and range counts."""
 
     backend: NumbaBackend
-    _known: Neighbours | None = None
-    """The longest lists that `nearest` has found."""
+
+    def __init__(self, backend: NumbaBackend, rows: Rows, norm: Norm, known: Neighbours | None = None) -> None:
+        super().__init__(backend, rows, norm)
+        self._known = known
+        """The longest lists of neighbours that were given, or that `nearest` has found."""
 
     def _point_ids(self) -> Array:
         """A few copies among wide rows stay points of their own, since merging them would copy the whole table."""
