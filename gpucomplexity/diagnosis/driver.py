@@ -51,6 +51,7 @@ def run_diagnosis(problem: Problem, plan: Plan, test_target: HoldoutTarget | Non
     holdout = None if test_target is None else Holdout.of(problem, refittable, test_target)
     suspects = find_suspects(problem, validation, holdout)
     scores = _score_table([validation])
+    by_feature, leakage = feature_table(problem, validation)
     fields = {
         "error": validation.error,
         "error_interval": validation.error_interval,
@@ -61,7 +62,7 @@ def run_diagnosis(problem: Problem, plan: Plan, test_target: HoldoutTarget | Non
         "learning_curve": curve.drop(columns="smooth_loss"),
         "gain_from_doubling": share_saved_by_doubling(curve, features.n_rows) * refittable.error,
         "models": _model_table(validation, scoring),
-        "features": feature_table(problem, validation),
+        "features": by_feature,
         "rows": row_table(problem, validation, suspects.rows),
         **suspects.figures,
     }
@@ -73,7 +74,7 @@ def run_diagnosis(problem: Problem, plan: Plan, test_target: HoldoutTarget | Non
     else:
         info = replace(features.info, settings=features.info.settings | {"task": task.name})
         diagnosis = RegressionDiagnosis(**fields, rmse=validation.score("rmse"), info=info)
-    return replace(diagnosis, details=run_checks(Evidence(problem, validation, curve, holdout, diagnosis)))
+    return replace(diagnosis, details=run_checks(Evidence(problem, validation, curve, holdout, leakage, diagnosis)))
 
 
 def _default_scoring(task: Task) -> str:

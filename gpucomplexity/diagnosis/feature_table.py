@@ -6,12 +6,11 @@ import numpy as np
 import pandas as pd
 
 from . import models
-from .checks.correlations import correlation_table
-from .checks.leaks import alone_and_leaks
 from .checks.redundant import repeated_features
 from .crossval import CrossValidation
 from .features import dense
 from .groups import at_most
+from .leakage import Leakage, find_leakage
 from .problem import Problem
 from .splits import Split, random_folds
 from .tasks import Regression
@@ -23,8 +22,8 @@ MAX_TEST_ROWS = 1000
 MAX_TEST_CELLS = 3e7
 
 
-def feature_table(problem: Problem, validation: CrossValidation) -> pd.DataFrame:
-    """`Diagnosis.features`, in the order of the input."""
+def feature_table(problem: Problem, validation: CrossValidation) -> tuple[pd.DataFrame, Leakage]:
+    """`Diagnosis.features`, in the order of the input, and what the search for leaks found."""
     features = problem.features
     rng = problem.rng("features")
     names = np.array(features.names, dtype=object)
@@ -38,24 +37,17 @@ def feature_table(problem: Problem, validation: CrossValidation) -> pd.DataFrame
         for train, test in random_folds(problem.groups, 2, rng).splits
         if len(train)
     ]
-    adds, alone = np.full((2, len(names)), np.nan)
-    leaks = np.zeros(len(names), bool)
-    more = {}
-    if isinstance(problem.task, Regression):
-        more = dict(correlation_table(features, problem.task.given, problem.groups.group).reset_index(drop=True))
-        more = {name: column.to_numpy() for name, column in more.items()}
-    elif halves and len(examined):
+    adds = np.full(len(names), np.nan)
+    if not isinstance(problem.task, Regression) and halves and len(examined):
         adds[examined] = _rise_when_shuffled(problem, examined, halves, rng)
-        alone[examined], leaks[examined] = alone_and_leaks(problem, examined, halves, original < 0)
+    leakage = find_leakage(problem, validation, examined, original < 0)
     columns = {
         "importance": importance,
         "adds": adds,
-        "error_alone": alone,
         "constant": is_constant,
         "copy_of": pd.array([None if at < 0 else names[at] for at in original], dtype="string"),
-        "leaks": leaks,
     }
-    return pd.DataFrame(columns | more, pd.Index(names.tolist(), name="feature"))
+    return pd.DataFrame(columns | leakage.columns, pd.Index(names.tolist(), name="feature")), leakage
 
 
 def _rise_when_shuffled(

@@ -12,6 +12,7 @@ import pandas as pd
 from ..crossval import CrossValidation
 from ..finding import Finding, Severity
 from ..holdout import Holdout
+from ..leakage import Leakage
 from ..problem import Problem
 from ..result import Diagnosis
 
@@ -29,6 +30,7 @@ class Evidence:
     """The learning curve, with its smooth loss."""
     holdout: Holdout | None
     """The test rows, if there are any."""
+    leakage: Leakage
     diagnosis: Diagnosis
     """The figures and tables. Its `details` are the findings of the checks that come earlier in the list."""
 
