@@ -87,6 +87,7 @@ def assemble(found: RawTable, source: str, roles: Roles, y: Any = None) -> Table
         names,
         roles.task,
         found.has_header,
+        found.class_names,
     )
 
 

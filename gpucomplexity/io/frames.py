@@ -11,7 +11,7 @@ import pyarrow as pa
 from ..data.validation.convert import to_columns
 from ..data.validation.frames import as_frame, unnested
 from ..data.validation.labels import TARGET_NAMES
-from ..data.validation.names import shown
+from ..data.validation.names import positions, shown
 from . import hugging_face
 from .raw_table import RawTable, check_size
 
@@ -24,10 +24,11 @@ def from_arrow(table: Any) -> RawTable:
     table = table.select([j for j, name in enumerate(table.column_names) if not name.startswith("__index_level_")])
     exact = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}  # a gap would make them floats
     frame = table.replace_schema_metadata().to_pandas(use_threads=False, types_mapper=exact.get)
-    named = hugging_face.name_classes(frame, table.schema.metadata)
+    class_names = hugging_face.name_classes(frame, table.schema.metadata)
     found = from_frame(frame)
-    if len(named) == 1 and not any(name.lower() in TARGET_NAMES for name in found.columns.names):
-        found.targets = [found.columns.names.index(named[0])]
+    found.class_names = class_names
+    if len(class_names) == 1 and not any(name.lower() in TARGET_NAMES for name in found.columns.names):
+        found.targets = positions(list(class_names), found.columns.names, "a ClassLabel")
     found.unused = {j: "the index" for j, name in enumerate(found.columns.names) if name in index}
     return found
 

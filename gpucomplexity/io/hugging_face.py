@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,23 +19,23 @@ _SPLIT = re.compile(r"(?<![a-z=])(train|test|val|dev|eval|unsupervised)(ing|id|i
 """Hive's split=train is not meant: it gives a column."""
 
 
-def name_classes(frame: pd.DataFrame, metadata: dict[bytes, bytes] | None) -> list[str]:
+def name_classes(frame: pd.DataFrame, metadata: dict[bytes, bytes] | None) -> dict[str, list[Any]]:
     """Put the names in place of the numbers in each ClassLabel column, or list of them, where -1 means no label.
 
-    Returns the names of the columns that hold one class for each row.
+    Returns the classes of each column that holds one for each row, in the order of their numbers.
     """
     about = json.loads((metadata or {}).get(b"huggingface", "{}"))
-    named = []
+    named = {}
     for name, feature in (about.get("info", {}).get("features") or {}).items():
         item = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
         if name not in frame or not isinstance(item, dict) or item.get("_type") != "ClassLabel":
             continue
         classes = _classes(item)
         if item is not feature:
-            frame[name] = frame[name].map(lambda row, c=classes, n=name: _named(row, c, n), na_action="ignore")
+            frame[name] = frame[name].map(partial(_named, classes=classes, column=name), na_action="ignore")
         elif frame[name].dtype.kind in "iuf":  # the metadata outlast a change of the column
             frame[name] = pd.Categorical(_named(frame[name].fillna(-1), classes, name))
-            named.append(name)
+            named[name] = classes[:-1].tolist()
     return named
 
 

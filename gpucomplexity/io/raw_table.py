@@ -50,6 +50,8 @@ class RawTable:
     """The same with the text that marks a missing value, if `original` does not keep that."""
     lists: dict[str, Any] = field(default_factory=dict)
     """The columns that hold a list in each row, as pandas Series. A key may stand for name[0], name[1], ..."""
+    class_names: dict[str, list[Any]] = field(default_factory=dict)
+    """For each column that the file stores as class numbers, the names that were put in their place."""
     targets: list[int] = field(default_factory=list)
     """The columns that the format declares as targets."""
     usual_targets: list[int] = field(default_factory=list)

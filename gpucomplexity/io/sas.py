@@ -22,6 +22,8 @@ def recognises(raw: bytes) -> bool:
 def read(raw: bytes, options: ReadOptions) -> RawTable:
     kind, usual_encoding = ("xport", "latin-1") if raw.startswith(_TRANSPORT) else ("sas7bdat", "infer")
     with parsing("a SAS file"):
+        if kind == "xport" and len(raw) % 80:  # pandas would only warn
+            raise ValueError("it ends inside a record")
         frame = pd.read_sas(io.BytesIO(raw), format=kind, encoding=options.encoding or usual_encoding)
         check_size(*frame.shape)
         return from_frame(frame.replace(_TRANSPORT_ZERO, 0.0))

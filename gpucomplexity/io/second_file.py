@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.validation.cells import factorize, marks_among
+from ..data.validation.cells import factorize, marks_among, recode
 from ..data.validation.label_lists import label_indicators
 from ..data.validation.labels import encode_labels_like
 from ..data.validation.left_out import LeftOut, refuse_misread
-from ..data.validation.matching import match_names
+from ..data.validation.matching import match_names, match_values, normalised
 from ..data.validation.names import listed, positions, shown, unique_names
 from ..errors import InputError
 from .assemble import aside_frame, feature_frame, label_series, put_categories
@@ -29,19 +29,20 @@ def assemble_like(found: RawTable, first: Table, source: str) -> Table:
     position_of = _matched_columns(found, first)
     features = [position_of[name] for name in first.feature_names]
     y, targets = _target(found, first, position_of)
+    categorical = {position_of[name]: name for name in first.categorical}
+    refuse_misread(table, {*range(len(table.names))} - {*features}, categorical, found.place, may_keep=False)
+    for j, name in categorical.items():
+        categories = first.X[name].cat.categories.tolist()
+        put_categories(table, j, *_categories(found, j, categories, first.class_names.get(name)))
+
     renamed = {j: name for name, j in position_of.items()}
     table.names = unique_names(renamed.get(j, name) for j, name in enumerate(table.names))
-
     known = {column.name: column for column in first.unused}
     left_out = {}
     for j in sorted({*range(len(table.names))} - {*features, *targets}):
         name = table.names[j]
         extra = LeftOut(j, name, "extra", f"no feature of {first.source}")
         left_out[j] = replace(known[name], position=j) if name in known else extra
-    categorical = {position_of[name]: name for name in first.categorical}
-    refuse_misread(table, [*left_out, *targets], categorical, found.place)
-    for j, name in categorical.items():
-        put_categories(table, j, *_categories(found, j, first.X[name].cat.categories.tolist()))
 
     X = feature_frame(table, features)
     target = None if y is None else first.target
@@ -99,7 +100,7 @@ def _target(found: RawTable, first: Table, position_of: dict[str, int]) -> tuple
 def _labels(found: RawTable, j: int, first: Table) -> Any:
     """A column of classes, spelled as the first file's. It may hold one class, or a class for each row."""
     classes = factorize(first.y, "y")[1]
-    codes, levels = _categories(found, j, classes)
+    codes, levels = _categories(found, j, classes, first.class_names.get(str(first.target)))
     codes, levels = encode_labels_like(pd.Categorical.from_codes(codes, levels), classes)
     return label_series(codes, levels, str(first.target)) if levels else pd.Series([None] * len(codes))
 
@@ -118,10 +119,25 @@ def _label_sets(found: RawTable, first: Table, chosen: list[int], names: list[st
     return read_outcomes(found, first.task, chosen).set_axis(names, axis=1), chosen
 
 
-def _categories(found: RawTable, j: int, known: list[Any]) -> tuple[np.ndarray, list[Any]]:
-    """As `as_categories`, but text stays text where the first file's is: 250.10 is not 250.1, and NA may be a value."""
+def _categories(
+    found: RawTable, j: int, known: list[Any], class_names: list[Any] | None
+) -> tuple[np.ndarray, list[Any]]:
+    """As `as_categories`, given the first file's values in this column, and its `class_names` if it has any.
+
+    Text stays text where the first file's is: 250.10 is not 250.1, and NA may be a value. Where only one file names
+    its class numbers, this one follows the first.
+    """
+    name = found.columns.names[j]
     marks = marks_among(known)
     is_text = any(isinstance(value, str) for value in known)
     if is_text and (marks or j not in found.columns.levels) and (cells := found.cells(j)) is not None:
-        return factorize(cells, f"column {shown(found.columns.names[j])}", marks)
-    return as_categories(found, j)
+        codes, levels = factorize(cells, f"column {shown(name)}", marks)
+    else:
+        codes, levels = as_categories(found, j)
+    if max(match_values(levels, known), default=0) < 0:
+        if class_names is not None:
+            name_of: dict[Any, Any] = {-1: None, **dict(enumerate(class_names))}
+            return recode(codes, [name_of.get(normalised(level), level) for level in levels], name, marks)
+        if name in found.class_names and not is_text:
+            return recode(codes, [found.class_names[name].index(level) for level in levels], name)
+    return codes, levels

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..data.validation.left_out import LeftOut, reasons_text
@@ -43,6 +43,8 @@ class Table:
         The names of all the file's columns.
     has_header : bool
         Whether the file names its columns.
+    class_names : dict of str to list
+        For each column that the file stores as class numbers, the names that were put in their place.
     """
 
     X: Any
@@ -55,6 +57,7 @@ class Table:
     names: tuple[str, ...] = ()
     task: str = "classification"
     has_header: bool = True
+    class_names: dict[str, list[Any]] = field(default_factory=dict)
 
     @property
     def left_out(self) -> dict[str, str]:

@@ -117,3 +117,13 @@ def test_the_parts_of_a_list_share_a_unit(through_a_file, tmp_path):
     np.testing.assert_allclose(gcx.nearest(X, k=3).distances, np.sort(cdist(scaled, scaled))[:, 1:4])
     assert "parts of 'e' by one factor" in " ".join(gcx.profile(X, Y, "n1").info.notes)
     assert not gcx.profile(X, Y, "n1", scale="minmax").info.notes
+
+
+def test_a_checkpoint_that_scaled_a_lists_parts_apart_is_computed_anew(tmp_path, monkeypatch):
+    monkeypatch.setattr("gpucomplexity.engine.checkpoint.__version__", "0.2.0")
+    values = np.random.default_rng(0).normal(size=(N, 3)) * [10, 1, 0.1]
+    apart = gcx.profile(values, Y, "n2", checkpoint=tmp_path / "c")["n2"]
+    X = pd.DataFrame({"e": values.tolist()})
+    with pytest.warns(RuntimeWarning, match="computed anew"):
+        resumed = gcx.profile(X, Y, "n2", checkpoint=tmp_path / "c")["n2"]
+    assert resumed == gcx.profile(X, Y, "n2")["n2"] != apart

@@ -60,7 +60,7 @@ def test_queries_in_capitals_and_float32(make):
         (("False", "True"), [True, False]),
         ((0, 1), ["1", "0.0"]),
         (("0", "1"), np.float32([1, 0])),
-        (("ill", "well"), ["Well", "ILL"]),
+        (("ill", "well"), ["Well.", "ILL"]),
         (("EU", "NA"), ["NA", "eu"]),
     ],
 )
@@ -106,3 +106,15 @@ def test_test_rows_may_list_fewer_and_other_labels():
     y = [["a"], ["b", "c"], []]
     codes, outcomes = encode_outcomes_like([["C"], None, ["z"]], y, encode_outcomes(y, "multilabel")[1])
     assert (codes[1], outcomes.values[codes[[0, 2]]].tolist()) == (-1, [[0, 0, 1], [0, 0, 0]])
+
+
+def test_test_rows_may_have_no_list_at_all():
+    y = [["a"], ["b", "c"], []]
+    codes, outcomes = encode_outcomes_like([None, None], y, encode_outcomes(y, "multilabel")[1])
+    assert (codes.tolist(), outcomes.values.shape) == ([-1, -1], (0, 3))
+
+
+@pytest.mark.parametrize("make", [list, pd.Series])
+def test_lists_of_labels_under_classification_get_the_advice(make):
+    with pytest.raises(gcx.InputError, match="a list for each row; for several labels, use task='multilabel'"):
+        check_dataset([1, 2, 3], make([["a"], ["b", "c"], []]))

@@ -151,8 +151,11 @@ def test_a_stata_file(read, version):
     assert table.y.tolist() == ["b", "a", "b"]
 
 
-def test_a_sas_transport_file():
-    table = gcx.read_table(Path(__file__).parent / "cases/a.xpt")
+def test_a_sas_transport_file(read):
+    content = (Path(__file__).parent / "cases/a.xpt").read_bytes()
+    with pytest.raises(gcx.InputError, match="cut short"):
+        read(content[:-50])
+    table = read(content)
     assert (table.X["size"].fillna(-1).tolist(), table.y.tolist()) == ([0, 1.5, -1, -2.25], ["ill", "well"] * 2)
 
 

@@ -133,6 +133,21 @@ def test_a_folder_of_splits_gives_its_test_parts(tmp_path):
     assert test.y.to_dict("list") == {"neg": [0, 0], "neu": [0, 0], "pos": [1, 1]}
 
 
+@pytest.mark.parametrize("named_first", [True, False])
+def test_class_numbers_follow_the_first_file(tmp_path, named_first):
+    hugging_face(tmp_path / "named", {"label": NAMES}, label=[2, 0, 1, 1])
+    hugging_face(tmp_path / "plain", {}, label=[2, 0, 1, 1])
+    train, test = second("plain", "named") if named_first else second("named", "plain")
+    assert test.y.tolist() == train.y.tolist()
+
+
+def test_text_among_numbers_is_refused_with_its_line():
+    write(TRAIN, "csv", "train")
+    write(TRAIN.assign(**{"body mass": ["#DIV/0!", *TRAIN["body mass"][1:]]}), "csv")
+    with pytest.raises(gcx.InputError, match=r"'#DIV/0!' in line 2; correct it, or leave it out \(drop=\)$"):
+        second()
+
+
 def said(capsys, line):
     status = main(line.split())
     return status, " ".join(" ".join(capsys.readouterr()).split())

@@ -89,7 +89,7 @@ def test_a_diagnosis_with_test_rows_and_its_page(tmp_path, capsys):
     assert main(["diagnose", "train.svm", "--test", "test.svm", "-o", "page.html"]) == 0
     assert "200 features (sparse)" in capsys.readouterr().err
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
-    assert "2 of its 22 rows have a copy" in page
+    assert "2 of its 22 rows have a duplicate" in page
     assert ">x7</th>" in page.partition("The test rows")[2]
 
 

@@ -54,16 +54,26 @@ def label_indicators(
     return dict(zip(labels, matrix))
 
 
+def is_unlabelled(y: Any) -> bool:
+    """Whether `y` is one column in which every row's list is missing."""
+    cells = _cells(y)
+    return bool(cells) and all(not isinstance(cell, _CONTAINERS) and _is_missing(cell) for cell in cells)
+
+
+def _cells(y: Any) -> list[Any]:
+    """The cells of `y` if it is one column that could hold lists, and otherwise none."""
+    if (frame := as_frame(y)) is not None:
+        return list(cells_of(frame.get_column(frame.columns[0]))) if len(frame.columns) == 1 else []
+    return list(y) if isinstance(y, list | tuple) or (isinstance(y, np.ndarray) and y.ndim == 1) else []
+
+
 def _rows(y: Any) -> list[Any] | None:
     """Each row's container, or None for a missing one. None if `y` is not one column of containers."""
-    if (frame := as_frame(y)) is not None:
-        y = list(cells_of(frame.get_column(frame.columns[0]))) if len(frame.columns) == 1 else ()
-    if not (isinstance(y, list | tuple) or (isinstance(y, np.ndarray) and y.ndim == 1 and y.dtype.kind == "O")):
+    cells = _cells(y)
+    others = [cell for cell in cells if not isinstance(cell, _CONTAINERS)]
+    if len(others) == len(cells) or not all(map(_is_missing, others)):
         return None
-    others = [row for row in y if not isinstance(row, _CONTAINERS)]
-    if len(others) == len(y) or not all(map(_is_missing, others)):
-        return None
-    return [row if isinstance(row, _CONTAINERS) else None for row in y]
+    return [cell if isinstance(cell, _CONTAINERS) else None for cell in cells]
 
 
 def _is_matrix(lists: list[Any], expect_lists: bool) -> bool:

@@ -14,6 +14,7 @@ from ...errors import InputError
 from .arrays import as_array
 from .cells import MISSING, factorize, is_instance, marks_among, recode
 from .frames import as_frame, cells_of
+from .label_lists import label_indicators
 from .matching import match_values, normalised
 from .names import shown
 
@@ -27,7 +28,12 @@ def few(n_rows: int) -> float:
 
 def encode_labels(y: Any, suggest_task: bool = True) -> tuple[np.ndarray, list[Any]]:
     """Each row's position in the sorted classes, or -1 if it has no label; and the classes."""
-    return factorize(_label_column(y, suggest_task), "y")
+    try:
+        return factorize(_label_column(y, suggest_task), "y")
+    except InputError:
+        if not suggest_task or label_indicators(y) is None:
+            raise
+        raise InputError("y holds a list for each row; for several labels, use task='multilabel'") from None
 
 
 def encode_labels_like(y: Any, classes: Sequence[Any]) -> tuple[np.ndarray, list[Any]]:

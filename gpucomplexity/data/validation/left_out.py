@@ -89,9 +89,17 @@ def columns_to_leave_out(
 
 
 def refuse_misread(
-    table: Columns, left_out: Collection[int], as_categories: Collection[int], place: Callable[[int], str]
+    table: Columns,
+    left_out: Collection[int],
+    as_categories: Collection[int],
+    place: Callable[[int], str],
+    may_keep: bool = True,
 ) -> None:
-    """Refuse a column in use that cannot be read, or whose numbers have text among them."""
+    """Refuse a column in use that cannot be read, or whose numbers have text among them.
+
+    Unless `may_keep`, the message does not offer to take it as categories: a second file cannot choose its types.
+    """
+    remedy = "leave the column out (drop=), or take it as categories (keep=)" if may_keep else "or leave it out (drop=)"
     for j, fault in table.faults.items():
         if j not in left_out:
             raise InputError(f"{fault}, or leave the column out (drop=)", argument=("drop", "task"))
@@ -100,9 +108,7 @@ def refuse_misread(
             row = table.stray[j]
             cell = table.levels[j][int(table.values[row, j])]
             cause = f"{stray_text(table.names[j], cell, f'in {place(row)}')}; correct it"
-        raise InputError(
-            f"{cause}, leave the column out (drop=), or take it as categories (keep=)", argument=("drop", "keep")
-        )
+        raise InputError(f"{cause}, {remedy}", argument=("drop", "keep"))
 
 
 def mark_as_accepted(X: Any) -> None:

@@ -11,18 +11,18 @@ import numpy as np
 
 from .cells import to_boolean, to_number
 
-_WHOLE_NUMBER = re.compile(r"([+-]?[0-9]{1,400})(\.0*)?")
+_WHOLE_NUMBER = re.compile(r"([+-]?[0-9]{1,400})(\.0+)?")
 
 
 def normalised(value: Any) -> Hashable:
     """The form that all spellings of a value share.
 
-    Letter case, runs of spaces and the Unicode form do not count. Text that spells a whole number, true or false is
-    that number. Other numbers stay text, since 3.1 and 3.10 may be two codes.
+    Letter case, runs of spaces, a final point and the Unicode form do not count. Text that spells a whole number,
+    true or false is that number. Other numbers stay text, since 3.1 and 3.10 may be two codes.
     """
     if not isinstance(value, str):
         return value
-    text = " ".join(unicodedata.normalize("NFKC", value).casefold().split())
+    text = " ".join(unicodedata.normalize("NFKC", value).casefold().split()).removesuffix(".")
     if whole := _WHOLE_NUMBER.fullmatch(text):
         return int(whole[1])
     flag = to_boolean(text)

@@ -18,7 +18,7 @@ from .cells import factorize, is_instance
 from .columns import Columns
 from .frames import as_frame, cells_of, unnested
 from .identifiers import copies_of_target
-from .label_lists import FLAGS, label_indicators
+from .label_lists import FLAGS, is_unlabelled, label_indicators
 from .labels import TARGET_NAMES, encode_labels
 from .matching import match_values
 from .names import counted, listed, shown
@@ -41,6 +41,8 @@ def encode_outcomes_like(other: Any, y: Any, outcomes: Outcomes) -> tuple[np.nda
     """
     if not outcomes.labels:
         return _encode_numbers(other)
+    if is_unlabelled(other):
+        return _encode_flags(dict.fromkeys(outcomes.labels, np.full(len(other), np.nan)))
     ours = [name for name, _ in _label_columns(y)]
     are_lists = label_indicators(y) is not None
     indicators = label_indicators(other, ours, are_lists)
