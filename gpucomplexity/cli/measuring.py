@@ -113,7 +113,7 @@ def _every_subset(result: Survey) -> pd.DataFrame:
     """The values with their baselines, and the names of each subspace's features."""
     frame, names = result.to_frame(), result.info.feature_names
     if result.baseline is not None:
-        frame = frame.join(result.baseline.to_frame(), rsuffix=" baseline")
+        frame = frame.join(result.baseline.to_frame().add_suffix(" baseline"))
     if result.features.shape[1] < len(names):
         frame["features"] = [", ".join(map(names.__getitem__, chosen)) for chosen in result.features.tolist()]
     return frame

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import os
 import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -105,12 +104,18 @@ def told_apart(names: Iterable[Any], max_length: int) -> list[str]:
     whole = [str(name) for name in names]
     texts = [short(name, max_length) for name in whole]
     if len(set(texts)) < len(set(whole)):
-        start = len(os.path.commonprefix(whole))  # noqa: RUF071 (these are not paths)
-        end = len(os.path.commonprefix([name[start:][::-1] for name in whole]))  # noqa: RUF071
+        start = _shared_start(whole)
+        end = _shared_start([name[start:][::-1] for name in whole])
         texts = [
             short(f"{'…' * bool(start)}{name[start : len(name) - end]}{'…' * bool(end)}", max_length) for name in whole
         ]
     return [f"{text} ({at})" for at, text in enumerate(texts, 1)] if len(set(texts)) < len(set(whole)) else texts
+
+
+def _shared_start(texts: list[str]) -> int:
+    """The length of the start that all the texts share."""
+    differing = (at for at, letters in enumerate(zip(*texts)) if len(set(letters)) > 1)
+    return next(differing, min(map(len, texts)))
 
 
 def number(value: float) -> str:

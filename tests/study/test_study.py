@@ -200,7 +200,7 @@ def test_another_classifier_is_cloned(few_clusters):
 
 @pytest.mark.parametrize("labels", [(1, 2), (1.0, 2.0), ("b", "a"), (False, True)])
 def test_a_classifiers_settings_name_the_callers_labels(few_clusters, labels):
-    y, model = np.repeat(labels, [10, 30]), LogisticRegression(C=1e-9, class_weight={labels[0]: 100})
+    y, model = np.repeat(labels, [10, 30]), RidgeClassifier(alpha=1e9, class_weight={labels[0]: 100})
     study = gcx.reduction_study(WINE[:40, :2], y, stages="network", classifier=model, n_init=1)
     assert study.tables["Network"]["test accuracy"].tolist() == [0.25] * 7
 
