@@ -206,13 +206,8 @@ def processes(options):
         "`import gpucomplexity`": ("", "import gpucomplexity"),
         "fresh install: profile of 178 x 13": (data(178, 13), "gcx.profile(X, y)"),
         "fresh install: `gpucomplexity paper`": command("paper"),
-        "fresh install: compiling for four measures": (data(2000, 5), "gcx.profile(X, y, backend='numpy')"),
-        "later processes: loading those kernels": (data(2000, 5), "gcx.profile(X, y, backend='numpy')"),
+        "loading the kernels of four measures": (data(2000, 5), "gcx.profile(X, y, backend='numpy')"),
     }
-    if options.data:
-        jobs["`gpucomplexity survey magic04.data --features 5 --subsets 50`"] = command(
-            "survey", options.data / "files/magic04.data", "--features", 5, "--subsets", 50
-        )
     if not options.quick:
         jobs |= {
             "four measures, 200,000 x 8": (data(200_000, 8), "gcx.profile(X, y)"),
