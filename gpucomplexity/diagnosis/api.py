@@ -9,11 +9,11 @@ from typing import Any, Unpack
 from gpucomplexity_backends import on_device
 
 from ..data.dataset import Dataset
-from ..data.validation import check_dataset
 from ..engine import Runner
 from ..errors import InputError
 from ..options import DiagnoseKeywords, Resources, Settings, documents_keywords, sort_keywords
 from . import inputs
+from .columns import read_input
 from .driver import Plan, run_diagnosis
 from .features import Features, is_held_sparse
 from .learners import LEARNERS
@@ -22,7 +22,6 @@ from .learning_curve import FRACTIONS
 from .problem import Problem, tasks_of
 from .result import Diagnosis, MultilabelDiagnosis
 from .splits import default_fold_count
-from .table import InputTable
 
 
 @documents_keywords(DiagnoseKeywords)
@@ -94,9 +93,9 @@ def diagnose(
     if task != "classification" and probabilities is not None:
         raise InputError(f"probabilities need one column of classes, and the task is {task}; leave them out")
     scoring = inputs.checked_scoring(scoring, task)
-    dataset = check_dataset(X, y, compact=True, task=task, **vars(cleaning))
+    table = read_input(X, y, cleaning, task=task)
+    dataset = table.dataset
     inputs.check_size(dataset)
-    table = InputTable.of(X, dataset)
     groups = inputs.checked_groups(groups, dataset)
     test = inputs.checked_test_table(X_test, y_test, table)
     test_targets = [] if test is None else inputs.checked_test_targets(y_test, test.dataset, y, dataset)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array, issparse, vstack
+from scipy.sparse import csr_array, diags_array, hstack, issparse, vstack
 from sklearn.preprocessing import normalize
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
@@ -22,6 +23,7 @@ from ..measures.registry import Shape, all_pairs
 from ..options import Settings
 from .neighbours import N_NEIGHBOURS, NeighbourGraph
 from .table import InputTable
+from .text import TextVectors
 
 SECONDS_PER_NEIGHBOUR = 4e-9
 """What the portable backend spends on a pair of rows for each neighbour. A diagnosis makes about three searches."""
@@ -38,7 +40,9 @@ class Features:
     array holds the test rows too, they follow the table's own, in their given order.
 
     A *point* has a coordinate for each numeric feature and an indicator for each category. Under ``scale="auto"``,
-    numbers are clipped and scaled as for the measures, and then standardised unless they share a unit.
+    numbers are clipped and scaled as for the measures, and then standardised unless they share a unit. A number
+    with missing values also has an indicator for those. A text has a few dozen coordinates, which together weigh as
+    much as one feature.
     """
 
     def __init__(self, table: InputTable, test: InputTable | None, settings: Settings, runner: Runner) -> None:
@@ -52,7 +56,9 @@ class Features:
         self.levels = self.dataset.levels
         """(features,): how many categories each has, or 0 for a number."""
         self.feature_of = np.repeat(np.arange(len(self.levels)), np.maximum(self.levels, 1))
-        """(width,): the feature that each coordinate comes from."""
+        """(width,): the feature that each coordinate comes from, ascending. A number's own value comes first."""
+        self.is_text = np.array([name in table.texts for name in self.names])
+        """(features,): which are free text. Their `column` only tells which texts are equal."""
         shape = Shape(self.n_rows, len(self.feature_of), 1, settings)
         seconds = 3 * (all_pairs(shape) + SECONDS_PER_NEIGHBOUR * N_NEIGHBOURS * self.n_rows**2)
         runner.progress.advance(0, seconds / TUNED_GAIN)
@@ -61,7 +67,8 @@ class Features:
     def _make_points(self, table: DeviceTable) -> None:
         shown = ("metric", "scale", "random_state")
         self.info = describe(table, {name: getattr(self.settings, name) for name in shown})
-        order, is_first = (to_host(part)[0] for part in table.sort())
+        order, is_first = self._sorted(table)
+        self.info = replace(self.info, duplicate_share=np.count_nonzero(~is_first) / self.n_rows)
         self.order = order
         """(rows,): where each row is in the dataset."""
         self.position = self.dataset.rows[order]
@@ -73,9 +80,47 @@ class Features:
         self.test_points = None
         if self.test is not None:
             self.test_points = _divided(self._scaled(table.with_rows(self.test.dataset)), deviations)
-        self.varies = dense(points.max(axis=0) != points.min(axis=0)).ravel()
+        self.texts = {
+            name: TextVectors.of(cells[order], () if self.test is None else self.test.texts[name].tolist())
+            for name, cells in self.table.texts.items()
+        }
+        """Each column of free text as TF-IDF, for the rows and then the test rows."""
+        self._add_coordinates()
+        self.varies = dense(self.points.max(axis=0) != self.points.min(axis=0)).ravel()
         """(width,): which coordinates are not constant."""
         self.graph = NeighbourGraph(self.points, self.test_points, np.cumsum(is_first) - 1, self.settings, self.runner)
+
+    def _sorted(self, table: DeviceTable) -> tuple[np.ndarray, np.ndarray]:
+        """The order of the rows by their values, by which were missing and by label; and which differ from the last."""
+        order, is_first = (to_host(part)[0] for part in table.sort())
+        if self.table.missing is None:
+            return order, is_first
+        pattern = np.unique(np.packbits(self.table.missing[order], axis=1), axis=0, return_inverse=True)[1].ravel()
+        keys = np.cumsum(is_first) * self.n_rows + pattern
+        finer = np.argsort(keys, kind="stable")
+        return order[finer], np.diff(keys[finer], prepend=-1) > 0
+
+    def _add_coordinates(self) -> None:
+        """Give the points their indicators of missing values, and the coordinates of each text in place of its code."""
+        blocks = {
+            self.names.index(name): each.coordinates(self.settings.random_state) for name, each in self.texts.items()
+        }
+        if self.table.missing is not None:
+            parts = {name for names in self.table.dates.values() for name in names[1:]}
+            for feature in np.flatnonzero(self.table.missing.any(axis=0) & (self.levels == 0)).tolist():
+                if self.names[feature] not in parts:
+                    in_test = [] if self.test is None else [self.test.is_missing(feature)]
+                    blocks[feature] = np.concatenate([self.is_missing(feature), *in_test])[:, None]
+        if not blocks:
+            return
+        added = np.hstack(list(blocks.values()), dtype=float)
+        feature_of = np.append(self.feature_of, np.repeat(list(blocks), [block.shape[1] for block in blocks.values()]))
+        chosen = np.argsort(feature_of, kind="stable")
+        chosen = chosen[~np.isin(chosen, np.flatnonzero(self.is_text[self.feature_of]))]
+        self.feature_of = feature_of[chosen]
+        self.points = _beside(self.points, added[: self.n_rows])[:, chosen]
+        if self.test_points is not None:
+            self.test_points = _beside(self.test_points, added[self.n_rows :])[:, chosen]
 
     def _scaled(self, table: DeviceTable) -> Any:
         metric = self.settings.metric
@@ -91,7 +136,11 @@ class Features:
             points = self._sparse_indicators(to_host(Batch(table, self.settings).columns(scale, False)[0, ...]).T)
         else:
             points = to_host(Batch(table, self.settings).columns(scale, True)[0, ...]).T
-        return normalize(points / (abs(points).max() or 1)) if metric == "cosine" else points
+        if metric != "cosine":
+            return points
+        if self.texts:  # their codes must not count in a row's length
+            points = _divided(points, np.where(self.is_text[self.feature_of], np.inf, 1))
+        return normalize(points / (abs(points).max() or 1))
 
     def _sparse_indicators(self, cells: np.ndarray) -> csr_array:
         """Points from (rows, features) scaled numbers and category codes. A new category has no indicator."""
@@ -157,6 +206,10 @@ def dense(values: Any) -> np.ndarray:
 
 def column_variances(points: Any) -> np.ndarray:
     return mean_variance_axis(points, 0)[1] if issparse(points) else points.var(axis=0)
+
+
+def _beside(points: Any, more: np.ndarray) -> Any:
+    return csr_array(hstack([points, csr_array(more)])) if issparse(points) else np.hstack([points, more])
 
 
 def _divided(points: Any, divisors: np.ndarray) -> Any:

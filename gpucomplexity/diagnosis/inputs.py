@@ -23,6 +23,7 @@ from ..data.validation.outcomes import encode_outcomes_like
 from ..errors import InputError
 from ..options import whole_number
 from . import metrics
+from .columns import read_test_input
 from .learners import Learner
 from .learners.user import UserEstimator
 from .splits import Split
@@ -80,7 +81,7 @@ def checked_test_table(X_test: Any, y_test: Any, table: InputTable) -> InputTabl
         if y_test is not None:
             raise InputError("y_test is given without X_test; pass the test rows too")
         return None
-    return InputTable.of(X_test, table.dataset.schema.queries(X_test, table.dataset.values, "X_test"))
+    return read_test_input(X_test, table)
 
 
 def checked_test_targets(y_test: Any, test: Dataset, y: Any, dataset: Dataset) -> list[HoldoutTarget]:

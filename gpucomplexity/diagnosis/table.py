@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,9 +15,14 @@ from gpucomplexity_backends.properties import cached_property
 
 from ..data.dataset import Dataset
 from ..data.parts import with_features, with_rows
+from ..data.validation.arrays import as_array
 from ..data.validation.frames import as_frame
+from ..data.validation.left_out import LeftOut
 from ..data.validation.names import unique_names
 from ..data.validation.values import is_clean
+
+if TYPE_CHECKING:
+    from .columns import ColumnRoles
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,11 +32,24 @@ class InputTable:
     dataset: Dataset
     missing: np.ndarray | None
     """(rows, features): which cells had no value; or None, if all had one or the table is sparse."""
+    left_out: tuple[LeftOut, ...] = ()
+    """The columns that are no features, with their `values` in the dataset's rows."""
+    dates: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """For each column of dates, its features. The first has the column's name and holds the seconds since 1970 in UTC.
+    The others are parts of the calendar, such as "day (weekday)"."""
+    texts: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """For each column of free text, the (rows,) strings, with "" for a missing one. The feature of that name is a whole
+    number that equal texts share, and has no other meaning."""
+    identifiers: tuple[str, ...] = ()
+    """The features that look like identifiers, but whose values repeat."""
+    roles: ColumnRoles | None = None
+    """How dates and text became numbers, for other rows."""
 
     @classmethod
     def of(cls, X: Any, dataset: Dataset) -> Self:
         """`dataset` was made from `X`."""
-        return cls(dataset, _missing_cells(X, dataset))
+        left_out = _in_rows(dataset.schema.left_out_columns(X), dataset.rows)
+        return cls(dataset, _missing_cells(X, dataset), left_out)
 
     @cached_property
     def _by_column(self) -> Any:
@@ -43,6 +62,8 @@ class InputTable:
 
     def is_missing(self, feature: int) -> np.ndarray:
         """(rows,): where a feature had no value."""
+        if (name := self.dataset.feature_names[feature]) in self.texts:
+            return self.texts[name] == ""
         return np.zeros(len(self.dataset.rows), bool) if self.missing is None else self.missing[:, feature]
 
     def heavy_tailed_features(self) -> list[int]:
@@ -54,25 +75,46 @@ class InputTable:
             return np.flatnonzero((reach > 4 * values.std(axis=0)) & (self.dataset.levels == 0)).tolist()
 
     def used_columns(self, X: Any) -> Any:
-        """The features of X or X_test as the caller gave them: a pandas frame, or an array on the host."""
+        """The features of X or X_test as the caller gave them: a pandas frame, or an array on the host.
+
+        A list or series of texts stays one-dimensional, as scikit-learn's vectorisers want it.
+        """
         schema = self.dataset.schema
+        if self.texts and not hasattr(X, "columns") and (cells := as_array(X, "X")).ndim == 1 and not cells.dtype.names:
+            return cells
         if not isinstance(X, pd.DataFrame) and (frame := as_frame(X)) is not None:
             X = frame.to_pandas()
         if isinstance(X, pd.DataFrame):
             unused = set(schema.names) - set(schema.feature_names)
             # A column of lists stands for name[0], name[1], ...
             return X.loc[:, [name not in unused and f"{name}[0]" not in unused for name in unique_names(X.columns)]]
-        X = X.tocsr() if issparse(X) else to_host(X).reshape(len(X), -1)
-        return X if len(schema.columns) == X.shape[1] else X[:, schema.columns]
+        X = X.tocsr() if issparse(X) else to_host(as_array(X, "X")).reshape(len(X), -1)
+        columns = schema.columns[schema.columns < X.shape[1]]  # the parts of dates come after the caller's columns
+        return X if len(columns) == X.shape[1] else X[:, columns]
 
     def with_rows(self, rows: np.ndarray) -> InputTable:
         missing = None if self.missing is None else self.missing[rows]
-        return replace(self, dataset=with_rows(self.dataset, rows), missing=missing)
+        texts = {name: cells[rows] for name, cells in self.texts.items()}
+        left_out = _in_rows(self.left_out, rows)
+        return replace(self, dataset=with_rows(self.dataset, rows), missing=missing, left_out=left_out, texts=texts)
 
     def with_features(self, features: np.ndarray) -> InputTable:
         """The table of some features, in ascending order."""
         missing = None if self.missing is None else self.missing[:, features]
-        return replace(self, dataset=with_features(self.dataset, features), missing=missing)
+        dataset = with_features(self.dataset, features)
+        names = set(dataset.feature_names)
+        return replace(
+            self,
+            dataset=dataset,
+            missing=missing,
+            dates={name: (*filter(names.__contains__, parts),) for name, parts in self.dates.items() if name in names},
+            texts={name: cells for name, cells in self.texts.items() if name in names},
+            identifiers=tuple(name for name in self.identifiers if name in names),
+        )
+
+
+def _in_rows(columns: Iterable[LeftOut], rows: np.ndarray) -> tuple[LeftOut, ...]:
+    return tuple(replace(column, values=column.values.iloc[rows].reset_index(drop=True)) for column in columns)
 
 
 def _missing_cells(X: Any, dataset: Dataset) -> np.ndarray | None:

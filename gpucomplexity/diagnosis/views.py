@@ -11,11 +11,11 @@ import pandas as pd
 
 from gpucomplexity_backends import on_device
 
-from ..data.validation import check_dataset
 from ..errors import InputError
 from ..options import Cleaning, DiagnoseKeywords, documents_keywords, sort_keywords
 from . import intervals
 from .api import runner_for
+from .columns import read_input
 from .crossval import cross_validate
 from .features import Features
 from .groups import Groups, merge_partitions
@@ -108,8 +108,8 @@ def compare_views(
 
 def _checked(name: Any, X: Any, y: Any, cleaning: Cleaning) -> InputTable:
     try:
-        dataset = check_dataset(X, y, compact=True, every_row=True, **vars(cleaning))
-        check_size(dataset)
+        table = read_input(X, y, cleaning, every_row=True)
+        check_size(table.dataset)
     except InputError as error:
         raise InputError(f"view {name!r}: {error}") from None
-    return InputTable.of(X, dataset)
+    return table

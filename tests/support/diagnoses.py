@@ -1,11 +1,10 @@
 """What the tests of `diagnose` share."""
 
-from gpucomplexity.data.validation import check_dataset
+from gpucomplexity.diagnosis.columns import read_input
 from gpucomplexity.diagnosis.features import Features
 from gpucomplexity.diagnosis.problem import Problem, tasks_of
-from gpucomplexity.diagnosis.table import InputTable
 from gpucomplexity.engine import Runner
-from gpucomplexity.options import Resources, Settings
+from gpucomplexity.options import Cleaning, Resources, Settings
 
 
 def finding(d, topic):
@@ -15,6 +14,6 @@ def finding(d, topic):
 
 def problem_of(X, y, task="classification", backend="numpy"):
     """What `diagnose` would cross-validate. Its rows are sorted; `problem.features.position` leads back to X."""
-    table = InputTable.of(X, check_dataset(X, y, compact=True, task=task))
+    table = read_input(X, y, Cleaning(), task=task)
     features = Features(table, None, Settings(), Runner(Resources(backend=backend, progress=False), 1))
     return Problem.of(features, tasks_of(features)[0])

@@ -37,8 +37,9 @@ def as_array(data: Any, what: str) -> Any:
         return _from_torch(data.detach(), what)
     if is_instance(data, "cupy", "ndarray") or _computes_in_place(data):
         return data
+    is_text = isinstance(data, list | tuple) and data and isinstance(data[0], str)
     try:
-        array = np.asarray(data)
+        array = np.asarray(data, dtype=object if is_text else None)  # else each text takes the room of the longest
     except ValueError:
         raise InputError(f"the rows of {what} differ in length; give each the same number of values") from None
     if array.ndim == 0:

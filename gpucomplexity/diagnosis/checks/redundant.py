@@ -36,17 +36,18 @@ class RedundantFeatures(Check):
 def repeated_features(features: Features, is_constant: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """(features,): the first feature that each repeats, in another unit or with other names for its categories; or -1.
 
-    Such columns have proportional sums under random centred weights.
+    Such columns have proportional sums under random centred weights, and lack their values in the same rows.
     """
     weights = rng.standard_normal((8, features.n_rows))
     weights -= weights.mean(axis=1, keepdims=True)
-    sums = np.zeros((len(is_constant), len(weights)))
-    sums[features.feature_of] = (weights @ features.points).T
-    for feature in np.flatnonzero(features.levels).tolist():
+    sums = (weights @ features.points).T[np.searchsorted(features.feature_of, np.arange(len(is_constant)))]
+    for feature in np.flatnonzero((features.levels > 0) | features.is_text).tolist():
         sums[feature] = weights @ pd.factorize(features.column(feature))[0]
     varying = np.flatnonzero(~is_constant & sums.any(axis=1))
     sums = sums[varying]
     shapes = sums / np.take_along_axis(sums, np.abs(sums).argmax(axis=1)[:, None], axis=1)
+    if features.table.missing is not None:
+        shapes = np.hstack([shapes, (weights @ features.table.missing[features.order][:, varying]).T])
     order = np.argsort(shapes.sum(axis=1), kind="stable")
     runs = np.cumsum(np.abs(np.diff(shapes[order], axis=0, prepend=np.inf)).max(axis=1) > 1e-6)
     original = np.full(len(is_constant), -1)
