@@ -85,7 +85,7 @@ class ColumnRoles:
 
     def notes(self) -> list[str]:
         """Sentences on what is used, and as what."""
-        uses = [
+        uses: list[tuple[Collection[str], str]] = [
             (self.dates, "as dates: the time, and the parts of the calendar that vary"),
             (self.texts, "as free text"),
             (self.identifiers, "as codes and not as identifiers, since the values repeat"),
@@ -211,7 +211,7 @@ def _repeats(column: np.ndarray) -> bool:
 
 def _is_text(table: Columns, j: int, kind: str | None, is_alone: bool) -> bool:
     """Whether a column holds many different values that are made of words. The only column may be single words."""
-    values = table.levels.get(j, ())
+    values = table.levels.get(j, [])
     if len(values) < MIN_ROWS or not isinstance(values[-1], str) or j in table.stray or j in table.doubts:
         return False
     words = usual_word_count([str(value) for value in values])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -59,6 +60,10 @@ class Features:
         """(width,): the feature that each coordinate comes from, ascending. A number's own value comes first."""
         self.is_text = np.array([name in table.texts for name in self.names])
         """(features,): which are free text. Their `column` only tells which texts are equal."""
+        is_unscaled = settings.metric == "cosine" or settings.scale == "none"
+        dated = {name for names in table.dates.values() for name in names} if is_unscaled else set()
+        self._is_replaced = self.is_text | [name in dated for name in self.names]
+        """(features,): which have other coordinates than their value. Unscaled seconds would drown all else."""
         shape = Shape(self.n_rows, len(self.feature_of), 1, settings)
         seconds = 3 * (all_pairs(shape) + SECONDS_PER_NEIGHBOUR * N_NEIGHBOURS * self.n_rows**2)
         runner.progress.advance(0, seconds / TUNED_GAIN)
@@ -100,23 +105,33 @@ class Features:
         finer = np.argsort(keys, kind="stable")
         return order[finer], np.diff(keys[finer], prepend=-1) > 0
 
-    def _add_coordinates(self) -> None:
-        """Give the points their indicators of missing values, and the coordinates of each text in place of its code."""
-        blocks = {
-            self.names.index(name): each.coordinates(self.settings.random_state) for name, each in self.texts.items()
-        }
+    def _more_coordinates(self) -> Iterator[tuple[int, np.ndarray]]:
+        """Features, each with a block of (rows + test rows, any) coordinates that the cleaned table lacks."""
+
+        def with_test_rows(read: Callable[[InputTable, int], np.ndarray], feature: int) -> np.ndarray:
+            in_test = [] if self.test is None else [read(self.test, feature)]
+            return np.concatenate([read(self.table, feature)[self.order], *in_test])[:, None]
+
+        for feature in np.flatnonzero(self._is_replaced).tolist():
+            if self.is_text[feature]:
+                yield feature, self.texts[self.names[feature]].coordinates(self.settings.random_state)
+            else:
+                own = self.column(feature)
+                yield feature, (with_test_rows(InputTable.column, feature) - own.min()) / (np.ptp(own) or 1)
         if self.table.missing is not None:
             parts = {name for names in self.table.dates.values() for name in names[1:]}
             for feature in np.flatnonzero(self.table.missing.any(axis=0) & (self.levels == 0)).tolist():
                 if self.names[feature] not in parts:
-                    in_test = [] if self.test is None else [self.test.is_missing(feature)]
-                    blocks[feature] = np.concatenate([self.is_missing(feature), *in_test])[:, None]
-        if not blocks:
+                    yield feature, with_test_rows(InputTable.is_missing, feature)
+
+    def _add_coordinates(self) -> None:
+        """Put `_more_coordinates` into the points, beside or in place of their features' own."""
+        if not (blocks := list(self._more_coordinates())):
             return
-        added = np.hstack(list(blocks.values()), dtype=float)
-        feature_of = np.append(self.feature_of, np.repeat(list(blocks), [block.shape[1] for block in blocks.values()]))
+        added = np.hstack([block for _, block in blocks], dtype=float)
+        feature_of = np.concatenate([self.feature_of, *(np.full(block.shape[1], at) for at, block in blocks)])
         chosen = np.argsort(feature_of, kind="stable")
-        chosen = chosen[~np.isin(chosen, np.flatnonzero(self.is_text[self.feature_of]))]
+        chosen = chosen[~np.isin(chosen, np.flatnonzero(self._is_replaced[self.feature_of]))]
         self.feature_of = feature_of[chosen]
         self.points = _beside(self.points, added[: self.n_rows])[:, chosen]
         if self.test_points is not None:
@@ -138,8 +153,8 @@ class Features:
             points = to_host(Batch(table, self.settings).columns(scale, True)[0, ...]).T
         if metric != "cosine":
             return points
-        if self.texts:  # their codes must not count in a row's length
-            points = _divided(points, np.where(self.is_text[self.feature_of], np.inf, 1))
+        if self._is_replaced.any():  # they must not count in a row's length
+            points = _divided(points, np.where(self._is_replaced[self.feature_of], np.inf, 1))
         return normalize(points / (abs(points).max() or 1))
 
     def _sparse_indicators(self, cells: np.ndarray) -> csr_array:
