@@ -28,30 +28,38 @@ class BaseScores(NamedTuple):
     values: np.ndarray
     """(len(names), rows, outputs) float32."""
 
-    def of(self, name: str) -> np.ndarray:
-        """(rows, outputs): the mean of one learner's scores."""
-        return self.values[[each == name for each in self.names]].mean(axis=0)
+    def of(self, name: str) -> list[np.ndarray]:
+        """(rows, outputs) scores for each variant of one learner."""
+        return [values for each, values in zip(self.names, self.values) if each == name]
 
 
-def base_scores(problem: Problem, learners: Sequence[Learner], splits: Sequence[Split]) -> BaseScores:
-    """The learners' scores of the splits' test rows, in ascending order of rows."""
+def base_scores_by_learner(problem: Problem, learners: Sequence[Learner], splits: Sequence[Split]) -> list[np.ndarray]:
+    """Each learner's (variants, rows, outputs) scores of the splits' test rows, in ascending order of rows."""
     order = np.argsort(np.concatenate([split.test for split in splits]))
-    names: list[str] = []
-    parts = []
+    # Duplicates can leave a split nothing to train on. It is given any row, and its scores are then set to 0.
+    is_trained = np.concatenate([np.full(len(test), len(train) > 0) for train, test in splits])
+    splits = [Split(train if len(train) else test[:1], test) for train, test in splits]
+    found = []
     for learner in learners:
         with ignoring(ConvergenceWarning, UserWarning):  # iterations cut short, and classes of one row
             scores = learner.out_of_fold(problem, splits)
-        names += getattr(learner, "members", None) or [learner.name] * len(scores)
-        parts.append(scores[:, order])
+        found.append(np.where(is_trained[:, None], scores, 0).astype(np.float32, copy=False)[:, order])
         problem.features.runner.progress.advance(sum(len(split.train) for split in splits) / len(learners))
-    return BaseScores(tuple(names), np.concatenate(parts, dtype=np.float32))
+    return found
 
 
-def stacked(task: Task, scores: np.ndarray, splits: Sequence[Split], rng: np.random.Generator) -> np.ndarray:
+def base_scores(problem: Problem, learners: Sequence[Learner], splits: Sequence[Split]) -> BaseScores:
+    """The same in one array."""
+    found = base_scores_by_learner(problem, learners, splits)
+    names = tuple(learner.name for learner, variants in zip(learners, found) for _ in variants)
+    return BaseScores(names, np.concatenate(found))
+
+
+def stacked(problem: Problem, task: Task, scores: np.ndarray, splits: Sequence[Split]) -> np.ndarray:
     """(rows, outputs) predictions from out-of-fold scores. Each split's stacker is fitted on its training rows."""
     predictions = np.zeros(scores.shape[1:], np.float32)
-    for train, test in splits:
-        predictions[test] = task.fit_stacker(scores, train, rng)(scores[:, test])
+    for split, stacker in zip(splits, problem.fit_stackers(task, scores, [split.train for split in splits])):
+        predictions[split.test] = stacker(scores[:, split.test])
     return predictions
 
 
@@ -106,8 +114,9 @@ class CrossValidation:
         return self.task.score(metric, self.decisions if metric == "balanced_error" else self.predictions)
 
     def predictions_of(self, learner: str) -> np.ndarray:
-        """(rows, outputs): those of one base learner on its own."""
-        return self.task.predictions_of(self.base.of(learner))
+        """(rows, outputs): those of one base learner on its own, in its best variant."""
+        variants = map(self.task.predictions_of, self.base.of(learner))
+        return min(variants, key=lambda predictions: self.task.smooth_losses(predictions).mean())
 
     def advantage(self, metric: str, first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
         """By how much the `first` predictions beat the `second`, and the margin of a 95 % interval for that."""
@@ -128,7 +137,7 @@ def cross_validate(problem: Problem, learners: Sequence[Learner], folds: Folds) 
     splits = [*folds.splits, *_inner_splits(problem, folds)]
     scored = np.sort(np.concatenate([split.test for split in splits]))
     base = base_scores(problem, learners, splits)
-    predictions = stacked(problem.task.take(scored), base.values, _among(folds, scored), problem.rng("stacking"))
+    predictions = stacked(problem, problem.task.take(scored), base.values, _among(folds, scored))
     rows = folds.tested
     if len(rows) < len(scored):
         is_tested = np.isin(scored, rows)
@@ -145,7 +154,7 @@ def refittable_part(problem: Problem, validation: CrossValidation) -> CrossValid
     learners = [learner for learner in validation.learners if learner.is_refittable]
     names = tuple(name for name in validation.base.names if name not in fixed)
     values = validation.base.values[[name not in fixed for name in validation.base.names]]
-    predictions = stacked(validation.task, values, _among(validation.folds, validation.rows), problem.rng("stacking"))
+    predictions = stacked(problem, validation.task, values, _among(validation.folds, validation.rows))
     return replace(validation, learners=learners, base=BaseScores(names, values), predictions=predictions)
 
 

@@ -16,9 +16,10 @@ from .crossval import CrossValidation, cross_validate, refittable_part
 from .feature_table import feature_table
 from .holdout import Holdout
 from .inputs import HoldoutTarget
-from .learners import LEARNERS, Learner
+from .learners import Learner
 from .learning_curve import learning_curve, share_saved_by_doubling
 from .problem import Problem
+from .race import chosen_learners
 from .result import Diagnosis, RegressionDiagnosis
 from .row_tables import class_index, holdout_table, probability_table, row_table
 from .splits import Folds, Split, custom_folds, default_fold_count, random_folds
@@ -44,7 +45,7 @@ def run_diagnosis(problem: Problem, plan: Plan, test_target: HoldoutTarget | Non
     features = problem.features
     task = problem.task
     scoring = plan.scoring or _default_scoring(task)
-    learners = [learner for learner in LEARNERS if learner.applies(features, task)]
+    learners = chosen_learners(problem)
     validation = cross_validate(problem, [*learners, *plan.own_learners], _folds(problem, plan))
     refittable = refittable_part(problem, validation)
     curve = learning_curve(problem, refittable, scoring)

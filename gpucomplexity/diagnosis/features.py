@@ -23,6 +23,7 @@ from ..geometry.device_table import DeviceTable
 from ..measures.registry import Shape, all_pairs
 from ..options import Settings
 from .neighbours import N_NEIGHBOURS, NeighbourGraph
+from .ranks import RankedColumn, ranked_column
 from .table import InputTable
 from .text import TextVectors
 
@@ -52,6 +53,7 @@ class Features:
         self.dataset = table.dataset
         self.settings = settings
         self.runner = runner
+        self._ranked: dict[int, RankedColumn] = {}
         self.n_rows = len(self.dataset.rows)
         self.names = self.dataset.feature_names
         self.levels = self.dataset.levels
@@ -192,6 +194,12 @@ class Features:
         """(rows,): where a feature had no value in X."""
         return self.table.is_missing(feature)[self.order]
 
+    def ranked(self, feature: int) -> RankedColumn:
+        """A feature's ranks, which are kept for the next split and the next label."""
+        if feature not in self._ranked:
+            self._ranked[feature] = ranked_column(self, feature)
+        return self._ranked[feature]
+
     @cached_property
     def inputs(self) -> Any:
         """(rows + test rows, width): the points in float32, with a total variance of 1, and centred if dense."""
@@ -204,11 +212,6 @@ class Features:
             return csr_array((data, points.indices.astype(np.int32), points.indptr.astype(np.int32)), points.shape)
         centred = np.concatenate(parts) - self.points.mean(axis=0)
         return np.clip(centred / spread, -MAX_INPUT, MAX_INPUT).astype(np.float32, order="C")
-
-    @cached_property
-    def variance(self) -> np.ndarray:
-        """(width,): the variance of each coordinate of `inputs` over the table's own rows."""
-        return column_variances(self.inputs[: self.n_rows]).astype(float)
 
 
 def is_held_sparse(dataset: Dataset) -> bool:

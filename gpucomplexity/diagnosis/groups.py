@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-from scipy.sparse import coo_array
+from scipy.sparse import coo_array, csr_array
 from scipy.sparse.csgraph import connected_components
 
 
@@ -67,3 +67,8 @@ def merge_partitions(partitions: list[np.ndarray]) -> np.ndarray:
 def at_most(rows: np.ndarray, count: float, rng: np.random.Generator) -> np.ndarray:
     """The ascending `rows`, or a random `count` of them in their order."""
     return rows if len(rows) <= count else np.sort(rng.choice(rows, int(count), replace=False))
+
+
+def class_sums(points: Any, labels: np.ndarray) -> np.ndarray:
+    """(classes, width): the sum of each class's (rows, width) points."""
+    return csr_array((np.ones(len(labels), points.dtype), (labels, np.arange(len(labels))))) @ points

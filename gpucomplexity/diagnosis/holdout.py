@@ -43,7 +43,7 @@ class Holdout:
         train = np.union1d(validation.rows, validation.folds.splits[-1].train)
         scores = base_scores(problem, validation.learners, [Split(train, features.test_rows)]).values
         every_row = np.arange(len(validation.rows))
-        stacker = validation.task.fit_stacker(validation.base.values, every_row, problem.rng("stacking"))
+        [stacker] = problem.fit_stackers(validation.task, validation.base.values, [every_row])
         predictions = stacker(scores)
         duplicate_of, by_chance = duplicates_of_test_rows(features, task, problem.duplicates, target.y)
         has_target = ~np.isnan(target.y) if isinstance(task, Regression) else target.y >= 0

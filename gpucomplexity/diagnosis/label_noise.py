@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 from scipy.special import softmax
 
-from .models import class_sums
-from .stacking import ClassifierStack, fit_classifier_stack, sample_for_fit
+from .groups import class_sums
+from .noisy_stacking import ClassifierStack, fit_classifier_stack, sample_for_fit
 
 PRIOR_ROWS, MAX_PRIOR_ROWS = 3, 30
 """Where each mistake has its own rate, a class is pulled towards the common one by so many rows for each label."""

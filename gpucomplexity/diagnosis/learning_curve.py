@@ -41,7 +41,7 @@ def learning_curve(problem: Problem, validation: CrossValidation, scoring: str) 
     shift = last - figures(task, validation.predictions[np.searchsorted(validation.rows, tested)])
     points = []
     for n_rows, splits in _smaller_splits(problem, ranks, tested):
-        predictions = stacked(task, base_scores(problem, validation.learners, splits).values, halves, rng)
+        predictions = stacked(problem, task, base_scores(problem, validation.learners, splits).values, halves)
         points.append((n_rows, *np.maximum(figures(task, predictions) + shift, 0)))
     n_rows = _mean_training_rows(validation.folds.splits)
     points = [point for point in points if point[0] < n_rows]

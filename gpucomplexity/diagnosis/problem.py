@@ -3,19 +3,27 @@
 from __future__ import annotations
 
 import zlib
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
+from scipy.sparse import issparse
 
+from gpucomplexity_backends import Backend
+from gpucomplexity_backends.blas import blas
 from gpucomplexity_backends.workers import Workers, usable_cores
 
+from ..data.dataset import Dataset
 from ..errors import InputError
 from ..geometry.responses import clipped_targets
 from .duplicates import Duplicates
 from .features import Features
 from .groups import Groups, codes_of
+from .stacking import Stacker, fit_stackers
 from .tasks import Classification, Regression, Task
+
+Found = TypeVar("Found")
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +48,25 @@ class Problem:
     def rng(self, purpose: str) -> np.random.Generator:
         """A generator for one purpose. What one step draws therefore never changes what another does."""
         return np.random.default_rng([self.features.settings.random_state, zlib.crc32(purpose.encode())])
+
+    def on_backend(self, work: Callable[[Backend, Any], Found]) -> Found:
+        """``work(backend, inputs)`` on the call's CPU or GPU, with the features' `inputs` there.
+
+        BLAS gets one thread, and `work` shares fixed tiles among ours. The number of threads then changes no figure.
+        """
+        inputs = self.features.inputs
+
+        def on(_: Dataset, backend: Backend) -> Found:
+            return work(backend, inputs if issparse(inputs) else backend.asarray(inputs))
+
+        with blas.at_most(1):
+            return self.features.runner.attempt(self.features.dataset, on)
+
+    def fit_stackers(self, task: Task, scores: np.ndarray, training_rows: Sequence[np.ndarray]) -> list[Stacker]:
+        """`stacking.fit_stackers` on the call's backend. `task` may be the problem's on some of its rows."""
+        return self.on_backend(
+            lambda backend, _: fit_stackers(backend, task, scores, training_rows, self.rng("stacking"))
+        )
 
     def without(self, is_dropped: np.ndarray) -> Problem | None:
         """The problem without the features of a mask; None if the others cannot tell any rows apart.

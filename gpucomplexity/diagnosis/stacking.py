@@ -1,106 +1,119 @@
-"""Stacking: one prediction from the out-of-fold scores of several base learners."""
+"""Stacking: one prediction from the out-of-fold scores of several base learners.
+
+The prediction is a weighted sum of the scores, through a softmax for classes. No learner's weight is negative, and a
+prior pulls the weights towards each other. One more term, of either sign, moves all rows towards the baseline. The
+weights of all splits are found at once, by Newton's method in the array API.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import Bounds, minimize, nnls
-from scipy.special import softmax
+
+from gpucomplexity_backends import Array, Backend, to_host
 
 from .groups import at_most
+from .link import identity_and_losses, softmax_and_losses
+from .tasks import Classification, Task
 
-MAX_FITTED_CELLS = 200_000
-"""The most rows times classes on which weights are fitted; there are only a dozen, and a bias for each class."""
-EVENNESS, SHARPNESS, BIAS = 30.0, 0.1, 3.0
-"""The precisions of the priors: on the learners' shares about equal ones, on the weights' sum, and on the biases."""
-MAX_TOTAL_WEIGHT = 1.5
-"""For regression. Over 1 it undoes the learners' shrinkage; unlimited, it would magnify a nearly constant one."""
+MAX_CELLS = 100_000
+MIN_ROWS = 1000
+"""The weights are fitted on a sample of so many rows times outputs, or of so many rows. There are about ten."""
+EVENNESS = 5.0
+"""The precision of the prior on the weights about their mean. From 3 to 30, the Brier score of 37 tables was flat."""
+SHRINKAGE = 0.1
+"""The precision of the prior on their sum, which keeps them finite where the learners make no mistake."""
+MAX_STEPS = 15
+TOLERANCE = 1e-5
 
 
-@dataclass(frozen=True)
-class ClassifierStack:
-    """Class probabilities as the softmax of a weighted sum of the learners' logits, plus a bias.
+class Stacker(NamedTuple):
+    """Fitted weights. Calling it turns (learners, rows, outputs) scores into (rows, outputs) predictions."""
 
-    Some pairs of classes overlap more than others, which one set of weights cannot express. With a `guide`, the bias
-    therefore depends on the classes that this simpler stack sees in the row.
-    """
-
+    task: Task
     weights: np.ndarray
-    bias: np.ndarray
-    guide: ClassifierStack | None
-    overlap: np.ndarray
-    """(classes, classes), symmetric: what the guide's probability of one class adds to the other's score; or empty."""
+    offset: np.ndarray
+    """(outputs,): what is added to every row."""
 
-    def __call__(self, logits: np.ndarray) -> np.ndarray:
-        """(rows, classes) probabilities from (learners, rows, classes) logits."""
-        bias = self.bias if self.guide is None else self.bias + self.guide(logits) @ self.overlap
-        return softmax(np.tensordot(self.weights.astype(logits.dtype), logits, 1) + bias, axis=1)
-
-    @classmethod
-    def even(cls, members: int, classes: int, guide: ClassifierStack | None = None) -> Self:
-        overlap = np.zeros((0 if guide is None else classes, classes))
-        return cls(np.full(members, 1.5 / members), np.zeros(classes), guide, overlap)
-
-    def refitted(self, logits: np.ndarray, likelihood: np.ndarray, steps: int) -> tuple[ClassifierStack, float]:
-        """The stack after some steps towards the posterior's mode, with no negative weight; and its log prior.
-
-        `likelihood` is (rows, classes): the chance of each row's label if it were of each class.
-        """
-        (m, n, classes), flat = logits.shape, logits.reshape(len(logits), -1)
-        seen = np.empty((n, 0)) if self.guide is None else self.guide(logits)
-        # A pair that the guide seldom confuses is held near 0, or a few wrong labels would pass for its overlap.
-        precision = 0.1 + 3 / (seen.T @ seen + 0.3) if seen.size else 0.0
-
-        def parts(parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-            return parameters[:m], parameters[m : m + classes], parameters[m + classes :].reshape(-1, classes)
-
-        def penalty(weights: np.ndarray, bias: np.ndarray, overlap: np.ndarray) -> tuple[float, np.ndarray]:
-            total = weights.sum()
-            uneven = weights / total - 1 / m
-            value = EVENNESS * uneven @ uneven + SHARPNESS * total**2 + BIAS * bias @ bias
-            pull = EVENNESS * (uneven - uneven @ weights / total) / total + SHARPNESS * total
-            return (value + np.sum(precision * overlap**2)) / 2, np.r_[pull, BIAS * bias, np.ravel(precision * overlap)]
-
-        def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
-            weights, bias, overlap = parts(parameters)
-            scores = (weights @ flat).reshape(n, classes) + (bias + seen @ overlap if overlap.size else bias)
-            odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-            totals, evidence = odds.sum(axis=1), np.einsum("ij,ij->i", odds, likelihood)
-            gap = odds * (1 / totals[:, None] - likelihood / evidence[:, None])
-            pairs, (value, pull) = seen.T @ gap, penalty(weights, bias, overlap)
-            pairs = (pairs + pairs.T) / 2 if overlap.size else pairs
-            gradient = np.r_[flat @ gap.ravel(), gap.sum(axis=0), pairs.ravel()]
-            return value - np.log(evidence / totals).sum(), gradient + pull
-
-        start = np.r_[self.weights, self.bias, self.overlap.ravel()]
-        bounds = Bounds(np.where(np.arange(len(start)) < m, 1e-4, -np.inf))
-        found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": steps})
-        weights, bias, overlap = parts(found.x)
-        return ClassifierStack(weights, bias, self.guide, overlap), -penalty(weights, bias, overlap)[0]
+    def __call__(self, scores: np.ndarray) -> np.ndarray:
+        total = np.tensordot(self.weights.astype(np.float32), scores, 1) + self.offset.astype(np.float32)
+        return self.task.predictions_of(total)
 
 
-def sample_for_fit(rows: np.ndarray, classes: int, rng: np.random.Generator) -> np.ndarray:
-    return at_most(rows, max(MAX_FITTED_CELLS / classes, 20 * classes), rng)
+def fit_stackers(
+    backend: Backend, task: Task, scores: np.ndarray, training_rows: Sequence[np.ndarray], rng: np.random.Generator
+) -> list[Stacker]:
+    """A stacker for each set of training rows, among the task's rows and their (learners, rows, outputs) scores."""
+    n_learners, n_rows, n_outputs = scores.shape
+    sample = at_most(np.arange(n_rows), max(MAX_CELLS / n_outputs, MIN_ROWS), rng)
+    masks = np.array([np.isin(sample, rows) for rows in training_rows], float)
+    targets = task.targets(sample).astype(float)
+    if isinstance(task, Classification):
+        baseline = np.log(task.shares + 0.5 / n_rows)
+        row_weight = 1.0
+    else:
+        baseline = np.ones(1)
+        # In units of the least residual variance, so that the prior yields to an accurate learner.
+        row_weight = 1 / max(np.mean((scores[:, sample] - targets) ** 2, axis=(1, 2)).min(), 1e-6)
+    terms = np.concatenate([scores[:, sample], np.broadcast_to(baseline, (1, len(sample), n_outputs))], dtype=float)
+    on_device = (np.ascontiguousarray(part) for part in (terms.transpose(0, 2, 1), targets.T, row_weight * masks))
+    weights = to_host(_newton(backend, isinstance(task, Classification), *map(backend.asarray, on_device)))
+    return [Stacker(task, each[:n_learners], each[n_learners] * baseline) for each in weights]
 
 
-def fit_classifier_stack(
-    logits: np.ndarray, labels: np.ndarray, rows: np.ndarray, rng: np.random.Generator
-) -> ClassifierStack:
-    """The stack that best predicts the labels of some `rows`, as they are given."""
-    members, _, classes = logits.shape
-    rows = sample_for_fit(rows, classes, rng)
-    likelihood = np.where(labels[rows, None] == np.arange(classes), 1.0, 1e-3 / classes)
-    return ClassifierStack.even(members, classes).refitted(logits[:, rows].astype(float), likelihood, 30)[0]
+def _newton(backend: Backend, has_classes: bool, terms: Array, targets: Array, masks: Array) -> Array:
+    """(splits, terms) weights, from (terms, outputs, rows) scores, (outputs, rows) targets and (splits, rows) masks.
+
+    A weight that is at 0 and would fall is held there. A split whose loss rose takes a shorter step next time.
+    """
+    xp = backend.xp
+    n_terms = terms.shape[0]
+    n_splits = masks.shape[0]
+    link = softmax_and_losses if has_classes else identity_and_losses
+    flat = xp.reshape(terms, (n_terms, -1))
+    start, precision, floor = map(backend.asarray, _prior(n_terms - 1, has_classes))
+    identity = xp.eye(n_terms, dtype=xp.float64, device=backend.device)
+
+    def evaluate(weights: Array) -> tuple[Array, Array]:
+        predictions, losses = link(xp, xp.reshape(weights @ flat, (n_splits, *terms.shape[1:])), targets)
+        return predictions, xp.vecdot(losses, masks) + xp.vecdot((weights - start) @ precision, weights - start) / 2
+
+    def hessian(predictions: Array, mask: Array) -> Array:
+        if not has_classes:
+            return (flat * mask) @ flat.T
+        weighted = terms * predictions
+        means = xp.sum(weighted, axis=1)
+        return xp.reshape(weighted * mask, flat.shape) @ flat.T - (means * mask) @ means.T
+
+    weights = xp.stack([start] * n_splits)
+    predictions, loss = evaluate(weights)
+    step_size = xp.ones_like(loss)[:, None]
+    for _ in range(MAX_STEPS):
+        residuals = xp.reshape((predictions - targets) * masks[:, None, :], (n_splits, -1))
+        gradient = residuals @ flat.T + (weights - start) @ precision
+        is_free = xp.astype((weights > floor) | (gradient < 0), xp.float64)
+        hessians = xp.stack([hessian(predictions[at, ...], masks[at, :]) for at in range(n_splits)]) + precision
+        hessians = hessians * is_free[:, :, None] * is_free[:, None, :] + identity * (1 - is_free[:, :, None])
+        direction = xp.linalg.solve(hessians, (gradient * is_free)[:, :, None])[:, :, 0]
+        if bool(xp.all(xp.vecdot(direction, gradient) <= TOLERANCE * loss)):
+            break
+        proposed = xp.maximum(weights - step_size * direction, floor)
+        new_predictions, new_loss = evaluate(proposed)
+        is_better = new_loss <= loss
+        weights = xp.where(is_better[:, None], proposed, weights)
+        predictions = xp.where(is_better[:, None, None], new_predictions, predictions)
+        loss = xp.where(is_better, new_loss, loss)
+        step_size = xp.where(is_better[:, None], xp.ones_like(step_size), step_size / 4)
+    return weights
 
 
-def fit_regression_stack(scores: np.ndarray, y: np.ndarray, rows: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-    """Breiman's stacked regression of (learners, rows, 1) scores. No weight is negative."""
-    if not len(rows):
-        return lambda others: others.mean(axis=0)
-    mean = y[rows].mean()
-    weights = nnls(scores[:, rows, 0].T - mean, y[rows] - mean, maxiter=1000)[0]
-    weights /= max(1.0, weights.sum() / MAX_TOTAL_WEIGHT)
-    return lambda others: mean + np.tensordot(weights, others - mean, 1)
+def _prior(n_learners: int, has_classes: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The mean and the precision of the weights' Gaussian prior, and their lower bounds. The baseline's is last."""
+    mean = np.append(np.full(n_learners, 1 / n_learners), 0.0)
+    precision = np.eye(n_learners + 1)
+    # A nearly constant learner could be magnified without limit in regression, so there the sum is held near 1.
+    on_sum = SHRINKAGE if has_classes else EVENNESS
+    precision[:-1, :-1] = EVENNESS * (np.eye(n_learners) - 1 / n_learners) + on_sum
+    return mean, precision, np.append(np.zeros(n_learners), -np.inf)

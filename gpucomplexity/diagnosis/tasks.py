@@ -1,14 +1,14 @@
 """What is to be predicted: classes, or a number. Several labels for each row are a list of classifications.
 
 A learner gives *scores* of shape (rows, outputs): logits with a column for each class, or one column of the
-standardised target. The task's stacker turns the scores of several learners into *predictions* of that shape, which
+standardised target. The stacker turns the scores of several learners into *predictions* of that shape, which
 for classes are probabilities.
 """
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -19,12 +19,11 @@ from gpucomplexity_backends.properties import cached_property
 
 from . import intervals, metrics
 from .groups import Groups
-from .stacking import fit_classifier_stack, fit_regression_stack
 
 
 @dataclass(frozen=True, eq=False)
 class Task(ABC):
-    """A target, with its loss, its metrics, its baseline and its stacker."""
+    """A target, with its loss, its metrics and its baseline."""
 
     name: ClassVar[str]
     metrics: ClassVar[Mapping[str, metrics.Metric]]
@@ -55,12 +54,6 @@ class Task(ABC):
     @abstractmethod
     def predictions_of(self, scores: np.ndarray) -> np.ndarray:
         """One learner's scores as predictions."""
-
-    @abstractmethod
-    def fit_stacker(
-        self, scores: np.ndarray, rows: np.ndarray, rng: np.random.Generator
-    ) -> Callable[[np.ndarray], np.ndarray]:
-        """A function from (learners, rows, outputs) scores to predictions, fitted on some `rows` of such scores."""
 
     @abstractmethod
     def losses(self, predictions: np.ndarray) -> np.ndarray:
@@ -104,11 +97,6 @@ class Classification(Task):
 
     def predictions_of(self, scores: np.ndarray) -> np.ndarray:
         return softmax(scores, axis=1)
-
-    def fit_stacker(
-        self, scores: np.ndarray, rows: np.ndarray, rng: np.random.Generator
-    ) -> Callable[[np.ndarray], np.ndarray]:
-        return fit_classifier_stack(scores, self.y, rows, rng)
 
     def losses(self, predictions: np.ndarray) -> np.ndarray:
         return (predictions.argmax(axis=1) != self.y).astype(float)
@@ -179,11 +167,6 @@ class Regression(Task):
 
     def predictions_of(self, scores: np.ndarray) -> np.ndarray:
         return scores
-
-    def fit_stacker(
-        self, scores: np.ndarray, rows: np.ndarray, rng: np.random.Generator
-    ) -> Callable[[np.ndarray], np.ndarray]:
-        return fit_regression_stack(scores, self.y, rows)
 
     def losses(self, predictions: np.ndarray) -> np.ndarray:
         return (self.y - predictions[:, 0]) ** 2 / (self.y.var() or 1.0)

@@ -8,8 +8,7 @@ import numpy as np
 
 from ..measures.transferability import ClassSums, log_evidence, points_with_products, shrinkage_h_score
 from .features import dense
-from .groups import at_most, codes_of
-from .models import class_sums
+from .groups import at_most, class_sums, codes_of
 from .problem import Problem
 
 MAX_SIDE = 4096

@@ -20,8 +20,8 @@ from .crossval import cross_validate
 from .features import Features
 from .groups import Groups, merge_partitions
 from .inputs import check_size, checked_groups
-from .learners import LEARNERS
 from .problem import Problem, tasks_of
+from .race import chosen_learners
 from .splits import default_fold_count, random_folds
 from .table import InputTable
 from .transferability import transferability
@@ -88,7 +88,7 @@ def compare_views(
         losses = {}
         for name, problem in problems.items():
             problem = replace(problem, groups=shared.take(np.argsort(own_rows[name])))
-            learners = [learner for learner in LEARNERS if learner.applies(problem.features, problem.task)]
+            learners = chosen_learners(problem)
             validation = cross_validate(problem, learners, folds.renumbered(own_rows[name], len(sets)))
             losses[name] = validation.losses[own_rows[name]]
             lines[name] = {

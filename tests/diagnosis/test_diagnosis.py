@@ -11,13 +11,11 @@ from matplotlib.figure import Figure
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.datasets import load_wine
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import minmax_scale
 
 import gpucomplexity as gcx
 from gpucomplexity.cli import main
-from gpucomplexity.diagnosis import models, transferability
+from gpucomplexity.diagnosis import transferability
 from gpucomplexity.report import render
 
 pytestmark = pytest.mark.filterwarnings("ignore::gpucomplexity.DataWarning")
@@ -205,11 +203,6 @@ def test_h_score_and_logme_are_the_published_ones():
     assert transferability.h_score(narrow, y, 13) == pytest.approx(transferability.h_score(wide, y, 13))
 
 
-def test_the_discriminant_is_scikit_learns():
-    theirs = LinearDiscriminantAnalysis("lsqr", shrinkage=0.05).fit(POINTS, CODES).predict_proba(POINTS)
-    np.testing.assert_allclose(models.discriminant(POINTS, CODES, POINTS), theirs, atol=1e-4)
-
-
 @pytest.mark.parametrize("bad", [POINTS[:0], X[:0], POINTS[None], POINTS * 1j, [[1, 2, 3], [1]], "rows"])
 def test_faults_of_the_test_rows_are_not_laid_to_x(bad):
     with pytest.raises(gcx.InputError, match="X_test"):
@@ -218,8 +211,3 @@ def test_faults_of_the_test_rows_are_not_laid_to_x(bad):
         gcx.knn_shapley(POINTS, CODES, bad, [])
     with pytest.raises(gcx.InputError, match="queries"):
         gcx.nearest(POINTS, queries=bad)
-
-
-def test_naive_bayes_on_one_feature_is_scikit_learns():
-    theirs = GaussianNB(var_smoothing=0.1).fit(POINTS[:, 1:2], CODES).predict_proba(POINTS[:, 1:2])
-    np.testing.assert_allclose(models.naive_bayes(POINTS[:, 1:2], CODES, POINTS[:, 1:2]), theirs, atol=1e-4)

@@ -7,14 +7,17 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
 from ..features import Features
 from ..problem import Problem
 from ..splits import Split
 from ..tasks import Classification, Task
 
-PROBABILITY_FLOOR = 0.02
+PROBABILITY_FLOOR = 0.003
 """Added to a probability before its logarithm, so that no one learner can rule out a class."""
+COARSE_FLOOR = 0.02
+"""The same for a share of a few dozen votes, in which 0 means less."""
 
 
 class Learner(ABC):
@@ -30,6 +33,14 @@ class Learner(ABC):
     def applies(self, features: Features, task: Task) -> bool:
         """Whether it can learn this task from such features."""
         return True
+
+    def is_raced(self, features: Features, task: Task) -> bool:
+        """Whether it is dropped from a large table if it adds nothing on a sample."""
+        return True
+
+    def narrowed(self, variants: Sequence[int]) -> Learner:
+        """A learner that need compute only these of its variants."""
+        return self
 
     @abstractmethod
     def out_of_fold(self, problem: Problem, splits: Sequence[Split]) -> np.ndarray:
@@ -58,6 +69,11 @@ class PerSplitLearner(Learner):
 
 def logits_of(probabilities: np.ndarray, floor: float = PROBABILITY_FLOOR) -> np.ndarray:
     return np.log(probabilities + floor, dtype=np.float32)
+
+
+def floored(scores: np.ndarray, task: Task) -> np.ndarray:
+    """(..., outputs) scores of a linear model. Logits get the floor that every learner's have."""
+    return logits_of(softmax(scores, axis=-1)) if isinstance(task, Classification) else scores
 
 
 def constant_scores(task: Task, split: Split) -> np.ndarray:

@@ -14,7 +14,7 @@ from ...errors import InputError
 from ..problem import Problem
 from ..splits import Split
 from ..tasks import Classification, Regression
-from .base import Learner, PerSplitLearner, logits_of
+from .base import COARSE_FLOOR, Learner, PerSplitLearner, logits_of
 
 
 @dataclass(eq=False)
@@ -59,7 +59,7 @@ class UserEstimator(PerSplitLearner):
             probabilities[:, classes.get_indexer(model.classes_)] = model.predict_proba(asked)
         else:
             probabilities[np.arange(len(probabilities)), classes.get_indexer(np.ravel(model.predict(asked)))] = 1
-        return logits_of(probabilities)
+        return logits_of(probabilities, COARSE_FLOOR)
 
 
 def _rows(X: Any, positions: np.ndarray) -> Any:
@@ -78,4 +78,4 @@ class UserProbabilities(Learner):
 
     def out_of_fold(self, problem: Problem, splits: Sequence[Split]) -> np.ndarray:
         rows = np.concatenate([split.test for split in splits])
-        return logits_of(self.probabilities[None, problem.features.order[rows]])
+        return logits_of(self.probabilities[None, problem.features.order[rows]], COARSE_FLOOR)

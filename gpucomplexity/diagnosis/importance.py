@@ -1,0 +1,69 @@
+"""How much each feature matters to a forest."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .groups import at_most
+from .learners.base import estimator_scores
+from .learners.forest import fit_forest, without_nan
+from .learners.tree_inputs import TreeInputs, tree_inputs
+from .problem import Problem
+from .splits import Split, random_folds
+
+MAX_SHUFFLED = 30
+MAX_TRAINING_ROWS = 3000
+MAX_TEST_ROWS = 1000
+MAX_CELLS = 300_000
+"""Rows times classes."""
+
+
+class Importance(NamedTuple):
+    impurity: np.ndarray
+    """(features,): each one's share of the forests' decrease in impurity."""
+    adds: np.ndarray
+    """(features,): the rise in the forests' error when it is shuffled; NaN but for the `leading` ones."""
+    leading: np.ndarray
+    """The most important features that vary, by falling importance."""
+
+
+def feature_importance(problem: Problem, is_constant: np.ndarray) -> Importance:
+    """From two forests, each of which is fitted on one half of the groups and tested on the other."""
+    rng = problem.rng("importance")
+    n_features = len(is_constant)
+    max_rows = MAX_CELLS / problem.task.n_outputs
+    splits = [
+        Split(at_most(train, min(MAX_TRAINING_ROWS, max_rows), rng), at_most(test, min(MAX_TEST_ROWS, max_rows), rng))
+        for train, test in random_folds(problem.groups, 2, rng).splits
+        if len(train)
+    ]
+
+    def fit(split: Split) -> tuple[Any, TreeInputs]:
+        inputs = tree_inputs(problem, split)
+        return fit_forest(inputs.train, problem.task.take(split.train), problem.rng("forest")), inputs
+
+    fits = problem.workers.map(fit, splits)
+    impurity = np.zeros(n_features)
+    for forest, inputs in fits:
+        impurity += np.bincount(inputs.feature_of, np.maximum(forest.feature_importances_, 0), n_features)
+    leading = np.argsort(is_constant - impurity, kind="stable")[: min(MAX_SHUFFLED, np.count_nonzero(~is_constant))]
+    adds = np.full(n_features, np.nan)
+    if fits:
+        rises = [_rise_when_shuffled(problem, split, *fit, leading) for split, fit in zip(splits, fits)]
+        adds[leading] = np.average(rises, axis=0, weights=[len(split.test) for split in splits])
+    return Importance(impurity / (impurity.sum() or 1), adds, leading)
+
+
+def _rise_when_shuffled(
+    problem: Problem, split: Split, forest: Any, inputs: TreeInputs, features: np.ndarray
+) -> np.ndarray:
+    """Permutation importance (Breiman). A feature may have several columns, and scikit-learn's would part them."""
+    intact = without_nan(inputs.test)
+    shuffled = problem.rng("shuffle").permutation(intact)
+    tables = [intact, *(np.where(inputs.feature_of == feature, shuffled, intact) for feature in features)]
+    scores = estimator_scores(forest, np.concatenate(tables), problem.task)
+    task = problem.task.take(np.tile(split.test, len(tables)))
+    errors = task.losses(scores).reshape(len(tables), -1).mean(axis=1)
+    return errors[1:] - errors[0]

@@ -1,0 +1,39 @@
+"""The linear learner: logistic regression, or ridge regression."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from ..features import Features
+from ..problem import Problem
+from ..splits import Split
+from ..tasks import Task
+from .base import Learner, floored
+from .linear_models import linear_scores
+
+
+@dataclass(frozen=True)
+class Linear(Learner):
+    """It has a variant for each penalty, and the stacker chooses among those."""
+
+    name = "linear"
+    description = "a linear model"
+    penalties: tuple[float, ...] = (0.5, 0.05, 0.002)
+
+    def is_raced(self, features: Features, task: Task) -> bool:
+        """No: it is cheap, and the advice on which model to start with compares the others with it."""
+        return False
+
+    def narrowed(self, variants: Sequence[int]) -> Self:
+        return replace(self, penalties=tuple(self.penalties[at] for at in variants))
+
+    def out_of_fold(self, problem: Problem, splits: Sequence[Split]) -> np.ndarray:
+        task = problem.task
+        scores = problem.on_backend(
+            lambda backend, inputs: linear_scores(backend, inputs, task, splits, self.penalties)
+        )
+        return floored(scores, task)

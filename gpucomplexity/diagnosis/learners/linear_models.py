@@ -1,0 +1,159 @@
+"""Logistic and ridge regression in the array API, for all splits at once.
+
+The splits share one matrix of inputs, and a mask says which rows each trains on. One product with the weights of all
+splits therefore scores them all.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+
+from gpucomplexity_backends import Array, Backend, to_host
+
+from ..link import identity_and_losses, softmax_and_losses
+from ..splits import Split
+from ..tasks import Classification, Task
+from .lbfgs import minimise
+
+INTERCEPT = 3.0
+"""The intercept is the weight of a constant input of this size. Inputs have a total variance of about 1."""
+TOLERANCE = 2e-4
+MIN_STEPS = 20
+MAX_STEPS = 60
+MAX_WORK = 2e10
+"""Steps times the products of one. Between the two limits, a large fit stops early, which acts as a penalty."""
+MAX_GRAM_WIDTH = 1024
+TILE_CELLS = 1 << 18
+"""Scores are made for so many splits x outputs x rows at a time on the CPU, which then stay in its cache."""
+
+
+def linear_scores(
+    backend: Backend,
+    inputs: Any,
+    task: Task,
+    splits: Sequence[Split],
+    penalties: Sequence[float],
+    is_decorrelated: bool = False,
+    least_squares: bool = False,
+) -> np.ndarray:
+    """(penalties, rows, outputs): the scores of the splits' test rows. For classes they are logits.
+
+    With `least_squares`, classes are fitted as numbers, and their scores lie near 0 and 1.
+
+    Each fit minimises the sum of its losses plus `penalty` times half its squared weights, as scikit-learn's
+    `LogisticRegression(C=1 / penalty)` and `Ridge(alpha=penalty)` do. It starts from the previous penalty's weights.
+
+    `inputs` is a float32 (rows, width) array on the backend's device, or a sparse matrix on the CPU.
+    """
+    xp = backend.xp
+    is_logistic = isinstance(task, Classification) and not least_squares
+    rows = np.unique(np.concatenate([split.train for split in splits]))
+    n_models = len(splits) * task.n_outputs
+    width = inputs.shape[1]
+    tiles = list(_tiles(backend, inputs, task, splits, rows))
+    link = softmax_and_losses if is_logistic else identity_and_losses
+    training_share = np.mean([len(split.train) for split in splits]) / len(rows)
+    curvature = float(training_share * (0.5 / task.n_outputs if is_logistic else 1.0))
+    preconditioner = _preconditioner(backend, [tile[0] for tile in tiles], curvature, is_decorrelated)
+    work = len(rows) * n_models * (inputs.nnz / inputs.shape[0] if issparse(inputs) else width)
+    max_steps = int(np.clip(MAX_WORK / work, MIN_STEPS, MAX_STEPS))
+
+    def scores_of(weights: Array, points: Any) -> Array:
+        return weights[:, :width] @ points.T + INTERCEPT * weights[:, width:]
+
+    def objective(parameters: Array, penalty: float) -> tuple[Array, Array]:
+        weights = xp.reshape(parameters, (n_models, width + 1))
+
+        def on_tile(tile: tuple[Any, Array, Array]) -> tuple[Array, Array]:
+            points, targets, masks = tile
+            scores = xp.reshape(scores_of(weights, points), (len(splits), task.n_outputs, -1))
+            predictions, losses = link(xp, scores, targets)
+            predictions -= targets
+            predictions *= masks[:, None, :]
+            residuals = xp.reshape(predictions, (n_models, -1))
+            gradient = xp.concat([residuals @ points, INTERCEPT * xp.sum(residuals, axis=1, keepdims=True)], axis=1)
+            return xp.vecdot(losses, masks), xp.reshape(gradient, parameters.shape)
+
+        loss = penalty / 2 * xp.vecdot(parameters, parameters)
+        gradient = penalty * parameters
+        for tile_loss, tile_gradient in backend.workers.map(on_tile, tiles):
+            loss += tile_loss
+            gradient += tile_gradient
+        return loss, gradient
+
+    parameters = backend.full((len(splits), task.n_outputs * (width + 1)), 0.0, xp.float32)
+    found = []
+    for penalty in penalties:
+        parameters = minimise(
+            backend,
+            partial(objective, penalty=penalty),
+            parameters,
+            preconditioner(penalty),
+            max_steps,
+            TOLERANCE,
+        )
+        weights = xp.reshape(parameters, (len(splits), task.n_outputs, width + 1))
+        parts = [scores_of(weights[at, ...], take_rows(backend, inputs, split.test)) for at, split in enumerate(splits)]
+        found.append(np.concatenate([to_host(part).T for part in parts]))
+    return np.stack(found)
+
+
+def take_rows(backend: Backend, inputs: Any, rows: np.ndarray) -> Any:
+    """Some ascending rows of an array on the device, or of a sparse matrix. A run of rows is not copied."""
+    if rows[-1] - rows[0] == len(rows) - 1:
+        return inputs[int(rows[0]) : int(rows[-1]) + 1, :]
+    return inputs[rows] if issparse(inputs) else backend.xp.take(inputs, backend.asarray(rows), axis=0)
+
+
+def _tiles(
+    backend: Backend, inputs: Any, task: Task, splits: Sequence[Split], rows: np.ndarray
+) -> Iterator[tuple[Any, Array, Array]]:
+    """The training rows in blocks: their inputs, their (outputs, rows) targets and their (splits, rows) masks."""
+    cells = TILE_CELLS if backend.xp is np and not issparse(inputs) else backend.memory // 64
+    step = max(cells // (len(splits) * task.n_outputs), 512)
+    masks = np.array([np.isin(rows, split.train, kind="table") for split in splits], np.float32)
+    for start in range(0, len(rows), step):
+        block = slice(start, start + step)
+        targets = np.ascontiguousarray(task.targets(rows[block]).T)
+        yield take_rows(backend, inputs, rows[block]), backend.asarray(targets), backend.asarray(masks[:, block])
+
+
+def _preconditioner(
+    backend: Backend, blocks: list[Any], curvature: float, is_decorrelated: bool
+) -> Callable[[float], Callable[[Array], Array]]:
+    """For a penalty, the inverse of the Hessian as it would be if all rows had one probability (Bohning's bound).
+
+    It undoes the correlations among the inputs, which is most of what makes a fit slow. For sparse or very wide
+    inputs, only their scales are undone.
+    """
+    xp = backend.xp
+    n_rows = sum(block.shape[0] for block in blocks)
+    width = blocks[0].shape[1]
+    intercept = curvature * n_rows * INTERCEPT**2
+    is_diagonal = is_decorrelated or issparse(blocks[0]) or width > min(MAX_GRAM_WIDTH, n_rows)
+    if is_diagonal:
+        squares = sum((block * block).sum(axis=0) if issparse(block) else xp.sum(block**2, axis=0) for block in blocks)
+    else:
+        squares = sum(xp.astype(block.T @ block, xp.float64) for block in blocks)
+
+    def for_penalty(penalty: float) -> Callable[[Array], Array]:
+        if is_diagonal:
+            inverse = 1 / (curvature * squares + penalty)
+        else:
+            ridge = penalty + 1e-6 * curvature * n_rows  # above the rounding of the float32 products
+            hessian = curvature * squares + ridge * xp.eye(width, dtype=xp.float64, device=backend.device)
+            inverse = xp.astype(xp.linalg.inv(hessian), xp.float32)
+
+        def precondition(gradient: Array) -> Array:
+            weights = xp.reshape(gradient, (-1, width + 1))
+            slopes = weights[:, :width] * inverse if is_diagonal else weights[:, :width] @ inverse
+            return xp.reshape(xp.concat([slopes, weights[:, width:] / (intercept + penalty)], axis=1), gradient.shape)
+
+        return precondition
+
+    return for_penalty

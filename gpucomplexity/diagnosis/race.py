@@ -1,0 +1,74 @@
+"""The race: on a large table, the learners first run on a sample, and those that add nothing are dropped."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .crossval import base_scores_by_learner
+from .groups import at_most
+from .learners import LEARNERS, Learner
+from .problem import Problem
+from .splits import Split, split_by_masks
+from .tasks import Classification
+
+MIN_RACED_ROWS = 4000
+"""A smaller table is cross-validated in little more time than a race takes."""
+MIN_TRAINING_ROWS = 2000
+TRAINING_SHARE = 0.1
+MIN_CLASS_ROWS = 10
+"""The sample also has so many rows of each class, or half of them, so that rare classes count."""
+MAX_TEST_ROWS = 10_000
+MIN_GAIN = 0.004
+"""A learner stays if the stack's squared loss rises by this share without it."""
+MIN_SIGNAL = 0.05
+"""If the stack saves less of the baseline's loss, the sample is too small to tell the learners apart, and all stay."""
+
+
+def chosen_learners(problem: Problem) -> list[Learner]:
+    """The learners that apply to a problem, without those that lose the race, and each with its useful variants."""
+    learners = [learner for learner in LEARNERS if learner.applies(problem.features, problem.task)]
+    if problem.features.n_rows < MIN_RACED_ROWS:
+        return learners
+    split = _sample(problem)
+    if not len(split.train) or not len(split.test):
+        return learners
+    scores = dict(enumerate(base_scores_by_learner(problem, learners, [split])))
+    task = problem.task.take(split.test)
+
+    def loss_and_weights(entrants: list[int]) -> tuple[float, np.ndarray]:
+        values = np.concatenate([scores[at] for at in entrants])
+        [stacker] = problem.fit_stackers(task, values, [np.arange(len(split.test))])
+        return task.smooth_losses(stacker(values)).mean(), stacker.weights
+
+    entrants = list(scores)
+    loss, weights = loss_and_weights(entrants)
+    if loss > (1 - MIN_SIGNAL) * task.smooth_losses(task.baseline()).mean():
+        return learners
+    for at in reversed(list(scores)):
+        if learners[at].is_raced(problem.features, problem.task):
+            others = [each for each in entrants if each != at]
+            loss_without, weights_without = loss_and_weights(others)
+            if loss_without < (1 + MIN_GAIN) * loss:
+                entrants, loss, weights = others, loss_without, weights_without
+
+    chosen = []
+    for at, own in zip(entrants, np.split(weights, np.cumsum([len(scores[at]) for at in entrants]))):
+        best = np.argmin([task.smooth_losses(task.predictions_of(variant)).mean() for variant in scores[at]])
+        chosen.append(learners[at].narrowed(np.union1d(np.flatnonzero(own > 0.05), [best]).tolist()))
+    return chosen
+
+
+def _sample(problem: Problem) -> Split:
+    """Some rows of one half of the groups to train on, and some of the other to test."""
+    rng = problem.rng("race")
+    n_rows = problem.features.n_rows
+    is_train = problem.groups.shuffled_ranks(rng) % 2 == 0
+    train, test = split_by_masks(problem.groups, is_train, ~is_train)
+    sample = at_most(train, max(MIN_TRAINING_ROWS, TRAINING_SHARE * n_rows), rng)
+    if isinstance(problem.task, Classification):
+        shuffled = rng.permutation(train)
+        by_class = shuffled[np.argsort(problem.task.y[shuffled], kind="stable")]
+        labels = problem.task.y[by_class]
+        rank_in_class = np.arange(len(labels)) - np.searchsorted(labels, labels)
+        sample = np.union1d(sample, by_class[rank_in_class < MIN_CLASS_ROWS])
+    return Split(sample, at_most(test, min(MAX_TEST_ROWS, 2 * len(sample)), rng))
