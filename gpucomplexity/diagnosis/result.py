@@ -56,7 +56,7 @@ class Diagnosis(Result):
     rmse : float
         For regression, the root mean squared error, in the target's units.
     noise_rate : float
-        The estimated share of labels that are wrong.
+        The estimated share of labels that are wrong. It is NaN unless rows were checked, since X and y cannot tell it.
     gain_from_doubling : float
         By how much twice the rows should lower `error`; NaN for too few rows to tell.
     learning_curve : DataFrame
@@ -75,9 +75,10 @@ class Diagnosis(Result):
         an earlier feature, or `leaks`; and for regression its rank `correlation` with the target.
     rows : DataFrame
         A row for each row of X, with its index: the `label`, its `suggested_label`, the chance `p_wrong` that it is
-        wrong, and whether it is `suspect`; what was `predicted`, and in which `fold`; the `nearest` other row, the
-        `distance` to it, the first row that it is a `duplicate_of`, and whether it is an `outlier`. For regression,
-        `target` and `residual` take the place of the first three.
+        wrong, whether it is `suspect`, and whether it is `disputed`, that is, not the predicted class; what was
+        `predicted`, and in which `fold`; the `nearest` other row, the `distance` to it, the first row that it is a
+        `duplicate_of`, and whether it is an `outlier`. For regression, `target` and `residual` take the place of the
+        first three, and nothing is `disputed`.
     suspects : DataFrame
         The part of `rows` that is worth checking, the most doubtful first.
     test_error : float or None

@@ -75,7 +75,10 @@ def _suspect_labels(problem: Problem, validation: CrossValidation, holdout: Hold
         test_labels = holdout.target.y
         test_posterior = model.posterior(holdout.scores, np.where(test_labels < n_classes, test_labels, -1))
         test_columns = _label_columns(test_posterior, test_labels, thresholds)
-    return Suspects(_label_columns(posterior, labels, thresholds), test_columns, {"noise_rate": float(p_wrong.mean())})
+        test_columns["disputed"] = (test_labels >= 0) & (test_labels != holdout.predictions.argmax(axis=1))
+    columns = _label_columns(posterior, labels, thresholds)
+    columns["disputed"] = labels != validation.decisions.argmax(axis=1)
+    return Suspects(columns, test_columns, {})
 
 
 def _p_wrong(posterior: np.ndarray, labels: np.ndarray) -> np.ndarray:

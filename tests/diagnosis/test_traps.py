@@ -69,7 +69,7 @@ def test_classes_that_overlap_are_not_taken_for_wrong_labels():
     X = rng.normal(size=(900, 4)) + np.column_stack([8 * np.eye(3)[y // 2], 2 * norm.isf(0.25) * (y % 2)])
     wrong = rng.random(900) < 0.05
     d = gcx.diagnose(X, (y + wrong * rng.integers(2, 5, 900)) % 6)
-    assert d.noise_rate == pytest.approx(wrong.mean(), abs=0.03)
+    assert d.rows["p_wrong"].mean() == pytest.approx(wrong.mean(), abs=0.03)
     assert d.rows["suspect"][~wrong].mean() < 0.03
 
 
@@ -81,7 +81,7 @@ def test_wrong_labels_are_found_counted_and_corrected(one_way):
     d = gcx.diagnose(X, (y + wrong * (1 if one_way else rng.integers(1, 3, 510))) % 3)
     suspect = d.rows["suspect"].to_numpy()
     assert 2 * (suspect & wrong).sum() / (suspect.sum() + wrong.sum()) > 0.85
-    assert d.noise_rate == pytest.approx(wrong.mean(), abs=0.02)
+    assert d.rows["p_wrong"].mean() == pytest.approx(wrong.mean(), abs=0.02)
     assert (d.rows["suggested_label"] == y).mean() > 0.98
     assert (d.rows["suggested_label"] != d.rows["label"]).tolist() == suspect.tolist()
 

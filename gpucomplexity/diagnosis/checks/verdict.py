@@ -43,6 +43,8 @@ class Verdict(Check):
             headline = "There is nothing to learn from these features, as far as we can see."
             yield self.finding("alarm", headline, told, step, **numbers)
             return
+        if isinstance(task, Classification) and evidence.diagnosis.rows["suspect"].any():
+            told += " That is against the labels as given."
         size = f"about {percent(score) if metric == 'error' else figure(metric, score)}"
         if metric == "error" and score < 0.001:
             size = f"under {percent(max(high, 0.001))}"

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+import pandas as pd
+
 from ...data.validation.names import counted, shown
 from ..finding import Finding
-from ..suspects import recognised_classes
 from .base import Check, Evidence
-from .words import is_or_are, percent
+from .words import is_or_are
 
-MAX_OVERLAP = 0.15
-"""With more error than this beside the wrong labels, they cannot be told well from hard rows."""
+OFFER = "To learn how many are wrong, check a sample: see to_check() or --to-check."
 
 
 class WrongLabels(Check):
-    """Some labels look wrong, or none does."""
+    """Some labels differ from their predictions, or checked rows tell how many are wrong."""
 
     topic = "labels"
     tasks = ("classification",)
@@ -23,23 +23,21 @@ class WrongLabels(Check):
 
     def run(self, evidence: Evidence) -> Iterator[Finding]:
         d = evidence.diagnosis
-        suspects = d.suspects
-        if suspects.empty:
-            told = "No row's label is clearly contradicted by the rest of the table."
-            if d.error > MAX_OVERLAP or not recognised_classes(evidence.validation).all():
-                told += " Where classes overlap this much, wrong labels can hide among the hard rows."
-            step = "To audit some all the same, start from the highest p_wrong."
-            yield self.finding("note", "No label stands out as wrong.", told, step)
+        disputed = int(d.rows["disputed"].sum())
+        suspects = len(d.suspects)
+        if not disputed and not suspects:
             return
-        pairs = suspects.reset_index(drop=True).groupby(["label", "suggested_label"], sort=False).size()
-        given, meant = pairs.idxmax()
-        told = f"{counted(len(suspects), 'row')} {is_or_are(len(suspects))} suspect"
-        if pairs.max() > 2 + len(suspects) / 10:
-            told += f"; {pairs.max():,} are labelled {shown(given)} but look like {shown(meant)}"
-        told += "."
-        headline = f"About {percent(d.noise_rate)} of the labels look wrong."
-        if d.error - d.noise_rate > MAX_OVERLAP:
-            headline = f"Some labels may be wrong, perhaps {percent(d.noise_rate)}."
-            told += " That is a rough figure: where classes overlap, a hard row looks like a wrong one."
-        step = "Check the suspects at their source, from the highest p_wrong down."
-        yield self.finding("note", headline, told, step, suspects=len(suspects))
+        strong = f"{suspects:,} {is_or_are(suspects)}" if suspects else "none is"
+        differ = "differs from its prediction" if disputed == 1 else "differ from their predictions"
+        headline = f"{counted(disputed, 'label')} {differ}, and {strong} suspect."
+        told = f"{commonest_mistake(d.suspects)}A hard row looks the same as a wrong label."
+        yield self.finding("note", headline, told, OFFER, disputed=disputed, suspects=suspects)
+
+
+def commonest_mistake(suspects: pd.DataFrame) -> str:
+    """A sentence on the pair of a label and a suggestion that stands out, with a space after it; or nothing."""
+    pairs = suspects.reset_index(drop=True).groupby(["label", "suggested_label"], sort=False).size()
+    if pairs.empty or pairs.max() <= 2 + len(suspects) / 10:
+        return ""
+    given, meant = pairs.idxmax()
+    return f"Of the suspects, {pairs.max():,} are labelled {shown(given)} but look like {shown(meant)}. "
