@@ -9,7 +9,7 @@ from ..options import Resources, Settings
 from .console import say
 from .flags import FILE, OUTPUT, TABLE, Flag, command, keywords
 from .formats import Answer
-from .run import Run
+from .run import Run, announced
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,16 +38,23 @@ def diagnose(
 
     \b
       gpucomplexity diagnose wine.csv --output report.html
+      gpucomplexity diagnose texts.csv
       gpucomplexity diagnose train.csv --groups patient --test test.csv
     """
     run = Run.of(flags, [file, *filter(None, [test])])
     from .. import diagnosis
+    from .whole_table import as_diagnosed, column_choices, left_out_said_once, whole_frame
 
     table, group_of = run.read_with_groups(file, groups)
     others = None if test is None else run.read_like(test, table)
-    about = "\n".join(each.describe() for each in (table, others) if each)
-    X_test, y_test = (others.X, others.y) if others else (None, None)
-    found = diagnosis.diagnose(table.X, table.y, group_of, X_test, y_test, cv=cv, scoring=scoring, **run.options)
+    X = whole_frame(table)
+    X_test, y_test = (whole_frame(others), others.y) if others else (None, None)
+    choices = column_choices(table, run.reading.get("categorical"))
+    about = "\n".join(announced(each).describe() for each in as_diagnosed(table, others, X, choices))
+    with left_out_said_once():
+        found = diagnosis.diagnose(
+            X, table.y, group_of, X_test, y_test, cv=cv, scoring=scoring, **choices, **run.options
+        )
     answer = Answer.of_result(found, about, lambda: _every_row(found, table, others))
     page = {"about": about, "X": _whole(table), "X_test": others and _whole(others)}
     run.destination.deliver(replace(answer, page=page))

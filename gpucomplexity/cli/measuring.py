@@ -16,7 +16,7 @@ from .console import complain, printable
 from .flags import BASELINE, FILE, MEASURES, OUTPUT, TABLE, Flag, checked, command, keywords
 from .formats import Answer, as_json, as_text
 from .methods import METHODS, method_flags, take_methods
-from .run import Run
+from .run import Run, announced
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -146,7 +146,7 @@ def nearest(file: str, queries: str | None, **flags: Any) -> None:
     """
     run = Run.of(flags, [file, *filter(None, [queries])])
     table = run.read(file, need_target=False)
-    others = None if queries is None else run.read_like(queries, replace(table, target=None)).X
+    others = None if queries is None else announced(run.read_like(queries, replace(table, target=None))).X
     run.destination.deliver(Answer.of_frame(api.nearest(table.X, queries=others, **run.options).to_frame(), "nearest"))
 
 

@@ -55,14 +55,14 @@ class Run:
         """Read a file, and say on stderr what it holds."""
         from ..io import read_table
 
-        return _announced(read_table(file, need_target=need_target, sparse=True, **self.reading))
+        return announced(read_table(file, need_target=need_target, sparse=True, **self.reading))
 
     def read_with_groups(self, file: str, groups: str | None) -> tuple[Table, Any]:
-        """The same, with the left-out columns in `aside`; and the column that `groups` names, which is no feature."""
+        """A file's table, with the left-out columns in `aside`; and the column of `groups`, which is no feature."""
         from ..io import read_table
 
         if groups is None:
-            return _announced(read_table(file, aside=True, sparse=True, **self.reading)), None
+            return read_table(file, aside=True, sparse=True, **self.reading), None
         reading: dict[str, Any] = self.reading | {"drop": [*self.reading.get("drop", ()), groups]}
         try:
             table = read_table(file, aside=True, sparse=True, **reading)
@@ -74,18 +74,18 @@ class Run:
                 f"--groups names {shown(name)}, whose values cannot be told apart; write them as plain text"
             )
         unused = [replace(column, reason="the groups") if column.name == name else column for column in table.unused]
-        return _announced(replace(table, unused=tuple(unused))), table.aside[name]
+        return replace(table, unused=tuple(unused)), table.aside[name]
 
     def read_like(self, file: str, table: Table) -> Table:
-        """The same for further rows, whose columns have the roles that they have in `table`."""
+        """Further rows, whose columns have the roles that they have in `table`."""
         from ..io.raw_table import ReadOptions
         from ..io.read import read_like
 
         how = ReadOptions(**{name: value for name, value in self.reading.items() if hasattr(ReadOptions, name)})
-        return _announced(read_like(file, table, how))
+        return read_like(file, table, how)
 
 
-def _announced(table: Table) -> Table:
+def announced(table: Table) -> Table:
     """The table with flags in its notes, once it is described on stderr."""
     table = replace(table, notes=tuple(reworded(note, READER) for note in table.notes))
     for line in table.describe().splitlines():

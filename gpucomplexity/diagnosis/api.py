@@ -43,7 +43,8 @@ def diagnose(
     """Estimate the error that is within reach on a table, and find what stands in the way.
 
     Several base learners are cross-validated and stacked, with duplicates and groups kept in one fold. Checks then
-    look for wrong labels, leaks and the like, and say what to do next.
+    look for wrong labels, leaks and the like, and say what to do next. Unlike the measures, it uses dates, free text
+    and which values are missing. X may also be a list of texts.
 
     Parameters
     ----------

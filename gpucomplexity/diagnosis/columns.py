@@ -77,6 +77,10 @@ class ColumnRoles:
                 self.unreadable[name] = str(error)
 
     @property
+    def used(self) -> list[str]:
+        return [*self.dates, *self.texts, *self.identifiers]
+
+    @property
     def date_features(self) -> dict[str, tuple[str, ...]]:
         """For each column of dates, the names of its features: its own, and then its parts'."""
         wanted = [f"{name} ({part})" for name, calendar in self.dates.items() for part in calendar.parts]
@@ -109,32 +113,35 @@ class ColumnRoles:
         return (frame.with_columns(columns) if columns else frame).to_native(), texts
 
 
-def read_input(X: Any, y: Any, cleaning: Cleaning, **how: Any) -> InputTable:
-    """X as a checked table. `how` are further keywords of `check_dataset`."""
-    options = vars(cleaning) | how
+def roles_of(X: Any, y: Any, cleaning: Cleaning) -> tuple[ColumnRoles, Cleaning]:
+    """The roles of the columns of X, and `cleaning` with positions for names. `y` holds classes, or is None."""
+    columns = to_columns(X, cleaning.categorical, compact=True)
+    kept = positions(cleaning.keep, columns.names, "keep")
+    dropped = positions(cleaning.drop, columns.names, "drop")
+    kept += [j for j in accepted_columns(X, columns) if j not in dropped]
+    for j in columns.dates - {*columns.levels}:  # typed dates, which are numbers there
+        columns.levels[j] = _factorized(_frame(X, columns.names), columns.names[j])[1]
+    labels = None if y is None or not columns.levels else encode_labels(y)[0]
+    copies = target_columns(columns, y, labels) if labels is not None and len(labels) == len(columns.values) else []
+    roles = ColumnRoles.of(columns, kept, [*dropped, *copies])
+    if not roles.is_frame:  # an array's columns are never taken for identifiers
+        kept += [j for j, name in enumerate(roles.names) if j not in dropped and name not in roles.unreadable]
+    return roles, replace(cleaning, categorical=columns.asked, keep=kept, drop=dropped)
+
+
+def read_input(X: Any, y: Any, cleaning: Cleaning, task: str = "classification", every_row: bool = False) -> InputTable:
+    """X as a checked table. The arguments are as for `check_dataset`."""
+    how: dict[str, Any] = {"task": task, "every_row": every_row}
     if _may_have_roles(X):
-        columns = to_columns(X, cleaning.categorical, compact=True)
-        kept = positions(cleaning.keep, columns.names, "keep")
-        dropped = positions(cleaning.drop, columns.names, "drop")
-        kept += [j for j in accepted_columns(X, columns) if j not in dropped]
-        frame = _frame(X, columns.names) if columns.dates else None
-        for j in columns.dates - {*columns.levels}:  # typed dates, which are numbers there
-            columns.levels[j] = _factorized(frame, columns.names[j])[1]
-        copies = _copies_of_target(columns, y, how.get("task", "classification"))
-        roles = ColumnRoles.of(columns, kept, [*dropped, *copies])
-        if roles.notes() or roles.unreadable:
-            if not roles.is_frame:  # an array's columns are never taken for identifiers
-                kept += [j for j, name in enumerate(roles.names) if j not in dropped and name not in roles.unreadable]
-            return _read_with_roles(
-                X, y, roles, options | {"categorical": columns.asked, "keep": kept, "drop": dropped}
-            )
-    return InputTable.of(X, check_dataset(X, y, compact=True, **options))
+        roles, by_position = roles_of(X, y if task == "classification" else None, cleaning)
+        if roles.used or roles.unreadable:
+            return _read_with_roles(X, y, roles, vars(by_position) | how)
+    return InputTable.of(X, check_dataset(X, y, compact=True, **vars(cleaning), **how))
 
 
 def _read_with_roles(X: Any, y: Any, roles: ColumnRoles, options: Mapping[str, Any]) -> InputTable:
     numbers, texts = roles.as_numbers(_frame(X, roles.names), options["missing"])
-    dates = roles.date_features
-    used = [*(name for names in dates.values() for name in names), *texts, *roles.identifiers]
+    used = [*roles.used, *(name for names in roles.date_features.values() for name in names[1:])]
     reasons = {name: f"{why}; write them as in 2021-03-04" for name, why in roles.unreadable.items()}
     notes = [f"Left out {shown(name)}: {why}." for name, why in reasons.items()]
     if reasons and len({*options["drop"]}) + len(reasons) == len(roles.names):
@@ -220,11 +227,3 @@ def _is_text(table: Columns, j: int, kind: str | None, is_alone: bool) -> bool:
     if kind == "identifier":
         return words >= MIN_WORDS_OF_NAMES
     return words >= (1 if is_alone else MIN_WORDS)
-
-
-def _copies_of_target(table: Columns, y: Any, task: str) -> list[int]:
-    """The columns that repeat the classes. If y is faulty, `check_dataset` says so later."""
-    if task != "classification" or y is None:
-        return []
-    labels = encode_labels(y)[0]
-    return target_columns(table, y, labels) if len(labels) == len(table.values) else []

@@ -62,7 +62,7 @@ def assemble(found: RawTable, source: str, roles: Roles, y: Any = None) -> Table
         copies = outcome_columns(table, y, *encode_outcomes(y, roles.task))
     left_out = _left_out(found, kept, dropped, chosen, copies)
     features = sorted({*range(len(names))} - {*chosen, *left_out})
-    if not features:
+    if not features and not (roles.aside and any(column.kind in ("date", "text") for column in left_out.values())):
         others = f" and {reasons_text(left_out.values())}; keep= overrides that" if left_out else "; check delimiter="
         raise InputError(f"it has no features besides the target{others}")
     notes = [

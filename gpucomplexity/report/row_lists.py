@@ -11,10 +11,13 @@ from scipy.sparse import issparse
 
 from gpucomplexity_backends import to_host
 
+from ..data.validation.arrays import as_array
 from ..data.validation.frames import as_frame
 from ..data.validation.names import counted, names_of, unique_names
 from ..diagnosis import Diagnosis
+from ..diagnosis.columns import MIN_WORDS_OF_NAMES
 from ..diagnosis.result import ranked_suspects
+from ..diagnosis.text import usual_word_count
 from ..errors import InputError
 from ..plots import style
 from ..results.markup import element, folded
@@ -34,12 +37,14 @@ class RowLists:
         self.rows = rows
         if not isinstance(X, pd.DataFrame) and (frame := None if X is None else as_frame(X)) is not None:
             X = frame.to_pandas()
+        if isinstance(X, list | tuple):
+            X = as_array(X, argument)
         self.X = X if X is None or isinstance(X, pd.DataFrame) else X.tocsr() if issparse(X) else to_host(X)
         if self.X is not None and self.X.shape[0] != len(rows):
             raise InputError(f"{argument} has {self.X.shape[0]:,} rows; pass the {len(rows):,} that were diagnosed")
 
     def values(self, positions: np.ndarray) -> pd.DataFrame:
-        """Some rows' first columns that are no features, such as identifiers; and their leading features."""
+        """Some rows' first columns that are no features, such as identifiers; their text; their leading features."""
         if self.X is None:
             return pd.DataFrame(index=range(len(positions)))
         if isinstance(self.X, pd.DataFrame):
@@ -47,8 +52,12 @@ class RowLists:
         else:
             cells = (self.X[positions].toarray() if issparse(self.X) else self.X[positions]).reshape(len(positions), -1)
             part = pd.DataFrame(cells, columns=list(names_of(self.X, cells.shape[1])))
-        leading = self.d.features["importance"].nlargest(MAX_FEATURES).index.intersection(part.columns, sort=False)
-        part = part[[*part.columns.difference(self.d.features.index, sort=False)[:MAX_OTHER_COLUMNS], *leading]]
+        others = part.columns.difference(self.d.features.index, sort=False)[:MAX_OTHER_COLUMNS]
+        texts = [name for name in part.select_dtypes(exclude="number") if name in self.d.features.index]
+        texts = [name for name in texts if _is_text(part[name])][:MAX_OTHER_COLUMNS]
+        ranked = self.d.features["importance"].nlargest(MAX_FEATURES).index
+        leading = [name if name in part else name.rpartition(" (")[0] for name in ranked]  # a date for its parts
+        part = part[[name for name in dict.fromkeys([*others, *texts, *leading]) if name in part]]
         return part.astype(object).map(_cell).reset_index(drop=True)
 
     def _lines(self, positions: np.ndarray, figures: dict[str, Any]) -> pd.DataFrame:
@@ -104,6 +113,11 @@ class RowLists:
                 figures = {"distance": [f"{each:.2f}" for each in distance[first]]}
                 title = f"{_some(len(found), MAX_ROWS, noun)}; under each is {under}"
                 yield folded(title, self._table(first, figures, train, partner))
+
+
+def _is_text(cells: pd.Series) -> bool:
+    texts = [cell for cell in cells if isinstance(cell, str)]
+    return bool(texts) and usual_word_count(texts) >= MIN_WORDS_OF_NAMES
 
 
 def _some(count: int, most: int, noun: str) -> str:

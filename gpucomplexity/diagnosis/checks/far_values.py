@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...data.validation.names import counted, listed, shown
+from ..dates import time_text
 from ..finding import Finding
 from .base import Check, Evidence
 from .words import amount, is_or_are
@@ -44,9 +45,13 @@ class FarValues(Check):
         farthest = np.abs(values - end.low).argmax()
         row = evidence.diagnosis.rows.index[features.position[end.rows[farthest]]]
         count = len(end.rows)
+        if features.names[feature] in features.table.dates:
+            far, low, high = map(time_text, (values[farthest], end.low, end.high))
+        else:
+            far, low, high = amount(values[farthest], 6), amount(end.low), amount(end.high)
         told = (
-            f"Row {shown(row)} has {amount(values[farthest], 6)}, where all other rows"
-            f"{'' if count == 1 else f' but {count - 1:,}'} have {amount(end.low)} to {amount(end.high)}."
+            f"Row {shown(row)} has {far}, where all other rows"
+            f"{'' if count == 1 else f' but {count - 1:,}'} have {low} to {high}."
         )
         if len(found) > 1:
             told += f" There are such values in {listed([features.names[at] for at in found][1:], 3)} too."

@@ -20,23 +20,26 @@ class LinearModel(Check):
         validation = evidence.validation
         metric = d.scoring
         scores = d.models[metric]
-        if "linear" not in scores or len(scores) < 2 or evidence.found("leak"):
+        name = "text" if "text" in scores else "linear"  # which is linear too, and sees all of a text
+        if name not in scores or len(scores) < 2 or evidence.found("leak"):
             return
         about = validation.task.metrics[metric]
-        linear = validation.predictions_of("linear")
+        linear = validation.predictions_of(name)
         stack = validation.score(metric)
         loss = 1 - stack if about.greater_is_better else stack
         # A difference counts from one point, from less where the loss is small, and from more where it is large.
         matters = max(min(POINT, max(loss / 4, POINT / 4)), 0.05 * loss)
         if metric in ("rmse", "mae", "log_loss"):
             matters = 0.05 * loss
-        told = f"Its {about.words} is {figure(metric, scores['linear'])}, against "
+        told = f"Its {about.words} is {figure(metric, scores[name])}, against "
         behind, margin = validation.advantage(metric, validation.predictions, linear)
         if behind <= matters and behind + margin <= 3 * matters:
             told += f"{figure(metric, stack)} for the stack of all models tried."
             yield self.finding("note", "A linear model is enough.", told, "Start with one.", behind=behind)
             return
-        best = scores.drop("linear").index[0]
+        best = scores.drop(name).index[0]
+        if best == "linear":
+            return
         behind, margin = validation.advantage(metric, validation.predictions_of(best), linear)
         if behind > max(margin, matters):
             description = next((each.description for each in validation.learners if each.name == best), best)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from . import boosting, forest, kernel, linear, log_target, votes
+from . import boosting, forest, kernel, linear, log_target, text, votes
 from .base import Learner
 
 LEARNERS: list[Learner] = [
     linear.Linear(),
     log_target.OnLogTarget(linear.Linear()),
+    text.Text(),
     votes.Votes(),
     kernel.Kernel(kernel.rational_quadratic, landmarks=1000, penalties=(0.03,), least_squares=True),
     kernel.Kernel(kernel.gaussian, landmarks=400, penalties=(0.02, 0.0005)),
