@@ -17,6 +17,7 @@ from gpucomplexity.diagnosis.features import Features, dense
 from gpucomplexity.diagnosis.learners.text import Text
 from gpucomplexity.diagnosis.splits import Split
 from gpucomplexity.options import Cleaning, Settings
+from gpucomplexity.report import render
 from support.diagnoses import finding, problem_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::gpucomplexity.DataWarning")
@@ -274,7 +275,7 @@ def test_a_list_of_texts_with_a_wrong_label(rng):
     assert "Took 'x0' as free text." in d.info.notes
     assert "embedding" in finding(d, "text")
     assert 7 in d.suspects.index
-    assert texts[7] in gcx.report(d, X=texts)
+    assert texts[7] in render(d, X=texts)
 
 
 def test_estimators_get_dates_and_text_as_given(rng):
