@@ -51,8 +51,9 @@ def main():
         middle = time.process_time()
         errors = peer_errors(texts, y, list(d.cv.split(texts)))
         terms, C = min(errors, key=errors.get)
+        alone = d.models.loc["text", "error"]
         print(
-            f"| {name} | {d.error:.2%} | {d.models.loc['text', 'error']:.2%} | {errors[terms, C]:.2%} ({terms}, C = {C}) "
+            f"| {name} | {d.error:.2%} | {alone:.2%} | {errors[terms, C]:.2%} ({terms}, C = {C}) "
             f"| {middle - start:.0f}; {time.process_time() - middle:.0f} |",
             flush=True,
         )

@@ -2,6 +2,7 @@
 
 A number is its rank, with NaN where it is missing. A category of few levels keeps its codes. One of many levels
 becomes the count of each level and its cross-fitted mean target, and so do integers that turn out to be codes.
+A text is its leading coordinates.
 """
 
 from __future__ import annotations
@@ -11,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import issparse
 
+from ..features import dense
 from ..groups import codes_of
 from ..problem import Problem
 from ..splits import Split
@@ -25,6 +27,7 @@ MAX_ENCODED_CLASSES = 8
 PRIOR_ROWS = 10
 """A level's mean target is pulled towards the overall one as by so many rows."""
 ENCODING_FOLDS = 5
+TEXT_COORDINATES = 16
 SMOOTH_BINS = 24
 MIN_CODE_Z = 5
 """Integers count as codes if their values explain so many standard errors more of the target than their order does."""
@@ -54,6 +57,10 @@ def tree_inputs(problem: Problem, split: Split, tries_codes: bool = True) -> Tre
         ranks, is_whole = features.ranked(feature)
         values = ranks[rows]
         own = [] if levels > MAX_FEW_LEVELS else [values]
+        if features.is_text[feature]:
+            first = np.searchsorted(features.feature_of, feature)
+            count = min(TEXT_COORDINATES, np.count_nonzero(features.feature_of == feature))
+            own = list(dense(features.inputs[:, first : first + count])[rows].T)
         may_be_code = tries_codes and not levels and is_whole
         if levels > MAX_FEW_LEVELS or (may_be_code and code_evidence(values[:n_train], targets) > MIN_CODE_Z):
             own += _count_and_mean_target(np.nan_to_num(values, nan=-1).astype(np.int64) + 1, targets, inner_fold)
