@@ -7,6 +7,7 @@ A text is its leading coordinates.
 
 from __future__ import annotations
 
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -43,7 +44,8 @@ class TreeInputs(NamedTuple):
     """(columns,): which hold the codes of a few levels."""
 
 
-def tree_inputs(problem: Problem, split: Split, tries_codes: bool = True) -> TreeInputs:
+def tree_inputs(problem: Problem, split: Split, codes: Collection[int] | None = None) -> TreeInputs:
+    """`codes` are the integer features to take as codes too. By default they are those that seem to be."""
     features = problem.features
     rows = np.concatenate(split)
     n_train = len(split.train)
@@ -52,17 +54,18 @@ def tree_inputs(problem: Problem, split: Split, tries_codes: bool = True) -> Tre
     columns = []
     feature_of = []
     is_category = []
-    for feature in screened_features(problem, split.train).tolist():
+    chosen = screened_features(problem, split.train).tolist()
+    if codes is None:
+        codes = code_features(problem, split.train, chosen)
+    for feature in chosen:
         levels = features.levels[feature]
-        ranks, is_whole = features.ranked(feature)
-        values = ranks[rows]
+        values = features.ranked(feature).ranks[rows]
         own = [] if levels > MAX_FEW_LEVELS else [values]
         if features.is_text[feature]:
             first = np.searchsorted(features.feature_of, feature)
             count = min(TEXT_COORDINATES, np.count_nonzero(features.feature_of == feature))
             own = list(dense(features.inputs[:, first : first + count])[rows].T)
-        may_be_code = tries_codes and not levels and is_whole
-        if levels > MAX_FEW_LEVELS or (may_be_code and code_evidence(values[:n_train], targets) > MIN_CODE_Z):
+        if levels > MAX_FEW_LEVELS or feature in codes:
             own += _count_and_mean_target(np.nan_to_num(values, nan=-1).astype(np.int64) + 1, targets, inner_fold)
         columns += own
         feature_of += [feature] * len(own)
@@ -97,6 +100,19 @@ def screened_features(problem: Problem, train: np.ndarray) -> np.ndarray:
     by_chance = degrees + 4 * np.sqrt(2 * degrees) + 2 * np.log(len(statistic))
     count = np.clip(np.count_nonzero(statistic > by_chance), MIN_FEATURES, MAX_FEATURES)
     return np.sort(np.argsort(-statistic, kind="stable")[:count])
+
+
+def code_features(problem: Problem, train: np.ndarray, among: Iterable[int] | None = None) -> list[int]:
+    """The integer features that seem to be codes, among some features or among those that trees get."""
+    features = problem.features
+    targets = encoded_targets(problem.task, train)
+    found = []
+    for feature in screened_features(problem, train).tolist() if among is None else among:
+        ranks, is_whole = features.ranked(feature)
+        is_integer = is_whole and not features.levels[feature] and not features.is_text[feature]
+        if is_integer and code_evidence(ranks[train], targets) > MIN_CODE_Z:
+            found.append(feature)
+    return found
 
 
 def code_evidence(ranks: np.ndarray, targets: np.ndarray) -> float:
