@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from ..errors import InputError
 from ..options import Resources, Settings
 from .console import say
 from .flags import FILE, OUTPUT, TABLE, Flag, command, keywords
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     FILE,
     *TABLE,
     Flag("--groups", metavar="COLUMN", help="The column of patients, speakers or sites. Whole groups are held out."),
+    Flag("--time", metavar="COLUMN", help="The column of dates or times. Later rows are predicted from earlier ones."),
     Flag("--test", metavar="FILE", type=FILE.type, help="Test rows to check for duplicates and a shift."),
     Flag("--cv", metavar="FOLDS", type=int, help="Use so many random folds, in place of the split that is chosen."),
     Flag("--scoring", metavar="METRIC", help="The metric that the verdict goes by, such as roc_auc."),
@@ -29,7 +31,7 @@ if TYPE_CHECKING:
     *keywords(Resources, without=["client", "checkpoint"]),
 )
 def diagnose(
-    file: str, groups: str | None, test: str | None, cv: int | None, scoring: str | None, **flags: Any
+    file: str, groups: str | None, time: str | None, test: str | None, cv: int | None, scoring: str | None, **flags: Any
 ) -> None:
     """What error is within reach, and what stands in the way.
 
@@ -46,6 +48,7 @@ def diagnose(
     from .whole_table import as_diagnosed, column_choices, left_out_said_once, whole_frame
 
     table, group_of = run.read_with_groups(file, groups)
+    time_of = _time_column(table, time)
     others = None if test is None else run.read_like(test, table)
     X = whole_frame(table)
     X_test, y_test = (whole_frame(others), others.y) if others else (None, None)
@@ -53,13 +56,25 @@ def diagnose(
     about = "\n".join(announced(each).describe() for each in as_diagnosed(table, others, X, choices))
     with left_out_said_once():
         found = diagnosis.diagnose(
-            X, table.y, group_of, X_test, y_test, cv=cv, scoring=scoring, **choices, **run.options
+            X, table.y, group_of, X_test, y_test, time=time_of, cv=cv, scoring=scoring, **choices, **run.options
         )
     answer = Answer.of_result(found, about, lambda: _every_row(found, table, others))
     page = {"about": about, "X": _whole(table), "X_test": others and _whole(others)}
     run.destination.deliver(replace(answer, page=page))
     if run.destination.path and run.destination.format != "table":
         say(found.details[0].headline if isinstance(found, diagnosis.Diagnosis) else found.remarks())
+
+
+def _time_column(table: Table, time: str | None) -> pd.Series | None:
+    """The column that --time names, whether it is a feature or was left out."""
+    from ..data.validation.names import positions, shown
+
+    if time is None:
+        return None
+    name = table.names[positions(time, table.names, "--time")[0]]
+    if table.is_sparse or name not in (columns := _whole(table)):
+        raise InputError(f"--time names {shown(name)}, which is the target or cannot be read as a time")
+    return columns[name]
 
 
 def _whole(table: Table) -> Any:

@@ -22,6 +22,8 @@ from .learning_curve import FRACTIONS
 from .problem import Problem, tasks_of
 from .result import Diagnosis, MultilabelDiagnosis
 from .splits import default_fold_count
+from .structure.choice import Declared
+from .structure.names import unquoted
 
 
 @documents_keywords(DiagnoseKeywords)
@@ -35,6 +37,7 @@ def diagnose(
     probabilities: Any = None,
     *,
     task: str = "classification",
+    time: Any = None,
     cv: Any = None,
     scoring: str | None = None,
     estimators: Any = None,
@@ -61,10 +64,13 @@ def diagnose(
         Your own model's out-of-fold probabilities, with the classes in sorted order or as a frame's columns. They
         join the stack, but not the learning curve or the predictions of the test rows. For classification only.
     {task}
+    time : array-like of shape (n_rows,), default=None
+        When each row was recorded, as dates or numbers. Later rows are then predicted from earlier ones alone.
     cv : int, scikit-learn splitter or iterable of (train, test) pairs, default=None
-        A number of stratified random folds, or your own splits, as for `cross_val_score`. A row that several splits
-        test counts in the first, and no split trains on a duplicate of its test rows. By default 5 folds, or 10
-        under 500 rows.
+        A number of stratified random folds, which keep `groups` whole, or your own splits, as for `cross_val_score`.
+        A row that several splits test counts in the first, and no split trains on a duplicate of its test rows. By
+        default the split follows `time` and `groups`. Without them it is 5 random folds, or 10 under 500 rows, unless
+        hidden groups, a date, the order of the rows or interpolated rows make another split clearly harder.
     scoring : str, default=None
         The metric that the verdict, the learning curve and the ranking of learners go by: 'error', 'balanced_error',
         'roc_auc', 'average_precision' or 'log_loss'; for regression 'error', 'rmse' or 'mae'. By default 'error',
@@ -97,6 +103,7 @@ def diagnose(
     table = read_input(X, y, cleaning, task=task)
     dataset = table.dataset
     inputs.check_size(dataset)
+    noun = None if groups is None else unquoted(inputs.name_of(groups) or "group")
     groups = inputs.checked_groups(groups, dataset)
     test = inputs.checked_test_table(X_test, y_test, table)
     test_targets = [] if test is None else inputs.checked_test_targets(y_test, test.dataset, y, dataset)
@@ -104,12 +111,15 @@ def diagnose(
     own_learners = inputs.checked_estimators(estimators, X, X_test, table, taken)
     if (given := inputs.checked_probabilities(probabilities, dataset)) is not None:
         own_learners.append(UserProbabilities(given))
-    plan = Plan(inputs.checked_cv(cv, X, dataset, groups), groups is not None, scoring, own_learners)
+    cv = inputs.checked_cv(cv, X, dataset, groups)
+    time = inputs.checked_time(time, dataset)
 
     labels = dataset.outcomes.labels if dataset.outcomes else ()
     with runner_for([dataset] * max(len(labels), 1), resources, has_curve=True) as runner:
         features = Features(table, test, settings, runner)
         group = None if groups is None else groups[features.order]
+        time = None if time is None else time._replace(values=time.values[features.order])
+        plan = Plan(Declared(cv, noun, time), scoring, own_learners)
         diagnoses = [
             run_diagnosis(Problem.of(features, each, group), plan, test_targets[at] if test_targets else None)
             for at, each in enumerate(tasks_of(features))

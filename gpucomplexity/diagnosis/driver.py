@@ -12,7 +12,7 @@ from sklearn.metrics import confusion_matrix
 
 from .checks import Evidence, run_checks
 from .complexity import complexity_table
-from .crossval import CrossValidation, cross_validate, refittable_part
+from .crossval import CrossValidation, refittable_part
 from .feature_table import feature_table
 from .holdout import Holdout
 from .inputs import HoldoutTarget
@@ -22,7 +22,7 @@ from .problem import Problem
 from .race import chosen_learners
 from .result import Diagnosis, RegressionDiagnosis
 from .row_tables import class_index, holdout_table, probability_table, row_table
-from .splits import Folds, Split, custom_folds, default_fold_count, random_folds
+from .structure.choice import Declared, choose_split
 from .suspects import find_suspects
 from .tasks import Classification, Task
 
@@ -34,8 +34,7 @@ MAX_RARE_SHARE = 0.1
 class Plan:
     """The caller's choices, checked."""
 
-    cv: int | list[Split] | None
-    has_groups: bool
+    split: Declared
     scoring: str | None
     own_learners: Sequence[Learner]
 
@@ -44,14 +43,16 @@ def run_diagnosis(problem: Problem, plan: Plan, test_target: HoldoutTarget | Non
     """Cross-validate, make the tables, and run the checks on all that."""
     features = problem.features
     task = problem.task
-    scoring = plan.scoring or _default_scoring(task)
     learners = chosen_learners(problem)
-    validation = cross_validate(problem, [*learners, *plan.own_learners], _folds(problem, plan))
+    choice = choose_split(problem, [*learners, *plan.own_learners], plan.split)
+    problem = choice.chosen.proposal.problem
+    validation = choice.chosen.validation
+    scoring = plan.scoring or _default_scoring(validation.task)
     refittable = refittable_part(problem, validation)
     curve = learning_curve(problem, refittable, scoring)
     holdout = None if test_target is None else Holdout.of(problem, refittable, test_target)
     suspects = find_suspects(problem, validation, holdout)
-    scores = _score_table([validation])
+    scores = _score_table([trial.validation for trial in choice.trials.values()])
     by_feature, leakage = feature_table(problem, validation)
     fields = {
         "error": validation.error,
@@ -64,7 +65,7 @@ def run_diagnosis(problem: Problem, plan: Plan, test_target: HoldoutTarget | Non
         "gain_from_doubling": share_saved_by_doubling(curve, features.n_rows) * refittable.error,
         "models": _model_table(validation, scoring),
         "features": by_feature,
-        "rows": row_table(problem, validation, suspects.rows),
+        "rows": row_table(problem, validation, suspects.rows, choice.synthetic),
         **suspects.figures,
     }
     if holdout is not None:
@@ -75,21 +76,14 @@ def run_diagnosis(problem: Problem, plan: Plan, test_target: HoldoutTarget | Non
     else:
         info = replace(features.info, settings=features.info.settings | {"task": task.name})
         diagnosis = RegressionDiagnosis(**fields, rmse=validation.score("rmse"), info=info)
-    return replace(diagnosis, details=run_checks(Evidence(problem, validation, curve, holdout, leakage, diagnosis)))
+    return replace(
+        diagnosis, details=run_checks(Evidence(problem, validation, choice, curve, holdout, leakage, diagnosis))
+    )
 
 
 def _default_scoring(task: Task) -> str:
     has_rare_class = isinstance(task, Classification) and task.n_outputs == 2 and task.shares.min() < MAX_RARE_SHARE
     return "average_precision" if has_rare_class else "error"
-
-
-def _folds(problem: Problem, plan: Plan) -> Folds:
-    features = problem.features
-    if isinstance(plan.cv, list):
-        masks = ((np.isin(features.position, train), np.isin(features.position, test)) for train, test in plan.cv)
-        return custom_folds(problem.groups, masks)
-    n_splits = plan.cv or default_fold_count(features.n_rows)
-    return random_folds(problem.groups, n_splits, problem.rng("folds"), "groups" if plan.has_groups else "random")
 
 
 def _score_table(validations: Sequence[CrossValidation]) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -18,20 +19,23 @@ from ..data.target import Outcomes
 from ..data.validation.arrays import as_array
 from ..data.validation.check import check_order
 from ..data.validation.labels import encode_groups, encode_labels, encode_labels_like
-from ..data.validation.names import counted, listed, unique_names
+from ..data.validation.names import counted, listed, shown, unique_names
 from ..data.validation.outcomes import encode_outcomes_like
 from ..errors import InputError
 from ..options import whole_number
 from . import metrics
 from .columns import read_test_input
+from .dates import UnreadableDatesError
 from .learners import Learner
 from .learners.user import UserEstimator
 from .splits import Split
+from .structure.times import Time, seconds_of
 from .table import InputTable
 
 MIN_ROWS = 10
 MAX_CELLS = 30_000_000
 """Rows times classes. Each base learner holds a score for every cell."""
+_PERIOD = re.compile(r"\d{4}(-\d\d|-?Q\d)")
 
 
 def coded(
@@ -64,6 +68,53 @@ def checked_groups(groups: Any, dataset: Dataset) -> np.ndarray | None:
     if codes.min() == codes.max():
         raise InputError("groups has one value, so no group can be held out; leave it out", argument="groups")
     return codes
+
+
+def name_of(column: Any) -> str | None:
+    """A series's name, if it has one."""
+    name = getattr(column, "name", None)
+    return name if isinstance(name, str) and name.strip() else None
+
+
+def checked_time(time: Any, dataset: Dataset) -> Time | None:
+    """A number for each row of the dataset, which rises with the time."""
+    if time is None:
+        return None
+    if isinstance(time, str):
+        raise InputError(f"time is text; pass the column itself, as in time=X[{time!r}]")
+    column = time.to_numpy() if hasattr(time, "to_numpy") and not isinstance(time, pd.Series | pd.Index) else time
+    codes, _ = coded("time", column, "X", dataset, _encode_times)
+    if codes.min() < 0:
+        raise InputError(
+            f"time has no value for {counted(int((codes < 0).sum()), 'row')}, first row "
+            f"{dataset.rows[codes.argmin()]}; give each a time, or leave those rows out",
+            argument="time",
+        )
+    if codes.min() == codes.max():
+        raise InputError("time has one value, so no row comes after another; leave it out", argument="time")
+    name = name_of(time)
+    return Time(codes, name and shown(name))
+
+
+def _encode_times(time: Any) -> tuple[np.ndarray, None]:
+    """Each row's rank in time, or -1. Text is read as numbers or dates, unless it is like 2021-03 or 2021Q1."""
+    if getattr(getattr(time, "dtype", None), "kind", "") in ("M", "m") or _is_ordered(time):
+        return pd.factorize(pd.Series(time), sort=True)[0], None
+    codes, levels = encode_labels(time, suggest_task=False)
+    texts = [str(level) for level in levels]
+    if not any(isinstance(level, str) for level in levels) or all(map(_PERIOD.fullmatch, texts)):
+        return codes, None
+    values = pd.to_numeric(texts, errors="coerce")
+    try:
+        values = seconds_of(levels) if np.isnan(values).any() else values
+    except UnreadableDatesError as error:
+        raise InputError(f"{error}; pass numbers, or dates as in 2021-03-04") from None
+    return np.append(pd.factorize(values, sort=True)[0], -1)[codes], None
+
+
+def _is_ordered(time: Any) -> bool:
+    dtype = getattr(time, "dtype", None)
+    return isinstance(dtype, pd.PeriodDtype) or (isinstance(dtype, pd.CategoricalDtype) and bool(dtype.ordered))
 
 
 class HoldoutTarget(NamedTuple):

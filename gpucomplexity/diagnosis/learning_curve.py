@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -15,6 +16,9 @@ from .tasks import Task
 
 FRACTIONS = (8, 4, 2)
 """The curve trains on an eighth, a quarter and half of the groups."""
+SHUFFLED = ("random", "groups", "blocks", "originals")
+"""The splits under which any tested group may predict any other. The rest say which rows may be trained on."""
+MAX_SPLITS = 3
 MAX_TESTED_ROWS = 10_000
 MIN_TRAINING_ROWS = 10
 
@@ -22,13 +26,17 @@ MIN_TRAINING_ROWS = 10
 def learning_curve(problem: Problem, validation: CrossValidation, scoring: str) -> pd.DataFrame:
     """The `error`, the `smooth_loss` and the metric `scoring` by training `rows`.
 
-    The last point is the cross-validation's own. For the others, each half of the groups is predicted from part of
-    the other. If only some rows are tested, their figures are shifted by how much easier than all rows the
-    cross-validation found them.
+    The last point is the cross-validation's own. If only some rows are tested for the others, their figures are shifted
+    by how much easier than all rows the cross-validation found them.
     """
     rng = problem.rng("learning curve")
-    ranks = problem.groups.shuffled_ranks(rng)
-    tested = at_most(validation.rows, MAX_TESTED_ROWS, rng)
+    is_shuffled = validation.folds.name in SHUFFLED
+    own_splits = validation.folds.splits
+    if not is_shuffled:
+        own_splits = own_splits[::-1][:: math.ceil(len(own_splits) / MAX_SPLITS)]
+    ranks = np.full(validation.folds.n_rows, -1)
+    ranks[validation.rows] = validation.groups.shuffled_ranks(rng)
+    tested = at_most(np.sort(np.concatenate([split.test for split in own_splits])), MAX_TESTED_ROWS, rng)
     task = problem.task.take(tested)
     half = ranks[tested] % 2
     halves = [Split(np.flatnonzero(half != side), np.flatnonzero(half == side)) for side in (0, 1)]
@@ -39,10 +47,15 @@ def learning_curve(problem: Problem, validation: CrossValidation, scoring: str) 
 
     last = figures(validation.task, validation.predictions)
     shift = last - figures(task, validation.predictions[np.searchsorted(validation.rows, tested)])
-    points = []
-    for n_rows, splits in _smaller_splits(problem, ranks, tested):
-        predictions = stacked(problem, task, base_scores(problem, validation.learners, splits).values, halves)
-        points.append((n_rows, *np.maximum(figures(task, predictions) + shift, 0)))
+    points: list[tuple[float, ...]] = []
+    smaller = _halves(problem, ranks, tested) if is_shuffled else _thinned(problem, own_splits, tested, rng)
+    for splits in smaller:
+        n_rows = _mean_training_rows(splits)
+        is_enough = n_rows >= max(MIN_TRAINING_ROWS, 2 * task.n_outputs)
+        is_new = not points or n_rows > points[-1][0]
+        if is_enough and is_new and all(len(train) and len(test) for train, test in splits):
+            predictions = stacked(problem, task, base_scores(problem, validation.learners, splits).values, halves)
+            points.append((n_rows, *np.maximum(figures(task, predictions) + shift, 0)))
     n_rows = _mean_training_rows(validation.folds.splits)
     points = [point for point in points if point[0] < n_rows]
     points.append((n_rows, validation.error, last[1], validation.score(scoring)))
@@ -50,17 +63,25 @@ def learning_curve(problem: Problem, validation: CrossValidation, scoring: str) 
     return curve.loc[:, ~curve.columns.duplicated()]
 
 
-def _smaller_splits(problem: Problem, ranks: np.ndarray, tested: np.ndarray) -> Iterator[tuple[int, list[Split]]]:
-    """For each fraction that leaves enough to train on: the number of training rows, and the two splits."""
+def _halves(problem: Problem, ranks: np.ndarray, tested: np.ndarray) -> Iterator[list[Split]]:
+    """For each fraction, two splits that predict half of the groups from part of the others. A rank of -1 stays out."""
     is_tested = np.isin(np.arange(len(ranks)), tested)
     for parts in FRACTIONS:
-        splits = [
-            split_by_masks(problem.groups, ranks % parts == side, is_tested & (ranks % 2 != side)) for side in (0, 1)
+        yield [
+            split_by_masks(problem.groups, (ranks >= 0) & (ranks % parts == side), is_tested & (ranks % 2 != side))
+            for side in (0, 1)
         ]
-        n_rows = _mean_training_rows(splits)
-        is_enough = n_rows >= max(MIN_TRAINING_ROWS, 2 * problem.task.n_outputs)
-        if is_enough and all(len(train) and len(test) for train, test in splits):
-            yield n_rows, splits
+
+
+def _thinned(
+    problem: Problem, splits: list[Split], tested: np.ndarray, rng: np.random.Generator
+) -> Iterator[list[Split]]:
+    """For each fraction, the splits with that part of their own training groups."""
+    splits = [Split(train, np.intersect1d(test, tested)) for train, test in splits]
+    splits = [split for split in splits if len(split.test)]
+    ranks = [problem.groups.take(train).shuffled_ranks(rng) if len(train) else train for train, _ in splits]
+    for parts in FRACTIONS:
+        yield [Split(train[rank % parts == 0], test) for (train, test), rank in zip(splits, ranks)]
 
 
 def _mean_training_rows(splits: list[Split]) -> int:

@@ -41,9 +41,10 @@ class Diagnosis(Result):
     error_interval : (float, float)
         A 95 % interval for it.
     split : str
-        The split that `error` and every finding rest on, which is a row of `scores`.
+        The split that `error` and every finding rest on, which is a row of `scores`: "random", "groups", "blocks",
+        "forward", "originals" (without interpolated rows), or "custom" for the caller's splitter.
     scores : DataFrame
-        A row for each split that was tried, and a column for each of the task's metrics.
+        A row for each split that was run, always with "random", and a column for each of the task's metrics.
     scoring : str
         The column of `scores` that the verdict and the advice go by.
     cv : Folds or None
@@ -77,8 +78,9 @@ class Diagnosis(Result):
         A row for each row of X, with its index: the `label`, its `suggested_label`, the chance `p_wrong` that it is
         wrong, whether it is `suspect`, and whether it is `disputed`, that is, not the predicted class; what was
         `predicted`, and in which `fold`; the `nearest` other row, the `distance` to it, the first row that it is a
-        `duplicate_of`, and whether it is an `outlier`. For regression, `target` and `residual` take the place of the
-        first three, and nothing is `disputed`.
+        `duplicate_of`, and whether it is an `outlier`, or `synthetic`, that is, interpolated. For regression, `target`
+        and `residual` take the place of the first three, and nothing is `disputed`. A row that the split does not
+        test has no prediction.
     suspects : DataFrame
         The part of `rows` that is worth checking, the most doubtful first.
     test_error : float or None

@@ -19,7 +19,9 @@ from .tasks import Classification, Regression, Task
 OUTLIER_NEIGHBOURS = 10
 
 
-def row_table(problem: Problem, validation: CrossValidation, suspects: Mapping[str, np.ndarray]) -> pd.DataFrame:
+def row_table(
+    problem: Problem, validation: CrossValidation, suspects: Mapping[str, np.ndarray], synthetic: np.ndarray
+) -> pd.DataFrame:
     """`Diagnosis.rows`. `suspects` are columns for the tested rows."""
     features = problem.features
     task = problem.task
@@ -29,6 +31,7 @@ def row_table(problem: Problem, validation: CrossValidation, suspects: Mapping[s
         "duplicate_of": np.where(original == features.position, -1, original),
         "outlier": are_outliers(distances, distances)[features.graph.unique_id],
         "fold": validation.folds.fold,
+        "synthetic": synthetic,
     }
     given = {"target": task.given} if isinstance(task, Regression) else {"label": task.y}
     n_input = features.dataset.input_shape[0]

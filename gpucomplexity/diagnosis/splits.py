@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,9 @@ from sklearn.model_selection import BaseCrossValidator
 
 from ..errors import InputError
 from .groups import Groups
+
+PERIOD_STARTS = (3 / 6, 4 / 6, 5 / 6)
+"""The shares of the rows that come before each period that a forward split tests."""
 
 
 class Split(NamedTuple):
@@ -89,6 +93,31 @@ def random_folds(groups: Groups, n_splits: int, rng: np.random.Generator, name: 
     fold = groups.shuffled_ranks(rng) % n_splits
     splits = [split_by_masks(groups, fold != number, fold == number) for number in range(min(n_splits, groups.count))]
     return Folds(splits, len(fold), name)
+
+
+def folds_of_rows(groups: Groups, rows: np.ndarray, n_splits: int, rng: np.random.Generator, name: str) -> Folds:
+    """Random folds of some ascending `rows`. The others are neither trained on nor tested."""
+    return random_folds(groups.take(rows), n_splits, rng, name).renumbered(rows, len(groups.group))
+
+
+def forward_folds(groups: Groups, time: np.ndarray, sides: np.ndarray | None = None) -> Folds:
+    """Splits that each predict a period from all earlier rows, as the last three of `TimeSeriesSplit(5)` do.
+
+    Together they test the later half. Rows of one time stay together, and with few times there are fewer splits. No
+    split trains on a group that it tests. Where groups last through time, `sides` must therefore deal them into parts,
+    which are tested one by one.
+    """
+    distinct, earlier = np.unique(np.sort(time), return_index=True)
+    wanted = len(time) * np.array(PERIOD_STARTS)
+    starts = np.unique([distinct[1 + np.abs(earlier[1:] - count).argmin()] for count in wanted])
+    period = np.searchsorted(starts, time, side="right")
+    sides = np.zeros(len(time), np.int64) if sides is None else sides
+    splits = []
+    for number, side in product(range(1, len(starts) + 1), np.unique(sides)):
+        is_test = (period == number) & (sides == side)
+        is_train = (period < number) & ~np.isin(groups.group, groups.group[is_test])
+        splits.append(split_by_masks(groups, is_train, is_test))
+    return Folds([split for split in splits if len(split.train) and len(split.test)], len(time), "forward")
 
 
 def custom_folds(groups: Groups, masks: Iterable[tuple[np.ndarray, np.ndarray]]) -> Folds:

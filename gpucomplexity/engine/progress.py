@@ -60,6 +60,13 @@ class Progress:
     def may_show(self) -> bool:
         return self._due < math.inf
 
+    def extend(self, count: int) -> None:
+        """Note that there are `count` more values than was planned."""
+        with self._lock:
+            self._total += count
+            if self._bar is not None:
+                self._bar.total = self._total
+
     def begin(self, count: float) -> None:
         """Note that work starts on `count` values."""
         with self._lock:

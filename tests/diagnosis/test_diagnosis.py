@@ -40,7 +40,7 @@ def test_rows_are_in_the_inputs_order_with_exact_neighbours(d):
     assert d.suspects["suggested_label"].to_dict() == {"r3": "ash"}
     assert d.rows["duplicate_of"].dropna().to_dict() == {"r80": 2}
     assert d.rows.loc["r11", "outlier"]
-    assert d.rows.loc["r5"].drop(["suspect", "disputed", "outlier"]).isna().all()
+    assert d.rows.loc["r5"].drop(["suspect", "disputed", "outlier", "synthetic"]).isna().all()
     distances = cdist(POINTS, POINTS) + np.diag(np.full(N, np.inf))
     distances[:, 5] = np.inf
     kept = d.rows.drop("r5")

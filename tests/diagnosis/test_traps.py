@@ -116,7 +116,7 @@ def test_nothing_is_learned_from_a_rows_own_group():
     assert gcx.profile(X, y, "n3")["n3"] < 0.05
     assert d.error > 0.3
     assert "nothing to learn" in d.findings[0]
-    assert "of which there are 30" in finding(d, "groups")
+    assert "fall into 30 groups" in finding(d, "groups")
     assert np.diff(d.error_interval) > 0.25  # that of 30 examples, not of 600
 
 

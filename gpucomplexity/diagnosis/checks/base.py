@@ -15,6 +15,7 @@ from ..holdout import Holdout
 from ..leakage import Leakage
 from ..problem import Problem
 from ..result import Diagnosis
+from ..structure.choice import SplitChoice
 
 POINT = 0.01
 """One percentage point: the least difference in error that is worth a remark."""
@@ -26,6 +27,8 @@ class Evidence:
 
     problem: Problem
     validation: CrossValidation
+    choice: SplitChoice
+    """Every split that was run. `problem` and `validation` are those of the chosen one."""
     curve: pd.DataFrame
     """The learning curve, with its smooth loss."""
     holdout: Holdout | None

@@ -8,11 +8,14 @@ import numpy as np
 
 from ...data.validation.names import counted, listed
 from ..finding import Finding
+from ..groups import Groups, at_most
+from ..splits import Folds, random_folds
 from ..suspects import MIN_EXAMPLES
 from ..tasks import Classification
 from .base import POINT, Check, Evidence
-from .split_needed import flattered_neighbours
 from .words import is_or_are, percent
+
+MAX_TESTED_ROWS = 2000
 
 
 class DuplicateRows(Check):
@@ -28,7 +31,7 @@ class DuplicateRows(Check):
             return
         is_exact = count <= n_rows - len(problem.features.graph.first)
         kind = "a duplicate" if is_exact else "a duplicate or near duplicate"
-        told = flattered_neighbours(evidence) if count > POINT * n_rows and evidence.diagnosis.split != "groups" else ""
+        told = flattered_neighbours(evidence) if count > POINT * n_rows and evidence.diagnosis.split == "random" else ""
         yield self.finding(
             "warning" if count > POINT * n_rows else "note",
             f"{counted(count, 'row')} ({percent(count / n_rows)}) {is_or_are(count)} {kind} of an earlier row.",
@@ -92,3 +95,33 @@ def _conflicts(evidence: Evidence) -> str:
     sets = np.unique(evidence.problem.duplicates.family * task.n_outputs + task.y) // task.n_outputs
     count = int((np.bincount(sets) > 1).sum())
     return f" In {counted(count, 'set')} of them the labels disagree." if count else ""
+
+
+def flattered_neighbours(evidence: Evidence) -> str:
+    """A sentence on the nearest neighbour's error in plain random folds, if that is lower than in ours."""
+    problem = evidence.problem
+    graph = problem.features.graph
+    task = problem.task
+    rng = problem.rng("nearest neighbour")
+
+    def error(folds: Folds) -> float:
+        losses = []
+        for train, test in (split for split in folds.splits if len(split.train)):
+            known = rng.permutation(train)
+            asked = at_most(test, MAX_TESTED_ROWS, rng)
+            row_at = np.zeros(len(graph.first), np.int64)
+            row_at[graph.unique_id[known]] = known
+            predicted = task.targets(row_at[graph.nearest_in_training(known, asked)[:, 0]])
+            losses.append(task.take(asked).losses(predicted))
+        return float(np.concatenate(losses).mean()) if losses else np.nan
+
+    ours = evidence.validation.folds
+    each = np.arange(ours.n_rows)
+    flattered = error(random_folds(Groups(each, each, task.strata), ours.get_n_splits(), rng))
+    honest = error(ours)
+    if not honest - flattered > POINT:
+        return ""
+    return (
+        f"In plain random folds the nearest neighbour seems to err on {percent(flattered)}; "
+        f"the truth is {percent(honest)}. "
+    )

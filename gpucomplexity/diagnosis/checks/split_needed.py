@@ -1,4 +1,4 @@
-"""Whether plain random folds would flatter the table."""
+"""Why plain random folds would flatter the table, and how to split it instead."""
 
 from __future__ import annotations
 
@@ -6,57 +6,132 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ...data.validation.names import listed
 from ..finding import Finding
-from ..groups import Groups, at_most
-from ..splits import Folds, random_folds
-from .base import POINT, Check, Evidence
-from .words import percent
+from ..structure.choice import Trial
+from ..tasks import Classification
+from .base import Check, Evidence
+from .words import figure, percent
 
-MAX_TESTED_ROWS = 2000
+USE_FOLDS = "Validate your own model with cv=d.cv, or"
 
 
 class GroupsMatter(Check):
-    """Rows of one group give each other away."""
+    """Rows of one group give each other away, or the declared groups hold nothing together."""
 
     topic = "groups"
 
     def run(self, evidence: Evidence) -> Iterator[Finding]:
-        if evidence.diagnosis.split == "groups" and (told := flattered_neighbours(evidence)):
-            count = evidence.problem.groups.count
+        choice = evidence.choice
+        if not (trial := choice.trials.get("groups")):
+            return
+        groups = trial.proposal.problem.groups
+        if groups.count == len(groups.group):
             yield self.finding(
                 "warning",
-                "Rows of one group give each other away.",
-                f"{told}Every figure here holds out whole groups, of which there are {count:,}.",
-                "Split by group in your own validation, as GroupKFold does.",
-                groups=count,
+                "Every row is a group of its own.",
+                "Holding out such groups is a plain random split, and guards against nothing.",
+                "Pass the column that several rows share, such as the patient and not the visit.",
+                groups=groups.count,
+            )
+        elif trial.is_harder:
+            told, numbers = _both_figures(evidence, trial, "with whole groups held out")
+            step = f"{USE_FOLDS} with GroupKFold."
+            if trial is not choice.chosen:
+                step = "If your model is to meet new ones, hold whole groups out, as groups= does."
+            elif choice.is_found:
+                step += " If it will only meet these same groups again, the random figure holds: pass cv=5."
+            yield self.finding(
+                "warning",
+                f"Rows that share their {trial.proposal.cause} give each other away.",
+                f"The {len(groups.group):,} rows fall into {groups.count:,} groups. {told}",
+                step,
+                groups=groups.count,
+                **numbers,
             )
 
 
-def flattered_neighbours(evidence: Evidence) -> str:
-    """A sentence on the nearest neighbour's error in plain random folds, if that is lower than in ours."""
-    problem = evidence.problem
-    graph = problem.features.graph
-    task = problem.task
-    rng = problem.rng("nearest neighbour")
+class OrderMatters(Check):
+    """Rows that are close together in the file give each other away."""
 
-    def error(folds: Folds) -> float:
-        losses = []
-        for train, test in (split for split in folds.splits if len(split.train)):
-            known = rng.permutation(train)
-            asked = at_most(test, MAX_TESTED_ROWS, rng)
-            row_at = np.zeros(len(graph.first), np.int64)
-            row_at[graph.unique_id[known]] = known
-            predicted = task.targets(row_at[graph.nearest_in_training(known, asked)[:, 0]])
-            losses.append(task.take(asked).losses(predicted))
-        return float(np.concatenate(losses).mean()) if losses else np.nan
+    topic = "order"
 
-    ours = evidence.validation.folds
-    each = np.arange(ours.n_rows)
-    flattered = error(random_folds(Groups(each, each, task.strata), ours.get_n_splits(), rng))
-    honest = error(ours)
-    if not honest - flattered > POINT:
+    def run(self, evidence: Evidence) -> Iterator[Finding]:
+        trial = evidence.choice.trials.get("blocks")
+        if trial and trial.is_harder:
+            count = trial.proposal.problem.groups.count
+            told, numbers = _both_figures(evidence, trial, f"when the file is cut into {count} blocks that stay whole")
+            yield self.finding(
+                "warning",
+                "Rows that are close together in the file give each other away.",
+                f"{told} Rows in order of time do that, and so do several rows of one subject.",
+                f"{USE_FOLDS} declare the cause with time= or groups=. If the order means nothing, pass cv=5.",
+                blocks=count,
+                **numbers,
+            )
+
+
+class TimeMatters(Check):
+    """Later rows are harder to predict from earlier ones than random folds suggest."""
+
+    topic = "time"
+
+    def run(self, evidence: Evidence) -> Iterator[Finding]:
+        trial = evidence.choice.trials.get("forward")
+        if not trial or not trial.is_harder:
+            return
+        source = trial.proposal.cause
+        order = f"by {source}" if source else "in time" if evidence.choice.declared.time else "in the file"
+        told, numbers = _both_figures(evidence, trial, "when the later half is predicted from what came before")
+        step = f"{USE_FOLDS} with TimeSeriesSplit on rows in that order, and retrain it as new rows come."
+        if trial is not evidence.choice.chosen:
+            step = "If that is the order of time and your model is to predict the future, declare it with time=."
+        headline = f"Rows that come later {order} are harder to predict from earlier ones."
+        yield self.finding("warning", headline, told + _last_period(evidence, trial), step, **numbers)
+
+
+class SyntheticRows(Check):
+    """Rows were interpolated between others, as by SMOTE."""
+
+    topic = "synthetic"
+
+    def run(self, evidence: Evidence) -> Iterator[Finding]:
+        choice = evidence.choice
+        task = evidence.problem.task
+        if not (count := int(choice.synthetic.sum())):
+            return
+        told = ""
+        if isinstance(task, Classification) and len(classes := np.unique(task.y[choice.synthetic])) < task.n_outputs:
+            names = listed([task.classes[each] for each in classes], 3)
+            told = f"They are in {'class' if len(classes) == 1 else 'classes'} {names}. "
+        if choice.chosen.name == "originals":
+            told += f"The figures here come from the other {len(task.y) - count:,} rows alone."
+        else:
+            told += "They give away the rows that they were made from, and the figures here include them."
+        yield self.finding(
+            "warning",
+            f"{count:,} rows ({percent(count / len(task.y))}) look interpolated between others, as SMOTE's are.",
+            told,
+            "Remove the rows that are marked synthetic, and oversample only inside each training fold.",
+            rows=count,
+        )
+
+
+def _both_figures(evidence: Evidence, trial: Trial, how: str) -> tuple[str, dict[str, float]]:
+    metric = evidence.diagnosis.scoring
+    own = trial.validation.score(metric)
+    random = evidence.choice.random.score(metric)
+    words = trial.validation.task.metrics[metric].words
+    told = f"The {words} is {figure(metric, random)} in random folds, and {figure(metric, own)} {how}."
+    return told, {"random": random, "held_out": own}
+
+
+def _last_period(evidence: Evidence, trial: Trial) -> str:
+    """A sentence on the latest split alone, which is the nearest to the future."""
+    validation = trial.validation
+    metric = evidence.diagnosis.scoring
+    last = np.searchsorted(validation.rows, validation.folds.splits[-1].test)
+    score = validation.task.take(last).score(metric, validation.predictions[last])
+    if len(validation.folds.splits) < 2 or evidence.choice.declared.groups or np.isnan(score):
         return ""
-    return (
-        f"In plain random folds the nearest neighbour seems to err on {percent(flattered)}; "
-        f"the truth is {percent(honest)}. "
-    )
+    return f" On the last {len(last):,} rows it is {figure(metric, score)}."

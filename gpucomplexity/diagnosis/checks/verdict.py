@@ -9,12 +9,15 @@ import numpy as np
 from ...data.validation.names import shown
 from .. import intervals
 from ..crossval import CrossValidation
-from ..finding import Finding
+from ..finding import Finding, Severity
+from ..structure.choice import SplitChoice, Trial
 from ..tasks import Classification
 from .base import Check, Evidence
-from .words import amount, figure, percent
+from .words import SHARES, amount, figure, percent
 
 FEW_OBSERVATIONS = 200
+MIN_GAP = 0.05
+"""As a share of the lesser loss."""
 
 
 class Verdict(Check):
@@ -31,26 +34,74 @@ class Verdict(Check):
         baseline = task.score(metric, task.baseline())
         numbers = {metric: score, "low": low, "high": high, "baseline": baseline}
         told = (
-            f"Cross-validated and stacked, the models tried reach {_named(validation, metric, figure(metric, score))} "
+            f"Cross-validated, a stack of models has {_named(validation, metric, figure(metric, score))} "
             f"(95% interval {figure(metric, low)} to {figure(metric, high)}); {_guess(validation, metric)} gives "
             f"{figure(metric, baseline)}."
         )
-        if not validation.is_learned:
-            step = f"Check that the {'labels' if isinstance(task, Classification) else 'targets'} line up with the rows"
-            step += ", then look for other features"
-            count = validation.groups.count
-            step += f", or for more than these {count:,} independent examples." if count < FEW_OBSERVATIONS else "."
-            headline = "There is nothing to learn from these features, as far as we can see."
-            yield self.finding("alarm", headline, told, step, **numbers)
-            return
         if isinstance(task, Classification) and evidence.diagnosis.rows["suspect"].any():
             told += " That is against the labels as given."
-        size = f"about {percent(score) if metric == 'error' else figure(metric, score)}"
+        choice = evidence.choice
+        promise = ""
+        if choice.chosen.name != "random":
+            numbers["random"] = choice.random.score(metric)
+            if choice.random.is_learned and _is_worse(validation, metric, score, numbers["random"]):
+                promise = f"; a random split would promise {_size(metric, numbers['random'])}"
+            else:
+                told += f" A random split gives {figure(metric, numbers['random'])}."
+        size = _size(metric, score) if promise else f"about {_size(metric, score)}"
         if metric == "error" and score < 0.001:
             size = f"under {percent(max(high, 0.001))}"
-        rows = "new groups" if validation.folds.name == "groups" else "new rows"
-        headline = f"Expect {_named(validation, metric, size)} on {rows}."
-        yield self.finding("note", headline, told, _next_step(evidence, high, baseline), **numbers)
+        expect = f"Expect {_named(validation, metric, size)} {_whom(choice)}{promise}."
+        if not validation.is_learned:
+            headline = "There is nothing to learn from these features, as far as we can see."
+            if promise:
+                headline = f"{expect} Chance could do as well, so there may be nothing to learn from these features."
+            yield self.finding("alarm", headline, told, _step_without_signal(validation), **numbers)
+            return
+        if (second := choice.second) and _is_worse(validation, metric, other := second.validation.score(metric), score):
+            expect += f" {_condition(second)}, expect {_size(metric, other)}."
+            numbers[second.name] = other
+        severity: Severity = "alarm" if choice.is_found and promise else "note"
+        yield self.finding(severity, expect, told, _next_step(evidence, high, baseline), **numbers)
+
+
+def _whom(choice: SplitChoice) -> str:
+    """The rows for which the score holds."""
+    cause = choice.chosen.proposal.cause
+    later = f"on rows that come later by {cause}" if cause else "on later rows"
+    return {
+        "random": "on new rows",
+        "groups": f"for a new {cause}",
+        "blocks": "on a new stretch of the file",
+        "forward": f"for a new {choice.declared.groups}, {later}" if choice.declared.groups else later,
+        "originals": "on rows that are not interpolated",
+        "custom": "on your splits",
+    }[choice.chosen.name]
+
+
+def _condition(guess: Trial) -> str:
+    cause = guess.proposal.cause
+    if guess.name == "groups":
+        return f"For a new {cause}"
+    return f"On rows that come later by {cause}" if cause else "On later rows, if the file is in order of time"
+
+
+def _size(metric: str, score: float) -> str:
+    return percent(score) if metric in SHARES else figure(metric, score)
+
+
+def _is_worse(validation: CrossValidation, metric: str, score: float, other: float) -> bool:
+    """Whether a score is worse than another by enough for a headline to give both."""
+    if validation.task.metrics[metric].greater_is_better:
+        score, other = 1 - score, 1 - other
+    return score > other * (1 + MIN_GAP) and _size(metric, score) != _size(metric, other)
+
+
+def _step_without_signal(validation: CrossValidation) -> str:
+    what = "labels" if isinstance(validation.task, Classification) else "targets"
+    count = validation.groups.count
+    more = f", or for more than these {count:,} independent examples" if count < FEW_OBSERVATIONS else ""
+    return f"Check that the {what} line up with the rows, then look for other features{more}."
 
 
 def _interval(validation: CrossValidation, metric: str) -> tuple[float, float]:

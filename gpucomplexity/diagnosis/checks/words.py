@@ -29,7 +29,9 @@ def figure(metric: str, value: float) -> str:
     """The value of a metric, with enough digits to compare it with another."""
     if metric in SHARES:
         return f"{value:.1%}"
-    return f"{value:.2f}" if metric in ("roc_auc", "average_precision") else amount(value)
+    if metric in ("roc_auc", "average_precision"):
+        return f"{value:.3f}" if value > 0.99 else f"{value:.2f}"
+    return amount(value)
 
 
 def is_or_are(count: int) -> str:

@@ -1,0 +1,114 @@
+"""A cheap test of whether a split is harder than random folds: a small forest, on a sample of the rows."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.stats import rankdata
+from sklearn.tree import ExtraTreeRegressor
+
+from ..groups import at_most
+from ..problem import Problem
+from ..splits import Folds, Split, split_by_masks
+
+MIN_RISE = 0.1
+"""A split is harder if it raises the squared loss by this share."""
+MIN_Z = 2.5
+"""It is clearly so if the rise is this many standard errors, which count groups and not rows."""
+MIN_Z_OF_GUESS = 2.0
+LOSS_FLOOR = 0.02
+"""A rise is a share of at least this much of the baseline's loss, or it would be large wherever the loss is tiny."""
+MAX_ROWS = 6000
+MIN_GROUPS = 20
+MAX_INPUTS = 64
+MAX_OUTPUTS = 12
+N_TREES = 15
+
+
+class Rise(NamedTuple):
+    """By what share a split raises the loss, and how many standard errors that is."""
+
+    share: float
+    z: float
+
+    @property
+    def is_clear(self) -> bool:
+        """Enough to change the split."""
+        return self.share > MIN_RISE and self.z > MIN_Z
+
+    def suggests(self, least_share: float) -> bool:
+        """Enough to try a split whose figure would only come second."""
+        return self.share > least_share and self.z > MIN_Z_OF_GUESS
+
+
+def screen(problem: Problem, folds: Folds, without: int | None = None) -> Rise:
+    """Compare `folds`, which keep the problem's groups whole, with random ones.
+
+    The random ones test the same rows and train on as many. The forest does not see the feature `without`.
+    """
+    rng = problem.rng("screen")
+    rows = _sample(problem, folds, rng)
+    groups = problem.groups.take(rows)
+    splits = [Split(*(np.flatnonzero(np.isin(rows, part)) for part in split)) for split in folds.splits]
+    splits = [split for split in splits if len(split.train) and len(split.test)]
+    if not splits:
+        return Rise(0.0, 0.0)
+    tested = np.sort(np.concatenate([split.test for split in splits]))
+    is_tested = np.isin(np.arange(len(rows)), tested)
+    fold = rng.permutation(groups.duplicate_set.max() + 1)[groups.duplicate_set] % len(splits)
+    controls = []
+    for number, split in enumerate(splits):
+        is_test = is_tested & (fold == number)
+        train, test = split_by_masks(groups, ~is_test, is_test)
+        controls.append(Split(at_most(train, len(split.train), rng), test))
+
+    inputs = _inputs(problem, rows, without, rng)
+    targets = problem.task.targets(rows).astype(float)
+    if targets.shape[1] > MAX_OUTPUTS:
+        targets = targets @ rng.normal(size=(targets.shape[1], MAX_OUTPUTS))
+    proposed = _losses(problem, inputs, targets, splits)[tested]
+    random = _losses(problem, inputs, targets, controls)[tested]
+    gaps = proposed - random
+    totals = np.bincount(groups.group[tested], gaps - gaps.mean())
+    scale = max(random.mean(), LOSS_FLOOR * targets.var(axis=0).sum(), 1e-300)
+    return Rise(float(gaps.mean() / scale), float(gaps.sum() / np.sqrt(totals @ totals + 1e-300)))
+
+
+def _sample(problem: Problem, folds: Folds, rng: np.random.Generator) -> np.ndarray:
+    """Whole groups, since thinning them would hide what their rows give away. Only a few large ones are thinned."""
+    if folds.name == "forward":
+        return at_most(np.arange(folds.n_rows), MAX_ROWS, rng)
+    groups = problem.groups
+    rank = rng.permutation(groups.count)[groups.group]
+    count = max(int(np.searchsorted(np.bincount(rank).cumsum(), MAX_ROWS, side="right")), MIN_GROUPS)
+    return at_most(np.flatnonzero(rank < count), MAX_ROWS, rng)
+
+
+def _inputs(problem: Problem, rows: np.ndarray, without: int | None, rng: np.random.Generator) -> np.ndarray:
+    """(rows, inputs) float32: the features' ranks, or a random projection of a wide table."""
+    features = problem.features
+    if len(features.names) > MAX_INPUTS:
+        axes = rng.normal(size=(len(features.feature_of), MAX_INPUTS)) * (features.feature_of != without)[:, None]
+        return np.asarray(features.inputs[rows] @ axes, np.float32)
+    columns = [features.column(at)[rows] * (at != without) for at in range(len(features.names))]
+    return rankdata(np.column_stack(columns), axis=0).astype(np.float32)
+
+
+def _losses(problem: Problem, inputs: np.ndarray, targets: np.ndarray, splits: list[Split]) -> np.ndarray:
+    """(rows,): the squared loss of extremely randomised trees, which memorise whatever they can."""
+    seed = int(problem.rng("screen's trees").integers(2**31))
+
+    def predict(split: Split) -> np.ndarray:
+        known = inputs[split.train]
+        answers = targets[split.train]
+        asked = inputs[split.test]
+        tree = ExtraTreeRegressor(max_features=0.4, min_samples_leaf=2, random_state=np.random.RandomState(seed))
+        votes = [tree.fit(known, answers, check_input=False).predict(asked, check_input=False) for _ in range(N_TREES)]
+        return np.mean(votes, axis=0).reshape(len(asked), -1)
+
+    predictions = np.tile(targets.mean(axis=0), (len(targets), 1))
+    splits = [split for split in splits if len(split.train) and len(split.test)]
+    for split, predicted in zip(splits, problem.workers.map(predict, splits)):
+        predictions[split.test] = predicted
+    return ((predictions - targets) ** 2).sum(axis=1)
