@@ -87,7 +87,8 @@ def read_table(
     need_target : bool, default=True
         If False, `y` is None when no target is evident.
     aside : bool, default=False
-        Also keep the columns that are left out, such as identifiers, in `Table.aside`.
+        Also keep the columns that are left out, such as identifiers, in `Table.aside`. A file of only text or dates
+        is then not refused, and its `X` has no columns.
     sparse : bool, default=None
         If True, `X` of a large LIBSVM file of mostly zeros is a SciPy CSR array. By default it is only where a
         frame would be past the limit.
