@@ -26,13 +26,12 @@ from ..data.validation.labels import encode_labels, few
 from ..data.validation.left_out import accepted_columns
 from ..data.validation.matching import match_names
 from ..data.validation.names import counted, default_names, listed, positions, shown, unique_names
+from ..data.validation.words import MIN_WORDS, usual_word_count
 from ..errors import InputError, warn
 from ..options import Cleaning
 from .dates import Calendar, UnreadableDatesError
 from .table import InputTable
-from .text import usual_word_count
 
-MIN_WORDS = 2
 MIN_WORDS_OF_NAMES = 3
 """Categories and names often have two words, so it takes more to make text of those."""
 
@@ -195,7 +194,7 @@ def _may_have_roles(X: Any) -> bool:
     """False for an array of numbers, which then need not be converted twice."""
     if issparse(X):
         return False
-    return as_frame(X) is not None or getattr(as_array(X, "X").dtype, "kind", "f") in "OMV"
+    return as_frame(X) is not None or getattr(as_array(X, "X").dtype, "kind", "f") in "MOSUV"
 
 
 def _frame(X: Any, names: tuple[str, ...] = ()) -> Any:
@@ -221,7 +220,7 @@ def _is_text(table: Columns, j: int, kind: str | None, is_alone: bool) -> bool:
     values = table.levels.get(j, [])
     if len(values) < MIN_ROWS or not isinstance(values[-1], str) or j in table.stray or j in table.doubts:
         return False
-    words = usual_word_count([str(value) for value in values])
+    words = usual_word_count(values)
     if _repeats(table.values[:, j]):
         return len(values) > few(len(table.values)) and words >= MIN_WORDS_OF_NAMES
     if kind == "identifier":

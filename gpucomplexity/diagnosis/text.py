@@ -1,8 +1,7 @@
-"""Free text: telling it from codes and categories, and turning it into TF-IDF vectors and a few coordinates."""
+"""Free text as TF-IDF vectors, and as a few dense coordinates."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -20,21 +19,6 @@ MAX_SVD_TEXTS = 3000
 N_RANDOM = 8
 RANDOM_WEIGHT = 0.25
 """Texts that differ only in rare words have the same leading components. Random projections keep them apart."""
-
-_LETTER = re.compile(r"[^\W\d_]")
-_CODE_MARK = re.compile(r"[\d_/\\@=]")
-_UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
-"""Thai, Lao, Japanese and Chinese, which put no space between words. Two characters count as one."""
-
-
-def usual_word_count(texts: Sequence[str]) -> float:
-    """The median number of words in up to 500 of the texts. What has a digit, an underscore or a slash is no word."""
-
-    def count(text: str) -> int:
-        words = sum(1 for token in text.split() if _LETTER.search(token) and not _CODE_MARK.search(token))
-        return max(words, len(_UNSPACED.findall(text)) // 2)
-
-    return float(np.median([count(text[:MAX_CHARACTERS]) for text in texts[:: 1 + len(texts) // 500]]))
 
 
 @dataclass(frozen=True, eq=False)

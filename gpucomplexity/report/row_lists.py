@@ -14,10 +14,10 @@ from gpucomplexity_backends import to_host
 from ..data.validation.arrays import as_array
 from ..data.validation.frames import as_frame
 from ..data.validation.names import counted, names_of, unique_names
+from ..data.validation.words import usual_word_count
 from ..diagnosis import Diagnosis
 from ..diagnosis.columns import MIN_WORDS_OF_NAMES
 from ..diagnosis.result import ranked_suspects
-from ..diagnosis.text import usual_word_count
 from ..errors import InputError
 from ..plots import style
 from ..results.markup import element, folded

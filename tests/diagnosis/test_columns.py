@@ -165,7 +165,10 @@ def test_which_columns_are_text(rng):
     X = pd.DataFrame(columns)
     table = table_of(X)
     assert list(table.texts) == ["review", "canned", "chinese"]
-    assert [column.name for column in table.left_out] == ["recording", "file"]
+    assert {each.name: each.reason for each in table.left_out} == dict.fromkeys(
+        ["recording", "file"], "mostly distinct codes or names"
+    )
+    assert list(table_of(np.array(said)).texts) == ["x0"]
     assert list(table_of(X, drop="review", categorical=[1]).texts) == ["chinese"]
     assert list(table_of([each[:5] + each[6:11] for each in said]).texts) == ["x0"]
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from .columns import Columns
 from .labels import few
+from .words import MIN_WORDS, usual_word_count
 
 MIN_ROWS = 12
 """With fewer rows a column's values prove nothing, and only its name counts."""
@@ -66,7 +67,11 @@ def identifiers(table: Columns, decided: set[int]) -> Iterator[tuple[int, str, s
         if j not in decided and j not in table.stray and j not in table.doubts and len(levels) >= MIN_ROWS:
             present = np.count_nonzero(~np.isnan(values[:, j]))
             if len(levels) > present / 2 and isinstance(levels[-1], str):
-                yield j, "text", "free text"
+                yield (
+                    j,
+                    "text",
+                    "free text" if usual_word_count(levels) >= MIN_WORDS else "mostly distinct codes or names",
+                )
     if n_rows < MIN_ROWS:
         return
     yield from ((j, "counter", "a row counter") for j in _counters(table) if j not in decided)

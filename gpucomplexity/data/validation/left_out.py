@@ -27,7 +27,7 @@ class LeftOut:
 
     - "asked": `drop` names it.
     - "date": dates and times, typed or spelled out.
-    - "text": free text.
+    - "text": free text, or codes that mostly differ.
     - "identifier": named as one, or long and nearly unique whole numbers.
     - "counter": it numbers the rows.
     - "empty": it has no value.
