@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from .api.selector import ComplexityFeatureSelector
     from .diagnosis import Diagnosis, MultilabelDiagnosis, RegressionDiagnosis, compare_views, diagnose
     from .io import Table, read_table
+    from .many import profile_many
     from .study import ReductionStudy, rand_index, reduction_study, silhouette
 
 # These need pandas or scikit-learn, which take long to import.
@@ -34,6 +35,7 @@ _LAZY = {
     "Table": "io",
     "compare_views": "diagnosis",
     "diagnose": "diagnosis",
+    "profile_many": "many",
     "rand_index": "study",
     "read_table": "io",
     "reduction_study": "study",
@@ -74,6 +76,7 @@ __all__ = [
     "mst",
     "nearest",
     "profile",
+    "profile_many",
     "rand_index",
     "read_table",
     "reduction_study",

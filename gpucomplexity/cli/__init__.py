@@ -10,7 +10,7 @@ import click
 
 from .._version import __version__
 from ..errors import DataWarning
-from . import builtin, diagnosing, info, measuring, studies
+from . import builtin, diagnosing, info, measuring, profiling, studies
 from .console import complain, say
 
 
@@ -23,7 +23,14 @@ class _InOrder(click.Group):
 
 @click.group(
     cls=_InOrder,
-    commands=[diagnosing.diagnose, *measuring.COMMANDS, *studies.COMMANDS, *builtin.COMMANDS, info.info],
+    commands=[
+        diagnosing.diagnose,
+        profiling.profile,
+        *measuring.COMMANDS,
+        *studies.COMMANDS,
+        *builtin.COMMANDS,
+        info.info,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(__version__, message="%(prog)s %(version)s")

@@ -39,11 +39,11 @@ def show(content: bytes) -> None:
 
 def complain(error: Exception, about: str = "") -> None:
     """Report a failure, naming what it is about unless it does so itself."""
-    cause = _cause(error)
+    cause = cause_of(error)
     say(f"error: {cause}" if cause.startswith(about) else f"error: {about}{cause}")
 
 
-def _cause(error: Exception) -> str:
+def cause_of(error: Exception) -> str:
     """An exception as one line. In Python's development mode it is raised again, to show its traceback."""
     if isinstance(error, click.ClickException):
         return " ".join(error.format_message().split())

@@ -1,4 +1,4 @@
-"""The commands that give the measures of a file."""
+"""The commands `survey`, `compare` and `nearest`."""
 
 from __future__ import annotations
 
@@ -11,10 +11,9 @@ from .. import api
 from ..api import verbs
 from ..data.class_splits import PROBLEMS
 from ..options import Resources, Settings, whole_number
-from ..results import Comparison, Profile, Survey
-from .console import complain, printable
+from ..results import Comparison, Survey
 from .flags import BASELINE, FILE, MEASURES, OUTPUT, TABLE, Flag, checked, command, keywords
-from .formats import Answer, as_json, as_text
+from .formats import Answer
 from .methods import METHODS, method_flags, take_methods
 from .run import Run, announced
 
@@ -22,52 +21,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 SHARED = [*TABLE, MEASURES, BASELINE, *OUTPUT, *keywords(Settings), *keywords(Resources)]
-
-
-@command(click.Argument(["files"], nargs=-1, required=True, metavar="FILE...", type=FILE.type), *SHARED)
-def profile(files: tuple[str, ...], **flags: Any) -> int:
-    """How hard a data set is, by each measure.
-
-    Several files give a row each. One that cannot be used is reported, and the others are still measured.
-
-    \b
-      gpucomplexity profile wine.csv --measures all --baseline
-      gpucomplexity profile data/*.arff --output profiles.csv
-    """
-    if len(files) > 1 and flags["checkpoint"] is not None:
-        raise click.UsageError("--checkpoint belongs to one data set; give one file")
-    run, found, about, failed = Run.of(flags, files), {}, [], []
-    for file in dict.fromkeys(files):
-        try:
-            table = run.read(file)
-            found[printable(file)] = verbs.profile(table.X, table.y, **run.options)
-            about.append(table.describe())
-        except Exception as error:
-            complain(error, about="standard input: " if file == "-" else f"{file}: ")
-            failed.append(printable(file))
-    if len(files) > 1 and found:
-        run.destination.deliver(_several(found, failed, "\n".join(about)))
-    elif found:
-        run.destination.deliver(Answer.of_result(found[printable(files[0])], about[0]))
-    return 1 if failed else 0
-
-
-def _several(found: dict[str, Profile], failed: list[str], about: str) -> Answer:
-    """The profiles of several files as one table, with a row for each file."""
-    import pandas as pd
-
-    def row(one: Profile) -> dict[str, Any]:
-        info, classes = one.info, one.per_class.items()
-        shape = {"rows": info.n_rows, "features": len(info.feature_names), "classes": len(info.class_counts)}
-        per_class = {f"{name}[{label}]": value for name, values in classes for label, value in values.items()}
-        return shape | dict(one) | {f"{name} baseline": v for name, v in (one.baseline or {}).items()} | per_class
-
-    def document() -> str:
-        return as_json("profiles", profiles={file: one.to_dict() for file, one in found.items()}, failed=failed)
-
-    frame = pd.DataFrame(map(row, found.values()), index=pd.Index(list(found), name="file"))
-    about = "\n".join([about, *(f"{file} could not be used." for file in failed)])
-    return Answer(found, lambda: as_text(frame), document, lambda: frame, {"about": about})
 
 
 @command(FILE, *method_flags(several=False), *SHARED)
@@ -150,4 +103,4 @@ def nearest(file: str, queries: str | None, **flags: Any) -> None:
     run.destination.deliver(Answer.of_frame(api.nearest(table.X, queries=others, **run.options).to_frame(), "nearest"))
 
 
-COMMANDS = [profile, survey, compare, nearest]
+COMMANDS = [survey, compare, nearest]

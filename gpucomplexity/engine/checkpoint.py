@@ -56,31 +56,24 @@ JOB_FIELDS = {
 """The type of each field in the record of a job."""
 
 
-class Checkpoint:
-    """An append-only log of a call's finished values, from which the same call resumes.
+class Log:
+    """A checkpoint's file. Opening it checks that it can be written, and reads the `records` that it has.
 
-    Opening it checks that it can be written. `warn` is called with a message if a later write fails.
+    `warn` is called with a message if a later write fails.
     """
 
-    def __init__(self, path: Any, total: int, warn: Callable[[str], None]) -> None:
+    def __init__(self, path: Any, warn: Callable[[str], None]) -> None:
         if not isinstance(path, str | os.PathLike):
             raise InputError(f"checkpoint is {path!r}; give the path of a file, such as 'run.checkpoint'")
-        self._name = f"checkpoint {os.fspath(path)!r}"
+        self.name = f"checkpoint {os.fspath(path)!r}"
+        self.warn = warn
+        self.records: list[Any] = []
         self._path = Path(path).expanduser().absolute()
-        self._total = total
-        self._warn = warn
         self._lock = threading.Lock()
         self._synced = time.monotonic()
-        self._next_job = 0
-        self._jobs: defaultdict[int, list[dict[str, Any]]] = defaultdict(list)
-        """The records of jobs by their place in the call: one from each release that has worked on it."""
-        self._jobs_by_data: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
-        """The same records, by the digest of their data."""
-        self._entries: defaultdict[Any, list[dict[str, Any]]] = defaultdict(list)
-        """The records of values, by the key of their job."""
         try:
             if self._path.exists() and not self._path.is_file():
-                raise InputError(f"{self._name} is a folder or a device; give the path of a file")
+                raise InputError(f"{self.name} is a folder or a device; give the path of a file")
             with self._path.open("a+b") as file:
                 file.seek(0)
                 first = file.readline(100)
@@ -89,24 +82,58 @@ class Checkpoint:
                 elif first.rstrip() == HEADER:
                     self._read(file)
                 elif first.startswith(CHECKPOINT_MARK):
-                    raise InputError(f"{self._name} has a format that needs a newer gpucomplexity; upgrade, {REMEDY}")
+                    raise InputError(f"{self.name} has a format that needs a newer gpucomplexity; upgrade, {REMEDY}")
                 else:
-                    raise InputError(f"{self._name} exists and is not a checkpoint; give checkpoint another path")
+                    raise InputError(f"{self.name} exists and is not a checkpoint; give checkpoint another path")
         except OSError as error:
-            raise InputError(f"{self._name} cannot be written ({error.strerror}); give another path") from error
+            raise InputError(f"{self.name} cannot be written ({error.strerror}); give another path") from error
 
     def _read(self, lines: Iterable[bytes]) -> None:
         """Read every intact record. The values of a damaged one are computed again."""
         for line in lines:
-            with suppress(ValueError, TypeError, LookupError, RecursionError):
+            with suppress(ValueError, RecursionError):
                 checksum, text = line.rstrip().split(b" ", 1)
                 if int(checksum, 16) == zlib.crc32(text):
-                    record = json.loads(text)
-                    if "job" not in record:
-                        self._entries[record["key"]].append(record)
-                    elif all(isinstance(record[part], kind) for part, kind in JOB_FIELDS.items()):
-                        self._jobs[record["job"]].append(record)
-                        self._jobs_by_data[record["data"]].append(record)
+                    self.records.append(json.loads(text))
+
+    def append(self, record: dict[str, Any]) -> None:
+        """Add a record. It begins with its line break, so one that was cut off cannot spoil the next.
+
+        The file is closed each time, since a mounted drive may upload it only then.
+        """
+        text = json.dumps(record, separators=(",", ":")).encode()
+        with self._lock:
+            try:
+                with open(os.open(self._path, os.O_WRONLY | os.O_APPEND), "ab") as file:
+                    file.write(b"\n%08x %s" % (zlib.crc32(text), text))
+                    if time.monotonic() > self._synced + SYNC_SECONDS:
+                        file.flush()
+                        os.fsync(file.fileno())
+                        self._synced = time.monotonic()
+            except OSError as error:
+                self.warn(f"{self.name} cannot be written ({error.strerror}); the run goes on, so save its result")
+
+
+class Checkpoint:
+    """A log of a call's finished values, from which the same call resumes."""
+
+    def __init__(self, path: Any, total: int, warn: Callable[[str], None]) -> None:
+        self._log = Log(path, warn)
+        self._total = total
+        self._next_job = 0
+        self._jobs: defaultdict[int, list[dict[str, Any]]] = defaultdict(list)
+        """The records of jobs by their place in the call: one from each release that has worked on it."""
+        self._jobs_by_data: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
+        """The same records, by the digest of their data."""
+        self._entries: defaultdict[Any, list[dict[str, Any]]] = defaultdict(list)
+        """The records of values, by the key of their job."""
+        for record in self._log.records:
+            with suppress(TypeError, LookupError):
+                if "job" not in record:
+                    self._entries[record["key"]].append(record)
+                elif all(isinstance(record[part], kind) for part, kind in JOB_FIELDS.items()):
+                    self._jobs[record["job"]].append(record)
+                    self._jobs_by_data[record["data"]].append(record)
 
     def resume(self, job: Job, ledger: Ledger, backend: Backend) -> None:
         """Fill the ledger with the file's values for the call's next job, and save whatever it gets from now on."""
@@ -118,7 +145,7 @@ class Checkpoint:
         if not matching:
             self._refuse_another_call(job, current)
         if key not in matching:
-            self._append({"job": self._next_job, "key": key, **current})
+            self._log.append({"job": self._next_job, "key": key, **current})
         self._next_job += 1
         for saved_key, saved in ({key: current} | matching).items():
             stale = outdated(release_of(saved["release"]), job, backend)
@@ -143,36 +170,19 @@ class Checkpoint:
                 continue
             is_same_call = "data" in differences and not {"settings", "measures"} & set(differences)
             if is_same_call and may_be_cleaned_otherwise(release, job.dataset):
-                self._warn(
-                    f"{self._name} has values for other data, or for this input as release {saved['release']} "
+                self._log.warn(
+                    f"{self._log.name} has values for other data, or for this input as release {saved['release']} "
                     "cleaned it; they stay in the file, and this call's are computed anew"
                 )
                 continue
             raise InputError(
-                f"{self._name} was written for {DIFFERENCES[differences[0]]}{_changes(saved, current)}; "
+                f"{self._log.name} was written for {DIFFERENCES[differences[0]]}{_changes(saved, current)}; "
                 f"repeat that call to resume it, or {REMEDY}"
             )
 
     def _record(self, key: str, packed: bool, backend: str, ids: np.ndarray, name: str, found: np.ndarray) -> None:
         values = base64.b64encode(found.astype("<f8").tobytes()).decode() if packed else found.ravel().tolist()
-        self._append({"key": key, "backend": backend, "measure": name, "subsets": ids.tolist(), "values": values})
-
-    def _append(self, record: dict[str, Any]) -> None:
-        """Add a record. It begins with its line break, so one that was cut off cannot spoil the next.
-
-        The file is closed each time, since a mounted drive may upload it only then.
-        """
-        text = json.dumps(record, separators=(",", ":")).encode()
-        with self._lock:
-            try:
-                with open(os.open(self._path, os.O_WRONLY | os.O_APPEND), "ab") as file:
-                    file.write(b"\n%08x %s" % (zlib.crc32(text), text))
-                    if time.monotonic() > self._synced + SYNC_SECONDS:
-                        file.flush()
-                        os.fsync(file.fileno())
-                        self._synced = time.monotonic()
-            except OSError as error:
-                self._warn(f"{self._name} cannot be written ({error.strerror}); the run goes on, so save its result")
+        self._log.append({"key": key, "backend": backend, "measure": name, "subsets": ids.tolist(), "values": values})
 
 
 def _numbers(entry: dict[str, Any]) -> Any:

@@ -39,19 +39,23 @@ MAX_FAILED_ROUNDS = 3
 """After this many rounds in a row without a new value, the call gives up."""
 
 
+def check_client(client: Any) -> None:
+    """Refuse all but a connected, synchronous Dask client."""
+    dask = sys.modules.get("distributed")
+    if dask is None or not isinstance(client, dask.Client):
+        raise InputError(f"client is a {type(client).__name__}; pass a distributed.Client(ADDRESS or cluster)")
+    if client.asynchronous or client.status != "running":
+        state = "asynchronous" if client.asynchronous else client.status
+        raise InputError(f"client is {state}; pass a connected client that was made without asynchronous=True")
+
+
 class DaskExecutor:
     """Runs jobs on a cluster, from the client's side. `on_failure` is told why a worker gave up its GPU."""
 
     def __init__(self, resources: Resources, on_failure: Callable[[str], None]) -> None:
-        client = resources.client
-        dask = sys.modules.get("distributed")
-        if dask is None or not isinstance(client, dask.Client):
-            raise InputError(f"client is a {type(client).__name__}; pass a distributed.Client(ADDRESS or cluster)")
-        if client.asynchronous or client.status != "running":
-            state = "asynchronous" if client.asynchronous else client.status
-            raise InputError(f"client is {state}; pass a connected client that was made without asynchronous=True")
-        self._client = client
-        self._dask = dask
+        check_client(resources.client)
+        self._client = resources.client
+        self._dask = sys.modules["distributed"]
         self._on_failure = on_failure
         self._resources = replace(resources, client=None, checkpoint=None)
         self._given: Any = None
@@ -195,7 +199,7 @@ class ShippedJob:
         self.failure = cause
 
 
-def _check_release(release: str) -> None:
+def check_release(release: str) -> None:
     if release != __version__:
         raise BackendError(f"a worker has gpucomplexity {__version__} and the client {release}; install one on all")
 
@@ -204,7 +208,7 @@ def _has_gpu(release: str, backend: str, cost: Cost) -> bool:
     """Whether the worker that runs this would take a GPU for a job."""
     from distributed import get_worker
 
-    _check_release(release)
+    check_release(release)
     return takes_gpu(backend, cost, get_worker().state.nthreads)
 
 
@@ -218,7 +222,7 @@ def _work(
     """
     from distributed import get_worker
 
-    _check_release(release)
+    check_release(release)
     worker = get_worker()
     resources = shipped.resources
     state = worker.state.tasks[worker.get_current_task()]

@@ -29,12 +29,16 @@ def read(raw: bytes, _: ReadOptions) -> RawTable:
         return from_arrow(file.read(use_threads=False))
 
 
+def has_parts(folder: Path) -> bool:
+    """Whether a folder's names suggest Parquet parts."""
+    return folder.suffix == ".parquet" or any(any(folder.glob(pattern)) for pattern in ("*.parq*", "*=*", "*/*.parq*"))
+
+
 def read_folder(folder: Path, options: ReadOptions) -> RawTable:
     """Read the parts in the order of their names, with 9 before 10. Hive's subfolders named key=value give a column."""
     import pyarrow.dataset
 
-    patterns = "*.parq*", "*=*", "*/*.parq*"
-    if not any(any(folder.glob(pattern)) for pattern in patterns) and folder.suffix != ".parquet":
+    if not has_parts(folder):
         raise InputError("cannot be opened: it is a folder without Parquet files; name a file")
     with parsing("a folder of Parquet files"):
         files = pyarrow.dataset.dataset(folder.absolute(), pa.schema([])).files

@@ -172,7 +172,10 @@ def test_one_bad_file_loses_no_other(capsys, monkeypatch):
     files = ["line.csv", "absent.csv", "big.csv", "trees.csv"]
     assert main(["profile", *files, "-m", "mst", "-f", "csv"]) == 1
     out, err = capsys.readouterr()
-    assert frame_of(out).to_numpy().tolist() == [["line.csv", 4, 1, 2, 0.25], ["trees.csv", 36, 4, 3, gcx.mst(X, Y)]]
+    found = frame_of(out)
+    assert found["file"].tolist() == files
+    assert found.iloc[[0, 3], 1:6].to_numpy().tolist() == [[4, 1, 2, 0.25, "class"], [36, 4, 3, gcx.mst(X, Y), "label"]]
+    assert found["failure"].str.extract("(cannot be opened|out of memory)")[0].notna().tolist() == [0, 1, 1, 0]
     assert [line.split(": ")[1] for line in err.splitlines() if line.startswith("error")] == files[1:3]
     assert main(["profile", *files[:2], "-f", "json"]) == 1
     document = json.loads(capsys.readouterr().out)
@@ -300,7 +303,9 @@ def test_negative_labels_stay_numbers_and_escapes_stay_off_the_terminal(cli):
         ("hardness trees.csv --top 0", "--top is 0"),
         ("reduce trees.csv --dimensions 3", "VIEW=N"),
         ("reduce trees.csv --stages all", "clustering"),
-        ("profile trees.csv line.csv --checkpoint kept", "one file"),
+        ("profile trees.csv line.csv --targets label", "FILE=COLUMN"),
+        ("profile . --targets tree.csv=label", "--targets names 'tree.csv', which is none of the files; did you mean"),
+        ("profile . --output trees.csv", "would overwrite"),
         ("survey trees.csv --subsets 99999999", "--subsets is 99,999,999"),
         ("survey trees.csv --categorical y=1", "--categorical: no column is named 'y=1'"),
         ("measures nothing", "no measure"),
