@@ -45,7 +45,8 @@ def diagnose(
     """
     run = Run.of(flags, [file, *filter(None, [test])])
     from .. import diagnosis
-    from .whole_table import as_diagnosed, column_choices, left_out_said_once, whole_frame
+    from ..io.whole_frame import column_choices, whole_frame
+    from .whole_table import as_diagnosed, left_out_said_once
 
     table, group_of = run.read_with_groups(file, groups)
     time_of = _time_column(table, time)

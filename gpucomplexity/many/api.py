@@ -37,7 +37,7 @@ def profile_many(
     ----------
     sources : path, list of paths, or dict
         A folder, or files and folders. A dict gives each data set a name, and holds a path, a `Table` or a pair
-        (X, y) for it. A folder's subfolders, hidden files and descriptions such as README.md are skipped.
+        (X, y) for it. A folder's subfolders, hidden files and descriptions such as a README are skipped.
     {measures}
     target : name or position, default=None
         The column of classes in every file that `targets` does not list. By default it is found as in `read_table`.

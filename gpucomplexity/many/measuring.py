@@ -48,14 +48,15 @@ class Work:
     y: Any
     options: dict[str, Any]
     """The keywords of `profile`."""
-    with_error: bool
+    for_diagnosis: tuple[Any, dict[str, Any]] | None
+    """If the error is wanted: X with its dates and text, and the keywords that say how to read it."""
     release: str = __version__
 
     def key(self) -> str:
         """A digest of everything that the result depends on."""
         asked = {name: value for name, value in self.options.items() if name not in Resources.__dataclass_fields__}
-        call = json.dumps(plain([self.release, self.with_error, sorted(asked.items())]))
-        return joblib.hash([call, self.X, self.y], hash_name="sha1")
+        call = json.dumps(plain([self.release, sorted(asked.items())]))
+        return joblib.hash([call, self.X, self.y, self.for_diagnosis], hash_name="sha1")
 
     def using(self, **resources: Any) -> Work:
         return replace(self, options=self.options | resources)
@@ -68,17 +69,19 @@ def measure(work: Work) -> Measured:
     with collected_warnings() as messages:
         try:
             found = Measured(verbs.profile(work.X, work.y, **work.options))
-            if work.with_error:
-                found = replace(found, error=_error(work))
+            if work.for_diagnosis:
+                X, choices = work.for_diagnosis
+                found = replace(found, error=_error(X, work.y, work.options | choices))
         except Exception as failure:
             found = replace(found, failure=failure)
     return replace(found, warnings=tuple(dict.fromkeys(messages)))
 
 
-def _error(work: Work) -> float:
+def _error(X: Any, y: Any, options: dict[str, Any]) -> float:
     """The error of `diagnose`, or its mean over several labels."""
     from ..diagnosis import Diagnosis, diagnose
 
     taken = {"task", *DiagnoseKeywords.__annotations__}
-    found = diagnose(work.X, work.y, **{name: value for name, value in work.options.items() if name in taken})
+    with collected_warnings():  # they would repeat those of the profile
+        found = diagnose(X, y, **{name: value for name, value in options.items() if name in taken})
     return found.error if isinstance(found, Diagnosis) else float(np.mean([each.error for each in found.values()]))

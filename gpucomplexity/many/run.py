@@ -25,6 +25,7 @@ from ..engine.progress import Progress
 from ..errors import InputError, warn
 from ..io import Table, read_table
 from ..io.read import KEYWORDS
+from ..io.whole_frame import column_choices, whole_frame
 from ..measures import resolve, task_of, words
 from ..options import TaskKeywords, sort_keywords
 from .measuring import Measured, Work, measure
@@ -75,7 +76,7 @@ class ManyProfiles:
         self._options |= {"baseline": bool(options.get("baseline")), "progress": False}
         del self._options["client"], self._options["checkpoint"]
         columns = {name: options[name] for name in COLUMN_KEYWORDS if options.get(name) is not None}
-        self._reading = {**columns, **reading, "task": task, "sparse": True}
+        self._reading = {**columns, **reading, "task": task, "sparse": True, "aside": with_error}
         self._report = report
         self._pool: Pool | None = None
         if self._resources.client is None:
@@ -144,7 +145,10 @@ class ManyProfiles:
         X, y = (table.X, table.y) if isinstance(table, Table) else table
         target = ", ".join(map(str, y.columns)) if hasattr(y, "columns") else getattr(y, "name", None)
         about = "" if source.path is None else table.describe()
-        return Outcome(source, target, about), Work(X, y, options, self.with_error)
+        for_diagnosis: Any = (X, {}) if self.with_error else None
+        if self.with_error and source.path is not None:
+            for_diagnosis = whole_frame(table), column_choices(table, self._reading.get("categorical"))
+        return Outcome(source, target, about), Work(X, y, options, for_diagnosis)
 
     def _processes(self, n_left: int) -> Pool | None:
         """A pool on this machine, unless there is one core, or all work is meant for the GPU."""

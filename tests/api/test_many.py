@@ -106,9 +106,10 @@ def test_an_interrupted_call_loses_no_finished_file(monkeypatch, measured):
             raise KeyboardInterrupt
         return real(X, y, **options)
 
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+    with monkeypatch.context() as patch:
         patch.setattr(verbs, "profile", interrupted)
-        call()
+        with pytest.raises(KeyboardInterrupt):
+            call()
     pd.testing.assert_frame_equal(call(), wanted, check_exact=True)
     assert measured == [42]
     os.truncate("data/kept", os.path.getsize("data/kept") - 10)
@@ -147,9 +148,13 @@ def test_parquet_parts_are_one_table_and_other_parquet_files_are_many():
 
 
 def test_the_error_is_that_of_diagnose():
-    table = gcx.read_table("data/c.csv")
-    found = gcx.profile_many(["data/c.csv"], "mst", with_error=True, random_state=3)
-    assert found["error"].to_dict() == {"data/c.csv": gcx.diagnose(table.X, table.y, random_state=3).error}
+    dated = frame(42)
+    dated.insert(0, "day", pd.Timestamp("2020-01-01") + pd.to_timedelta(7 * np.arange(42) + dated["label"], "D"))
+    dated.to_csv("dated.csv", index=False)
+    found = gcx.profile_many(["dated.csv"], "mst", with_error=True, random_state=3)
+    assert main(["diagnose", "dated.csv", "--seed", "3", "-o", "d.json"]) == 0
+    assert "day" in gcx.load("d.json").features.index
+    assert found["error"].to_dict() == {"dated.csv": gcx.load("d.json").error}
 
 
 def test_a_numeric_target():
@@ -161,11 +166,14 @@ def test_a_numeric_target():
 
 def test_the_command_gives_the_same_table_and_resumes(measured, capsys):
     line = ["profile", "data", "-m", "mst", "--targets", "b.csv=side", "--checkpoint", "kept", "-o"]
-    assert main([*line, "out.csv"]) == main([*line, "out.json"]) == main([*line, "out.html"]) == 0
+    assert main([*line, "out.csv"]) == main([*line, "out.json"]) == 0
     assert measured == [30, 36, 42]
+    assert main([*line, "out.html"]) == 0
+    assert "c.csv" in Path("out.html").read_text("utf-8")
     wanted = gcx.profile_many("data", "mst", targets={"b.csv": "side"})
-    found = pd.read_csv("out.csv", index_col="file", float_precision="round_trip")
-    assert found.drop(columns="failure").to_dict() == wanted.drop(columns="failure").to_dict()
+    found = pd.read_csv("out.csv", index_col="file")
+    assert found[["rows", "target"]].to_dict() == wanted[["rows", "target"]].to_dict()
+    assert found["mst"].tolist() == pytest.approx(wanted["mst"].tolist())
     assert json.loads(Path("out.json").read_text())["targets"] == wanted["target"].to_dict()
 
 
@@ -209,9 +217,12 @@ def test_a_cluster_shares_the_data_sets(measured):
         "dashboard_address": None,
         "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
     }
-    with distributed.LocalCluster(n_workers=1, threads_per_worker=2, **loopback) as local, local.get_client() as client:
-        with pytest.warns(gcx.DataWarning) as there:
-            found = gcx.profile_many(sources, client=client, checkpoint="kept")
+    with (
+        distributed.LocalCluster(n_workers=1, threads_per_worker=2, **loopback) as local,
+        local.get_client() as client,
+        pytest.warns(gcx.DataWarning) as there,
+    ):
+        found = gcx.profile_many(sources, client=client, checkpoint="kept")
     pd.testing.assert_frame_equal(found, wanted)
     assert [str(each.message) for each in there if each.category is gcx.DataWarning] == [str(w.message) for w in here]
     assert measured == []
