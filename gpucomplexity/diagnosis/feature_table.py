@@ -26,4 +26,7 @@ def feature_table(problem: Problem, validation: CrossValidation) -> tuple[pd.Dat
         "constant": is_constant,
         "copy_of": pd.array([None if at < 0 else names[at] for at in original], dtype="string"),
     }
-    return pd.DataFrame(columns | leakage.columns, pd.Index(names.tolist(), name="feature")), leakage
+    table = pd.DataFrame(columns | leakage.columns, pd.Index(names.tolist(), name="feature"))
+    if "error_alone" in table:  # a tree on one column cannot read a text
+        table["error_alone"] = table["error_alone"].mask(features.is_text & ~table["leaks"])
+    return table, leakage

@@ -304,6 +304,7 @@ def test_the_command_gives_the_diagnosis_of_the_frame(rng, tmp_path, capsys):
     found = gcx.load(tmp_path / "d.json")
     expected = gcx.diagnose(X[:90], y[:90], X_test=X[90:], y_test=y[90:], drop="junk", cv=3)
     assert found.features["importance"].idxmax() == "review"
+    assert found.features["error_alone"].isna()["review"]
     assert found.details == expected.details
     pd.testing.assert_frame_equal(found.features, expected.features)
 

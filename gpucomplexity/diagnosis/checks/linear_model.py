@@ -20,9 +20,10 @@ class LinearModel(Check):
         validation = evidence.validation
         metric = d.scoring
         scores = d.models[metric]
-        name = "text" if "text" in scores else "linear"  # which is linear too, and sees all of a text
-        if name not in scores or len(scores) < 2 or evidence.found("leak"):
+        linear_names = [name for name in scores.index if name in ("linear", "text")]  # the best first
+        if len(linear_names) in (0, len(scores)) or evidence.found("leak"):
             return
+        name = linear_names[0]
         about = validation.task.metrics[metric]
         linear = validation.predictions_of(name)
         stack = validation.score(metric)
@@ -37,9 +38,7 @@ class LinearModel(Check):
             told += f"{figure(metric, stack)} for the stack of all models tried."
             yield self.finding("note", "A linear model is enough.", told, "Start with one.", behind=behind)
             return
-        best = scores.drop(name).index[0]
-        if best == "linear":
-            return
+        best = scores.drop(linear_names).index[0]
         behind, margin = validation.advantage(metric, validation.predictions_of(best), linear)
         if behind > max(margin, matters):
             description = next((each.description for each in validation.learners if each.name == best), best)
