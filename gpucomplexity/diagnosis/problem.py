@@ -68,10 +68,10 @@ class Problem:
             lambda backend, _: fit_stackers(backend, task, scores, training_rows, self.rng("stacking"))
         )
 
-    def without(self, is_dropped: np.ndarray) -> Problem | None:
+    def without(self, is_dropped: np.ndarray) -> tuple[Problem, np.ndarray] | None:
         """The problem without the features of a mask; None if the others cannot tell any rows apart.
 
-        Its rows are sorted anew, and so have other numbers.
+        Its rows are sorted anew, so it comes with the number that each has in this problem.
         """
         features = self.features
         if not features.varies[~is_dropped[features.feature_of]].any():
@@ -80,7 +80,7 @@ class Problem:
         rest = Features(table, None, features.settings, features.runner)
         rows = np.argsort(features.order)[rest.order]
         has_groups = not np.array_equal(self.groups.group, codes_of(self.groups.duplicate_set))
-        return Problem.of(rest, self.task.take(rows), self.groups.group[rows] if has_groups else None)
+        return Problem.of(rest, self.task.take(rows), self.groups.group[rows] if has_groups else None), rows
 
 
 def tasks_of(features: Features) -> list[Task]:

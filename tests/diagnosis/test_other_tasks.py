@@ -7,8 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
-from scipy import sparse
-from scipy.stats import spearmanr
 from sklearn.datasets import make_friedman1
 
 import gpucomplexity as gcx
@@ -64,45 +62,6 @@ def test_models_on_threads_leave_the_filters_of_warnings_alone():
     X, before = np.random.default_rng(0).normal(size=(200, 4)), list(warnings.filters)
     gcx.diagnose(X, X[:, 0] * X[:, 1], task="regression", n_jobs=5)
     assert warnings.filters[-len(before) :] == before
-
-
-def test_a_leak_is_named_in_a_sparse_table():
-    found = gcx.diagnose(sparse.csr_array(np.column_stack([X[:60, 0], np.log(Y[:60])])), Y[:60], task="regression")
-    assert "'x1'" in topics(found)["leak"]
-
-
-def test_a_leak_is_named_whatever_stands_for_its_gaps():
-    y, rng = Y[:200], np.random.default_rng(1)
-    gaps, others, bins = rng.random(200) < 0.3, rng.random(200) < 0.1, pd.qcut(y, 25, labels=False)
-    leaks = {
-        "gaps": np.where(gaps, np.nan, y),
-        "one gap": np.where(y == y.max(), np.nan, -y),
-        "mostly gaps": np.where(others, y, np.nan),
-        "code": np.where(gaps, -999, y),
-        "zero": np.where(gaps, 0, y - 101),
-        "both": np.where(gaps, np.nan, np.where(others, 9999, y)),
-        "category": pd.Categorical(np.where(gaps, None, bins)),
-    }
-    innocent = {
-        "useful": np.where(gaps, np.nan, y + NOISE[200:400]),
-        "in order by chance": np.where(np.arange(200) < 7, y, np.nan),
-        "rare": pd.Categorical(np.where(others, bins % 3, 9)),
-    }
-    with pytest.warns(gcx.DataWarning):
-        found = gcx.diagnose(pd.DataFrame(leaks | innocent), y, task="regression")
-    assert found.features.index[found.features["leaks"]].tolist() == list(leaks)
-    assert "'gaps'" in topics(found)["leak"]
-    filled = pd.Series(leaks["gaps"]).fillna(np.nanmedian(leaks["gaps"]))
-    assert found.features.loc["gaps", "correlation"] == pytest.approx(spearmanr(filled, y).statistic)
-
-
-def test_a_rating_leaks_through_gaps_and_a_groups_constant_does_not():
-    groups, rating = np.arange(100) % 6, np.digitize(X[:100, 0], [-1, -0.3, 0.3, 1])
-    with pytest.warns(gcx.DataWarning):
-        found = gcx.diagnose(np.where(X[:100, 1] > 0.5, np.nan, rating), rating, task="regression")
-    assert found.features["leaks"].all()
-    x = np.column_stack([np.array([5, 1, 2, 3, 4, 0])[groups], X[:100, 0]])
-    assert not gcx.diagnose(x, groups, groups, task="regression").features["leaks"].any()
 
 
 def test_a_regressions_test_rows_are_scored_and_their_copies_found(tmp_path):

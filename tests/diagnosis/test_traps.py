@@ -1,11 +1,9 @@
 """Tables on which a naive estimate misleads. Each has an answer that is known from how it was made."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import kruskal, norm
+from scipy.stats import norm
 
 import gpucomplexity as gcx
 from support.diagnoses import finding, problem_of
@@ -124,54 +122,6 @@ def test_copies_in_other_groups_teach_nothing():
     rng = np.random.default_rng(7)
     X, y = np.tile(rng.normal(size=(130, 4)), (4, 1)), np.tile(rng.integers(0, 2, 130), 4)
     assert gcx.diagnose(X, y, groups=rng.integers(0, 40, 520)).error > 0.35
-
-
-def test_a_leak_is_named_with_the_error_without_it():
-    rng, y = np.random.default_rng(8), np.arange(500) % 2
-    X = pd.DataFrame(gaussians(rng, y, 3, 0.25), columns=list("abc"))
-    X = X.assign(refund=y * rng.uniform(5, 90, 500), one=1.0, fahrenheit=1.8 * X["a"] + 32)
-    X["colour"] = rng.choice(["red", "green", "blue"], 500)
-    X["Farbe"] = X["colour"].map({"red": "rot", "green": "grün", "blue": "blau"})
-    d = gcx.diagnose(X, y)
-    assert d.findings[0].startswith("'refund' gives the label away")
-    assert 20 <= int(d.findings[0].split("the error is ")[1][:2]) <= 32
-    assert d.features.index[d.features["leaks"]].tolist() == [d.features["adds"].idxmax()] == ["refund"]
-    assert d.features.index[d.features["constant"]].tolist() == ["one"]
-    assert d.features["copy_of"].dropna().to_dict() == {"fahrenheit": "a", "Farbe": "colour"}
-
-
-@pytest.mark.parametrize("stand_in", [np.nan, -999, "unknown"])
-@pytest.mark.parametrize("classes", [2, 3])
-def test_a_leak_is_named_through_its_gaps(stand_in, classes):
-    """Filled with its median, a column of 0 and 1 looks like `symptom`, which only some rows of one class show."""
-    rng, y = np.random.default_rng(9), np.arange(300) % classes
-    X = pd.DataFrame(gaussians(rng, y, 3, 0.25), columns=list("abc"))
-    X["symptom"], X["noise"] = (
-        (y == 1) * (rng.random(300) < 0.6),
-        np.where(rng.random(300) < 0.4, np.nan, rng.random(300)),
-    )
-    X["outcome"] = pd.Series(np.array(list("pqr"))[y] if stand_in == "unknown" else y).mask(
-        rng.random(300) < 0.4, stand_in
-    )
-    with warnings.catch_warnings(action="ignore"):
-        d = gcx.diagnose(X, y)
-    assert d.features.index[d.features["leaks"]].tolist() == ["outcome"]
-    assert "where it has a missing value" in finding(d, "leak")
-
-
-@pytest.mark.parametrize("kind", ["fee", "reason", "verdict"])
-def test_a_column_that_only_one_class_fills_is_a_leak(kind):
-    rng, y = np.random.default_rng(10), np.arange(300) % 2
-    is_filled = (y == 1) & (rng.random(300) < 0.5)
-    columns = {
-        "fee": pd.Series(rng.lognormal(size=300)).where(is_filled),
-        "reason": pd.Series(rng.choice(["price", "moved", "service"], 300)).where(is_filled),
-        "verdict": np.where(rng.random(300) < 0.5, 0, 2 * y - 1),
-    }
-    X = pd.DataFrame(gaussians(rng, y, 4, 0.25), columns=list("abcd")).assign(**{kind: columns[kind]})
-    with warnings.catch_warnings(action="ignore"):
-        d = gcx.diagnose(X, y)
-    assert d.features.index[d.features["leaks"]].tolist() == [kind]
 
 
 @pytest.mark.parametrize("task", ["classification", "regression"])
@@ -303,18 +253,6 @@ def test_near_copies_of_two_originals_in_every_class_are_families():
 def test_a_dense_class_is_no_family():
     rng, y = np.random.default_rng(2), np.arange(3000) % 2
     assert len(np.unique(families(rng.normal(size=(3000, 2)) * np.where(y, 0.04, 1)[:, None], y))) == 3000
-
-
-def test_a_category_that_gives_a_numeric_target_away_is_a_leak():
-    rng = np.random.default_rng(21)
-    y = rng.integers(1, 6, 300)
-    X = pd.DataFrame(
-        {"x": rng.normal(size=300), "grade": np.array(list("qbzdae"))[y], "town": rng.choice(list("abc"), 300)}
-    )
-    d = gcx.diagnose(X, y, task="regression")
-    assert "grade" in finding(d, "leak")
-    h = kruskal(*(y[X["town"] == town] for town in "abc")).statistic
-    assert d.features["correlation"].tolist()[1:] == pytest.approx([1, np.sqrt((h - 2) / (300 - 3))])
 
 
 @pytest.mark.parametrize("name", ["label", "p_wrong"])

@@ -7,6 +7,7 @@ from dataclasses import replace
 from ..finding import Finding
 from . import (
     confusion,
+    dominant_feature,
     duplicate_rows,
     far_values,
     free_text,
@@ -37,6 +38,9 @@ CHECKS: list[Check] = [
     split_needed.GroupsMatter(),
     split_needed.OrderMatters(),
     split_needed.TimeMatters(),
+    leaks.LeftOutLeaks(),
+    leaks.NearlyPerfect(),
+    dominant_feature.DominantFeature(),
     duplicate_rows.DuplicateRows(),
     duplicate_rows.FewOriginals(),
     new_classes.NewClasses(),

@@ -1,45 +1,126 @@
-"""Which features give the target away: in every row, or wherever they have a value."""
+"""Columns that give the target away, and what makes a score nearly perfect."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ...data.validation.names import listed
-from ..crossval import cross_validate
+import numpy as np
+
+from ...data.validation.names import listed, shown
 from ..finding import Finding
-from ..leakage.search import LEAK
-from ..splits import random_folds
+from ..leakage.search import error_share, names_of
+from ..leakage.target import Suspect
+from ..tasks import Classification
 from .base import Check, Evidence
 from .words import percent
 
+MAX_NAMED = 8
+MAX_DESCRIBED = 3
+NEARLY_PERFECT = 0.01
+"""A score that leaves at most this share of the baseline's error wants explaining."""
+MIN_ROWS = 200
+"""With fewer, a perfect score is no surprise."""
+
 
 class Leaks(Check):
-    """Columns give the target away."""
+    """One column, or a few together, give the target away."""
 
     topic = "leak"
 
     def run(self, evidence: Evidence) -> Iterator[Finding]:
-        d = evidence.diagnosis
-        leaking = d.features[d.features["leaks"]]
-        if leaking.empty:
+        leaks = evidence.leakage.leaks
+        if not leaks:
             return
-        one = len(leaking) == 1
-        told = []
-        if (alone := leaking["error_alone"].max()) >= 0:
-            told.append(f"{'It' if one else 'Each'} alone errs on {percent(alone)} of held-out rows")
-            if alone > 2 * LEAK * d.baseline_error:
-                told[0] += ", nearly all where it has a missing value, or one value that may stand for that"
+        names = names_of(leaks)
+        noun = _noun(evidence)
+        is_one = len(names) == 1
+        them = "it" if is_one else "them"
+        told = _descriptions(leaks)
         numbers = {}
-        if (rest := evidence.problem.without(d.features["leaks"].to_numpy())) is not None:
-            folds = random_folds(rest.groups, evidence.validation.folds.get_n_splits(), rest.rng("folds"))
-            learners = [learner for learner in evidence.validation.learners if learner.is_refittable]
-            numbers["error_without"] = cross_validate(rest, learners, folds).error
-            told.append(f"without {'it' if one else 'them'} the error is {percent(numbers['error_without'])}")
-        noun = "label" if evidence.problem.task.name == "classification" else "target"
+        with_them = evidence.validation.error
+        if rest := evidence.leakage.rest:
+            without = numbers["error_without"] = rest.validation.error
+            error = "the error is" if noun == "label" else "the unexplained variance is"
+            told += f" Without {them} {error} {percent(without)}; with {them}, {percent(with_them)}."
         yield self.finding(
             "alarm",
-            f"{listed(leaking.index)} {'gives' if one else 'give'} the {noun} away, and may be a leak.",
-            "; ".join(told) + "." * bool(told),
-            f"Drop any column that is only known once the {noun} is, and diagnose again.",
+            f"{_joined(names)} {'gives' if is_one else 'give'} the {noun} away, and may be a leak.",
+            told,
+            f"{'Is it' if is_one else 'Are they all'} known before the {noun} is? "
+            f"If not, drop {'it' if is_one else 'those that are not'} and diagnose again.",
             **numbers,
         )
+
+
+class LeftOutLeaks(Check):
+    """A column that is no feature here would give the target away to a model that used it."""
+
+    topic = "left-out leak"
+
+    def run(self, evidence: Evidence) -> Iterator[Finding]:
+        if suspects := evidence.leakage.left_out:
+            names = names_of(suspects)
+            them = "it" if len(names) == 1 else "them"
+            yield self.finding(
+                "warning",
+                f"{_joined(names)} would give the {_noun(evidence)} away to a model that used {them}.",
+                f"{_descriptions(suspects)} No figure here rests on {them}.",
+                f"Leave {them} out of your own model too.",
+                columns=len(names),
+            )
+
+
+class NearlyPerfect(Check):
+    """The score is nearly perfect, and no leak was found that explains it."""
+
+    topic = "nearly perfect"
+    needs_signal = True
+
+    def run(self, evidence: Evidence) -> Iterator[Finding]:
+        validation = evidence.validation
+        if evidence.leakage.leaks or len(validation.rows) < MIN_ROWS or not error_share(validation) <= NEARLY_PERFECT:
+            return
+        noun = _noun(evidence)
+        telling = [suspect for suspect in evidence.leakage.cleared if suspect.how == "everywhere"]
+        told = f"We found no column, nor a few together, that give the {noun} away."
+        if telling:
+            told = f"{_descriptions(telling[:1])} That does not stand out from the rest of the table."
+        step = f"Was the {noun} computed from these columns? If so, a model can only learn that rule."
+        yield self.finding("note", "The score is nearly perfect.", told, step, error=validation.error)
+
+
+def _noun(evidence: Evidence) -> str:
+    return "label" if isinstance(evidence.problem.task, Classification) else "target"
+
+
+def _joined(names: list[str]) -> str:
+    """Such as "'a', 'b' and 'c'"."""
+    return f"{listed(names[:-1])} and {shown(names[-1])}" if 1 < len(names) <= MAX_NAMED else listed(names, MAX_NAMED)
+
+
+def _descriptions(suspects: list[Suspect]) -> str:
+    return " ".join(map(_description, suspects[:MAX_DESCRIBED]))
+
+
+def _description(suspect: Suspect) -> str:
+    """One sentence on how some columns give the target away."""
+    target = suspect.target
+    task = target.problem.task
+    n_rows = len(target.rows)
+    names = _joined(suspect.names)
+    if suspect.how == "by presence":
+        assert isinstance(task, Classification)
+        counts = np.bincount(target.values)
+        how_many = "all" if counts.max() == n_rows else f"{counts.max():,} of them"
+        return f"{names} has a value in {n_rows:,} rows, {how_many} of class {shown(task.classes[counts.argmax()])}."
+    is_one = len(suspect.names) == 1
+    subject = f"{names} alone" if is_one else f"{names} together"
+    ending = "s" * is_one
+    if target.is_numeric:
+        claim = f"determine{ending} the target {'' if suspect.is_exact else 'almost '}exactly"
+    else:
+        right = 1 - suspect.share * target.baseline_loss / n_rows
+        claim = f"tell{ending} {'every label' if right == 1 else f'{percent(right)} of the labels'}"
+    if suspect.how == "where known":
+        claim += ", except where it has a missing value or one value that may stand for that"
+    return f"{subject} {claim}."

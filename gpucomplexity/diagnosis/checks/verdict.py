@@ -10,6 +10,7 @@ from ...data.validation.names import shown
 from .. import intervals
 from ..crossval import CrossValidation
 from ..finding import Finding, Severity
+from ..leakage import Rest
 from ..structure.choice import SplitChoice, Trial
 from ..tasks import Classification
 from .base import Check, Evidence
@@ -26,7 +27,8 @@ class Verdict(Check):
     topic = "verdict"
 
     def run(self, evidence: Evidence) -> Iterator[Finding]:
-        validation = evidence.validation
+        rest = evidence.leakage.rest
+        validation = rest.validation if rest else evidence.validation
         metric = evidence.diagnosis.scoring
         task = validation.task
         score = validation.score(metric)
@@ -38,6 +40,9 @@ class Verdict(Check):
             f"(95% interval {figure(metric, low)} to {figure(metric, high)}); {_guess(validation, metric)} gives "
             f"{figure(metric, baseline)}."
         )
+        if rest:
+            yield self._without_leaks(evidence, rest, told, numbers)
+            return
         if isinstance(task, Classification) and evidence.diagnosis.rows["suspect"].any():
             told += " That is against the labels as given."
         choice = evidence.choice
@@ -64,6 +69,23 @@ class Verdict(Check):
         severity: Severity = "alarm" if choice.is_found and promise else "note"
         yield self.finding(severity, expect, told, _next_step(evidence, high, baseline), **numbers)
 
+    def _without_leaks(self, evidence: Evidence, rest: Rest, told: str, numbers: dict[str, float]) -> Finding:
+        """The score on the same split, and then on any harder one that the leak had hidden."""
+        metric = evidence.diagnosis.scoring
+        validation = rest.validation
+        score = numbers[metric]
+        choice = evidence.choice
+        size = _named(validation, metric, f"about {_size(metric, score)}")
+        expect = f"Expect {size} {_whom(choice)} without the possible leak."
+        if not validation.is_learned:
+            expect += " Chance could do as well."
+        for trial in rest.other_splits if choice.declared.cv is None else ():
+            if _is_worse(validation, metric, other := trial.validation.score(metric), score):
+                expect += f" {_condition(trial)}, expect {_size(metric, other)}."
+                numbers[trial.name] = other
+        step = "Every other figure still includes the leak, so settle that first."
+        return self.finding("note", expect, told, step, **numbers)
+
 
 def _whom(choice: SplitChoice) -> str:
     """The rows for which the score holds."""
@@ -83,6 +105,8 @@ def _condition(guess: Trial) -> str:
     cause = guess.proposal.cause
     if guess.name == "groups":
         return f"For a new {cause}"
+    if guess.name != "forward":
+        return "On a new stretch of the file" if guess.name == "blocks" else "On rows that are not interpolated"
     return f"On rows that come later by {cause}" if cause else "On later rows, if the file is in order of time"
 
 

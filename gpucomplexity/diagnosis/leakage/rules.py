@@ -1,0 +1,139 @@
+"""Small models that find an almost exact relation between a few columns and the target."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.linalg import LinAlgWarning
+from scipy.stats import rankdata
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.preprocessing import PolynomialFeatures
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+from gpucomplexity_backends.quiet import ignoring
+
+from ..splits import Split
+from .column import Column
+from .target import Target
+
+MAX_COEFFICIENTS = 250
+"""A linear model with more is too slow to try."""
+MAX_KERNEL_ROWS = 600
+EXACT = 1e-4
+"""A formula that leaves less than this share of the variance is exact but for rounding."""
+
+Rule = Callable[[Sequence[Column], Target, Split], np.ndarray | None]
+"""Predicts `target.values[split.test]` from the split's training rows; None if it does not apply."""
+
+
+def unexplained(columns: Sequence[Column], target: Target, rules: Sequence[Rule], limit: float) -> float:
+    """The share of the baseline's loss that the best rule leaves on held-out rows; infinite if that passes `limit`."""
+    splits = list(target.splits())
+    if not all(len(test) and len(np.unique(target.codes[train])) > 1 for train, test in splits):
+        return np.inf
+    best = np.inf
+    for rule in rules:
+        share = 0.0
+        for split in splits:
+            predicted = rule(columns, target, split)
+            share += np.inf if predicted is None else target.loss(split.test, predicted) / target.baseline_loss
+            if share > min(limit, best):
+                break
+        else:
+            best = share
+        if best < EXACT:
+            break
+    return best
+
+
+def _predictions(model: Any, inputs: np.ndarray, y: np.ndarray, split: Split) -> np.ndarray:
+    with ignoring(UserWarning):  # classes of one row
+        return model.fit(inputs[split.train], y[split.train]).predict(inputs[split.test])
+
+
+def _tree(columns: Sequence[Column], target: Target, split: Split, **options: Any) -> np.ndarray:
+    ranks = np.column_stack([column.ranks[target.rows] for column in columns])
+    if not target.is_numeric:
+        return _predictions(DecisionTreeClassifier(random_state=0, **options), ranks, target.values, split)
+    predicted = _predictions(DecisionTreeRegressor(random_state=0, **options), ranks, target.ranks, split)
+    return _values_at(predicted, target)
+
+
+def _values_at(ranks: np.ndarray, target: Target) -> np.ndarray:
+    return np.interp(ranks, np.sort(target.ranks), np.sort(target.values))
+
+
+def full_tree(columns: Sequence[Column], target: Target, split: Split) -> np.ndarray:
+    """A lookup table, for codes and thresholds."""
+    return _tree(columns, target, split)
+
+
+def pruned_tree(columns: Sequence[Column], target: Target, split: Split) -> np.ndarray:
+    """The same where a few rows break the rule."""
+    return _tree(columns, target, split, min_samples_leaf=5)
+
+
+def fit_linear(design: np.ndarray, y: np.ndarray, is_numeric: bool) -> Any:
+    """Least squares, or a logistic regression with next to no penalty; None if it would be too large."""
+    n_outputs = 1 if is_numeric else len(np.unique(y)) - 1
+    if not 0 < design.shape[1] * n_outputs <= MAX_COEFFICIENTS:
+        return None
+    if is_numeric:
+        return LinearRegression().fit(design, y)
+    with ignoring(ConvergenceWarning, LinAlgWarning, UserWarning):
+        return LogisticRegression(C=1e6, solver="newton-cholesky", tol=1e-6, max_iter=20).fit(design, y)
+
+
+def linear_problem(columns: Sequence[Column], target: Target, in_logs: bool) -> tuple[list[np.ndarray], np.ndarray]:
+    """Each column's part of the design matrix, and the values to fit. Only positive numbers have logarithms taken."""
+    y = target.values
+    if target.is_numeric:
+        y = np.log(y) if in_logs and y.min() > 0 else y / np.abs(y).max()
+    return [column.design(target.rows, in_logs) for column in columns], y
+
+
+def _linear(
+    columns: Sequence[Column], target: Target, split: Split, in_logs: bool = False, degree: int = 1
+) -> np.ndarray | None:
+    blocks, y = linear_problem(columns, target, in_logs)
+    design = np.hstack(blocks)
+    if design.shape[1] ** degree > 2 * MAX_COEFFICIENTS:
+        return None
+    if degree > 1:
+        design = PolynomialFeatures(degree, include_bias=False).fit_transform(design)
+    if (model := fit_linear(design[split.train], y[split.train], target.is_numeric)) is None:
+        return None
+    predicted = model.predict(design[split.test])
+    return np.interp(predicted, np.sort(y), np.sort(target.values)) if target.is_numeric else predicted
+
+
+def linear(columns: Sequence[Column], target: Target, split: Split) -> np.ndarray | None:
+    """Sums and differences, and one column passing another."""
+    return _linear(columns, target, split)
+
+
+def log_linear(columns: Sequence[Column], target: Target, split: Split) -> np.ndarray | None:
+    """Products, ratios and powers."""
+    return _linear(columns, target, split, in_logs=True)
+
+
+def quadratic(columns: Sequence[Column], target: Target, split: Split) -> np.ndarray | None:
+    """Products of any sign, and a rate for each category."""
+    return _linear(columns, target, split, degree=2)
+
+
+def smooth(columns: Sequence[Column], target: Target, split: Split) -> np.ndarray | None:
+    """Any other continuous function of numbers, by kernel ridge regression between ranks."""
+    if not target.is_numeric or any(column.is_category for column in columns):
+        return None
+    size = len(target.rows)
+    inputs = np.column_stack([rankdata(column.ranks[target.rows]) for column in columns]) / size
+    train = split.train[:: 1 + len(split.train) // MAX_KERNEL_ROWS]
+    model = KernelRidge(alpha=1e-3, kernel="rbf", gamma=30 / len(columns) ** 2)
+    return _values_at(
+        size * (_predictions(model, inputs, target.ranks / size - 0.5, Split(train, split.test)) + 0.5), target
+    )
