@@ -4,7 +4,8 @@
 filters, and puts those back for good. Here each block removes its own filters, and the last to end restores what the
 first found. That also undoes such races inside the blocks, where scikit-learn uses `catch_warnings`.
 
-Filters belong to the process, so a block's filters hold on every thread while it lasts.
+Filters belong to the process, so a block's filters hold on every thread while it lasts. scikit-learn's ensembles
+empty the filters for a moment around each tree, so what a block ignores is also kept from being shown.
 """
 
 from __future__ import annotations
@@ -43,12 +44,21 @@ class _Filters:
     def __init__(self) -> None:
         self._before: list[Any] = []
         self._list: Any = None
+        self._show: Any = None
         self.forget_blocks()
 
     def forget_blocks(self) -> None:
         """The threads that are in them do not exist in a forked child."""
         self._lock = threading.RLock()
         self._blocks: dict[object, list[tuple]] = {}
+
+    def _show_unless_ignored(self, message: Any, category: type[Warning], *place: Any, **more: Any) -> None:
+        with self._lock:
+            entries = [entry for block in self._blocks.values() for entry in block]
+        for action, pattern, ignored, modules, _ in entries:
+            if action == "ignore" and modules is None and issubclass(category, ignored) and pattern.match(str(message)):
+                return
+        self._show(message, category, *place, **more)
 
     @contextmanager
     def holding(self, action: Any, categories: tuple[type[Warning], ...], message: str, module: str) -> Iterator[None]:
@@ -60,6 +70,9 @@ class _Filters:
             if not self._blocks:
                 self._list = added_to
                 self._before = list(added_to)
+                if warnings.showwarning != self._show_unless_ignored:
+                    self._show = warnings.showwarning
+                    warnings.showwarning = self._show_unless_ignored
             self._blocks[block] = added
         try:
             for category in categories:
@@ -76,6 +89,8 @@ class _Filters:
                 if not self._blocks:
                     self._list[:] = self._before
                     warnings.filters = self._list
+                    if warnings.showwarning == self._show_unless_ignored:
+                        warnings.showwarning = self._show
 
 
 _filters = _Filters()

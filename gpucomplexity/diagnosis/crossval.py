@@ -27,6 +27,8 @@ class BaseScores(NamedTuple):
     """The learner behind each set of scores. One learner may give several, such as votes of several widths."""
     values: np.ndarray
     """(len(names), rows, outputs) float32."""
+    n_variants: tuple[int, ...]
+    """How many sets of scores each learner gave."""
 
     def of(self, name: str) -> list[np.ndarray]:
         """(rows, outputs) scores for each variant of one learner."""
@@ -52,7 +54,7 @@ def base_scores(problem: Problem, learners: Sequence[Learner], splits: Sequence[
     """The same in one array."""
     found = base_scores_by_learner(problem, learners, splits)
     names = tuple(learner.name for learner, variants in zip(learners, found) for _ in variants)
-    return BaseScores(names, np.concatenate(found))
+    return BaseScores(names, np.concatenate(found), tuple(map(len, found)))
 
 
 def stacked(problem: Problem, task: Task, scores: np.ndarray, splits: Sequence[Split]) -> np.ndarray:
@@ -141,7 +143,7 @@ def cross_validate(problem: Problem, learners: Sequence[Learner], folds: Folds) 
     rows = folds.tested
     if len(rows) < len(scored):
         is_tested = np.isin(scored, rows)
-        base = BaseScores(base.names, base.values[:, is_tested])
+        base = base._replace(values=base.values[:, is_tested])
         predictions = predictions[is_tested]
     return CrossValidation(folds, learners, rows, problem.task.take(rows), problem.groups.take(rows), base, predictions)
 
@@ -153,9 +155,10 @@ def refittable_part(problem: Problem, validation: CrossValidation) -> CrossValid
         return validation
     learners = [learner for learner in validation.learners if learner.is_refittable]
     names = tuple(name for name in validation.base.names if name not in fixed)
+    n_variants = tuple(n for n, each in zip(validation.base.n_variants, validation.learners) if each.is_refittable)
     values = validation.base.values[[name not in fixed for name in validation.base.names]]
     predictions = stacked(problem, validation.task, values, _among(validation.folds, validation.rows))
-    return replace(validation, learners=learners, base=BaseScores(names, values), predictions=predictions)
+    return replace(validation, learners=learners, base=BaseScores(names, values, n_variants), predictions=predictions)
 
 
 def _among(folds: Folds, rows: np.ndarray) -> list[Split]:

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from .crossval import CrossValidation, base_scores, stacked
-from .groups import at_most
+from .groups import at_most, codes_of
 from .problem import Problem
+from .race import useful_learners
 from .splits import Split, split_by_masks
 from .tasks import Task
 
@@ -36,9 +37,12 @@ def learning_curve(problem: Problem, validation: CrossValidation, scoring: str) 
         own_splits = own_splits[::-1][:: math.ceil(len(own_splits) / MAX_SPLITS)]
     ranks = np.full(validation.folds.n_rows, -1)
     ranks[validation.rows] = validation.groups.shuffled_ranks(rng)
-    tested = at_most(np.sort(np.concatenate([split.test for split in own_splits])), MAX_TESTED_ROWS, rng)
+    testable = np.sort(np.concatenate([split.test for split in own_splits]))
+    if is_shuffled and len(testable) >= 1.5 * MAX_TESTED_ROWS:  # one half is enough to test on, and halves the fits
+        testable = testable[ranks[testable] % 2 == 1]
+    tested = at_most(testable, MAX_TESTED_ROWS, rng)
     task = problem.task.take(tested)
-    half = ranks[tested] % 2
+    half = codes_of(ranks[tested]) % 2
     halves = [Split(np.flatnonzero(half != side), np.flatnonzero(half == side)) for side in (0, 1)]
 
     def figures(task: Task, predictions: np.ndarray) -> np.ndarray:
@@ -47,6 +51,7 @@ def learning_curve(problem: Problem, validation: CrossValidation, scoring: str) 
 
     last = figures(validation.task, validation.predictions)
     shift = last - figures(task, validation.predictions[np.searchsorted(validation.rows, tested)])
+    learners = useful_learners(problem, validation)
     points: list[tuple[float, ...]] = []
     smaller = _halves(problem, ranks, tested) if is_shuffled else _thinned(problem, own_splits, tested, rng)
     for splits in smaller:
@@ -54,7 +59,7 @@ def learning_curve(problem: Problem, validation: CrossValidation, scoring: str) 
         is_enough = n_rows >= max(MIN_TRAINING_ROWS, 2 * task.n_outputs)
         is_new = not points or n_rows > points[-1][0]
         if is_enough and is_new and all(len(train) and len(test) for train, test in splits):
-            predictions = stacked(problem, task, base_scores(problem, validation.learners, splits).values, halves)
+            predictions = stacked(problem, task, base_scores(problem, learners, splits).values, halves)
             points.append((n_rows, *np.maximum(figures(task, predictions) + shift, 0)))
     n_rows = _mean_training_rows(validation.folds.splits)
     points = [point for point in points if point[0] < n_rows]
@@ -64,12 +69,12 @@ def learning_curve(problem: Problem, validation: CrossValidation, scoring: str) 
 
 
 def _halves(problem: Problem, ranks: np.ndarray, tested: np.ndarray) -> Iterator[list[Split]]:
-    """For each fraction, two splits that predict half of the groups from part of the others. A rank of -1 stays out."""
+    """For each fraction, splits that predict half of the groups from part of the others. A rank of -1 stays out."""
     is_tested = np.isin(np.arange(len(ranks)), tested)
     for parts in FRACTIONS:
         yield [
             split_by_masks(problem.groups, (ranks >= 0) & (ranks % parts == side), is_tested & (ranks % 2 != side))
-            for side in (0, 1)
+            for side in np.unique(1 - ranks[tested] % 2)
         ]
 
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from .crossval import base_scores_by_learner
+from .crossval import CrossValidation, base_scores_by_learner
 from .groups import at_most
 from .learners import LEARNERS, Learner
 from .problem import Problem
 from .splits import Split, split_by_masks
-from .tasks import Classification
+from .tasks import Classification, Task
 
 MIN_RACED_ROWS = 4000
 """A smaller table is cross-validated in little more time than a race takes."""
@@ -20,6 +20,8 @@ MIN_CLASS_ROWS = 10
 MAX_TEST_ROWS = 10_000
 MIN_GAIN = 0.004
 """A learner stays if the stack's squared loss rises by this share without it."""
+MIN_WEIGHT = 0.05
+"""A variant stays if it has this weight in the stack, or is the learner's best."""
 MIN_SIGNAL = 0.05
 """If the stack saves less of the baseline's loss, the sample is too small to tell the learners apart, and all stay."""
 
@@ -32,30 +34,47 @@ def chosen_learners(problem: Problem) -> list[Learner]:
     split = _sample(problem)
     if not len(split.train) or not len(split.test):
         return learners
-    scores = dict(enumerate(base_scores_by_learner(problem, learners, [split])))
-    task = problem.task.take(split.test)
+    scores = base_scores_by_learner(problem, learners, [split])
+    may_go = [learner.is_raced(problem.features, problem.task) for learner in learners]
+    return _winners(problem, problem.task.take(split.test), learners, scores, may_go)
+
+
+def useful_learners(problem: Problem, validation: CrossValidation) -> list[Learner]:
+    """The learners of a cross-validation that add something to its stack. Further fits need only those."""
+    learners = list(validation.learners)
+    scores = np.split(validation.base.values, np.cumsum(validation.base.n_variants)[:-1])
+    return _winners(problem, validation.task, learners, scores, [True] * len(learners))
+
+
+def _winners(
+    problem: Problem, task: Task, learners: list[Learner], scores: list[np.ndarray], may_go: list[bool]
+) -> list[Learner]:
+    """Backward elimination, from the last learner to the first. Each has (variants, rows, outputs) `scores`."""
+    rows = at_most(np.arange(len(task.y)), MAX_TEST_ROWS, problem.rng("race"))
+    task = task.take(rows)
+    scores = [each[:, rows] for each in scores]
 
     def loss_and_weights(entrants: list[int]) -> tuple[float, np.ndarray]:
         values = np.concatenate([scores[at] for at in entrants])
-        [stacker] = problem.fit_stackers(task, values, [np.arange(len(split.test))])
+        [stacker] = problem.fit_stackers(task, values, [np.arange(len(rows))])
         return task.smooth_losses(stacker(values)).mean(), stacker.weights
 
-    entrants = list(scores)
+    entrants = list(range(len(learners)))
     loss, weights = loss_and_weights(entrants)
     if loss > (1 - MIN_SIGNAL) * task.smooth_losses(task.baseline()).mean():
         return learners
-    for at in reversed(list(scores)):
-        if learners[at].is_raced(problem.features, problem.task):
+    for at in reversed(range(len(learners))):
+        if may_go[at] and len(entrants) > 1:
             others = [each for each in entrants if each != at]
             loss_without, weights_without = loss_and_weights(others)
             if loss_without < (1 + MIN_GAIN) * loss:
                 entrants, loss, weights = others, loss_without, weights_without
 
-    chosen = []
+    winners = []
     for at, own in zip(entrants, np.split(weights, np.cumsum([len(scores[at]) for at in entrants]))):
         best = np.argmin([task.smooth_losses(task.predictions_of(variant)).mean() for variant in scores[at]])
-        chosen.append(learners[at].narrowed(np.union1d(np.flatnonzero(own > 0.05), [best]).tolist()))
-    return chosen
+        winners.append(learners[at].narrowed(np.union1d(np.flatnonzero(own > MIN_WEIGHT), [best]).tolist()))
+    return winners
 
 
 def _sample(problem: Problem) -> Split:

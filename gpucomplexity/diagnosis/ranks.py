@@ -20,12 +20,13 @@ class RankedColumn(NamedTuple):
 def ranked_column(features: Features, feature: int) -> RankedColumn:
     values = features.column(feature)
     is_missing = features.is_missing(feature)
-    distinct = np.unique(values)
+    distinct, below = np.unique(values, return_inverse=True)
+    ranks = (2 * below + 1).astype(np.float32)
     if features.test is not None:
-        values = np.concatenate([values, features.test.column(feature)])
+        values = features.test.column(feature)
+        test_ranks = 2 * np.searchsorted(distinct, values) + np.isin(values, distinct)
+        ranks = np.concatenate([ranks, test_ranks], dtype=np.float32)
         is_missing = np.concatenate([is_missing, features.test.is_missing(feature)])
-    below = np.searchsorted(distinct, values)
-    ranks = (2 * below + (distinct[np.minimum(below, len(distinct) - 1)] == values)).astype(np.float32)
     if not features.levels[feature]:  # a missing category is a level like any other
         ranks[is_missing] = np.nan
     return RankedColumn(ranks, bool((distinct == np.floor(distinct)).mean() > 0.99))

@@ -36,7 +36,9 @@ class LinearModel(Check):
         behind, margin = validation.advantage(metric, validation.predictions, linear)
         if behind <= matters and behind + margin <= 3 * matters:
             told += f"{figure(metric, stack)} for the stack of all models tried."
-            yield self.finding("note", "A linear model is enough.", told, "Start with one.", behind=behind)
+            is_level = behind <= max(margin, matters / 2)
+            headline = "A linear model is enough." if is_level else "A linear model comes close."
+            yield self.finding("note", headline, told, "Start with one.", behind=behind)
             return
         best = scores.drop(linear_names).index[0]
         behind, margin = validation.advantage(metric, validation.predictions_of(best), linear)

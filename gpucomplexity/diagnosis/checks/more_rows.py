@@ -9,7 +9,7 @@ from ..learning_curve import share_saved_by_doubling
 from .base import POINT, Check, Evidence
 from .words import figure
 
-MIN_ROWS = 200
+MIN_ROWS = 400
 """With fewer independent observations, the curve is too noisy to extrapolate."""
 
 
@@ -42,6 +42,6 @@ class MoreRows(Check):
             ahead = scores[-1] + (gain if about.greater_is_better else -gain)
             told += f" By that trend, twice the rows would give about {figure(metric, ahead)}."
             yield self.finding("note", "More rows would help.", told, "Collect more of the same kind.", gain=gain)
-        elif gain < point < losses[-1] and measured < 2 * point:
+        elif gain < point < losses[-1] and measured < 1.5 * point:
             step = "Spend the effort on features and labels."
             yield self.finding("note", "More rows would help little.", told, step, gain=gain)

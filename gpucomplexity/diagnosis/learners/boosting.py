@@ -67,10 +67,10 @@ def _merged_classes(task: Classification) -> np.ndarray:
 
 
 def _settings(inputs: TreeInputs, n_classes: int) -> dict[str, Any]:
-    """At 2,000 rows, 40 rounds of 11 leaves. At 50,000, up to 600 rounds of 56 leaves, at half the learning rate."""
+    """At 2,000 rows, 40 rounds of 11 leaves. At 50,000, up to 580 rounds of 55 leaves, at half the learning rate."""
     n_rows = len(inputs.train)
     size = max(n_rows / 2000, 1)
-    rounds = int(min(40 * size**0.85, 1000) / max(n_classes / 3, 1) ** 0.5)
+    rounds = int(min(40 * size**0.83, 1000) / max(n_classes / 3, 1) ** 0.5)
     return {
         "max_iter": rounds,
         "learning_rate": max(0.2 / size**0.3, 0.1) * max(n_classes / 3, 1) ** 0.25,
