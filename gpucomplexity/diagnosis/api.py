@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Unpack
 
 from gpucomplexity_backends import on_device
+from gpucomplexity_backends.quiet import ignoring
 
 from ..data.dataset import Dataset
 from ..engine import Runner
@@ -131,10 +133,14 @@ def diagnose(
     return MultilabelDiagnosis(dict(zip(labels, diagnoses)), info)
 
 
-def runner_for(datasets: Sequence[Dataset], resources: Resources, has_curve: bool) -> Runner:
+@contextmanager
+def runner_for(datasets: Sequence[Dataset], resources: Resources, has_curve: bool) -> Iterator[Runner]:
     """A runner whose progress counts the rows that the learners are fitted on. Sparse searches need the CPU."""
     n_rows = len(datasets[0].rows)
     passes = default_fold_count(n_rows) - 1 + has_curve * sum(2 / parts for parts in FRACTIONS)
     if any(map(is_held_sparse, datasets)):
         resources = replace(resources, backend="numpy")
-    return Runner(resources, round(len(datasets) * n_rows * passes))
+    # scikit-learn's forests warn of their own race for the filters of warnings when several fit on threads.
+    quiet = ignoring(UserWarning, message="`sklearn.utils.parallel.delayed`")
+    with quiet, Runner(resources, round(len(datasets) * n_rows * passes)) as runner:
+        yield runner

@@ -100,3 +100,14 @@ def test_threads_leave_the_filters_as_they_were():
             assert warnings.filters == before
     finally:
         sys.setswitchinterval(interval)
+
+
+def test_what_a_block_ignores_is_not_shown_while_a_library_has_emptied_the_filters():
+    with warnings.catch_warnings(record=True) as shown:
+        before = warnings.showwarning
+        with ignoring(UserWarning, message="ours"), warnings.catch_warnings():
+            warnings.resetwarnings()
+            warnings.warn("ours to ignore", stacklevel=1)
+            warnings.warn("another", stacklevel=1)
+        assert warnings.showwarning is before
+    assert [str(warning.message) for warning in shown] == ["another"]

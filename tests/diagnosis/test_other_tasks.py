@@ -1,6 +1,7 @@
 """`diagnose` and the selector for a numeric target and for several labels."""
 
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import matplotlib
 import numpy as np
@@ -58,10 +59,15 @@ def test_copies_and_groups_do_not_make_noise_look_learnable(grouped):
     assert ("copies" in topics(found)) != grouped
 
 
-def test_models_on_threads_leave_the_filters_of_warnings_alone():
-    X, before = np.random.default_rng(0).normal(size=(200, 4)), list(warnings.filters)
-    gcx.diagnose(X, X[:, 0] * X[:, 1], task="regression", n_jobs=5)
-    assert warnings.filters[-len(before) :] == before
+def test_two_threads_leave_the_warning_filters_alone_and_show_no_warning():
+    x, y = X[:100], X[:100, 0] * X[:100, 1] > 0
+    gcx.diagnose(x, y, cv=2)  # imports may add filters
+    with warnings.catch_warnings(record=True) as shown:
+        before = list(warnings.filters)
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(lambda seed: gcx.diagnose(x, y, random_state=seed, n_jobs=3), range(4)))
+        assert warnings.filters == before
+    assert [str(warning.message) for warning in shown] == []
 
 
 def test_a_regressions_test_rows_are_scored_and_their_copies_found(tmp_path):

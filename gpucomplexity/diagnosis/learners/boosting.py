@@ -20,6 +20,7 @@ MIN_CLASS_SHARE = 0.02
 """Each round grows a tree for each class, so classes with a smaller share of the rows are boosted as one."""
 MIN_VALIDATED_ROUNDS = 60
 """With fewer rounds to save, early stopping is not worth the rows that it holds out."""
+MAX_TREES = 1300
 MAX_CHEAP_WORK = 200
 """Features times classes."""
 
@@ -70,7 +71,7 @@ def _settings(inputs: TreeInputs, n_classes: int) -> dict[str, Any]:
     """At 2,000 rows, 40 rounds of 11 leaves. At 50,000, up to 580 rounds of 55 leaves, at half the learning rate."""
     n_rows = len(inputs.train)
     size = max(n_rows / 2000, 1)
-    rounds = int(min(40 * size**0.83, 1000) / max(n_classes / 3, 1) ** 0.5)
+    rounds = int(min(40 * size**0.83 / max(n_classes / 3, 1) ** 0.5, MAX_TREES / n_classes))
     return {
         "max_iter": rounds,
         "learning_rate": max(0.2 / size**0.3, 0.1) * max(n_classes / 3, 1) ** 0.25,
