@@ -18,7 +18,6 @@ from support.samples import sample
 
 docs = SimpleNamespace(**runpy.run_path(str(Path(__file__).resolve().parents[1] / "docs/docstrings.py")))
 PUBLIC = docs.public_names()
-PUBLIC = {name: each for name, each in PUBLIC.items() if ".diagnosis" not in each.__module__}
 METHODS = {method.__qualname__: method for each in PUBLIC.values() for method in docs.methods(each).values()}
 EVERYTHING = PUBLIC | METHODS
 FUNCTIONS = [name for name, each in PUBLIC.items() if inspect.isfunction(each)]
@@ -87,6 +86,8 @@ def test_each_function_says_what_it_returns(name):
 def test_each_field_has_its_type_and_meaning(name):
     public = PUBLIC[name]
     fields = {field.name for field in dataclasses.fields(public) if not field.name.startswith("_")}
+    if public.__base__ in PUBLIC.values():  # which explains the fields that it hands down
+        fields -= documented(public.__base__, "Attributes").keys()
     found = documented(public, "Attributes", "Parameters").keys()
     assert fields <= found <= fields | set(dir(public))
 
