@@ -155,7 +155,7 @@ class ComplexitySubspaceClassifier(CleansInput, ClassifierMixin, MetaEstimatorMi
             raise InputError(f"measure is {self.measure!r}; name a single measure, such as 'mst'")
         dataset = request.dataset
         X = to_host(dataset.values)
-        first_row, group = observations(X, labels, dataset.levels)
+        first_row, group = observations(X, labels)
         data = _TrainingData(X, y, self._checked_weights(sample_weight, labels), first_row, group)
         n_features: Any = math.isqrt(X.shape[1]) if self.n_features == "sqrt" else self.n_features
         candidates = request.job(RandomSubspace(n_candidates, n_features)).selection.features

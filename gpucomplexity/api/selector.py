@@ -144,8 +144,7 @@ class ComplexityFeatureSelector(CleansInput, SelectorMixin, BaseEstimator):
         if wanted and wanted > width:
             raise InputError(f"n_features is {wanted}, but X has {width} feature(s) in use; ask for fewer")
         settings = replace(request.settings, per_class="per_class" in MEASURES[request.measures[0]].outputs)
-        strata = whole.outcomes.strata(whole.labels, 5) if whole.outcomes and task == "regression" else None
-        rows = observations(to_host(whole.values), whole.labels, whole.levels, strata)[0]
+        rows = observations(to_host(whole.values), whole.labels, is_numeric=task == "regression")[0]
         request = replace(request, dataset=with_rows(whole, rows), settings=settings)
 
         chosen: Subset = ()

@@ -1,81 +1,182 @@
-"""Whether a table's identical rows are copies of one observation, or different ones that coincide."""
+"""Whether identical rows are duplicates of one observation, or different observations that coincide.
+
+Each row's chance of having an identical row is estimated in two ways. One takes the columns as independent. The other
+counts *near misses*, the rows that differ from it in one column alone: where rows coincide by chance, those are about
+as common as identical ones, however the columns depend on each other.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array, issparse
+from scipy.special import betainc
 
 from .validation.labels import few
 
+MAX_COLUMNS = 64
+"""A wider table's columns are bundled into so many runs, each of which counts as one column."""
+MAX_CHANCE_SHARE = 1 / 3
+"""Of the rows that are called duplicates, chance may explain this share at most."""
+LEVEL = 0.01
+LEVEL_OF_A_PART = 0.001
+"""Many parts of a table are tried, so each must pass a stricter test than the whole."""
 
-def _repeat_by_chance(
-    unique_id: np.ndarray, strata: np.ndarray, levels: np.ndarray, column: Callable[[int], np.ndarray]
-) -> bool:
-    """Whether every number lies on a grid, and a good part of the repeats survive shuffling each column.
 
-    `unique_id` is (rows,), a number from 0 that identical rows share. Each `column(feature)` is shuffled within the
-    (rows,) `strata`, which keeps the repeats that their differences explain. `levels` are the `Dataset`'s.
-    """
-    n, repeats = len(unique_id), len(unique_id) - unique_id.max() - 1
-    if not repeats:
-        return False
-    most_values = max(few(n), len(np.unique(unique_id * n + strata)) / 2)
-    order, keys, rng = np.lexsort((unique_id, strata)), np.zeros(n, np.int64), np.random.default_rng(0)
-    for feature in range(len(levels)):
-        values, codes = np.unique(column(feature)[order], return_inverse=True)
-        if len(values) > most_values and not levels[feature]:
-            return False
-        shuffled = codes[np.argsort(strata[order] + rng.random(n) / 2)]
-        distinct, keys = np.unique(keys * n + shuffled, return_inverse=True)
-        if n - len(distinct) < repeats / 4:
-            return False
-    return True
+class Cells(NamedTuple):
+    """A table as hashes, which are equal where its cells are. Both arrays have shape (rows, columns)."""
+
+    hashes: np.ndarray
+    is_missing: np.ndarray
+
+    @classmethod
+    def of(cls, values: Any) -> Cells:
+        """`values` is an array with NaN for a missing value, or a CSR matrix."""
+        if issparse(values) and values.shape[1] <= MAX_COLUMNS:
+            values = values.toarray()
+        if issparse(values):
+            hashes = csr_array((_hashed(values.data), values.indices, values.indptr), values.shape)
+        else:
+            values = _without_indicators(values)
+            hashes = _hashed(values)
+        width = values.shape[1]
+        bundle = np.arange(width) * min(width, MAX_COLUMNS) // width
+        weights = pd.util.hash_array(np.arange(width)) | np.uint64(1)
+        if width <= MAX_COLUMNS:
+            return cls(np.asfortranarray(hashes * weights), np.isnan(values))
+        sums = hashes @ csr_array((weights, (np.arange(width), bundle)))
+        return cls(np.asfortranarray(sums.toarray() if issparse(sums) else sums), np.zeros(sums.shape, bool))
+
+    def beside(self, column: np.ndarray) -> Cells:
+        """These cells and one more column of numbers."""
+        hashes = pd.util.hash_array(_hashed(column))
+        return Cells(np.column_stack([self.hashes, hashes]), np.column_stack([self.is_missing, np.isnan(column)]))
+
+
+def _hashed(values: np.ndarray) -> np.ndarray:
+    """Zero has the hash 0, so that a sparse table stays sparse."""
+    canonical = np.add(values, 0.0, dtype=float, order="C")  # which turns -0.0 into 0.0
+    canonical[np.isnan(canonical)] = np.inf
+    return pd.util.hash_array(canonical.ravel()).reshape(values.shape)
+
+
+def _without_indicators(values: np.ndarray) -> np.ndarray:
+    """The table with each run of one-hot columns as the single column of categories that it stands for."""
+    is_binary = ((values == 0) | (values == 1)).all(axis=0)
+    candidates = np.flatnonzero(is_binary[1:] & is_binary[:-1]) + 1
+    if not len(candidates):
+        return values
+    values = np.array(values, float, order="F")
+    is_kept = np.ones(values.shape[1], bool)
+    for column in candidates:
+        if not (values[:, column - 1] * values[:, column]).any():
+            values[:, column] = values[:, column - 1] + (column + 1) * values[:, column]
+            is_kept[column - 1] = False
+    return values[:, is_kept]
 
 
 class Repeats(NamedTuple):
-    """What a table's identical rows are."""
+    """Both arrays have shape (rows,)."""
 
-    family: np.ndarray
-    """(rows,): a number from 0 that they share; in a coarse table, only if they agree in a numeric target too."""
-    is_coarse: bool
-    """Whether different observations have the same features."""
-    by_chance: bool
-    """Whether even the rows of a family only coincide. Otherwise they are copies."""
+    identical: np.ndarray
+    """A number from 0 that identical rows share."""
+    is_duplicate: np.ndarray
+    """Which rows have an identical row that chance does not explain."""
 
 
-def repeats_of(
-    unique_id: np.ndarray,
-    strata: np.ndarray,
-    levels: np.ndarray,
-    column: Callable[[int], np.ndarray],
-    target: np.ndarray | None = None,
-) -> Repeats:
-    """The arguments are `_repeat_by_chance`'s, and a numeric `target`, which counts as one more column."""
-    is_coarse = _repeat_by_chance(unique_id, strata, levels, column)
-    if not is_coarse or target is None:
-        return Repeats(unique_id, is_coarse, is_coarse)
-    codes = np.unique(target, return_inverse=True)[1]
-    family = np.unique(unique_id * len(codes) + codes, return_inverse=True)[1]
-    by_chance = _repeat_by_chance(
-        family, strata, np.append(levels, 0), lambda at: column(at) if at < len(levels) else codes
-    )
-    return Repeats(family, True, by_chance)
+def find_repeats(cells: Cells, n_known: int | None = None, target: np.ndarray | None = None) -> Repeats:
+    """Compare a table's rows with each other or, given `n_known`, its later rows with the first so many.
+
+    Rows that only coincide are duplicates after all if a numeric `target` agrees too, and chance does not explain that.
+    """
+    identical = pd.factorize(cells.hashes.sum(axis=1))[0]
+    is_within = n_known is None
+    n_known = n_known or len(identical)
+    asked = np.arange(0 if is_within else n_known, len(identical))
+    is_repeat = _counts(identical, slice(n_known))[asked] > is_within
+    is_duplicate = np.zeros(len(identical), bool)
+    if is_repeat.any():
+        is_duplicate[asked] = _are_beyond_chance(cells, identical, n_known, asked, is_repeat)
+    if target is None or is_duplicate[asked][is_repeat].all():
+        return Repeats(identical, is_duplicate)
+    finer = find_repeats(cells.beside(target), None if is_within else n_known)
+    is_settled = np.isin(identical, identical[is_duplicate])
+    identical = pd.factorize(np.where(is_settled, -1 - identical, finer.identical))[0]
+    return Repeats(identical, is_duplicate | finer.is_duplicate)
 
 
-def observations(
-    values: np.ndarray, labels: np.ndarray, levels: np.ndarray, strata: np.ndarray | None = None
-) -> tuple[np.ndarray, np.ndarray]:
+def _counts(codes: np.ndarray, among: Any) -> np.ndarray:
+    """(rows,): how many of the rows `among` have each row's code."""
+    return np.bincount(codes[among], minlength=codes.max() + 1)[codes]
+
+
+def _chances(cells: Cells, identical: np.ndarray, n_known: int) -> np.ndarray:
+    """(1 + columns, rows): how many of the known rows should be identical to each row by chance.
+
+    The first estimate takes the columns as independent. Each further one rests on the near misses in one column.
+    """
+    known = slice(n_known)
+    unique = np.unique(identical[known], return_index=True)[1]
+    n_identical = _counts(identical, known)
+    keys = cells.hashes.sum(axis=1)
+    chances = np.full((1 + cells.hashes.shape[1], len(keys)), float(n_known))
+    for column, hashes in enumerate(cells.hashes.T):
+        codes = pd.factorize(hashes)[0]
+        # A value that is not on a grid is common only if other rows have it too.
+        is_grid = codes[known].max() < max(few(n_known), len(unique) / 2)
+        share = (_counts(codes, known) - (0 if is_grid else n_identical)) / n_known
+        chances[0] *= np.where(cells.is_missing[:, column], 1, share)
+        near_misses = _counts(pd.factorize(keys - hashes)[0], unique) - (n_identical > 0)
+        chances[1 + column] = near_misses * share / np.maximum(1 - share, 1 / n_known)
+    return chances
+
+
+def _are_beyond_chance(
+    cells: Cells, identical: np.ndarray, n_known: int, asked: np.ndarray, is_repeat: np.ndarray
+) -> np.ndarray:
+    """(asked rows,): all repeats if they are clearly more than chance gives; else those of the rarest rows, if so."""
+    chances = _chances(cells, identical, n_known)
+    commonness = chances[0, asked]
+    order = np.argsort(commonness, kind="stable")
+    ends = np.append(np.flatnonzero(np.diff(commonness[order])), len(order) - 1)
+    np.minimum(chances, 1, out=chances)
+    expected = np.max([np.cumsum(estimate[asked[order]])[ends] for estimate in chances], axis=0)
+    is_new_set = is_repeat[order] & ~pd.Series(identical[asked[order]]).duplicated().to_numpy()
+    n_rows = np.cumsum(is_repeat[order])[ends]
+    n_sets = np.cumsum(is_new_set)[ends]
+    # In a table that has coincidences, an estimate of none may be luck.
+    doubt = min(1, max(expected[-1], chances[:, :n_known].mean(axis=1).max() * len(asked)))
+    # The estimate is itself a count, so this is the binomial test of two counts.
+    p_values = betainc(n_sets, expected * n_sets / np.maximum(n_rows, 1) + doubt + 1e-300, 0.5)
+    level = np.where(ends == ends[-1], LEVEL, LEVEL_OF_A_PART)
+    is_clear = (n_rows > 0) & (expected <= MAX_CHANCE_SHARE * n_rows) & (p_values < level)
+    if is_clear[-1] or not is_clear.any():
+        return is_repeat & is_clear[-1]
+    # The part ends where chance begins to explain half of the repeats.
+    end = ends[np.argmax(np.where(is_clear, n_rows - 2 * expected, -np.inf))]
+    return is_repeat & (commonness <= commonness[order[end]])
+
+
+def are_tight_classes(family: np.ndarray, strata: np.ndarray) -> bool:
+    """Whether each stratum is one family, but for strays. As duplicates, they would leave no class a row to test on."""
+    pairs, counts = np.unique(family * len(strata) + strata, return_counts=True)
+    of_family, of_stratum = np.divmod(pairs, len(strata))
+    is_main = counts > np.bincount(strata)[of_stratum] / 2
+    is_second = ~is_main & (counts > np.maximum(np.bincount(family)[of_family] / 2, 1))
+    return is_main.sum() == len(np.unique(strata)) and not is_second.any()
+
+
+def observations(values: np.ndarray, labels: np.ndarray, is_numeric: bool = False) -> tuple[np.ndarray, np.ndarray]:
     """One row for each observation of a table on the host, in the order of their content; and each row's place there.
 
-    Rows with the same features and label are one observation, unless they repeat by chance. Labels that are the
-    ranks of a numeric target come with its `strata`.
+    Rows with the same features and label are one observation, unless they repeat by chance. `is_numeric` says that
+    the labels are the ranks of a numeric target.
     """
     unique_id = np.unique(values, axis=0, return_inverse=True)[1].ravel()
-    keys = unique_id * len(unique_id) + labels
-    strata, target = (labels, None) if strata is None else (strata, labels)
-    if repeats_of(unique_id, strata, levels, values.T.__getitem__, target).by_chance:
-        order = np.argsort(keys, kind="stable")
-        return order, np.argsort(order)
-    return np.unique(keys, return_index=True, return_inverse=True)[1:]
+    is_duplicate = find_repeats(Cells.of(values), target=labels if is_numeric else None).is_duplicate
+    is_duplicate &= is_numeric or not are_tight_classes(unique_id, labels)
+    keys = np.column_stack([unique_id, labels, np.where(is_duplicate, 0, np.arange(len(labels)))])
+    first_row, place = np.unique(keys, axis=0, return_index=True, return_inverse=True)[1:]
+    return first_row, place.ravel()

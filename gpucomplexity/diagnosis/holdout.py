@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from .crossval import CrossValidation, base_scores
-from .duplicates import duplicates_of_test_rows
+from .duplicates import match_test_rows
 from .inputs import HoldoutTarget
 from .problem import Problem
 from .splits import Split
@@ -27,8 +27,8 @@ class Holdout:
     predictions: np.ndarray
     duplicate_of: np.ndarray
     """The position in X of the row that each duplicates, or -1."""
-    by_chance: bool
-    """Whether those rows only coincide, as they do in a coarse table."""
+    coincides: np.ndarray
+    """Which of the others equal a row of X by chance."""
     is_scored: np.ndarray
     """Which rows have a target and are new."""
     losses: np.ndarray
@@ -45,9 +45,10 @@ class Holdout:
         every_row = np.arange(len(validation.rows))
         [stacker] = problem.fit_stackers(validation.task, validation.base.values, [every_row])
         predictions = stacker(scores)
-        duplicate_of, by_chance = duplicates_of_test_rows(features, task, problem.duplicates, target.y)
+        numeric_targets = np.append(task.given, target.y) if isinstance(task, Regression) else None
+        duplicate_of, coincides = match_test_rows(features, problem.duplicates, numeric_targets)
         has_target = ~np.isnan(target.y) if isinstance(task, Regression) else target.y >= 0
-        is_scored = has_target & ((duplicate_of < 0) | by_chance)
+        is_scored = has_target & (duplicate_of < 0)
         y = target.y[is_scored]
         if isinstance(task, Regression):
             y = task.standardised(y)
@@ -56,4 +57,4 @@ class Holdout:
             losses = (y != predictions[is_scored].argmax(axis=1)).astype(float)
         error = replace(task, y=y).score("error", predictions[is_scored]) if len(y) else np.nan
         defined = None if np.isnan(error) else float(error)
-        return cls(target, validation, scores, predictions, duplicate_of, by_chance, is_scored, losses, defined)
+        return cls(target, validation, scores, predictions, duplicate_of, coincides, is_scored, losses, defined)

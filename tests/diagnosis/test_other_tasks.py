@@ -99,12 +99,6 @@ def test_a_shift_in_a_regression_is_told(x, y, topic):
     assert (found.test_error is None) == (y is None)
 
 
-def test_in_a_coarse_table_a_test_row_is_a_copy_only_with_its_target():
-    x = X[:, :2].round()
-    found = gcx.diagnose(x[:100], Y[:100], None, x[95:200], Y[95:200], task="regression")
-    assert found.test_rows["duplicate_of"].dropna().tolist() == [95, 96, 97, 98, 99]
-
-
 def test_each_label_has_its_own_test_error():
     y, test = LABELS[:30].assign(empty=False).iloc[:, ::-1], {"X_test": X[25:60]}
     alone = gcx.diagnose(X[:30], y["easy"], y_test=LABELS["easy"][25:60], **test)

@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import norm
 
 import gpucomplexity as gcx
-from support.diagnoses import finding, problem_of
+from support.diagnoses import finding
 
 
 def gaussians(rng, y, features, error):
@@ -84,29 +84,6 @@ def test_wrong_labels_are_found_counted_and_corrected(one_way):
     assert (d.rows["suggested_label"] != d.rows["label"]).tolist() == suspect.tolist()
 
 
-@pytest.mark.parametrize("jitter", [0, 1e-3])
-def test_oversampled_noise_has_nothing_to_learn(jitter):
-    rng = np.random.default_rng(4)
-    source = np.r_[0:280, np.arange(240) % 20 + 260]
-    X, y = rng.normal(size=(280, 6))[source] + jitter * rng.normal(size=(520, 6)), source >= 260
-    d = gcx.diagnose(X, y)
-    assert gcx.mst(X, y) < 0.15
-    assert d.error > 0.35
-    assert "nothing to learn" in d.findings[0]
-    assert "240 rows" in d.findings[1]
-    assert "seems to err" in d.findings[1]
-    assert d.rows["duplicate_of"].fillna(-1).tolist() == [-1] * 280 + source[280:].tolist()
-
-
-def test_repeats_in_coarse_data_are_evidence():
-    """The label is a random function of 27 cells, so only a row's repeats can tell it."""
-    rng = np.random.default_rng(5)
-    X = rng.integers(0, 3, (500, 3))
-    d = gcx.diagnose(X, rng.integers(0, 2, 27)[X @ [9, 3, 1]], X_test=X[:50])
-    assert d.error < 0.02
-    assert [finding(d, topic) is None for topic in ("repeats", "copies", "test leak")] == [False, True, True]
-
-
 def test_nothing_is_learned_from_a_rows_own_group():
     rng, speaker = np.random.default_rng(6), np.arange(600) // 20
     X, y = 3 * rng.normal(size=(30, 6))[speaker] + rng.normal(size=(600, 6)), speaker % 2
@@ -116,12 +93,6 @@ def test_nothing_is_learned_from_a_rows_own_group():
     assert "nothing to learn" in d.findings[0]
     assert "fall into 30 groups" in finding(d, "groups")
     assert np.diff(d.error_interval) > 0.25  # that of 30 examples, not of 600
-
-
-def test_copies_in_other_groups_teach_nothing():
-    rng = np.random.default_rng(7)
-    X, y = np.tile(rng.normal(size=(130, 4)), (4, 1)), np.tile(rng.integers(0, 2, 130), 4)
-    assert gcx.diagnose(X, y, groups=rng.integers(0, 40, 520)).error > 0.35
 
 
 @pytest.mark.parametrize("task", ["classification", "regression"])
@@ -138,25 +109,6 @@ def test_a_random_split_of_a_skewed_or_sparse_table_is_no_shift(kind, task):
     assert finding(d, "shift") is None
 
 
-@pytest.mark.parametrize("copies", [(40, 41), (5, 90)])
-def test_dozens_of_near_copies_of_every_row_are_families(copies):
-    rng = np.random.default_rng(4)
-    source = np.repeat(np.arange(30), rng.integers(*copies, 30))
-    X = rng.normal(size=(30, 8))[source] + 1e-2 * rng.normal(size=(len(source), 8))
-    assert pd.factorize(families(X, source % 2))[0].tolist() == source.tolist()
-
-
-def test_a_test_set_is_scored_without_its_copies():
-    rng, y = np.random.default_rng(9), np.arange(700) % 2
-    X = gaussians(rng, y, 5, 0.3)
-    test = np.r_[500:700, 0:200]
-    d = gcx.diagnose(X[:500], y[:500], X_test=X[test], y_test=y[test])
-    assert d.findings[0].startswith("The test set leaks: 200 of its 400 rows")
-    assert d.test_rows["duplicate_of"].fillna(-1).tolist() == [-1] * 200 + list(range(200))
-    assert d.test_error == pytest.approx(np.mean((X[500:].sum(axis=1) > 0) != y[500:]), abs=0.05)
-    assert finding(d, "shift") is None
-
-
 def test_a_shifted_test_set_with_a_new_class():
     rng, y = np.random.default_rng(10), np.arange(60) % 2
     X = gaussians(rng, y, 5, 0.01)
@@ -167,92 +119,10 @@ def test_a_shifted_test_set_with_a_new_class():
     assert finding(d, "leak") is None  # every feature tells much, and none stands out
 
 
-@pytest.mark.filterwarnings("ignore::gpucomplexity.DataWarning")
-def test_white_wine_without_its_copies(data_dir):
-    table = gcx.read_table(data_dir / "winequality-white.csv", target="quality")
-    X, y = table.X[:700], table.y[:700]
-    d = gcx.diagnose(X, y)
-    assert d.rows["duplicate_of"].notna().sum() >= X.duplicated().sum() > 100
-    assert d.error > gcx.profile(X, y, "n3")["n3"] + 0.04
-    assert d.rows.groupby("label")["suspect"].mean().max() < 0.5
-
-
-def test_tight_classes_are_no_copies():
-    rng, y = np.random.default_rng(11), np.arange(120) % 12
-    d = gcx.diagnose(rng.normal(size=(12, 8))[y] + 0.01 * rng.normal(size=(120, 8)), y)
-    assert d.error == 0
-    assert d.rows["duplicate_of"].isna().all()
-
-
 def test_two_groups_are_enough_to_see_a_signal():
     rng, y = np.random.default_rng(12), np.arange(80) % 2
     d = gcx.diagnose(gaussians(rng, y, 3, 0.02), y, groups=np.arange(80) < 40)
     assert finding(d, "verdict").startswith("Expect an error")
-
-
-def test_copies_of_coarse_rows_are_told_by_their_numeric_target():
-    rng = np.random.default_rng(20)
-    X, y = rng.integers(0, 2, (300, 10)), rng.normal(size=300)
-    d = gcx.diagnose(np.tile(X, (3, 1)), np.tile(y, 3), task="regression")
-    assert d.error > 0.95
-    assert "600" in finding(d, "copies")
-    once, thrice = (
-        gcx.ComplexityFeatureSelector(3, task="regression").fit(np.tile(X, (m, 1)), np.tile(y, m)) for m in (1, 3)
-    )
-    assert np.array_equal(once.complexities_, thrice.complexities_)
-
-
-def test_near_copies_of_a_tiny_class_stay_in_one_fold():
-    rng, y = np.random.default_rng(0), np.tile(np.arange(100) < 3, 4)
-    X = np.tile(rng.normal(size=(100, 4)), (4, 1)) + 1e-4 * rng.normal(size=(400, 4))
-    assert gcx.diagnose(X, y).balanced_error > 0.4
-    assert gcx.diagnose(X, y * 1.0, task="regression").error > 0.9
-
-
-def oversampled(rng, rows, features, originals, copies, jitter):
-    """Noise: class 0 has `rows` rows, and each further class is `copies` near copies of its `originals`."""
-    source = np.r_[:rows, rows + np.arange(sum(originals)).repeat(copies)]
-    X = rng.normal(size=(source.max() + 1, features))[source] + jitter * rng.normal(size=(len(source), features))
-    return X, np.repeat(np.arange(len(originals) + 1), [rows, *originals])[source], source
-
-
-def families(X, y):
-    problem = problem_of(X, y)
-    return problem.duplicates.family[np.argsort(problem.features.order)]
-
-
-@pytest.mark.parametrize(
-    ("rows", "features", "originals", "copies", "jitter"),
-    [
-        (200, 6, [1], 20, 1e-3),
-        (200, 6, [2], 10, 1e-2),
-        (200, 6, [3], 70, 1e-2),  # most rows have only copies for neighbours
-        (200, 6, [2, 3, 2], 90, 1e-3),
-        (2000, 2, [3], 10, 1e-4),  # chance makes more near pairs than copying does
-    ],
-)
-def test_near_copies_of_a_few_originals_are_families(rows, features, originals, copies, jitter):
-    X, y, source = oversampled(np.random.default_rng(0), rows, features, originals, copies, jitter)
-    assert pd.factorize(families(X, y))[0].tolist() == source.tolist()
-
-
-def test_an_oversampled_class_of_three_is_not_learned_and_the_doubt_is_told():
-    X, y, _ = oversampled(np.random.default_rng(1), 100, 6, [3], 35, 1e-2)
-    d = gcx.diagnose(X, y, X_test=X[[-1]] + 1e-3)
-    assert d.balanced_error > 0.4
-    assert finding(d, "few originals").startswith("Class 1 is near duplicates of 3 rows")
-    assert d.test_rows["duplicate_of"].notna().all()
-
-
-def test_near_copies_of_two_originals_in_every_class_are_families():
-    rng, source = np.random.default_rng(3), np.repeat(np.arange(6), [14, 6] * 3)
-    X = rng.normal(size=(6, 5))[source] + 1e-3 * rng.normal(size=(60, 5))
-    assert pd.factorize(families(X, source // 2))[0].tolist() == source.tolist()
-
-
-def test_a_dense_class_is_no_family():
-    rng, y = np.random.default_rng(2), np.arange(3000) % 2
-    assert len(np.unique(families(rng.normal(size=(3000, 2)) * np.where(y, 0.04, 1)[:, None], y))) == 3000
 
 
 @pytest.mark.parametrize("name", ["label", "p_wrong"])

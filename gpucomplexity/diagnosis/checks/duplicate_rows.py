@@ -11,11 +11,13 @@ from ..finding import Finding
 from ..groups import Groups, at_most
 from ..splits import Folds, random_folds
 from ..suspects import MIN_EXAMPLES
-from ..tasks import Classification
+from ..tasks import Classification, Task
 from .base import POINT, Check, Evidence
 from .words import is_or_are, percent
 
 MAX_TESTED_ROWS = 2000
+MANY_COINCIDENCES = 0.05
+COMMON_ROW = 20
 
 
 class DuplicateRows(Check):
@@ -25,18 +27,30 @@ class DuplicateRows(Check):
 
     def run(self, evidence: Evidence) -> Iterator[Finding]:
         problem = evidence.problem
-        n_rows = problem.features.n_rows
-        count = int(evidence.diagnosis.rows["duplicate_of"].notna().sum())
-        if not count or problem.duplicates.by_chance:
+        family = problem.duplicates.family
+        n_rows = len(family)
+        sizes = np.bincount(family)
+        count = n_rows - len(sizes)
+        if not count:
             return
-        is_exact = count <= n_rows - len(problem.features.graph.first)
+        is_many = count > POINT * n_rows
+        is_exact = _sets_with_several(family, problem.duplicates.identical) == 0
         kind = "a duplicate" if is_exact else "a duplicate or near duplicate"
-        told = flattered_neighbours(evidence) if count > POINT * n_rows and evidence.diagnosis.split == "random" else ""
+        told = flattered_neighbours(evidence) if is_many and evidence.diagnosis.split == "random" else ""
+        told += "Every figure here keeps duplicates in one fold."
+        step = "Remove the rows that have a duplicate_of before you split, and oversample only after."
+        if sizes.max() > max(count / 2, COMMON_ROW):
+            row = problem.features.position[family == sizes.argmax()].min()
+            told += f" Row {row} alone occurs {sizes.max():,} times."
+            step = f"If that row stands for an empty or default record, keep it. Otherwise r{step[1:]}"
+        if conflicts := _conflicts(problem.task, family):
+            told += conflicts
+            step += " Give the row that stays the label that most of its set have; check a tie by hand."
         yield self.finding(
-            "warning" if count > POINT * n_rows else "note",
+            "warning" if is_many else "note",
             f"{counted(count, 'row')} ({percent(count / n_rows)}) {is_or_are(count)} {kind} of an earlier row.",
-            f"{told}Every figure here keeps duplicates in one fold.{_conflicts(evidence)}",
-            "Remove the rows that have a duplicate_of before you split, and oversample only after.",
+            told,
+            step,
             rows=count,
         )
 
@@ -47,12 +61,14 @@ class ChanceRepeats(Check):
     topic = "repeats"
 
     def run(self, evidence: Evidence) -> Iterator[Finding]:
-        share = evidence.diagnosis.rows["duplicate_of"].notna().sum() / evidence.problem.features.n_rows
-        if evidence.problem.duplicates.by_chance and share > POINT:
+        duplicates = evidence.problem.duplicates
+        identical = duplicates.identical[np.unique(duplicates.family, return_index=True)[1]]
+        share = (len(identical) - len(np.unique(identical))) / len(duplicates.family)
+        if share > MANY_COINCIDENCES:
             yield self.finding(
                 "note",
-                f"The features are coarse: {percent(share)} of rows repeat an earlier one.",
-                f"Chance explains that, so repeats count as evidence.{_conflicts(evidence)}",
+                f"The features are coarse: {percent(share)} of rows equal an earlier one by chance.",
+                "Rows that are this much alike are common here, so they do not count as duplicates.",
                 "Keep them; only further features can tell such rows apart.",
                 share=share,
             )
@@ -88,12 +104,14 @@ class FewOriginals(Check):
         )
 
 
-def _conflicts(evidence: Evidence) -> str:
-    task = evidence.problem.task
-    if not isinstance(task, Classification):
-        return ""
-    sets = np.unique(evidence.problem.duplicates.family * task.n_outputs + task.y) // task.n_outputs
-    count = int((np.bincount(sets) > 1).sum())
+def _sets_with_several(family: np.ndarray, codes: np.ndarray) -> int:
+    """How many sets of duplicates have rows with different `codes`."""
+    sets = np.unique(family * len(family) + codes) // len(family)
+    return int((np.bincount(sets) > 1).sum())
+
+
+def _conflicts(task: Task, family: np.ndarray) -> str:
+    count = _sets_with_several(family, task.y) if isinstance(task, Classification) else 0
     return f" In {counted(count, 'set')} of them the labels disagree." if count else ""
 
 

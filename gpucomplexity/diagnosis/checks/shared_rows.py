@@ -19,7 +19,7 @@ class SharedRows(Check):
 
     def run(self, evidence: Evidence) -> Iterator[Finding]:
         holdout = evidence.holdout
-        if holdout is None or holdout.by_chance or not (count := int(np.count_nonzero(holdout.duplicate_of >= 0))):
+        if holdout is None or not (count := int(np.count_nonzero(holdout.duplicate_of >= 0))):
             return
         n_rows = len(holdout.duplicate_of)
         told = "A model can get those right from memory."

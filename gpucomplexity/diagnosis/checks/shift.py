@@ -55,7 +55,7 @@ class CleanTestRows(Check):
         if holdout is None or evidence.found("test leak") or evidence.found("shift"):
             return
         told = "None of its rows duplicates a training row"
-        if (holdout.duplicate_of >= 0).any():
+        if holdout.coincides.any():
             told = "Its rows repeat training rows only by chance"
         told += "." if holdout.error is None else f", and its error is {percent(holdout.error)}."
         yield self.finding("note", "The test set shows no leak and no shift.", told, "Keep it for the final score.")
@@ -86,7 +86,7 @@ def _usual_outliers(problem: Problem, flags: np.ndarray) -> float:
     own = float(are_outliers(distance, distance)[features.graph.unique_id].mean())
     if not _has_more_outliers(flags, own):
         return own
-    sets = problem.duplicates.kept_together
+    sets = problem.duplicates.family
     found = [np.zeros(0, bool)]
     for split in random_folds(Groups.of(sets, sets, np.zeros_like(sets)), 5, np.random.default_rng(0)).splits:
         if len(split.train) and len(split.test) and sum(map(len, found)) < ENOUGH_ROWS:
