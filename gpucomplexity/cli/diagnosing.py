@@ -5,9 +5,12 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+import click
+
 from ..errors import InputError
 from ..options import Resources, Settings
 from .console import say
+from .destination import check_writable
 from .flags import FILE, OUTPUT, TABLE, Flag, command, keywords
 from .formats import Answer
 from .run import Run, announced
@@ -26,12 +29,26 @@ if TYPE_CHECKING:
     Flag("--test", metavar="FILE", type=FILE.type, help="Test rows to check for duplicates and a shift."),
     Flag("--cv", metavar="FOLDS", type=int, help="Use so many random folds, in place of the split that is chosen."),
     Flag("--scoring", metavar="METRIC", help="The metric that the verdict goes by, such as roc_auc."),
+    Flag(
+        "--to-check", metavar="PATH", help="Write a CSV of rows whose labels to check, with a blank column to fill in."
+    ),
+    Flag("--to-check-rows", metavar="N", type=click.IntRange(1), default=200, help="How many rows that CSV has."),
+    Flag("--checked", metavar="FILE", type=FILE.type, multiple=True, help="That CSV, filled in. Repeat it for more."),
     *OUTPUT,
     *keywords(Settings, only=["task", "metric", "scale", "random_state"]),
     *keywords(Resources, without=["client", "checkpoint"]),
 )
 def diagnose(
-    file: str, groups: str | None, time: str | None, test: str | None, cv: int | None, scoring: str | None, **flags: Any
+    file: str,
+    groups: str | None,
+    time: str | None,
+    test: str | None,
+    cv: int | None,
+    scoring: str | None,
+    to_check: str | None,
+    to_check_rows: int,
+    checked: tuple[str, ...],
+    **flags: Any,
 ) -> None:
     """What error is within reach, and what stands in the way.
 
@@ -40,15 +57,26 @@ def diagnose(
 
     \b
       gpucomplexity diagnose wine.csv --output report.html
-      gpucomplexity diagnose texts.csv
+      gpucomplexity diagnose texts.csv --to-check sheet.csv
+      gpucomplexity diagnose texts.csv --checked sheet.csv
       gpucomplexity diagnose train.csv --groups patient --test test.csv
     """
-    run = Run.of(flags, [file, *filter(None, [test])])
+    files = [file, *checked, *filter(None, [test, flags["labels"]])]
+    if to_check is not None:
+        check_writable("--to-check", to_check, files)
+        files.append(to_check)
+    run = Run.of(flags, files)
     from .. import diagnosis
     from ..io.whole_frame import column_choices, whole_frame
+    from .checking import read_answers, refuse_filled_sheet, write_sheet
     from .whole_table import as_diagnosed, left_out_said_once
 
+    if (checked or to_check) and run.reading["task"] != "classification":
+        raise InputError("--to-check and --checked need one column of classes; leave them out")
+    if to_check:
+        refuse_filled_sheet(to_check)
     table, group_of = run.read_with_groups(file, groups)
+    answers = read_answers(checked, table)
     time_of = _time_column(table, time)
     others = None if test is None else run.read_like(test, table)
     X = whole_frame(table)
@@ -57,13 +85,25 @@ def diagnose(
     about = "\n".join(announced(each).describe() for each in as_diagnosed(table, others, X, choices))
     with left_out_said_once():
         found = diagnosis.diagnose(
-            X, table.y, group_of, X_test, y_test, time=time_of, cv=cv, scoring=scoring, **choices, **run.options
+            X,
+            table.y,
+            group_of,
+            X_test,
+            y_test,
+            time=time_of,
+            cv=cv,
+            scoring=scoring,
+            checked=answers,
+            **choices,
+            **run.options,
         )
     answer = Answer.of_result(found, about, lambda: _every_row(found, table, others))
     page = {"about": about, "X": _whole(table), "X_test": others and _whole(others)}
     run.destination.deliver(replace(answer, page=page))
     if run.destination.path and run.destination.format != "table":
         say(found.details[0].headline if isinstance(found, diagnosis.Diagnosis) else found.remarks())
+    if to_check and isinstance(found, diagnosis.Diagnosis):
+        write_sheet(to_check, found, table, to_check_rows)
 
 
 def _time_column(table: Table, time: str | None) -> pd.Series | None:

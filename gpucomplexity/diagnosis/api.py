@@ -15,6 +15,7 @@ from ..engine import Runner
 from ..errors import InputError
 from ..options import DiagnoseKeywords, Resources, Settings, documents_keywords, sort_keywords
 from . import inputs
+from .checking.answers import read_checked
 from .columns import read_input
 from .driver import Plan, run_diagnosis
 from .features import Features, is_held_sparse
@@ -43,6 +44,7 @@ def diagnose(
     cv: Any = None,
     scoring: str | None = None,
     estimators: Any = None,
+    checked: Any = None,
     **options: Unpack[DiagnoseKeywords],
 ) -> Diagnosis | MultilabelDiagnosis:
     """Estimate the error that is within reach on a table, and find what stands in the way.
@@ -80,6 +82,10 @@ def diagnose(
     estimators : estimator, list or dict of estimators, default=None
         Your own scikit-learn estimators or pipelines, which join the stack. They are fitted on the rows of X as you
         gave them, without the columns that were left out.
+    checked : Series or dict, default=None
+        The right labels of rows that you have checked, indexed as `Diagnosis.rows`; a missing value is no answer. They
+        improve `p_wrong` and the suspects. Those of `Diagnosis.to_check` also give the `noise_rate`. For several
+        labels, pass a frame with a column for each.
     {keywords}
 
     Returns
@@ -113,6 +119,7 @@ def diagnose(
     own_learners = inputs.checked_estimators(estimators, X, X_test, table, taken)
     if (given := inputs.checked_probabilities(probabilities, dataset)) is not None:
         own_learners.append(UserProbabilities(given))
+    answers = read_checked(checked, dataset)
     cv = inputs.checked_cv(cv, X, dataset, groups)
     time = inputs.checked_time(time, dataset)
 
@@ -122,8 +129,11 @@ def diagnose(
         group = None if groups is None else groups[features.order]
         time = None if time is None else time._replace(values=time.values[features.order])
         plan = Plan(Declared(cv, noun, time), scoring, own_learners)
+        answers = [None if each is None else each[features.order] for each in answers]
         diagnoses = [
-            run_diagnosis(Problem.of(features, each, group), plan, test_targets[at] if test_targets else None)
+            run_diagnosis(
+                Problem.of(features, each, group), plan, test_targets[at] if test_targets else None, answers[at]
+            )
             for at, each in enumerate(tasks_of(features))
         ]
     if not labels:

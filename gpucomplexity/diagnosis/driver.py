@@ -39,8 +39,10 @@ class Plan:
     own_learners: Sequence[Learner]
 
 
-def run_diagnosis(problem: Problem, plan: Plan, test_target: HoldoutTarget | None) -> Diagnosis:
-    """Cross-validate, make the tables, and run the checks on all that."""
+def run_diagnosis(
+    problem: Problem, plan: Plan, test_target: HoldoutTarget | None, checked: np.ndarray | None = None
+) -> Diagnosis:
+    """Cross-validate, make the tables, and run the checks on all that. `checked` has true classes, or -1."""
     features = problem.features
     task = problem.task
     learners = chosen_learners(problem)
@@ -51,7 +53,7 @@ def run_diagnosis(problem: Problem, plan: Plan, test_target: HoldoutTarget | Non
     refittable = refittable_part(problem, validation)
     curve = learning_curve(problem, refittable, scoring)
     holdout = None if test_target is None else Holdout.of(problem, refittable, test_target)
-    suspects = find_suspects(problem, validation, holdout)
+    suspects = find_suspects(problem, validation, holdout, checked)
     scores = _score_table([trial.validation for trial in choice.trials.values()])
     by_feature, leakage = feature_table(problem, validation)
     fields = {
@@ -65,7 +67,7 @@ def run_diagnosis(problem: Problem, plan: Plan, test_target: HoldoutTarget | Non
         "gain_from_doubling": share_saved_by_doubling(curve, features.n_rows) * refittable.error,
         "models": _model_table(validation, scoring),
         "features": by_feature,
-        "rows": row_table(problem, validation, suspects.rows, choice.synthetic),
+        "rows": row_table(problem, validation, suspects.rows, choice.synthetic, checked),
         **suspects.figures,
     }
     if holdout is not None:

@@ -15,7 +15,6 @@ PRIOR_ROWS, MAX_PRIOR_ROWS = 3, 30
 """Where each mistake has its own rate, a class is pulled towards the common one by so many rows for each label."""
 RATE_PRIOR = 2, 20
 """Where the rows say little of the share of wrong labels, it is as if 2 of 20 further ones were wrong."""
-MIN_SUSPICION, NEAR_CERTAINTY = 0.2, 0.9
 
 
 @dataclass(frozen=True)
@@ -104,13 +103,3 @@ def _fit_hypothesis(
 
 def _normalised(weights: np.ndarray) -> np.ndarray:
     return weights / weights.sum(axis=1, keepdims=True)
-
-
-def suspicion_thresholds(p_wrong: np.ndarray, is_recognised: np.ndarray) -> np.ndarray:
-    """(classes,): the cut that gives the greatest expected F1, which is half of that F1 (Lipton et al.).
-
-    In a class that is never recognised all labels look doubtful, so there it takes near certainty.
-    """
-    falling = np.sort(p_wrong)[::-1]
-    best_f1 = np.max(2 * falling.cumsum() / (np.arange(1, len(falling) + 1) + falling.sum()))
-    return np.where(is_recognised, max(MIN_SUSPICION, best_f1 / 2), NEAR_CERTAINTY)

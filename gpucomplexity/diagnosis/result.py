@@ -15,6 +15,7 @@ from ..results.base import NOTEBOOK_ROWS
 from ..results.markup import element, folded, table_html
 from ..results.storage import expect
 from . import saved
+from .checking.sample import rows_to_check
 from .finding import Finding, finding_html, findings_text
 from .splits import Folds
 
@@ -57,7 +58,14 @@ class Diagnosis(Result):
     rmse : float
         For regression, the root mean squared error, in the target's units.
     noise_rate : float
-        The estimated share of labels that are wrong. It is NaN unless rows were checked, since X and y cannot tell it.
+        The estimated share of labels that are wrong. It is NaN unless the rows of `to_check` were checked, since X
+        and y cannot tell it.
+    noise_interval : (float, float)
+        A 95 % interval for it.
+    true_error : float
+        The error of the same predictions against the true labels, as estimated from those checked rows.
+    true_error_interval : (float, float)
+        A 95 % interval for it.
     gain_from_doubling : float
         By how much twice the rows should lower `error`; NaN for too few rows to tell.
     learning_curve : DataFrame
@@ -78,9 +86,9 @@ class Diagnosis(Result):
         A row for each row of X, with its index: the `label`, its `suggested_label`, the chance `p_wrong` that it is
         wrong, whether it is `suspect`, and whether it is `disputed`, that is, not the predicted class; what was
         `predicted`, and in which `fold`; the `nearest` other row, the `distance` to it, the first row that it is a
-        `duplicate_of`, and whether it is an `outlier`, or `synthetic`, that is, interpolated. For regression, `target`
-        and `residual` take the place of the first three, and nothing is `disputed`. A row that the split does not
-        test has no prediction.
+        `duplicate_of`, and whether it is an `outlier`, or `synthetic`, that is, interpolated. If rows were checked,
+        `checked_label` has their right labels. For regression, `target`, `residual` and `standardised_residual` take
+        the place of the first three, and nothing is `disputed`. A row that the split does not test has no prediction.
     suspects : DataFrame
         The part of `rows` that is worth checking, the most doubtful first.
     test_error : float or None
@@ -104,6 +112,9 @@ class Diagnosis(Result):
     baseline_error: float = np.nan
     rmse: float = np.nan
     noise_rate: float = np.nan
+    noise_interval: tuple[float, float] = (np.nan, np.nan)
+    true_error: float = np.nan
+    true_error_interval: tuple[float, float] = (np.nan, np.nan)
     gain_from_doubling: float
     learning_curve: pd.DataFrame = _table()
     models: pd.DataFrame
@@ -126,6 +137,24 @@ class Diagnosis(Result):
         """The part of `rows` that is worth checking, the most doubtful first."""
         return self.rows.iloc[ranked_suspects(self.rows)]
 
+    def to_check(self, count: int = 200) -> pd.DataFrame:
+        """The rows whose labels to check next. Pass their right labels to `diagnose` as `checked`.
+
+        They are a random sample that favours doubtful rows, and so is any start of the list. Once 200 of those are
+        checked, half of the next rows extend the sample, and the others have the highest `p_wrong`.
+
+        Parameters
+        ----------
+        count : int, default=200
+            How many rows, at most.
+
+        Returns
+        -------
+        DataFrame
+            That part of `rows`, in the order in which to check it.
+        """
+        return rows_to_check(self, count)
+
     def to_frame(self) -> pd.DataFrame:
         """`rows`."""
         return self.rows
@@ -137,6 +166,8 @@ class Diagnosis(Result):
             names = ["rmse", "gain_from_doubling", "test_error"]
         else:
             names = ["balanced_error", "baseline_error", "test_error", "noise_rate", "gain_from_doubling"]
+            if not np.isnan(self.true_error):
+                names.append("true_error")
         figures |= {name: getattr(self, name) for name in names if getattr(self, name) is not None}
         return pd.Series(figures).rename_axis("figure").to_frame("value")
 
@@ -168,7 +199,7 @@ class RegressionDiagnosis(Diagnosis):
 
 def ranked_suspects(rows: pd.DataFrame) -> np.ndarray:
     """The positions of the suspects in `rows` or `test_rows`: by falling `p_wrong`, or by the size of the residual."""
-    doubt = rows["p_wrong"] if "p_wrong" in rows else rows["residual"].abs()
+    doubt = rows["p_wrong"] if "p_wrong" in rows else rows.get("standardised_residual", rows["residual"]).abs()
     positions = np.flatnonzero(rows["suspect"])
     return positions[np.argsort(-doubt.to_numpy()[positions], kind="stable")]
 

@@ -20,7 +20,11 @@ OUTLIER_NEIGHBOURS = 10
 
 
 def row_table(
-    problem: Problem, validation: CrossValidation, suspects: Mapping[str, np.ndarray], synthetic: np.ndarray
+    problem: Problem,
+    validation: CrossValidation,
+    suspects: Mapping[str, np.ndarray],
+    synthetic: np.ndarray,
+    checked: np.ndarray | None,
 ) -> pd.DataFrame:
     """`Diagnosis.rows`. `suspects` are columns for the tested rows."""
     features = problem.features
@@ -34,6 +38,8 @@ def row_table(
         "synthetic": synthetic,
     }
     given = {"target": task.given} if isinstance(task, Regression) else {"label": task.y}
+    if checked is not None:
+        given["checked_label"] = checked
     n_input = features.dataset.input_shape[0]
     columns = _spread(given, features.position, n_input)
     columns |= _spread(_judged(task, validation.decisions, suspects), features.position[validation.rows], n_input)

@@ -132,18 +132,18 @@ def read_table(
     if task not in TASKS:
         raise InputError(f"task is {shown(task)}; use one of {', '.join(TASKS)}")
     options = ReadOptions(delimiter, decimal, header, encoding, sheet, sparse=sparse)
-    with _about(path):
-        found = _read_file(path, options)
+    with about_file(path):
+        found = read_file(path, options)
     y = None
     if task == "multilabel" and target is None and (listing := _mulan_file(path, labels, found)):
-        with _about(listing):
+        with about_file(listing):
             target = positions(mulan_labels(listing), found.columns.names, "a <label>")
     elif labels is not None:
-        with _about(labels):
+        with about_file(labels):
             y = labels_from(
-                _read_file(labels, ReadOptions(encoding=encoding, one_column=task != "multilabel")), target, found, task
+                read_file(labels, ReadOptions(encoding=encoding, one_column=task != "multilabel")), target, found, task
             )
-    with _about(path):
+    with about_file(path):
         return assemble(
             found, Path(_name(path)).name, Roles(target, keep, drop, categorical, need_target, aside, task=task), y
         )
@@ -162,12 +162,12 @@ def read_like(path: FilePath, table: Table, options: ReadOptions) -> Table:
 
     The file may lack the target. Its other columns are set aside.
     """
-    with _about(path):
-        found = _read_file(path, replace(options, sparse=table.is_sparse, like=table.names))
+    with about_file(path):
+        found = read_file(path, replace(options, sparse=table.is_sparse, like=table.names))
         return assemble_like(found, table, Path(_name(path)).name)
 
 
-def _read_file(path: FilePath, options: ReadOptions) -> RawTable:
+def read_file(path: FilePath, options: ReadOptions) -> RawTable:
     """Every column of a file, by the first reader that recognises its content."""
     if "://" in str(path):
         raise InputError("it is an address; download the file first")
@@ -191,7 +191,7 @@ def _name(path: FilePath) -> str:
 
 
 @contextmanager
-def _about(path: FilePath) -> Iterator[None]:
+def about_file(path: FilePath) -> Iterator[None]:
     """Put the file's name before an error's message, keep that on one line, and say which keywords it may name."""
     try:
         yield

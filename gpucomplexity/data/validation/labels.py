@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import difflib
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from .cells import MISSING, factorize, is_instance, marks_among, recode
 from .frames import as_frame, cells_of
 from .label_lists import label_indicators
 from .matching import match_values, normalised
-from .names import shown
+from .names import listed, shown
 
 TARGET_NAMES = ("class", "label", "target", "y")
 
@@ -48,6 +49,30 @@ def encode_labels_like(y: Any, classes: Sequence[Any]) -> tuple[np.ndarray, list
     codes, found = factorize(_label_column(y), "y", marks_among(classes))
     spelled = [label if at < 0 else classes[at] for label, at in zip(found, match_values(found, classes))]
     return recode(codes, spelled, "y", MISSING)
+
+
+def classes_named(cells: Sequence[Any], classes: Sequence[Any], place: Callable[[int], str]) -> np.ndarray:
+    """The position in `classes` of each cell, in any spelling, or -1 for a blank. `place` says where a cell is.
+
+    Examples
+    --------
+    >>> classes_named(["CAT ", "", "dog", "?"], ["cat", "dog"], str).tolist()
+    [0, -1, 1, -1]
+    """
+    import pandas as pd
+
+    codes, values = pd.factorize(pd.Series(list(cells), dtype=object))
+    found = match_values(values.tolist(), classes)
+    for at, value in enumerate(values):
+        if found[at] < 0 and not (isinstance(value, str) and (value.strip() in MISSING or value.upper() in MISSING)):
+            by_text = {str(label).casefold(): label for label in classes}
+            close = difflib.get_close_matches(str(value).casefold(), by_text, n=1)
+            hint = f"did you mean {shown(by_text[close[0]])}?" if close else f"use one of {listed(classes, 8)}."
+            raise InputError(
+                f"{place(int(np.argmax(codes == at)))}: {shown(value)} is none of the classes; {hint} "
+                "Leave it blank if none fits"
+            )
+    return np.array([*found, -1])[codes]
 
 
 def encode_groups(groups: Any) -> tuple[np.ndarray, list[Any]]:

@@ -6,22 +6,27 @@ from collections.abc import Iterator
 
 from ...data.validation.names import counted
 from ..finding import Finding
-from ..suspects import SUSPECT_RESIDUAL
 from .base import Check, Evidence
+from .words import amount
 
 
 class WrongTargets(Check):
-    """Some numeric targets lie far from their predictions."""
+    """Some numeric targets lie much farther from their predictions than all others."""
 
     topic = "targets"
     tasks = ("regression",)
 
     def run(self, evidence: Evidence) -> Iterator[Finding]:
-        if count := len(evidence.diagnosis.suspects):
-            yield self.finding(
-                "warning",
-                f"The target is far from its prediction in {counted(count, 'row')}.",
-                f"Each misses by over {SUSPECT_RESIDUAL} times the usual residual.",
-                "Check the suspects for wrong units and slips; a long tail of true values looks the same.",
-                rows=count,
-            )
+        suspects = evidence.diagnosis.suspects
+        if suspects.empty:
+            return
+        worst = suspects.iloc[0]
+        least = int(suspects["standardised_residual"].abs().min())
+        yield self.finding(
+            "warning",
+            f"The target is far from its prediction in {counted(len(suspects), 'row')}.",
+            f"Such a miss is at least {amount(least)} times what is usual for similar rows, and stands apart from all "
+            f"others. The worst is {amount(worst['target'])} where {amount(worst['predicted'])} was predicted.",
+            "Check the suspects for wrong units and slips; a rare kind of row looks the same.",
+            rows=len(suspects),
+        )
