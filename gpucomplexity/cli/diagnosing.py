@@ -68,7 +68,7 @@ def diagnose(
     run = Run.of(flags, files)
     from .. import diagnosis
     from ..io.whole_frame import column_choices, whole_frame
-    from .checking import read_answers, refuse_filled_sheet, write_sheet
+    from .label_sheet import read_answers, refuse_filled_sheet, write_sheet
     from .whole_table import as_diagnosed, left_out_said_once
 
     if (checked or to_check) and run.reading["task"] != "classification":

@@ -25,8 +25,8 @@ MIN_SPREAD = 0.05
 """A row's spread is at least this share of the target's, or a nearly exact fit would make every miss suspect."""
 MIN_DEVIATIONS = 5
 """No smaller standardised residual is suspect."""
-LEVEL = 0.01
-"""The chance of a gap in a table whose residuals have a Pareto tail. With a lighter tail it is less."""
+LEVEL = 0.05
+"""The chance of a gap in a table whose residuals have a Pareto tail. With a lighter tail it is far less."""
 MAX_SUSPECT_SHARE = 0.1
 TAIL_ROWS = 30
 """So many residuals below a gap say how wide the gaps are by chance."""
