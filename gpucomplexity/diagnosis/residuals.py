@@ -27,6 +27,8 @@ MIN_DEVIATIONS = 5
 """No smaller standardised residual is suspect."""
 LEVEL = 0.05
 """The chance of a gap in a table whose residuals have a Pareto tail. With a lighter tail it is far less."""
+MIN_GAP = 1.5
+"""The least suspect residual is at least so many times the next, however many rows make a smaller gap significant."""
 MAX_SUSPECT_SHARE = 0.1
 TAIL_ROWS = 30
 """So many residuals below a gap say how wide the gaps are by chance."""
@@ -114,7 +116,7 @@ def _logarithm(values: np.ndarray) -> np.ndarray:
 
 def _best_scale(given: np.ndarray, candidates: np.ndarray) -> Scale:
     """The target itself or its logarithm, with the candidate under which it is likeliest, given Laplace residuals."""
-    options = [(np.positive, (-np.inf, np.inf), 0.0)]
+    options: list[tuple[Any, tuple[float, float], float]] = [(np.positive, (-np.inf, np.inf), 0.0)]
     if given.min() > 0:
         options.append((_logarithm, (np.quantile(given, 0.01), np.inf), np.log(given).mean()))
     found = []
@@ -163,6 +165,7 @@ def gap_in_tail(sizes: np.ndarray) -> float:
     usual = (totals[rank - 1 + n_tail] - totals[rank - 1]) / n_tail
     level = LEVEL / (rank * (rank + 1))  # these sum to LEVEL
     limit = usual * n_tail * (level ** (-1 / n_tail) - 1)  # a quantile of the F distribution
+    limit = np.maximum(limit, rank * np.log(MIN_GAP))
     is_gap = (gaps[rank - 1] > limit) & (falling[rank - 1] > np.log(MIN_DEVIATIONS))
     last = rank[is_gap].max(initial=0)
     at = max(last, 1) - 1

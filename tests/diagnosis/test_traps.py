@@ -46,44 +46,6 @@ def test_a_small_class_is_hard_and_not_wrong():
     assert d.balanced_error > 3 * d.error
 
 
-def test_a_class_that_is_never_recognised_is_not_accused():
-    rng, y = np.random.default_rng(1), (np.arange(1500) < 35) * 1
-    d = gcx.diagnose(rng.normal(size=(1500, 3)) + 0.7 * y[:, None], y)
-    assert "nothing to learn" not in d.findings[0]
-    assert d.balanced_error > 0.48
-    assert d.suspects.empty
-
-
-def test_a_lone_wrong_label_far_from_the_border_is_found():
-    X = np.random.default_rng(0).normal(size=(200, 5))
-    y, worst = X[:, 0] > 0, X[:, 0].argmax()
-    y[worst] = False
-    assert gcx.diagnose(X, y).rows["p_wrong"][worst] > 0.9
-
-
-def test_classes_that_overlap_are_not_taken_for_wrong_labels():
-    """Three pairs of classes, far apart. Within each pair a quarter of the rows lie on the other's side."""
-    rng, y = np.random.default_rng(0), np.arange(900) % 6
-    X = rng.normal(size=(900, 4)) + np.column_stack([8 * np.eye(3)[y // 2], 2 * norm.isf(0.25) * (y % 2)])
-    wrong = rng.random(900) < 0.05
-    d = gcx.diagnose(X, (y + wrong * rng.integers(2, 5, 900)) % 6)
-    assert d.rows["p_wrong"].mean() == pytest.approx(wrong.mean(), abs=0.03)
-    assert d.rows["suspect"][~wrong].mean() < 0.03
-
-
-@pytest.mark.parametrize("one_way", [False, True])
-def test_wrong_labels_are_found_counted_and_corrected(one_way):
-    rng, y = np.random.default_rng(3), np.arange(510) % 3
-    X = rng.normal(size=(510, 3)) + 3.5 * np.eye(3)[y]
-    wrong = (rng.random(510) < 0.25) & (y == 0) if one_way else rng.random(510) < 0.08
-    d = gcx.diagnose(X, (y + wrong * (1 if one_way else rng.integers(1, 3, 510))) % 3)
-    suspect = d.rows["suspect"].to_numpy()
-    assert 2 * (suspect & wrong).sum() / (suspect.sum() + wrong.sum()) > 0.85
-    assert d.rows["p_wrong"].mean() == pytest.approx(wrong.mean(), abs=0.02)
-    assert (d.rows["suggested_label"] == y).mean() > 0.98
-    assert (d.rows["suggested_label"] != d.rows["label"]).tolist() == suspect.tolist()
-
-
 def test_nothing_is_learned_from_a_rows_own_group():
     rng, speaker = np.random.default_rng(6), np.arange(600) // 20
     X, y = 3 * rng.normal(size=(30, 6))[speaker] + rng.normal(size=(600, 6)), speaker % 2

@@ -67,12 +67,14 @@ class WrongLabels(Check):
             told += f"; {blanks:,} more had no answer, which widens the interval"
         told += f". Against the true labels, the models' error is {percent(d.true_error)}"
         told += "." if low == high else f" ({_interval(d.true_error_interval)}). {_remaining(d)}"
-        step = "Put the checked labels in place. " if wrong else ""
-        if _unchecked_suspects(d).size:
-            step += "To go on, check the rows of a new to_check() or --to-check."
+        step = "Put the checked labels in place." if wrong else ""
+        if wrong and not _unchecked_suspects(d).empty:
+            step = "Put the checked labels in place, and go on with the rows of a new to_check() or --to-check."
         severity: Severity = "warning" if wrong and d.noise_rate >= POINT else "note"
+        if d.true_error_interval[0] > d.error_interval[1]:
+            severity = "alarm"
         numbers = {"noise_rate": d.noise_rate, "low": low, "high": high, "true_error": d.true_error}
-        return self.finding(severity, headline, told, step.strip(), **numbers, checked=checked, wrong=wrong)
+        return self.finding(severity, headline, told, step, **numbers, checked=checked, wrong=wrong)
 
 
 def _so_many_are(count: int) -> str:
