@@ -67,7 +67,9 @@ def test_a_second_round_extends_the_sample_and_takes_the_likeliest(before, after
 
 
 def test_with_every_row_checked_the_rate_is_exact():
-    d = gcx.diagnose(csr_array(X[:21].to_numpy()), Y[:21].reset_index(drop=True), checked=TRUTH[:21].reset_index(drop=True))
+    d = gcx.diagnose(
+        csr_array(X[:21].to_numpy()), Y[:21].reset_index(drop=True), checked=TRUTH[:21].reset_index(drop=True)
+    )
     assert d.noise_interval == (d.noise_rate, d.noise_rate) == (WRONG[:21].mean(),) * 2
     assert d.to_check().empty
 
