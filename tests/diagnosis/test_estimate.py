@@ -158,3 +158,11 @@ def test_the_share_saved_by_twice_the_rows_follows_the_smooth_loss():
 def test_figures_read_as_a_person_writes_them():
     assert [amount(each) for each in (23_249.0, 0.04153, 5.0, -120.4)] == ["23,200", "0.0415", "5", "-120"]
     assert [percent(each) for each in (0, 1e-4, 0.014, 0.42, 0.996)] == ["0%", "under 0.1%", "1.4%", "42%", "99.6%"]
+
+
+def test_only_the_callers_own_columns_are_called_redundant_and_a_flat_curve_needs_rows(rng):
+    day = pd.Series(pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 300, 900), "D"))
+    X = pd.DataFrame({"day": day, "month": day.dt.month, "celsius": rng.normal(size=900)})
+    d = gcx.diagnose(X.assign(kelvin=X["celsius"] + 273), X["celsius"] + rng.normal(size=900) > 2.2, cv=3)
+    assert finding(d, "redundant").startswith("1 feature is redundant. 'kelvin' repeats 'celsius'.")
+    assert "help little" not in (finding(d, "rows") or "")

@@ -10,13 +10,14 @@ from .base import POINT, Check, Evidence
 
 
 class FreeText(Check):
-    """Free text was read as TF-IDF, and an embedding may do better."""
+    """Free text that matters was read as TF-IDF, and an embedding may do better."""
 
     topic = "text"
 
     def run(self, evidence: Evidence) -> Iterator[Finding]:
-        names = list(evidence.problem.features.texts)
         d = evidence.diagnosis
+        texts = d.features.loc[list(evidence.problem.features.texts)]
+        names = texts.index[(texts["adds"] > 2 * POINT) | (texts["importance"] > 0.5)].tolist()
         if not names or (d.scoring == "error" and d.error < POINT):
             return
         yield self.finding(

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from ..finding import Finding
 from ..learning_curve import share_saved_by_doubling
 from .base import POINT, Check, Evidence
@@ -30,7 +32,7 @@ class MoreRows(Check):
         scores = curve[metric].to_numpy()
         losses = 1 - scores if about.greater_is_better else scores
         gain = share_saved_by_doubling(evidence.curve, evidence.problem.features.n_rows) * losses[-1]
-        gain /= 2 if metric == "rmse" or metric == "mae" else 1  # the trend is that of a squared loss
+        gain /= 2 if metric in ("rmse", "mae") else 1  # the trend is that of a squared loss
         point = POINT * losses[-1] * 2 if metric in ("rmse", "mae", "log_loss") else POINT
         measured = losses[0] - losses[-1]
         rows = curve["rows"].tolist()
@@ -42,6 +44,13 @@ class MoreRows(Check):
             ahead = scores[-1] + (gain if about.greater_is_better else -gain)
             told += f" By that trend, twice the rows would give about {figure(metric, ahead)}."
             yield self.finding("note", "More rows would help.", told, "Collect more of the same kind.", gain=gain)
-        elif gain < point < losses[-1] and measured < 1.5 * point:
+        elif gain < point < losses[-1] and measured < 1.5 * point and _is_precise(evidence):
             step = "Spend the effort on features and labels."
             yield self.finding("note", "More rows would help little.", told, step, gain=gain)
+
+
+def _is_precise(evidence: Evidence) -> bool:
+    """Whether a flat curve means much. A metric that counts each class alike is as noisy as its smallest class."""
+    if evidence.diagnosis.scoring not in ("balanced_error", "roc_auc", "average_precision"):
+        return True
+    return bool(np.bincount(evidence.validation.task.y).min() >= MIN_ROWS)

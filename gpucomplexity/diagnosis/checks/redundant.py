@@ -20,7 +20,8 @@ class RedundantFeatures(Check):
     topic = "redundant"
 
     def run(self, evidence: Evidence) -> Iterator[Finding]:
-        features = evidence.diagnosis.features
+        calendar_parts = [part for parts in evidence.problem.features.table.dates.values() for part in parts[1:]]
+        features = evidence.diagnosis.features.drop(calendar_parts)  # which the caller's table does not have
         constant = features.index[features["constant"]]
         repeats = features["copy_of"].dropna()
         parts = [f"Constant: {listed(constant, 3)}."] if len(constant) else []
