@@ -69,6 +69,7 @@ def at_most(rows: np.ndarray, count: float, rng: np.random.Generator) -> np.ndar
     return rows if len(rows) <= count else np.sort(rng.choice(rows, int(count), replace=False))
 
 
-def class_sums(points: Any, labels: np.ndarray) -> np.ndarray:
-    """(classes, width): the sum of each class's (rows, width) points."""
-    return csr_array((np.ones(len(labels), points.dtype), (labels, np.arange(len(labels))))) @ points
+def class_sums(points: Any, labels: np.ndarray, n_classes: int = 0) -> np.ndarray:
+    """(classes, width): the sum of each class's (rows, width) points. There are at least `n_classes`."""
+    shape = max(n_classes, labels.max() + 1), len(labels)
+    return csr_array((np.ones(len(labels), points.dtype), (labels, np.arange(len(labels)))), shape) @ points

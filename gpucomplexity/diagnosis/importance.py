@@ -11,7 +11,7 @@ from .learners.base import estimator_scores
 from .learners.forest import fit_forest, without_nan
 from .learners.tree_inputs import TreeInputs, tree_inputs
 from .problem import Problem
-from .splits import Split, random_folds
+from .splits import Split
 
 MAX_SHUFFLED = 30
 MAX_TRAINING_ROWS = 3000
@@ -36,7 +36,7 @@ def feature_importance(problem: Problem, is_constant: np.ndarray) -> Importance:
     max_rows = MAX_CELLS / problem.task.n_outputs
     splits = [
         Split(at_most(train, min(MAX_TRAINING_ROWS, max_rows), rng), at_most(test, min(MAX_TEST_ROWS, max_rows), rng))
-        for train, test in random_folds(problem.groups, 2, rng).splits
+        for train, test in problem.halves(rng)
         if len(train)
     ]
 

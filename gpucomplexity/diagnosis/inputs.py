@@ -82,7 +82,8 @@ def checked_time(time: Any, dataset: Dataset) -> Time | None:
         return None
     if isinstance(time, str):
         raise InputError(f"time is text; pass the column itself, as in time=X[{time!r}]")
-    column = time.to_numpy() if hasattr(time, "to_numpy") and not isinstance(time, pd.Series | pd.Index) else time
+    is_foreign = hasattr(time, "to_numpy") and not isinstance(time, pd.Series | pd.Index | pd.Categorical)
+    column = time.to_numpy() if is_foreign else time
     codes, _ = coded("time", column, "X", dataset, _encode_times)
     if codes.min() < 0:
         raise InputError(

@@ -46,7 +46,7 @@ class _Hypothesis:
     def counted(self, true: np.ndarray, labels: np.ndarray, likelihood: np.ndarray) -> tuple[_Hypothesis, np.ndarray]:
         """A step of collapsed variational Bayes (CVB0): the new counts, and the new likelihood."""
         posterior = _normalised(true * likelihood)
-        counts = class_sums(posterior, labels).T
+        counts = class_sums(posterior, labels, posterior.shape[1]).T
         after = _Hypothesis(self.stack, counts, self.prior_rows)
         return after, after.likelihood(labels, posterior)
 

@@ -20,6 +20,7 @@ from ..geometry.responses import clipped_targets
 from .duplicates import Duplicates
 from .features import Features
 from .groups import Groups, codes_of
+from .splits import Split, folds_of_rows
 from .stacking import Stacker, fit_stackers
 from .tasks import Classification, Regression, Task
 
@@ -35,6 +36,8 @@ class Problem:
     duplicates: Duplicates
     groups: Groups
     workers: Workers
+    originals: np.ndarray | None = None
+    """The rows that are not interpolated, if the diagnosis rests on those alone."""
 
     @classmethod
     def of(cls, features: Features, task: Task, group: np.ndarray | None = None) -> Self:
@@ -44,6 +47,15 @@ class Problem:
         if groups.count == 1:
             raise InputError("all rows of X are duplicates of one, so none can be held out; check how X was made")
         return cls(features, task, duplicates, groups, Workers(features.runner.resources.n_jobs or usable_cores()))
+
+    @property
+    def rows(self) -> np.ndarray:
+        """The rows that count, ascending."""
+        return np.arange(self.features.n_rows) if self.originals is None else self.originals
+
+    def halves(self, rng: np.random.Generator) -> list[Split]:
+        """Two random folds of the rows that count, which keep each group whole."""
+        return folds_of_rows(self.groups, self.rows, 2, rng, "random").splits
 
     def rng(self, purpose: str) -> np.random.Generator:
         """A generator for one purpose. What one step draws therefore never changes what another does."""

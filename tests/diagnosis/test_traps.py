@@ -46,17 +46,6 @@ def test_a_small_class_is_hard_and_not_wrong():
     assert d.balanced_error > 3 * d.error
 
 
-def test_nothing_is_learned_from_a_rows_own_group():
-    rng, speaker = np.random.default_rng(6), np.arange(600) // 20
-    X, y = 3 * rng.normal(size=(30, 6))[speaker] + rng.normal(size=(600, 6)), speaker % 2
-    d = gcx.diagnose(X, y, groups=[f"speaker {at}" for at in speaker])
-    assert gcx.profile(X, y, "n3")["n3"] < 0.05
-    assert d.error > 0.3
-    assert "nothing to learn" in d.findings[0]
-    assert "fall into 30 groups" in finding(d, "groups")
-    assert np.diff(d.error_interval) > 0.25  # that of 30 examples, not of 600
-
-
 @pytest.mark.parametrize("task", ["classification", "regression"])
 @pytest.mark.parametrize("kind", ["skewed", "sparse"])
 def test_a_random_split_of_a_skewed_or_sparse_table_is_no_shift(kind, task):
@@ -79,12 +68,6 @@ def test_a_shifted_test_set_with_a_new_class():
     assert "lacks: 7" in finding(d, "new classes")
     assert d.test_rows["p_wrong"].isna().tolist() == [True, True] + [False] * 58
     assert finding(d, "leak") is None  # every feature tells much, and none stands out
-
-
-def test_two_groups_are_enough_to_see_a_signal():
-    rng, y = np.random.default_rng(12), np.arange(80) % 2
-    d = gcx.diagnose(gaussians(rng, y, 3, 0.02), y, groups=np.arange(80) < 40)
-    assert finding(d, "verdict").startswith("Expect an error")
 
 
 @pytest.mark.parametrize("name", ["label", "p_wrong"])

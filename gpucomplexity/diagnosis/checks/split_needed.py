@@ -7,13 +7,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...data.validation.names import listed
+from ..crossval import CrossValidation
 from ..finding import Finding
 from ..structure.choice import Trial
 from ..tasks import Classification
 from .base import Check, Evidence
-from .words import figure, percent
+from .words import SHARES, figure, percent
 
-USE_FOLDS = "Validate your own model with cv=d.cv, or"
+MIN_GAP = 0.05
+"""As a share of the lesser loss."""
 
 
 class GroupsMatter(Check):
@@ -34,15 +36,15 @@ class GroupsMatter(Check):
                 "Pass the column that several rows share, such as the patient and not the visit.",
                 groups=groups.count,
             )
-        elif trial.is_harder:
+        elif _is_flattered(evidence, trial):
             told, numbers = _both_figures(evidence, trial, "with whole groups held out")
-            step = f"{USE_FOLDS} with GroupKFold."
+            step = "Hold out whole groups when you validate your own model, with GroupKFold or cv=d.cv."
             if trial is not choice.chosen:
                 step = "If your model is to meet new ones, hold whole groups out, as groups= does."
             elif choice.is_found:
                 step += " If it will only meet these same groups again, the random figure holds: pass cv=5."
             yield self.finding(
-                "warning",
+                "warning" if trial is choice.chosen else "note",
                 f"Rows that share their {trial.proposal.cause} give each other away.",
                 f"The {len(groups.group):,} rows fall into {groups.count:,} groups. {told}",
                 step,
@@ -58,14 +60,14 @@ class OrderMatters(Check):
 
     def run(self, evidence: Evidence) -> Iterator[Finding]:
         trial = evidence.choice.trials.get("blocks")
-        if trial and trial.is_harder:
+        if trial and _is_flattered(evidence, trial):
             count = trial.proposal.problem.groups.count
             told, numbers = _both_figures(evidence, trial, f"when the file is cut into {count} blocks that stay whole")
             yield self.finding(
                 "warning",
                 "Rows that are close together in the file give each other away.",
                 f"{told} Rows in order of time do that, and so do several rows of one subject.",
-                f"{USE_FOLDS} declare the cause with time= or groups=. If the order means nothing, pass cv=5.",
+                "Declare the cause with time= or groups=, or validate your own model on these blocks, with cv=d.cv.",
                 blocks=count,
                 **numbers,
             )
@@ -78,13 +80,14 @@ class TimeMatters(Check):
 
     def run(self, evidence: Evidence) -> Iterator[Finding]:
         trial = evidence.choice.trials.get("forward")
-        if not trial or not trial.is_harder:
+        # With groups too, the split holds them out as well, so it cannot show what is due to the time.
+        if not trial or not _is_flattered(evidence, trial) or evidence.choice.declared.groups:
             return
         source = trial.proposal.cause
         order = f"by {source}" if source else "in time" if evidence.choice.declared.time else "in the file"
         told, numbers = _both_figures(evidence, trial, "when the later half is predicted from what came before")
-        step = f"{USE_FOLDS} with TimeSeriesSplit on rows in that order, and retrain it as new rows come."
-        if trial is not evidence.choice.chosen:
+        step = "Validate your own model forward in time, with TimeSeriesSplit or cv=d.cv, and retrain it as rows come."
+        if trial is not evidence.choice.chosen and not evidence.choice.declared.time:
             step = "If that is the order of time and your model is to predict the future, declare it with time=."
         headline = f"Rows that come later {order} are harder to predict from earlier ones."
         yield self.finding("warning", headline, told + _last_period(evidence, trial), step, **numbers)
@@ -117,6 +120,22 @@ class SyntheticRows(Check):
         )
 
 
+def is_worse(validation: CrossValidation, metric: str, score: float, other: float) -> bool:
+    """Whether a score is worse than another by enough for a sentence to give both."""
+    if figure(metric, score) == figure(metric, other) or (metric in SHARES and percent(score) == percent(other)):
+        return False
+    if validation.task.metrics[metric].greater_is_better:
+        return 1 - score > (1 - other) * (1 + MIN_GAP)
+    return score > other * (1 + MIN_GAP)
+
+
+def _is_flattered(evidence: Evidence, trial: Trial) -> bool:
+    """Whether the split is harder than random folds, and that shows in the metric that the findings go by."""
+    metric = evidence.diagnosis.scoring
+    random = evidence.choice.random
+    return trial.is_harder and is_worse(random, metric, trial.validation.score(metric), random.score(metric))
+
+
 def _both_figures(evidence: Evidence, trial: Trial, how: str) -> tuple[str, dict[str, float]]:
     metric = evidence.diagnosis.scoring
     own = trial.validation.score(metric)
@@ -132,6 +151,6 @@ def _last_period(evidence: Evidence, trial: Trial) -> str:
     metric = evidence.diagnosis.scoring
     last = np.searchsorted(validation.rows, validation.folds.splits[-1].test)
     score = validation.task.take(last).score(metric, validation.predictions[last])
-    if len(validation.folds.splits) < 2 or evidence.choice.declared.groups or np.isnan(score):
+    if len(validation.folds.splits) < 2 or np.isnan(score):
         return ""
     return f" On the last {len(last):,} rows it is {figure(metric, score)}."

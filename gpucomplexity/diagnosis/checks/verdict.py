@@ -14,11 +14,10 @@ from ..leakage import Rest
 from ..structure.choice import SplitChoice, Trial
 from ..tasks import Classification
 from .base import Check, Evidence
+from .split_needed import is_worse
 from .words import SHARES, amount, figure, percent
 
 FEW_OBSERVATIONS = 200
-MIN_GAP = 0.05
-"""As a share of the lesser loss."""
 
 
 class Verdict(Check):
@@ -49,7 +48,7 @@ class Verdict(Check):
         promise = ""
         if choice.chosen.name != "random":
             numbers["random"] = choice.random.score(metric)
-            if choice.random.is_learned and _is_worse(validation, metric, score, numbers["random"]):
+            if choice.chosen.is_harder and is_worse(validation, metric, score, numbers["random"]):
                 promise = f"; a random split would promise {_size(metric, numbers['random'])}"
             else:
                 told += f" A random split gives {figure(metric, numbers['random'])}."
@@ -60,10 +59,12 @@ class Verdict(Check):
         if not validation.is_learned:
             headline = "There is nothing to learn from these features, as far as we can see."
             if promise:
-                headline = f"{expect} Chance could do as well, so there may be nothing to learn from these features."
-            yield self.finding("alarm", headline, told, _step_without_signal(validation), **numbers)
+                headline = (
+                    f"{expect} That is no clear gain on guessing: there may be nothing to learn that carries over."
+                )
+            yield self.finding("alarm", headline, told, _step_without_signal(validation, bool(promise)), **numbers)
             return
-        if (second := choice.second) and _is_worse(validation, metric, other := second.validation.score(metric), score):
+        if (second := choice.second) and is_worse(validation, metric, other := second.validation.score(metric), score):
             expect += f" {_condition(second)}, expect {_size(metric, other)}."
             numbers[second.name] = other
         severity: Severity = "alarm" if choice.is_found and promise else "note"
@@ -80,7 +81,7 @@ class Verdict(Check):
         if not validation.is_learned:
             expect += " Chance could do as well."
         for trial in rest.other_splits if choice.declared.cv is None else ():
-            if _is_worse(validation, metric, other := trial.validation.score(metric), score):
+            if is_worse(validation, metric, other := trial.validation.score(metric), score):
                 expect += f" {_condition(trial)}, expect {_size(metric, other)}."
                 numbers[trial.name] = other
         step = "Every other figure still includes the leak, so settle that first."
@@ -114,18 +115,15 @@ def _size(metric: str, score: float) -> str:
     return percent(score) if metric in SHARES else figure(metric, score)
 
 
-def _is_worse(validation: CrossValidation, metric: str, score: float, other: float) -> bool:
-    """Whether a score is worse than another by enough for a headline to give both."""
-    if validation.task.metrics[metric].greater_is_better:
-        score, other = 1 - score, 1 - other
-    return score > other * (1 + MIN_GAP) and _size(metric, score) != _size(metric, other)
-
-
-def _step_without_signal(validation: CrossValidation) -> str:
+def _step_without_signal(validation: CrossValidation, is_flattered: bool) -> str:
+    """If random folds learn the target, it does line up with the rows."""
     what = "labels" if isinstance(validation.task, Classification) else "targets"
+    look = "Look" if is_flattered else f"Check that the {what} line up with the rows, then look"
     count = validation.groups.count
-    more = f", or for more than these {count:,} independent examples" if count < FEW_OBSERVATIONS else ""
-    return f"Check that the {what} line up with the rows, then look for other features{more}."
+    is_few = count < FEW_OBSERVATIONS and validation.folds.name not in ("blocks", "forward")
+    return f"{look} for other features" + (
+        f", or for more than these {count:,} independent examples." if is_few else "."
+    )
 
 
 def _interval(validation: CrossValidation, metric: str) -> tuple[float, float]:

@@ -14,7 +14,7 @@ from gpucomplexity_backends.properties import cached_property
 
 from ..groups import codes_of
 from ..problem import Problem
-from ..splits import Split, random_folds
+from ..splits import Split
 from ..tasks import Regression
 from .column import Column
 
@@ -38,8 +38,7 @@ class Target:
 
     @classmethod
     def of(cls, problem: Problem) -> Self:
-        halves = random_folds(problem.groups, 2, problem.rng("leakage")).splits
-        return cls(problem, np.arange(problem.features.n_rows), halves)
+        return cls(problem, problem.rows, problem.halves(problem.rng("leakage")))
 
     def within(self, rows: np.ndarray) -> Target:
         return Target(self.problem, rows, self.halves)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...errors import InputError
+from .. import intervals
 from ..crossval import CrossValidation, cross_validate
 from ..duplicates import earliest
 from ..groups import Groups, codes_of
@@ -19,13 +20,11 @@ from ..tasks import Classification
 from .file_order import blocks_of, file_order
 from .hidden_groups import has_one_target_each, hidden_groups
 from .interpolation import interpolated_rows
-from .screen import LOSS_FLOOR, MIN_RISE, screen
+from .screen import LOSS_FLOOR, MIN_RISE, MIN_RISE_BY_TIME, screen
 from .times import Time, likeliest_time
 
 MIN_ROWS = 40
 """With fewer, no split can be clearly harder than another."""
-MIN_RISE_BY_TIME = MIN_RISE / 3
-"""The small forest sees less of a drift than the stack does, so a column of times is tried on less evidence."""
 MIN_PERIODS = 20
 """With fewer distinct times, intervals count rows and not periods."""
 
@@ -92,25 +91,33 @@ def choose_split(problem: Problem, learners: Sequence[Learner], declared: Declar
     """Cross-validate on random folds, on the caller's splits, and on any that the screen clearly finds."""
     n_splits = declared.cv if isinstance(declared.cv, int) else default_fold_count(problem.features.n_rows)
     own = list(_declared_splits(problem, declared, n_splits))
+    for proposal in own:
+        if not _tests_several_targets(proposal):
+            argument = "cv" if proposal.folds.name == "custom" else "time"
+            raise InputError(
+                f"the rows that {argument} holds out all have the same target, so no score would mean anything; "
+                "check that it does not merely follow the target",
+                argument=argument,
+            )
     plain = _grouped(problem, problem.groups.duplicate_set, n_splits, "random")
     random = cross_validate(plain.problem, learners, plain.folds)
     trials = {"random": Trial(plain, random)}
     synthetic = interpolated_rows(problem)
 
-    def run(proposal: Proposal) -> Trial:
+    def run(proposal: Proposal, is_screened: bool) -> None:
         problem.features.runner.progress.extend(sum(len(split.train) for split in proposal.folds.splits))
         validation = cross_validate(proposal.problem, learners, proposal.folds)
-        trials[proposal.folds.name] = Trial(proposal, validation, _is_harder(validation, random))
-        return trials[proposal.folds.name]
+        is_harder = _is_harder(validation, random) and (is_screened or _is_beyond_chance(proposal, validation, random))
+        trials[proposal.folds.name] = Trial(proposal, validation, is_harder)
 
     if own or declared.cv is not None:
         for proposal in own:
-            run(proposal)
+            run(proposal, is_screened=False)
         name = ("groups" if declared.groups else "random") if isinstance(declared.cv, int) else own[-1].folds.name
         return SplitChoice(trials, trials[name], False, synthetic, declared)
     # Where random folds promise nothing, they cannot flatter.
     for proposal in found_splits(problem, synthetic, n_splits) if random.is_learned else ():
-        run(proposal)
+        run(proposal, is_screened=True)
     leads = [each for each in trials.values() if each.is_harder and not each.proposal.is_guess]
     chosen = max(leads, key=lambda each: _loss(each.validation), default=trials["random"])
     return SplitChoice(trials, chosen, bool(leads), synthetic, declared)
@@ -144,13 +151,13 @@ def found_splits(problem: Problem, synthetic: np.ndarray, n_splits: int) -> Iter
             folds = folds_of_rows(
                 problem.groups, rows, default_fold_count(len(rows)), problem.rng("folds"), "originals"
             )
-            yield Proposal(problem, folds)
+            yield Proposal(replace(problem, originals=rows), folds)
             return
     found = [*_found_groups(problem, n_splits)]
     if time := likeliest_time(problem.features):
         forward = _forward(problem, time)
         rise = screen(forward.problem, forward.folds)
-        if rise.suggests(MIN_RISE_BY_TIME):
+        if rise.suggests(MIN_RISE_BY_TIME) and _tests_several_targets(forward):
             found.append(forward._replace(is_guess=time.is_guess or not rise.is_clear))
     if all(each.is_guess for each in found) and (order := file_order(problem)):
         duplicate_set = problem.groups.duplicate_set
@@ -160,7 +167,7 @@ def found_splits(problem: Problem, synthetic: np.ndarray, n_splits: int) -> Iter
             found.append(blocks)
         if not order.is_sorted and not any(each.folds.name == "forward" for each in found):
             forward = _forward(problem, Time(order.place, None, is_guess=True))
-            if screen(forward.problem, forward.folds).suggests(MIN_RISE):
+            if _tests_several_targets(forward) and screen(forward.problem, forward.folds).suggests(MIN_RISE):
                 found.append(forward)
     yield from found
 
@@ -183,6 +190,10 @@ def _found_groups(problem: Problem, n_splits: int) -> list[Proposal]:
     return [max(found, key=lambda pair: (not pair[1].is_guess, pair[0]))[1]] if found else []
 
 
+def _tests_several_targets(proposal: Proposal) -> bool:
+    return len(np.unique(proposal.problem.task.y[proposal.folds.tested])) > 1
+
+
 def _with_groups(problem: Problem, group: np.ndarray) -> Problem:
     return replace(problem, groups=Groups.of(group, problem.groups.duplicate_set, problem.groups.strata))
 
@@ -202,6 +213,15 @@ def _forward(problem: Problem, time: Time, has_groups: bool = False) -> Proposal
     if codes_of(time.values).max() + 1 >= MIN_PERIODS and len(np.unique(periods[folds.tested])) >= MIN_PERIODS / 4:
         problem = _with_groups(problem, periods)
     return Proposal(problem, folds, time.source, time.is_guess)
+
+
+def _is_beyond_chance(proposal: Proposal, validation: CrossValidation, random: CrossValidation) -> bool:
+    """Whether a caller's split is clearly harder. A forward one trains on fewer rows, which the screen allows for."""
+    if proposal.folds.name == "forward":
+        return screen(proposal.problem, proposal.folds).suggests(MIN_RISE_BY_TIME)
+    gaps = _squared_losses(validation, validation.predictions)
+    gaps -= _squared_losses(validation, random.predictions[validation.rows])
+    return intervals.is_positive(gaps, validation.groups)
 
 
 def _squared_losses(validation: CrossValidation, predictions: np.ndarray) -> np.ndarray:

@@ -9,10 +9,23 @@ from ...data.validation.names import shown
 SUBJECTS = {
     *("subject", "subj", "patient", "participant", "respondent", "volunteer", "individual", "person", "speaker"),
     *("user", "customer", "client", "member", "student", "employee", "player", "driver", "author", "writer", "donor"),
-    *("animal", "mouse", "specimen", "household", "session", "recording", "video", "molecule", "group"),
+    *("animal", "mouse", "specimen", "household", "session", "recording", "video", "molecule"),
 }
 """Those who are observed again and again. A model is usually meant for new ones."""
-SOURCES = {"site", "hospital", "clinic", "center", "centre", "lab", "batch", "device", "sensor", "machine", "unit"}
+SOURCES = {
+    "site",
+    "hospital",
+    "clinic",
+    "center",
+    "centre",
+    "lab",
+    "batch",
+    "device",
+    "sensor",
+    "machine",
+    "unit",
+    "group",
+}
 """Where rows come from. A model may be meant for the same ones."""
 MARKS = {"id", "uid", "uuid", "guid", "identifier", "name"}
 NUMBERS = {"no", "nr", "nbr", "num", "number", "code", "key", "index", "idx"}
@@ -36,7 +49,7 @@ def words_of(name: str) -> list[str]:
 
 
 def is_subject(name: str) -> bool:
-    """As "patient", "Speaker No" and a plain "id" are, and "patient_age" and "age_group" are not."""
+    """As "patient", "Speaker No" and a plain "id" are, and "patient_age" is not."""
     words = words_of(name)
     rest = [word for word in words if word not in MARKS | NUMBERS]
     is_marked = len(rest) < len(words) and words[0] not in NUMBERS

@@ -8,22 +8,28 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn.tree import ExtraTreeRegressor
 
-from ..groups import at_most
+from ..groups import Groups, at_most
 from ..problem import Problem
-from ..splits import Folds, Split, split_by_masks
+from ..splits import Folds, Split, random_folds, split_by_masks
 
 MIN_RISE = 0.1
 """A split is harder if it raises the squared loss by this share."""
+MIN_RISE_BY_TIME = MIN_RISE / 3
+"""The small forest sees less of a drift than the stack does, so a column of times is tried on less evidence."""
 MIN_Z = 2.5
 """It is clearly so if the rise is this many standard errors, which count groups and not rows."""
 MIN_Z_OF_GUESS = 2.0
+MIN_Z_AT_FIRST = 1.0
+SETTLED_Z = 4.0
 LOSS_FLOOR = 0.02
 """A rise is a share of at least this much of the baseline's loss, or it would be large wherever the loss is tiny."""
 MAX_ROWS = 6000
 MIN_GROUPS = 20
 MAX_INPUTS = 64
 MAX_OUTPUTS = 12
-N_TREES = 15
+N_SPLITS = 5
+N_TREES = 10
+MAX_DRAWS = 6
 
 
 class Rise(NamedTuple):
@@ -43,36 +49,46 @@ class Rise(NamedTuple):
 
 
 def screen(problem: Problem, folds: Folds, without: int | None = None) -> Rise:
-    """Compare `folds`, which keep the problem's groups whole, with random ones.
+    """Compare `folds`, which keep the problem's groups whole, with random ones. The forest does not see `without`.
 
-    The random ones test the same rows and train on as many. The forest does not see the feature `without`.
+    One draw of folds and trees is noisy. If the first looks harder and leaves doubt, the answer comes from fresh draws.
     """
     rng = problem.rng("screen")
     rows = _sample(problem, folds, rng)
     groups = problem.groups.take(rows)
-    splits = [Split(*(np.flatnonzero(np.isin(rows, part)) for part in split)) for split in folds.splits]
-    splits = [split for split in splits if len(split.train) and len(split.test)]
-    if not splits:
-        return Rise(0.0, 0.0)
-    tested = np.sort(np.concatenate([split.test for split in splits]))
-    is_tested = np.isin(np.arange(len(rows)), tested)
-    fold = rng.permutation(groups.duplicate_set.max() + 1)[groups.duplicate_set] % len(splits)
-    controls = []
-    for number, split in enumerate(splits):
-        is_test = is_tested & (fold == number)
-        train, test = split_by_masks(groups, ~is_test, is_test)
-        controls.append(Split(at_most(train, len(split.train), rng), test))
-
     inputs = _inputs(problem, rows, without, rng)
     targets = problem.task.targets(rows).astype(float)
     if targets.shape[1] > MAX_OUTPUTS:
         targets = targets @ rng.normal(size=(targets.shape[1], MAX_OUTPUTS))
-    proposed = _losses(problem, inputs, targets, splits)[tested]
-    random = _losses(problem, inputs, targets, controls)[tested]
-    gaps = proposed - random
-    totals = np.bincount(groups.group[tested], gaps - gaps.mean())
-    scale = max(random.mean(), LOSS_FLOOR * targets.var(axis=0).sum(), 1e-300)
-    return Rise(float(gaps.mean() / scale), float(gaps.sum() / np.sqrt(totals @ totals + 1e-300)))
+    forward = [Split(*(np.flatnonzero(np.isin(rows, part)) for part in split)) for split in folds.splits]
+    tested = np.flatnonzero(np.isin(rows, folds.tested))
+
+    def draw() -> list[np.ndarray]:
+        splits = forward if folds.name == "forward" else random_folds(groups, N_SPLITS, rng).splits
+        both = splits, _controls(groups, splits, tested, rng)
+        return [_losses(problem, inputs, targets, each, rng)[tested] for each in both]
+
+    def rise(n_draws: int) -> Rise:
+        proposed, random = np.mean([draw() for _ in range(n_draws)], axis=0)
+        gaps = proposed - random
+        totals = np.bincount(groups.group[tested], gaps - gaps.mean())
+        scale = max(random.mean(), LOSS_FLOOR * targets.var(axis=0).sum(), 1e-300)
+        return Rise(float(gaps.mean() / scale), float(gaps.sum() / np.sqrt(totals @ totals + 1e-300)))
+
+    if not len(tested):
+        return Rise(0.0, 0.0)
+    first = rise(1)
+    is_promising = first.share > MIN_RISE_BY_TIME and first.z > MIN_Z_AT_FIRST
+    is_settled = 2 * len(rows) > MAX_ROWS and first.z > SETTLED_Z
+    return rise(max(2, min(MAX_DRAWS, MAX_ROWS // len(rows)))) if is_promising and not is_settled else first
+
+
+def _controls(groups: Groups, splits: list[Split], tested: np.ndarray, rng: np.random.Generator) -> list[Split]:
+    """Random splits that test the same rows as `splits`, and train on as many."""
+    fold = np.full(len(groups.group), -1)
+    fold[tested] = rng.permutation(groups.duplicate_set.max() + 1)[groups.duplicate_set[tested]] % len(splits)
+    controls = [split_by_masks(groups, fold != number, fold == number) for number in range(len(splits))]
+    return [Split(at_most(train, len(split.train), rng), test) for (train, test), split in zip(controls, splits)]
 
 
 def _sample(problem: Problem, folds: Folds, rng: np.random.Generator) -> np.ndarray:
@@ -95,9 +111,11 @@ def _inputs(problem: Problem, rows: np.ndarray, without: int | None, rng: np.ran
     return rankdata(np.column_stack(columns), axis=0).astype(np.float32)
 
 
-def _losses(problem: Problem, inputs: np.ndarray, targets: np.ndarray, splits: list[Split]) -> np.ndarray:
+def _losses(
+    problem: Problem, inputs: np.ndarray, targets: np.ndarray, splits: list[Split], rng: np.random.Generator
+) -> np.ndarray:
     """(rows,): the squared loss of extremely randomised trees, which memorise whatever they can."""
-    seed = int(problem.rng("screen's trees").integers(2**31))
+    seed = int(rng.integers(2**31))
 
     def predict(split: Split) -> np.ndarray:
         known = inputs[split.train]
