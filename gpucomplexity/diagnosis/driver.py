@@ -22,6 +22,7 @@ from .problem import Problem
 from .race import chosen_learners
 from .result import Diagnosis, RegressionDiagnosis
 from .row_tables import class_index, holdout_table, probability_table, row_table
+from .segments import find_segments
 from .structure.choice import Declared, choose_split
 from .suspects import find_suspects
 from .tasks import Classification, Task
@@ -56,6 +57,7 @@ def run_diagnosis(
     suspects = find_suspects(problem, validation, holdout, checked)
     scores = _score_table([trial.validation for trial in choice.trials.values()])
     by_feature, leakage = feature_table(problem, validation)
+    segments = find_segments(problem, validation)
     fields = {
         "error": validation.error,
         "error_interval": validation.error_interval,
@@ -67,7 +69,8 @@ def run_diagnosis(
         "gain_from_doubling": share_saved_by_doubling(curve, features.n_rows) * refittable.error,
         "models": _model_table(validation, scoring),
         "features": by_feature,
-        "rows": row_table(problem, validation, suspects.rows, choice.synthetic, checked),
+        "rows": row_table(problem, validation, suspects.rows, choice.synthetic, checked, segments.of_row),
+        "segments": segments.table,
         **suspects.figures,
     }
     if holdout is not None:

@@ -82,6 +82,11 @@ class Diagnosis(Result):
         A row for each feature: its `importance` to a forest; what it `adds`, which is the rise in that forest's
         error when it is shuffled; the `error_alone` of a small tree on it; whether it is `constant`, is a `copy_of`
         an earlier feature, or `leaks`; and for regression its rank `correlation` with the target.
+    segments : DataFrame
+        Where the model fails: up to three rules on one or two columns, each with its `rule` and its number of `rows`.
+        A rule is found on half of the groups. It has `held_out` rows in the other half, whose `error` stands beside
+        the `error_elsewhere` in that half; for regression, `rmse` and `rmse_elsewhere`. ``rows["segment"]`` is the
+        first rule that each row meets.
     rows : DataFrame
         A row for each row of X, with its index: the `label`, its `suggested_label`, the chance `p_wrong` that it is
         wrong, whether it is `suspect`, and whether it is `disputed`, that is, not the predicted class; what was
@@ -122,6 +127,7 @@ class Diagnosis(Result):
     probabilities: pd.DataFrame = _table()
     complexity: pd.DataFrame = _table()
     features: pd.DataFrame
+    segments: pd.DataFrame = _table()
     rows: pd.DataFrame
     test_error: float | None = None
     test_rows: pd.DataFrame | None = None

@@ -25,6 +25,7 @@ def row_table(
     suspects: Mapping[str, np.ndarray],
     synthetic: np.ndarray,
     checked: np.ndarray | None,
+    segment: np.ndarray,
 ) -> pd.DataFrame:
     """`Diagnosis.rows`. `suspects` are columns for the tested rows."""
     features = problem.features
@@ -36,6 +37,7 @@ def row_table(
         "outlier": are_outliers(distances, distances)[features.graph.unique_id],
         "fold": validation.folds.fold,
         "synthetic": synthetic,
+        "segment": segment,
     }
     given = {"target": task.given} if isinstance(task, Regression) else {"label": task.y}
     if checked is not None:

@@ -35,6 +35,8 @@ def diagnosis_sections(d: Diagnosis, X: Any, X_test: Any) -> Iterator[str]:
     else:
         drawn = picture(plot_predictions(d, style.Sheet()), "Each row's target against its prediction")
         yield section("Predictions, and more rows", drawn, curve)
+    if not d.segments.empty:
+        yield section("Where the model fails", paragraph(words.SEGMENTS), table(_segments(d)))
     drawn = _drawn(d, "The features' importance", diagnoses.draw_features)
     yield section("Features", drawn, folded("Each feature", paragraph(words.FEATURE_TABLE) + table(_features(d))))
     yield section(suspects, *train.suspects(train))
@@ -123,6 +125,11 @@ def _by_class(d: Diagnosis) -> pd.DataFrame:
     }
     frame = pd.DataFrame(columns, pd.Index(names, name="class"))
     return _percentages(frame.sort_values("error", ascending=False, kind="stable"))
+
+
+def _segments(d: Diagnosis) -> pd.DataFrame:
+    frame = d.segments.set_index("rule").rename(columns=lambda name: name.replace("_", " "))
+    return _percentages(frame) if "error" in frame else frame.assign(**frame.select_dtypes(float).map(amount))
 
 
 def _features(d: Diagnosis) -> pd.DataFrame:

@@ -51,6 +51,10 @@ FEATURE_TABLE = (
     "“Adds” is how much a forest's held-out error rises when the feature is shuffled, which is little if others say "
     "the same. “Error alone” is that of a small tree on this feature only. Both are found for the leading 30."
 )
+SEGMENTS = (
+    "Each rule was found on half of the rows, and its scores come from the other half, where it has the “held out” "
+    "rows. Rules that only fence in a boundary between classes are left out."
+)
 PARTNERS = "Under each is its nearest training row."
 SCORES = "First the stack's scores on each split that was tried. Then each base learner's own, on the verdict's split."
 COMPLEXITY = (

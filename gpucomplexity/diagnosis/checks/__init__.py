@@ -23,6 +23,7 @@ from . import (
     shift,
     split_needed,
     verdict,
+    weak_segments,
     wrong_labels,
     wrong_targets,
 )
@@ -47,6 +48,7 @@ CHECKS: list[Check] = [
     imbalance.Imbalance(),
     wrong_labels.WrongLabels(),
     wrong_targets.WrongTargets(),
+    weak_segments.WeakSegments(),
     more_rows.MoreRows(),
     integer_codes.IntegerCodes(),
     linear_model.LinearModel(),
