@@ -19,13 +19,22 @@ from .results import Comparison, Nearest, Profile, Survey, load
 if TYPE_CHECKING:
     from .api.ensemble import ComplexitySubspaceClassifier
     from .api.selector import ComplexityFeatureSelector
-    from .diagnosis import Diagnosis, MultilabelDiagnosis, RegressionDiagnosis, compare_views, diagnose
+    from .diagnosis import (
+        BatchCheck,
+        Diagnosis,
+        MultilabelDiagnosis,
+        RegressionDiagnosis,
+        check,
+        compare_views,
+        diagnose,
+    )
     from .io import Table, read_table
     from .many import profile_many
     from .study import ReductionStudy, rand_index, reduction_study, silhouette
 
 # These need pandas or scikit-learn, which take long to import.
 _LAZY = {
+    "BatchCheck": "diagnosis",
     "ComplexityFeatureSelector": "api.selector",
     "ComplexitySubspaceClassifier": "api.ensemble",
     "Diagnosis": "diagnosis",
@@ -33,6 +42,7 @@ _LAZY = {
     "ReductionStudy": "study",
     "RegressionDiagnosis": "diagnosis",
     "Table": "io",
+    "check": "diagnosis",
     "compare_views": "diagnosis",
     "diagnose": "diagnosis",
     "profile_many": "many",
@@ -45,6 +55,7 @@ __getattr__ = lazy_getattr(__name__, _LAZY | {name: name for name in ("datasets"
 
 __all__ = [
     "BackendError",
+    "BatchCheck",
     "Bootstrap",
     "Comparison",
     "ComplexityFeatureSelector",
@@ -65,6 +76,7 @@ __all__ = [
     "__version__",
     "adh",
     "backend_info",
+    "check",
     "clc",
     "compare",
     "compare_views",

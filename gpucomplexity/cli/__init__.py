@@ -10,7 +10,7 @@ import click
 
 from .._version import __version__
 from ..errors import DataWarning
-from . import builtin, diagnosing, info, measuring, profiling, studies
+from . import builtin, checking, diagnosing, info, measuring, profiling, studies
 from .console import complain, say
 
 
@@ -25,6 +25,7 @@ class _InOrder(click.Group):
     cls=_InOrder,
     commands=[
         diagnosing.diagnose,
+        checking.check,
         profiling.profile,
         *measuring.COMMANDS,
         *studies.COMMANDS,
@@ -48,7 +49,10 @@ def gpucomplexity() -> None:
 
 
 def main(args: Sequence[str] | None = None) -> int:
-    """Run a command. The exit status is 0, or 1 for a failure, 2 for a wrong command line and 130 after Ctrl-C."""
+    """Run a command and return its exit status.
+
+    That is 0, or 1 for a failure, 2 for a wrong command line, 3 for a finding under --fail-on, and 130 after Ctrl-C.
+    """
     if not (sys.argv[1:] if args is None else args):
         args = ["--help"]
     try:

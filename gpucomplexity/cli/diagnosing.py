@@ -9,6 +9,7 @@ import click
 
 from ..errors import InputError
 from ..options import Resources, Settings
+from .checking import exit_status, fail_on, groups_in
 from .console import say
 from .destination import check_writable
 from .flags import FILE, OUTPUT, TABLE, Flag, command, keywords
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     ),
     Flag("--to-check-rows", metavar="N", type=click.IntRange(1), default=200, help="How many rows that CSV has."),
     Flag("--checked", metavar="FILE", type=FILE.type, multiple=True, help="That CSV, filled in. Repeat it for more."),
+    fail_on("never"),
     *OUTPUT,
     *keywords(Settings, only=["task", "metric", "scale", "random_state"]),
     *keywords(Resources, without=["client", "checkpoint"]),
@@ -48,8 +50,9 @@ def diagnose(
     to_check: str | None,
     to_check_rows: int,
     checked: tuple[str, ...],
+    fail_on: str,
     **flags: Any,
-) -> None:
+) -> int:
     """What error is within reach, and what stands in the way.
 
     It prints the findings. The page adds their evidence and the suspect rows, and CSV has a line for every row. Rows
@@ -90,6 +93,7 @@ def diagnose(
             group_of,
             X_test,
             y_test,
+            groups_test=groups_in(others, group_of),
             time=time_of,
             cv=cv,
             scoring=scoring,
@@ -104,6 +108,8 @@ def diagnose(
         say(found.details[0].headline if isinstance(found, diagnosis.Diagnosis) else found.remarks())
     if to_check and isinstance(found, diagnosis.Diagnosis):
         write_sheet(to_check, found, table, to_check_rows)
+    diagnoses = [found] if isinstance(found, diagnosis.Diagnosis) else found.values()
+    return exit_status((finding for each in diagnoses for finding in each.details), fail_on)
 
 
 def _time_column(table: Table, time: str | None) -> pd.Series | None:

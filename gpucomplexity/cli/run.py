@@ -57,15 +57,15 @@ class Run:
 
         return announced(read_table(file, need_target=need_target, sparse=True, **self.reading))
 
-    def read_with_groups(self, file: str, groups: str | None) -> tuple[Table, Any]:
+    def read_with_groups(self, file: str, groups: str | None, need_target: bool = True) -> tuple[Table, Any]:
         """A file's table, with the left-out columns in `aside`; and the column of `groups`, which is no feature."""
         from ..io import read_table
 
         if groups is None:
-            return read_table(file, aside=True, sparse=True, **self.reading), None
+            return read_table(file, need_target=need_target, aside=True, sparse=True, **self.reading), None
         reading: dict[str, Any] = self.reading | {"drop": [*self.reading.get("drop", ()), groups]}
         try:
-            table = read_table(file, aside=True, sparse=True, **reading)
+            table = read_table(file, need_target=need_target, aside=True, sparse=True, **reading)
         except InputError as error:
             raise InputError(with_flags(error).replace("--drop:", "--drop or --groups:")) from None
         at = positions(groups, table.names, "--groups")[0]

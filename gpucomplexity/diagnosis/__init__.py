@@ -5,9 +5,20 @@ the base learners of `learners/` on some `Folds`, stacks them, and hands the res
 """
 
 from .api import diagnose
+from .batch import BatchCheck, check
 from .finding import Finding
 from .result import Diagnosis, MultilabelDiagnosis, RegressionDiagnosis
 from .splits import Folds
 from .views import compare_views
 
-__all__ = ["Diagnosis", "Finding", "Folds", "MultilabelDiagnosis", "RegressionDiagnosis", "compare_views", "diagnose"]
+__all__ = [
+    "BatchCheck",
+    "Diagnosis",
+    "Finding",
+    "Folds",
+    "MultilabelDiagnosis",
+    "RegressionDiagnosis",
+    "check",
+    "compare_views",
+    "diagnose",
+]

@@ -22,6 +22,7 @@ from .features import Features, is_held_sparse
 from .learners import LEARNERS
 from .learners.user import UserProbabilities
 from .learning_curve import FRACTIONS
+from .new_rows import described
 from .problem import Problem, tasks_of
 from .result import Diagnosis, MultilabelDiagnosis
 from .splits import default_fold_count
@@ -40,6 +41,7 @@ def diagnose(
     probabilities: Any = None,
     *,
     task: str = "classification",
+    groups_test: Any = None,
     time: Any = None,
     cv: Any = None,
     scoring: str | None = None,
@@ -68,6 +70,9 @@ def diagnose(
         Your own model's out-of-fold probabilities, with the classes in sorted order or as a frame's columns. They
         join the stack, but not the learning curve or the predictions of the test rows. For classification only.
     {task}
+    groups_test : array-like of shape (n_test_rows,), default=None
+        The groups of the test rows. Any that X has too are a leak. By default it is the column of X_test that
+        `groups` came from, if there is one.
     time : array-like of shape (n_rows,), default=None
         When each row was recorded, as dates or numbers. Later rows are then predicted from earlier ones alone.
     cv : int, scikit-learn splitter or iterable of (train, test) pairs, default=None
@@ -112,21 +117,25 @@ def diagnose(
     dataset = table.dataset
     inputs.check_size(dataset)
     noun = None if groups is None else unquoted(inputs.name_of(groups) or "group")
-    groups = inputs.checked_groups(groups, dataset)
     test = inputs.checked_test_table(X_test, y_test, table)
+    group_codes = inputs.checked_groups(groups, dataset)
+    if test is not None:
+        test = described(test, X_test, groups_test, table, X, groups, "groups_test")
+    elif groups_test is not None:
+        raise InputError("groups_test is given without X_test; pass the test rows too")
     test_targets = [] if test is None else inputs.checked_test_targets(y_test, test.dataset, y, dataset)
     taken = {learner.name for learner in LEARNERS} | {UserProbabilities.name}
     own_learners = inputs.checked_estimators(estimators, X, X_test, table, taken)
     if (given := inputs.checked_probabilities(probabilities, dataset)) is not None:
         own_learners.append(UserProbabilities(given))
     answers = read_checked(checked, dataset)
-    cv = inputs.checked_cv(cv, X, dataset, groups)
+    cv = inputs.checked_cv(cv, X, dataset, group_codes)
     time = inputs.checked_time(time, dataset)
 
     labels = dataset.outcomes.labels if dataset.outcomes else ()
     with runner_for([dataset] * max(len(labels), 1), resources, has_curve=True) as runner:
         features = Features(table, test, settings, runner)
-        group = None if groups is None else groups[features.order]
+        group = None if group_codes is None else group_codes[features.order]
         time = None if time is None else time._replace(values=time.values[features.order])
         plan = Plan(Declared(cv, noun, time), scoring, own_learners)
         answers = [None if each is None else each[features.order] for each in answers]

@@ -128,9 +128,11 @@ def roles_of(X: Any, y: Any, cleaning: Cleaning) -> tuple[ColumnRoles, Cleaning]
     return roles, replace(cleaning, categorical=columns.asked, keep=kept, drop=dropped)
 
 
-def read_input(X: Any, y: Any, cleaning: Cleaning, task: str = "classification", every_row: bool = False) -> InputTable:
+def read_input(
+    X: Any, y: Any, cleaning: Cleaning, task: str = "classification", every_row: bool = False, need_target: bool = True
+) -> InputTable:
     """X as a checked table. The arguments are as for `check_dataset`."""
-    how: dict[str, Any] = {"task": task, "every_row": every_row}
+    how: dict[str, Any] = {"task": task, "every_row": every_row, "need_target": need_target}
     if _may_have_roles(X):
         roles, by_position = roles_of(X, y if task == "classification" else None, cleaning)
         if roles.used or roles.unreadable:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
 from ..data.repeats import Cells, are_tight_classes, find_repeats
 from .features import Features
@@ -108,6 +109,16 @@ def _near_rows(features: Features, radius: np.ndarray, asked: np.ndarray, is_sea
     is_near = are_near_training_rows(features, asked, found, usual) | ((distance > 0) & (distance <= radius[point]))
     is_near &= have_same_texts(features, asked, point)
     return np.where(is_near, earliest(graph.unique_id, features.position)[point], -1)
+
+
+def repeated_test_rows(features: Features) -> np.ndarray:
+    """(test rows,): which equal an earlier test row. The table's own rows help to show what chance gives."""
+    assert features.test is not None
+    is_repeat = pd.Series(Cells.of(comparable_values([features.test])).hashes.sum(axis=1)).duplicated().to_numpy()
+    if not is_repeat.any():
+        return is_repeat
+    pooled = find_repeats(Cells.of(comparable_values([features.table, features.test])))
+    return is_repeat & pooled.is_duplicate[features.n_rows :]
 
 
 def earliest(keys: np.ndarray, positions: np.ndarray) -> np.ndarray:

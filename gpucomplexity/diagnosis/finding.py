@@ -59,6 +59,13 @@ def findings_text(heading: str, findings: Sequence[Finding]) -> str:
     return "\n".join(lines)
 
 
+def findings_html(heading: str, findings: Sequence[Finding], more: str = "") -> str:
+    """The findings as a notebook shows them, followed by `more` HTML."""
+    title = element("p", heading, 'style="white-space:pre-line"')
+    items = "".join(f"<li>{finding_html(finding)}</li>" for finding in findings)
+    return f'<div class="tex2jax_ignore mathjax_ignore">{title}<ol>{items}</ol>{more}</div>'
+
+
 def finding_html(finding: Finding) -> str:
     parts = element("strong", finding.headline), element("span", finding.evidence), element("em", finding.next_step)
     return " ".join(parts)

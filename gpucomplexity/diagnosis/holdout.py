@@ -12,7 +12,7 @@ from .duplicates import match_test_rows
 from .inputs import HoldoutTarget
 from .problem import Problem
 from .splits import Split
-from .tasks import Regression
+from .tasks import Regression, Task
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +35,8 @@ class Holdout:
     """(scored rows,): mistakes, or squared errors over the variance of the table's target."""
     error: float | None
     """The task's error on the scored rows, if it is defined there."""
+    error_in_new_groups: float | None
+    """The same on those of them whose group is known not to be in training."""
 
     @classmethod
     def of(cls, problem: Problem, validation: CrossValidation, target: HoldoutTarget) -> Self:
@@ -55,6 +57,15 @@ class Holdout:
             losses = (y - predictions[is_scored, 0]) ** 2
         else:
             losses = (y != predictions[is_scored].argmax(axis=1)).astype(float)
-        error = replace(task, y=y).score("error", predictions[is_scored]) if len(y) else np.nan
-        defined = None if np.isnan(error) else float(error)
-        return cls(target, validation, scores, predictions, duplicate_of, coincides, is_scored, losses, defined)
+        error = _error(task, y, predictions[is_scored])
+        known = features.test and features.test.known_groups
+        is_new = known.group[is_scored] < 0 if known and known.group is not None else np.zeros(len(y), bool)
+        in_new_groups = _error(task, y[is_new], predictions[is_scored][is_new])
+        return cls(
+            target, validation, scores, predictions, duplicate_of, coincides, is_scored, losses, error, in_new_groups
+        )
+
+
+def _error(task: Task, y: np.ndarray, predictions: np.ndarray) -> float | None:
+    error = replace(task, y=y).score("error", predictions) if len(y) else np.nan
+    return None if np.isnan(error) else float(error)

@@ -8,7 +8,7 @@ from scipy.sparse import coo_array, issparse
 from scipy.sparse.csgraph import connected_components
 from sklearn.utils.extmath import row_norms
 
-from gpucomplexity_backends import Neighbours, to_host
+from gpucomplexity_backends import Neighbours
 
 from ..data.repeats import are_tight_classes
 from ..data.validation.labels import few
@@ -29,6 +29,7 @@ MIN_SHARE = 0.05
 MIN_UNIQUE_POINTS = 10
 MANY_FAMILIES = 10
 """With fewer, a table without other rows to compare them with is just a table of clusters."""
+MIN_CONTINUOUS_SHARE = 0.95
 DECOY_ROWS = 1000
 DECOY_FEATURES = 6
 MAX_DECOY_SHARE = 0.1
@@ -107,10 +108,12 @@ def _radius_of_gap(features: Features, distance: np.ndarray, usual: float) -> fl
     In any number of dimensions, chance puts at least as many pairs between r and 2r as it puts under r. Categories
     crowd rows into small cells, whose chance pairs can hide the gap, so narrower radii are tried there.
     """
-    near = distance[distance <= 2 * NEAR * usual]
+    n_points = len(distance)
+    distance = distance[distance[:, 0] <= 2 * NEAR * usual]
     for halvings in range(MAX_HALVINGS):
         radius = NEAR * usual / 2**halvings
-        least = max(MIN_PAIRS, MIN_SHARE * len(distance)) if halvings else 2
+        near = distance[distance[:, -1] > 2 * radius]  # a list that ends sooner cannot show a gap
+        least = max(MIN_PAIRS, MIN_SHARE * n_points) if halvings else 2
         if (near <= radius).sum() > 2 * _are_just_beyond(near, radius).sum() + least:
             return radius if not halvings or _coarse_features(features) else 0.0
     return 0.0
@@ -136,11 +139,14 @@ def _reach_by_dimension(features: Features, distance: np.ndarray) -> np.ndarray:
 
 
 def _is_continuous(features: Features) -> bool:
-    """Whether most values have a fraction. Codes, counts and zeros form clumps, which have no one dimension."""
+    """Whether nearly all values have a fraction. Codes, counts, zeros and gaps form clumps of several dimensions."""
     if features.dataset.is_sparse:
         return False
-    sample = at_most(features.graph.first, DECOY_ROWS / 10, np.random.default_rng(0))
-    return bool(np.mean(to_host(features.dataset.values)[features.order[sample]] % 1 != 0) > 0.5)
+    rows = features.order[at_most(features.graph.first, DECOY_ROWS / 10, np.random.default_rng(0))]
+    has_fraction = features.table.values[rows] % 1 != 0
+    if features.table.missing is not None:
+        has_fraction &= ~features.table.missing[rows]
+    return bool(has_fraction.mean() > MIN_CONTINUOUS_SHARE)
 
 
 def _limit_by_decoys(features: Features, points: np.ndarray, nearest: np.ndarray) -> float:
@@ -196,19 +202,22 @@ def _jittered(features: Features, parts: np.ndarray, least: float) -> tuple[np.n
     usual = pd.Series(distance[:, -1]).groupby(parts).median()[np.flatnonzero(sizes >= sizes.max() / 2)].max()
     radius = _radius_of_gap(features, distance, usual) or NEAR * usual
     is_near = (distance <= radius) & (parts[index] == parts[:, None])
-    within = np.bincount(parts, is_near.sum(axis=1))
-    beyond = np.bincount(parts, _are_just_beyond(distance, radius).sum(axis=1))
-    has_duplicates = ((within > 2 * beyond) & (within >= least * sizes))[parts]
-    family = _linked(index, is_near & has_duplicates[:, None])
-    # Where lists of neighbours end before 2r, they cannot show a gap. A family that stretches on is a dense region.
-    crowded = np.flatnonzero(distance[:, -1] <= 2 * radius)
-    leaders = np.unique(family, return_index=True)[1][family[crowded]]
-    is_far = (
-        row_norms(features.points[features.graph.first[crowded]] - features.points[features.graph.first[leaders]])
-        > 2 * radius
-    )
-    is_dense = (np.bincount(family[crowded], is_far, len(family)) > np.bincount(family, None, len(family)) / 2)[family]
-    return np.where(is_dense, -1 - np.arange(len(family)), family), np.where(has_duplicates & ~is_dense, radius, 0.0)
+    is_dense = _are_in_dense_regions(features, _linked(index, is_near), radius)
+    within = np.bincount(parts, is_near.sum(axis=1) * ~is_dense)
+    beyond = np.bincount(parts, _are_just_beyond(distance, radius).sum(axis=1) * ~is_dense)
+    has_duplicates = ((within > 2 * beyond) & (within >= least * sizes))[parts] & ~is_dense
+    return _linked(index, is_near & has_duplicates[:, None]), np.where(has_duplicates, radius, 0.0)
+
+
+def _are_in_dense_regions(features: Features, family: np.ndarray, radius: float) -> np.ndarray:
+    """Which points' families stretch on past twice the radius, as copies of one row would not."""
+    first = features.graph.first
+    members = np.flatnonzero(np.bincount(family)[family] > 2)
+    if not len(members):
+        return np.zeros(len(family), bool)
+    leaders = np.unique(family, return_index=True)[1][family[members]]
+    is_far = row_norms(features.points[first[members]] - features.points[first[leaders]]) > 2 * radius
+    return (np.bincount(family[members], is_far, len(family)) > np.bincount(family, None, len(family)) / 2)[family]
 
 
 def _large_families(features: Features) -> tuple[np.ndarray, np.ndarray]:

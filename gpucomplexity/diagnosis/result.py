@@ -12,11 +12,11 @@ import pandas as pd
 from ..data.labels import decode_label, encode_labels, label_names
 from ..results import Info, Result
 from ..results.base import NOTEBOOK_ROWS
-from ..results.markup import element, folded, table_html
+from ..results.markup import folded, table_html
 from ..results.storage import expect
 from . import saved
 from .checking.sample import rows_to_check
-from .finding import Finding, finding_html, findings_text
+from .finding import Finding, findings_html, findings_text
 from .splits import Folds
 
 
@@ -184,10 +184,8 @@ class Diagnosis(Result):
         return findings_text(self.heading(), self.details)
 
     def _repr_html_(self) -> str:
-        heading = element("p", self.heading(), 'style="white-space:pre-line"')
-        items = "".join(f"<li>{finding_html(finding)}</li>" for finding in self.details)
         figures = folded("The figures", table_html(self.summary(), NOTEBOOK_ROWS))
-        return f'<div class="tex2jax_ignore mathjax_ignore">{heading}<ol>{items}</ol>{figures}</div>'
+        return findings_html(self.heading(), self.details, figures)
 
     def to_dict(self) -> dict[str, Any]:
         return saved.write_fields(self)

@@ -12,8 +12,6 @@ import pandas as pd
 from scipy.sparse import csr_array, vstack
 from scipy.spatial import KDTree
 
-from gpucomplexity_backends import to_host
-
 from .table import InputTable
 
 FLOAT32_ERROR = 2.0**-23
@@ -33,9 +31,9 @@ def comparable_values(tables: Sequence[InputTable]) -> Any:
     Missing values are NaN, and each text is a code. A feature that one of the tables lacks throughout is constant.
     """
     if any(table.dataset.is_sparse for table in tables):
-        values = csr_array(vstack([csr_array(_on_host(table)) for table in tables]), dtype=float)
+        values = csr_array(vstack([csr_array(table.values) for table in tables]), dtype=float)
         return csr_array((_in_float32(values.data), values.indices, values.indptr), values.shape)
-    parts = [numbers_with_gaps(table) for table in tables]
+    parts = [_numbers_with_gaps(table) for table in tables]
     values = np.concatenate(parts) if len(parts) > 1 else parts[0]
     dataset = tables[0].dataset
     is_number = dataset.levels == 0
@@ -51,13 +49,9 @@ def comparable_values(tables: Sequence[InputTable]) -> Any:
     return values if len(tables) == 1 else _rounded_alike(values, n_first, is_number)
 
 
-def _on_host(table: InputTable) -> Any:
-    return table.dataset.values if table.dataset.is_sparse else to_host(table.dataset.values)
-
-
-def numbers_with_gaps(table: InputTable) -> np.ndarray:
+def _numbers_with_gaps(table: InputTable) -> np.ndarray:
     """(rows, features): a dense table's numbers and codes, with NaN for a missing value."""
-    values = to_host(table.dataset.values).astype(float)
+    values = table.values.astype(float)
     return values if table.missing is None else np.where(table.missing, np.nan, values)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,15 @@ from ..data.validation.values import is_clean
 
 if TYPE_CHECKING:
     from .columns import ColumnRoles
+
+
+class KnownGroups(NamedTuple):
+    """Which test rows belong to groups of the training rows."""
+
+    keyword: str
+    """The argument that takes the test rows' groups."""
+    group: np.ndarray | None
+    """(test rows,): a number for such a group, or -1 for any other. None if the test rows' groups are not known."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +53,10 @@ class InputTable:
     """The features that look like identifiers, but whose values repeat."""
     roles: ColumnRoles | None = None
     """How dates and text became numbers, for other rows."""
+    new_categories: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
+    """Of test rows: each feature's categories that the training rows lack, the commonest first."""
+    known_groups: KnownGroups | None = None
+    """Of test rows, if the training rows have groups."""
 
     @classmethod
     def of(cls, X: Any, dataset: Dataset) -> Self:
@@ -52,8 +65,13 @@ class InputTable:
         return cls(dataset, _missing_cells(X, dataset), left_out)
 
     @cached_property
+    def values(self) -> Any:
+        """(rows, features): the dataset's values on the host, as an array or a CSR matrix."""
+        return self.dataset.values if self.dataset.is_sparse else to_host(self.dataset.values)
+
+    @cached_property
     def _by_column(self) -> Any:
-        return self.dataset.values.tocsc() if self.dataset.is_sparse else to_host(self.dataset.values)
+        return self.values.tocsc() if self.dataset.is_sparse else self.values
 
     def column(self, feature: int) -> np.ndarray:
         """(rows,): a feature's unscaled numbers, with missing values filled in, or its categories' codes."""

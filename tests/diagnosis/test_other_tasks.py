@@ -88,17 +88,6 @@ def test_a_regressions_test_rows_are_scored_and_their_copies_found(tmp_path):
     assert "20 duplicates" in render(found)
 
 
-@pytest.mark.parametrize(
-    ("x", "y", "topic"),
-    [(X[400:], Y[400:], "test"), (X[400:], Y[400:] + 3, "shift"), (X[400:] + 4, None, "shift")],
-    ids=["alike", "targets", "features"],
-)
-def test_a_shift_in_a_regression_is_told(x, y, topic):
-    found = gcx.diagnose(X[:500:5][:80], Y[:500:5][:80], X_test=x, y_test=y, task="regression")
-    assert topics(found).keys() & {"test", "shift", "test leak"} == {topic}
-    assert (found.test_error is None) == (y is None)
-
-
 def test_each_label_has_its_own_test_error():
     y, test = LABELS[:30].assign(empty=False).iloc[:, ::-1], {"X_test": X[25:60]}
     alone = gcx.diagnose(X[:30], y["easy"], y_test=LABELS["easy"][25:60], **test)

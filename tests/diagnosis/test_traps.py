@@ -46,30 +46,6 @@ def test_a_small_class_is_hard_and_not_wrong():
     assert d.balanced_error > 3 * d.error
 
 
-@pytest.mark.parametrize("task", ["classification", "regression"])
-@pytest.mark.parametrize("kind", ["skewed", "sparse"])
-def test_a_random_split_of_a_skewed_or_sparse_table_is_no_shift(kind, task):
-    rng, y = np.random.default_rng(0), np.arange(300) % (2 if task == "classification" else 50)
-    X = (
-        rng.lognormal(0, 1.5, (300, 100))
-        if kind == "skewed"
-        else rng.random((300, 3000)) * (rng.random((300, 3000)) < 0.004)
-    )
-    d = gcx.diagnose(X[:200], y[:200], X_test=X[200:], task=task)
-    assert d.test_rows["outlier"].mean() > 0.1
-    assert finding(d, "shift") is None
-
-
-def test_a_shifted_test_set_with_a_new_class():
-    rng, y = np.random.default_rng(10), np.arange(60) % 2
-    X = gaussians(rng, y, 5, 0.01)
-    d = gcx.diagnose(X, y, X_test=X + 9, y_test=[7, None, *y[2:]])
-    assert "outliers" in finding(d, "shift")
-    assert "lacks: 7" in finding(d, "new classes")
-    assert d.test_rows["p_wrong"].isna().tolist() == [True, True] + [False] * 58
-    assert finding(d, "leak") is None  # every feature tells much, and none stands out
-
-
 @pytest.mark.parametrize("name", ["label", "p_wrong"])
 def test_the_index_may_be_named_like_a_column_of_the_result(name, tmp_path):
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 5)))

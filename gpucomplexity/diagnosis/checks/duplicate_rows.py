@@ -33,7 +33,7 @@ class DuplicateRows(Check):
         count = n_rows - len(sizes)
         if not count:
             return
-        is_many = count > POINT * n_rows
+        is_many = count > max(POINT * n_rows, 1)
         is_exact = _sets_with_several(family, problem.duplicates.identical) == 0
         kind = "a duplicate" if is_exact else "a duplicate or near duplicate"
         told = flattered_neighbours(evidence) if is_many and evidence.diagnosis.split == "random" else ""
@@ -53,6 +53,18 @@ class DuplicateRows(Check):
             step,
             rows=count,
         )
+
+    def among_test_rows(self, is_repeated: np.ndarray) -> Iterator[Finding]:
+        """The finding on the test rows that duplicate earlier test rows."""
+        if count := int(is_repeated.sum()):
+            share = is_repeated.mean()
+            yield self.finding(
+                "warning" if share > POINT else "note",
+                f"{counted(count, 'test row')} ({percent(share)}) {is_or_are(count)} a duplicate of an earlier one.",
+                "They count more than once in any score.",
+                "Check whether a part of the rows was exported twice.",
+                rows=count,
+            )
 
 
 class ChanceRepeats(Check):

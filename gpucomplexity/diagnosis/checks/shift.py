@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy.special import stdtrit
 
+from ...data.validation.names import counted, listed
+from ..column_shift import ColumnChange, column_changes
 from ..features import Features
 from ..finding import Finding
 from ..groups import Groups
 from ..intervals import wilson
-from ..problem import Problem
-from ..row_tables import are_outliers
-from ..splits import random_folds
+from ..row_shift import row_shift
 from ..tasks import Classification
 from .base import Check, Evidence
 from .words import percent
 
-ENOUGH_ROWS = 1000
+MIN_ALARMING_SHARE = 0.05
+MAX_SENTENCES = 5
+MAX_NAMED_COLUMNS = 100
+FEW_ROWS = 100
 
 
 class Shift(Check):
@@ -30,67 +33,94 @@ class Shift(Check):
         d = evidence.diagnosis
         if evidence.holdout is None:
             return
-        signs = []
+        error = ""
         if d.test_error is not None and _has_more_error(evidence, evidence.holdout.losses):
-            signs.append(f"Its error is {percent(d.test_error)}, against {percent(d.error)} in cross-validation.")
-        graph = evidence.problem.features.graph
-        flags = are_outliers(graph.test_nearest.distance, graph.nearest.distance)
-        usual = _usual_outliers(evidence.problem, flags)
-        if _has_more_outliers(flags, usual):
-            signs.append(f"{percent(flags.mean())} of its rows are outliers, against {percent(usual)} in training.")
-        if signs:
-            step = (
-                "Train on rows like the test set's; if it holds new subjects or sites, diagnose with those as groups."
+            error = f"Its error is {percent(d.test_error)}, against {percent(d.error)} in cross-validation."
+        features = evidence.problem.features
+        groups = evidence.problem.groups
+        if found := self.in_features(features, groups, column_changes(features, groups), error):
+            yield found
+        elif error:
+            noun = "labels" if isinstance(evidence.problem.task, Classification) else "targets"
+            yield self.finding(
+                "alarm",
+                f"The test set's {noun} seem to differ from those in training.",
+                f"{error} No shift was found in its features.",
+                f"Check that its {noun} are in the order of its rows, and were made in the same way.",
             )
-            yield self.finding("alarm", "The test set differs from the training rows.", " ".join(signs), step)
+
+    def in_features(
+        self, features: Features, groups: Groups, changes: Sequence[ColumnChange], error: str = ""
+    ) -> Finding | None:
+        """The finding on the `changes` in columns, and on whole rows. `error` is a further sentence."""
+        vector_of = {features.names[at]: name for name, parts in features.dataset.vectors.items() for at in parts}
+        names = list(dict.fromkeys(vector_of.get(change.column, change.column) for change in changes))
+        sentences = [change.sentence for change in changes[:MAX_SENTENCES]]
+        is_large = any(change.share >= MIN_ALARMING_SHARE for change in changes)
+        has_faults = any(change.kind != "distribution" for change in changes)
+        # One coordinate of an embedding means nothing to a reader.
+        is_wide = len(features.names) > MAX_NAMED_COLUMNS and len(changes) > MAX_SENTENCES
+        are_coordinates = not has_faults and (is_wide or all(change.column in vector_of for change in changes))
+        in_rows = row_shift(features, groups) if are_coordinates or not is_large else ""
+        if not changes and not in_rows:
+            return None
+        where = f" in {listed(names)}" if names else ", though in no single column"
+        step = "Check how the test rows were exported. If they are right, train on rows like them."
+        if are_coordinates and in_rows:
+            step = "Train on rows like the test set's; if it holds new subjects or sites, pass those as groups."
+            sentences = [f"At least {counted(len(changes), 'feature')} moved."] if changes else []
+            where = "" if len(names) > MAX_SENTENCES else where
+        elif all(change.kind != "distribution" for change in changes):
+            step = "Check how the test rows were exported, and write them as the training rows are written."
+        return self.finding(
+            "alarm" if is_large or in_rows or error else "warning",
+            f"The test set differs from the training rows{where}.",
+            " ".join(filter(None, [*sentences, in_rows, error])),
+            step,
+            columns=len(names),
+        )
 
 
 class CleanTestRows(Check):
-    """The test rows show no leak and no shift."""
+    """No leak and no shift was found in the test rows."""
 
     topic = "test"
 
     def run(self, evidence: Evidence) -> Iterator[Finding]:
         holdout = evidence.holdout
-        if holdout is None or evidence.found("test leak") or evidence.found("shift"):
-            return
-        told = "None of its rows duplicates a training row"
-        if holdout.coincides.any():
-            told = "Its rows repeat training rows only by chance"
-        told += "." if holdout.error is None else f", and its error is {percent(holdout.error)}."
-        yield self.finding("note", "The test set shows no leak and no shift.", told, "Keep it for the final score.")
+        if holdout is not None and not evidence.found("test leak") and not evidence.found("shift"):
+            labels = "It has no targets, so its error is unknown."
+            if holdout.error is not None:
+                labels = f"Its error is {percent(holdout.error)}."
+            elif holdout.is_scored.any():
+                labels = ""
+            yield self.all_clear(evidence.problem.features, holdout.coincides, labels, "Keep it for the final score.")
+
+    def all_clear(self, features: Features, coincides: np.ndarray, labels: str = "", step: str = "") -> Finding:
+        """What was checked, and what was not."""
+        assert features.test is not None
+        known = features.test.known_groups
+        told = ["No row duplicates a training row"]
+        if coincides.any():
+            told = [f"Chance explains the {counted(int(coincides.sum()), 'row')} with an equal in training"]
+        if known is not None and known.group is not None:
+            told.append("no group is in both")
+        told.append("no column differs clearly" + (", apart from dates" if features.table.dates else ""))
+        sentences = [f"{', '.join(told[:-1])}, and {told[-1]}.", labels]
+        if known is not None and known.group is None:
+            sentences.append(f"Its groups may be those of training: give it their column, or pass {known.keyword}.")
+        if len(coincides) < FEW_ROWS:
+            sentences.append(f"With only {counted(len(coincides), 'row')}, all but a large shift would be missed.")
+        headline = "No duplicates of training rows and no shift were found in the test set."
+        return self.finding("note", headline, " ".join(filter(None, sentences)), step)
 
 
 def _has_more_error(evidence: Evidence, losses: np.ndarray) -> bool:
-    n = len(losses)
+    """Whether the interval of the test error lies above that of cross-validation, at the table's rows for a group."""
+    groups = evidence.problem.groups
+    n = max(len(losses) * groups.count / len(groups.group), 1)
     if isinstance(evidence.problem.task, Classification):
         low = wilson(losses.mean(), n)[0]
     else:
-        low = losses.mean() - stdtrit(n - 1, 0.975) * losses.std(ddof=1) / np.sqrt(n)
+        low = losses.mean() - stdtrit(max(n - 1, 1), 0.975) * losses.std(ddof=1) / np.sqrt(n)
     return bool(low > evidence.diagnosis.error_interval[1])
-
-
-def _has_more_outliers(flags: np.ndarray, usual: float) -> bool:
-    """Whether clearly more rows are flagged than twice the `usual` share, and five points."""
-    return bool(wilson(flags.mean(), len(flags))[0] > 2 * usual + 0.05)
-
-
-def _usual_outliers(problem: Problem, flags: np.ndarray) -> float:
-    """The share of outliers to expect among new rows, with which the test rows' `flags` are compared.
-
-    A scaling suits the rows that it was fitted to, so in a skewed or sparse table all new rows lie farther out. If the
-    flags are many, training rows are therefore held out from the scaling too.
-    """
-    features = problem.features
-    distance = features.graph.nearest.distance
-    own = float(are_outliers(distance, distance)[features.graph.unique_id].mean())
-    if not _has_more_outliers(flags, own):
-        return own
-    sets = problem.duplicates.family
-    found = [np.zeros(0, bool)]
-    for split in random_folds(Groups.of(sets, sets, np.zeros_like(sets)), 5, np.random.default_rng(0)).splits:
-        if len(split.train) and len(split.test) and sum(map(len, found)) < ENOUGH_ROWS:
-            known, asked = (features.table.with_rows(np.sort(features.order[rows])) for rows in split)
-            graph = Features(known, asked, features.settings, features.runner).graph
-            found.append(are_outliers(graph.test_nearest.distance, graph.nearest.distance))
-    return max(own, float(np.concatenate(found).sum() / max(1, sum(map(len, found)))))
