@@ -57,7 +57,7 @@ def column_changes(features: Features, groups: Groups) -> list[ColumnChange]:
     samples = TwoSamples(groups.group[rows], LEVEL / TESTS_PER_COLUMN / len(features.names))
     rows = features.order[rows]
     parts_of_dates = {name for names in table.dates.values() for name in names[1:]}
-    changes = []
+    changes: list[ColumnChange] = []
     for feature in _screened(table, test, rows, test_rows):
         if features.names[feature] not in parts_of_dates:
             changes += _Column(table, test, feature, rows, test_rows, samples).changes()
