@@ -177,6 +177,11 @@ def test_a_drift_down_the_file_is_a_guess_and_a_date_without_one_is_nothing(rng)
     assert screened(X.assign(sold=pd.date_range("2020-01-01", periods=600)), X["a"] + rng.normal(size=600) > 0) == []
 
 
+def test_columns_that_are_nearly_constant_do_not_pass_for_sort_keys(rng):
+    X, y = drifting(rng)
+    assert screened(X.assign(rare=1.0 * (X.index == 200), rarer=1.0 * (X.index == 410)), y) == ["forward?"]
+
+
 def test_noise_that_was_balanced_by_interpolation(rng):
     X = rng.normal(size=(330, 8))
     order = rng.permutation(600)

@@ -20,6 +20,8 @@ MIN_Z = 4.0
 MAX_P = 1e-4
 MAX_COARSE_LEVELS = 12
 """Sorting by a column of few values leaves runs, which need not ascend: they may be categories in any order."""
+MIN_STRETCH = 2
+"""A column that is constant but for single rows has few stretches too, and the file is not sorted by it."""
 NEIGHBOURS = 5
 
 
@@ -142,6 +144,8 @@ def _is_sorted_within(run: np.ndarray, values: np.ndarray, is_category: bool) ->
         return False
     codes = codes_of(values)
     if not is_category and codes.max() >= MAX_COARSE_LEVELS:
+        return False
+    if rises + falls > np.count_nonzero(codes != np.bincount(codes).argmax()) / MIN_STRETCH:
         return False
     # Two sorted files that were joined, such as a training and a test set, have each value in two stretches.
     stretches = 1 + np.count_nonzero(~is_inside) + rises + falls
