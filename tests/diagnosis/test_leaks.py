@@ -109,6 +109,7 @@ FORMS = {
     "product of any sign": lambda p, q: (p - 1) * (q - 1),
     "ratio": lambda p, q: p / q**2,
     "maximum": np.maximum,
+    "distance": lambda p, q: abs(p - q),
     "a small part": lambda p, q: p + q / 5,
     "one passes the other": np.greater,
     "both pass a limit": lambda p, q: (p > 0.9) & (q < 1.3),
@@ -121,6 +122,18 @@ def test_two_columns_leak_in_any_form(rng, form):
     y = FORMS[form](p, q)
     task = "classification" if y.dtype == bool else "regression"
     assert suspects(noise(rng, 800).assign(p=p, q=q), y, task) == {"p", "q"}
+
+
+def test_a_ratio_is_found_though_the_stack_is_far_from_it(rng):
+    p, q = rng.lognormal(0, 1.5, (2, 100))
+    d = gcx.diagnose(noise(rng, 100, "abcdefgh").assign(p=p, q=q), p / q, task="regression")
+    assert d.error > 0.2
+    assert leaks(d) == ["p", "q"]
+
+
+def test_one_column_leaks_through_a_wave(rng):
+    X = noise(rng, 600)
+    assert suspects(X, np.sin(3 * X["a"]), "regression") == {"a"}
 
 
 def test_a_noisy_relation_is_no_leak(rng):

@@ -17,6 +17,8 @@ from .words import figure
 
 MIN_COLUMNS = 8
 """Among fewer, one is bound to carry much."""
+MIN_ROWS = 200
+"""With fewer, chance decides which feature leads."""
 LEAD = 2
 """A column is only tried if it has so many times the importance of any other."""
 MUCH = 1 / 3
@@ -36,7 +38,7 @@ class DominantFeature(Check):
         features = evidence.problem.features
         sources = [source_name(features, feature) for feature in range(len(features.names))]
         importance = evidence.diagnosis.features["importance"].groupby(np.array(sources)).sum().nlargest(MIN_COLUMNS)
-        if evidence.leakage.leaks or np.count_nonzero(importance) < MIN_COLUMNS:
+        if evidence.leakage.leaks or len(validation.rows) < MIN_ROWS or np.count_nonzero(importance) < MIN_COLUMNS:
             return
         name = importance.index[0]
         skill = _skill(validation)

@@ -14,6 +14,7 @@ from ..tasks import Classification
 from .base import Check, Evidence
 from .words import percent
 
+ROUNDING = 1e-9
 MAX_NAMED = 8
 MAX_DESCRIBED = 3
 NEARLY_PERFECT = 0.01
@@ -117,10 +118,12 @@ def _description(suspect: Suspect) -> str:
     subject = f"{names} alone" if is_one else f"{names} together"
     ending = "s" * is_one
     if target.is_numeric:
-        claim = f"determine{ending} the target {'' if suspect.is_exact else 'almost '}exactly"
+        claim = f"determine{ending} the target {'' if suspect.share < ROUNDING else 'almost '}exactly"
     else:
         right = 1 - suspect.share * target.baseline_loss / n_rows
         claim = f"tell{ending} {'every label' if right == 1 else f'{percent(right)} of the labels'}"
     if suspect.how == "where known":
         claim += ", except where it has a missing value or one value that may stand for that"
+    elif n_rows < target.problem.features.n_rows:
+        claim += f" in a sample of {n_rows:,} rows"
     return f"{subject} {claim}."

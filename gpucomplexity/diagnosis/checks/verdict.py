@@ -80,7 +80,8 @@ class Verdict(Check):
         expect = f"Expect {size} {_whom(choice)} without the possible leak."
         if not validation.is_learned:
             expect += " Chance could do as well."
-        for trial in rest.other_splits if choice.declared.cv is None else ():
+        if choice.declared.cv is None and rest.other_splits:
+            trial = max(rest.other_splits, key=lambda each: each.validation.error)
             if is_worse(validation, metric, other := trial.validation.score(metric), score):
                 expect += f" {_condition(trial)}, expect {_size(metric, other)}."
                 numbers[trial.name] = other

@@ -15,6 +15,7 @@ from ..race import chosen_learners
 from ..splits import Folds, split_by_masks
 from ..structure.choice import Trial, found_splits
 from ..structure.interpolation import interpolated_rows
+from ..structure.times import Time, likeliest_time
 from .column import features_from
 
 
@@ -26,6 +27,8 @@ class Rest:
     validation: CrossValidation
     origin: np.ndarray
     """(rows,): the number that each row has in the whole table."""
+    time: Time | None
+    """When each row was recorded, which dropped columns may help to tell."""
 
     @classmethod
     def of(cls, problem: Problem, folds: Folds, names: list[str]) -> Self | None:
@@ -36,7 +39,9 @@ class Rest:
         # Rows that differed only in the dropped columns are now duplicates, and must not train each other.
         masks = ((np.isin(origin, train), np.isin(origin, test)) for train, test in folds.splits)
         splits = [split_by_masks(rest.groups, *pair) for pair in masks]
-        return cls(rest, cross_validate(rest, chosen_learners(rest), Folds(splits, len(origin), folds.name)), origin)
+        validation = cross_validate(rest, chosen_learners(rest), Folds(splits, len(origin), folds.name))
+        time = likeliest_time(problem.features, names)
+        return cls(rest, validation, origin, time and time._replace(values=time.values[origin]))
 
     @cached_property
     def other_splits(self) -> list[Trial]:
@@ -44,5 +49,5 @@ class Rest:
         validation = self.validation
         if validation.folds.name != "random" or not validation.is_learned:
             return []
-        proposals = found_splits(self.problem, interpolated_rows(self.problem), len(validation.folds.splits))
+        proposals = found_splits(self.problem, interpolated_rows(self.problem), len(validation.folds.splits), self.time)
         return [Trial(each, cross_validate(each.problem, validation.learners, each.folds)) for each in proposals]

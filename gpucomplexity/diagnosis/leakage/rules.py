@@ -6,10 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from scipy.interpolate import RBFInterpolator
 from scipy.linalg import LinAlgWarning
-from scipy.stats import rankdata
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.preprocessing import PolynomialFeatures
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -22,7 +21,7 @@ from .target import Target
 
 MAX_COEFFICIENTS = 250
 """A linear model with more is too slow to try."""
-MAX_KERNEL_ROWS = 600
+MAX_SPLINE_ROWS = 600
 EXACT = 1e-4
 """A formula that leaves less than this share of the variance is exact but for rounding."""
 
@@ -60,11 +59,12 @@ def _tree(columns: Sequence[Column], target: Target, split: Split, **options: An
     if not target.is_numeric:
         return _predictions(DecisionTreeClassifier(random_state=0, **options), ranks, target.values, split)
     predicted = _predictions(DecisionTreeRegressor(random_state=0, **options), ranks, target.ranks, split)
-    return _values_at(predicted, target)
+    return _in_units(predicted, target.ranks, target)
 
 
-def _values_at(ranks: np.ndarray, target: Target) -> np.ndarray:
-    return np.interp(ranks, np.sort(target.ranks), np.sort(target.values))
+def _in_units(predicted: np.ndarray, fitted: np.ndarray, target: Target) -> np.ndarray:
+    """Predictions of `fitted`, which rises with the target, as predictions of the target."""
+    return np.interp(predicted, np.sort(fitted), np.sort(target.values))
 
 
 def full_tree(columns: Sequence[Column], target: Target, split: Split) -> np.ndarray:
@@ -84,7 +84,8 @@ def fit_linear(design: np.ndarray, y: np.ndarray, is_numeric: bool) -> Any:
         return None
     if is_numeric:
         return LinearRegression().fit(design, y)
-    with ignoring(ConvergenceWarning, LinAlgWarning, UserWarning):
+    # On separable classes the solver falls back to L-BFGS, which scikit-learn 1.6 calls with deprecated options.
+    with ignoring(ConvergenceWarning, DeprecationWarning, LinAlgWarning, UserWarning):
         return LogisticRegression(C=1e6, solver="newton-cholesky", tol=1e-6, max_iter=20).fit(design, y)
 
 
@@ -108,7 +109,7 @@ def _linear(
     if (model := fit_linear(design[split.train], y[split.train], target.is_numeric)) is None:
         return None
     predicted = model.predict(design[split.test])
-    return np.interp(predicted, np.sort(y), np.sort(target.values)) if target.is_numeric else predicted
+    return _in_units(predicted, y, target) if target.is_numeric else predicted
 
 
 def linear(columns: Sequence[Column], target: Target, split: Split) -> np.ndarray | None:
@@ -127,13 +128,14 @@ def quadratic(columns: Sequence[Column], target: Target, split: Split) -> np.nda
 
 
 def smooth(columns: Sequence[Column], target: Target, split: Split) -> np.ndarray | None:
-    """Any other continuous function of numbers, by kernel ridge regression between ranks."""
+    """Any other continuous function of numbers, by a thin-plate spline."""
     if not target.is_numeric or any(column.is_category for column in columns):
         return None
-    size = len(target.rows)
-    inputs = np.column_stack([rankdata(column.ranks[target.rows]) for column in columns]) / size
-    train = split.train[:: 1 + len(split.train) // MAX_KERNEL_ROWS]
-    model = KernelRidge(alpha=1e-3, kernel="rbf", gamma=30 / len(columns) ** 2)
-    return _values_at(
-        size * (_predictions(model, inputs, target.ranks / size - 0.5, Split(train, split.test)) + 0.5), target
-    )
+    blocks, y = linear_problem(columns, target, in_logs=False)
+    inputs = np.hstack(blocks)
+    train = split.train[:: 1 + len(split.train) // MAX_SPLINE_ROWS]
+    try:
+        spline = RBFInterpolator(inputs[train], y[train], smoothing=1e-3)
+    except ValueError:  # the rows are too few, or lie in a plane
+        return None
+    return _in_units(spline(inputs[split.test]), y, target)

@@ -22,7 +22,10 @@ from .single import single_suspect
 from .target import Suspect, Target
 
 GOOD_SCORE = 0.2
-"""Sets of columns are only searched if the stack leaves at most this share of the baseline's error."""
+"""For classes, sets of columns are only searched if the stack leaves at most this share of the baseline's error.
+
+For a number they always are, since the stack can be far from a formula such as a ratio.
+"""
 MAX_SEPARATING = 3
 """If more columns each tell the class, the classes are just far apart."""
 MIN_MISTAKES = 5
@@ -56,7 +59,8 @@ def find_leakage(
     features = problem.features
     target = Target.of(problem)
     examined = [Column.of_feature(features, feature) for feature in ranking]
-    suspects = find_suspects(examined, target, is_original, may_be_set=error_share(validation) <= GOOD_SCORE)
+    may_be_set = target.is_numeric or error_share(validation) <= GOOD_SCORE
+    suspects = find_suspects(examined, target, is_original, may_be_set)
     suspects = _without_subjects(problem, suspects)
     leaks, rest = _confirmed(problem, validation, suspects, is_original)
     error_alone = np.full(len(features.names), np.nan)

@@ -141,7 +141,9 @@ def _declared_splits(problem: Problem, declared: Declared, n_splits: int) -> Ite
         yield Proposal(problem, custom_folds(problem.groups, masks))
 
 
-def found_splits(problem: Problem, synthetic: np.ndarray, n_splits: int) -> Iterator[Proposal]:
+def found_splits(
+    problem: Problem, synthetic: np.ndarray, n_splits: int, time: Time | None = None
+) -> Iterator[Proposal]:
     """At most one of each kind. The order of the file is asked last, since any other cause also shows in it."""
     if problem.features.n_rows < MIN_ROWS:
         return
@@ -154,7 +156,7 @@ def found_splits(problem: Problem, synthetic: np.ndarray, n_splits: int) -> Iter
             yield Proposal(replace(problem, originals=rows), folds)
             return
     found = [*_found_groups(problem, n_splits)]
-    if time := likeliest_time(problem.features):
+    if time := time or likeliest_time(problem.features):
         forward = _forward(problem, time)
         rise = screen(forward.problem, forward.folds)
         if rise.suggests(MIN_RISE_BY_TIME) and _tests_several_targets(forward):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import calendar
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -32,10 +32,14 @@ class Time(NamedTuple):
     """Whether only names suggest that it is a time."""
 
 
-def likeliest_time(features: Features) -> Time | None:
-    """Of the table's dates, the one that the file follows most closely; or else a guess from the columns' names."""
+def likeliest_time(features: Features, leaks: Sequence[str] = ()) -> Time | None:
+    """Of the table's dates, the one that the file follows most closely; or else a guess from the columns' names.
+
+    A column among the `leaks` is the time of the outcome, and so not by itself that of the row.
+    """
+    ruled_out = [shown(name) for name in leaks]
     for candidates in (_dates, _named_times):
-        if times := [time for time in candidates(features) if _is_usable(time.values)]:
+        if times := [time for time in candidates(features) if _is_usable(time.values) and time.source not in ruled_out]:
             best = max(times, key=lambda time: round(_agreement(time.values, features.position), 1))
             return best._replace(values=np.nan_to_num(best.values, nan=-np.inf))
     return None
