@@ -4,8 +4,9 @@
     OMP_NUM_THREADS=1 python benchmarks/diagnose_tables.py --data FOLDER [--cache FOLDER] [TABLE ...]
 
 All three run on the folds of `diagnose(cv=5)`. LightGBM has 63 leaves and early stopping. CatBoost has its defaults,
-and is so slow that it runs on the first fold alone: its error is compared with ours on that fold, and its time is
-multiplied by five. Times are CPU seconds on one thread, and ours is the whole diagnosis. The output is Markdown.
+and is so slow that on most tables it runs on the first fold alone: its error is compared with ours on that fold, and
+its time is multiplied by five.
+Times are CPU seconds on one thread, and ours is the whole diagnosis. The output is Markdown.
 """
 
 import argparse
@@ -37,6 +38,7 @@ REGRESSION = {
     "diamonds' price": ("tables/diamonds.csv.xz", "price"),
     "ames": ("tables/ames.csv.xz", "SalePrice"),
 }
+QUICK_FOR_CATBOOST = ("electricity", "magic")
 LEAKS_AND_IDENTIFIERS = ["reservation_status", "reservation_status_date", "Order", "PID"]
 
 
@@ -97,19 +99,21 @@ def diagnosed(X, y, **options):
 
 
 def classification(names, args):
-    errors = "ours", "LightGBM", "first fold: ours", "CatBoost", "ours less the better"
+    errors = "ours", "LightGBM", "CatBoost's folds: ours", "CatBoost", "ours less the better"
     table("Error in %, and seconds", "table", "rows", *errors, "seconds: ours", "LightGBM", "CatBoost")
     lines = []
     for name in names:
         X, y = load(name, args.data)
         d, splits, seconds = diagnosed(X, y)
-        first = splits[0][1]
+        some_splits = splits if name in QUICK_FOR_CATBOOST else splits[:1]
+        first = np.concatenate([test for _, test in some_splits])
         light, light_seconds = args.cached(lightgbm)(for_peers(X), y, splits)
-        cat, cat_seconds = args.cached(catboost)(for_peers(X), y, *splits[0])
+        parts, cat_seconds = zip(*(args.cached(catboost)(for_peers(X), y, *split) for split in some_splits))
+        cat = np.concatenate(parts)
         wrong = d.rows["predicted"].to_numpy(int) != y
         figures = 100 * np.array([wrong.mean(), np.mean(light != y), wrong[first].mean(), np.mean(cat != y[first])])
         gap = max(figures[0] - figures[1], figures[2] - figures[3])
-        lines.append([*figures, gap, seconds, light_seconds, 5 * cat_seconds])
+        lines.append([*figures, gap, seconds, light_seconds, 5 * np.mean(cat_seconds)])
         row(name, f"{len(y):,}", *map(format, lines[-1], [".2f"] * 4 + ["+.2f"] + [".1f"] * 3))
     row("**mean**", "", *map(format, np.mean(lines, axis=0), [".2f"] * 4 + ["+.2f"] + [".1f"] * 3))
 

@@ -159,7 +159,7 @@ def runner_for(datasets: Sequence[Dataset], resources: Resources, has_curve: boo
     passes = default_fold_count(n_rows) - 1 + has_curve * sum(2 / parts for parts in FRACTIONS)
     if any(map(is_held_sparse, datasets)):
         resources = replace(resources, backend="numpy")
-    # scikit-learn's forests warn of their own race for the filters of warnings when several fit on threads.
-    quiet = ignoring(UserWarning, message="`sklearn.utils.parallel.delayed`")
+    # scikit-learn warns of its own race for the filters of warnings on threads, and of samples with many classes.
+    quiet = ignoring(UserWarning, message="`sklearn.utils.parallel.delayed`|The number of unique classes")
     with quiet, Runner(resources, round(len(datasets) * n_rows * passes)) as runner:
         yield runner

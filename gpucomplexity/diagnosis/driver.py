@@ -29,6 +29,8 @@ from .tasks import Classification, Task
 
 MAX_RARE_SHARE = 0.1
 """Of two classes, one with a smaller share is rare. The error then says little, so average precision is the default."""
+MIN_RARE_ROWS = 5
+"""Fewer rows have no average precision worth giving."""
 
 
 @dataclass(frozen=True)
@@ -87,8 +89,10 @@ def run_diagnosis(
 
 
 def _default_scoring(task: Task) -> str:
-    has_rare_class = isinstance(task, Classification) and task.n_outputs == 2 and task.shares.min() < MAX_RARE_SHARE
-    return "average_precision" if has_rare_class else "error"
+    if not isinstance(task, Classification) or task.n_outputs > 2:
+        return "error"
+    rare_rows = np.bincount(task.y, minlength=2).min()
+    return "average_precision" if MIN_RARE_ROWS <= rare_rows < MAX_RARE_SHARE * len(task.y) else "error"
 
 
 def _score_table(validations: Sequence[CrossValidation]) -> pd.DataFrame:

@@ -47,7 +47,9 @@ def feature_importance(problem: Problem, is_constant: np.ndarray) -> Importance:
     fits = problem.workers.map(fit, splits)
     impurity = np.zeros(n_features)
     for forest, inputs in fits:
-        impurity += np.bincount(inputs.feature_of, np.maximum(forest.feature_importances_, 0), n_features)
+        with np.errstate(invalid="ignore"):  # trees that gain nothing give 0 / 0
+            shares = np.nan_to_num(forest.feature_importances_).clip(0)
+        impurity += np.bincount(inputs.feature_of, shares, n_features)
     leading = np.argsort(is_constant - impurity, kind="stable")[: min(MAX_SHUFFLED, np.count_nonzero(~is_constant))]
     adds = np.full(n_features, np.nan)
     if fits:

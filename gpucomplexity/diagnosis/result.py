@@ -244,6 +244,10 @@ class MultilabelDiagnosis(Result, Mapping[Any, Diagnosis]):
         figures = [each.summary()["value"] for each in self.values()]
         return pd.DataFrame(figures, pd.Index(list(self), name="label"))
 
+    def table(self) -> pd.DataFrame:
+        """What is shown when it is printed: the `summary`, without the figures that no label has."""
+        return self.summary().dropna(axis=1, how="all")
+
     def remarks(self) -> str:
         """Each label's verdict and alarms. An alarm that every label has is said once."""
         alarms = {

@@ -52,7 +52,7 @@ def diagnosis_sections(d: Diagnosis, X: Any, X_test: Any) -> Iterator[str]:
 
 def multilabel_sections(d: MultilabelDiagnosis) -> Iterator[str]:
     drawn = picture(plot_label_errors(d, style.Sheet()), "A bar for each label's error")
-    yield section("Every label", drawn, table(d.summary()))
+    yield section("Every label", drawn, table(d.table()))
     for label, name in label_names(d).items():
         yield section(f"Label {name}", _listed(d[label].details))
 

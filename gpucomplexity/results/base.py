@@ -63,7 +63,7 @@ class Info:
     def __str__(self) -> str:
         is_numeric = self.settings.get("task") == "regression"
         target = "a numeric target" if is_numeric else counted(len(self.class_counts), self.nouns[0])
-        shape = f"{self.n_rows:,} rows, {len(self.feature_names):,} features, {target}"
+        shape = f"{self.n_rows:,} rows, {counted(len(self.feature_names), 'feature')}, {target}"
         how = [f"{name} {self.settings[name]}" for name in ("metric", "scale") if self.settings.get(name)]
         line = f"{shape}, {self.duplicate_share:.1%} duplicates; {', '.join([*how, f'backend {self.backend}'])}"
         return "\n".join([line, *self.notes])

@@ -166,3 +166,15 @@ def test_only_the_callers_own_columns_are_called_redundant_and_a_flat_curve_need
     d = gcx.diagnose(X.assign(kelvin=X["celsius"] + 273), X["celsius"] + rng.normal(size=900) > 2.2, cv=3)
     assert finding(d, "redundant").startswith("1 feature is redundant. 'kelvin' repeats 'celsius'.")
     assert "help little" not in (finding(d, "rows") or "")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("y", "scoring"),
+    [(np.arange(60) == 0, None), (np.arange(60) == 0, "roc_auc"), (np.arange(60) % 20, None)],
+    ids=["a lone row", "its AUC", "classes of three"],
+)
+def test_tiny_classes_give_no_warning_and_no_nan_in_a_sentence(rng, y, scoring):
+    d = gcx.diagnose(rng.normal(size=(60, 2)), y, scoring=scoring, cv=2)
+    assert d.scoring == (scoring or "error")
+    assert " nan" not in " ".join(d.findings)

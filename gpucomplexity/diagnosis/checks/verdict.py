@@ -34,10 +34,10 @@ class Verdict(Check):
         low, high = _interval(validation, metric)
         baseline = task.score(metric, task.baseline())
         numbers = {metric: score, "low": low, "high": high, "baseline": baseline}
+        interval = "" if np.isnan(low) else f" (95% interval {figure(metric, low)} to {figure(metric, high)})"
         told = (
-            f"Cross-validated, a stack of models has {_named(validation, metric, figure(metric, score))} "
-            f"(95% interval {figure(metric, low)} to {figure(metric, high)}); {_guess(validation, metric)} gives "
-            f"{figure(metric, baseline)}."
+            f"Cross-validated, a stack of models has {_named(validation, metric, figure(metric, score))}{interval}; "
+            f"{_guess(validation, metric)} gives {figure(metric, baseline)}."
         )
         if rest:
             yield self._without_leaks(evidence, rest, told, numbers)
