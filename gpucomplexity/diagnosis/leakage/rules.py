@@ -84,8 +84,7 @@ def fit_linear(design: np.ndarray, y: np.ndarray, is_numeric: bool) -> Any:
         return None
     if is_numeric:
         return LinearRegression().fit(design, y)
-    # On separable classes the solver falls back to L-BFGS, which scikit-learn 1.6 calls with deprecated options.
-    with ignoring(ConvergenceWarning, DeprecationWarning, LinAlgWarning, UserWarning):
+    with ignoring(ConvergenceWarning, LinAlgWarning, UserWarning):
         return LogisticRegression(C=1e6, solver="newton-cholesky", tol=1e-6, max_iter=20).fit(design, y)
 
 
