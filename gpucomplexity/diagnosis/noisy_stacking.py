@@ -9,85 +9,107 @@ import numpy as np
 from scipy.optimize import Bounds, minimize
 from scipy.special import softmax
 
-from .groups import at_most
+EVENNESS = 30.0
+"""The precision of the prior on each term's share of the weights, about an equal share."""
+SHRINKAGE = 0.1
+"""The precision of the prior on the weights' sum, which keeps them finite."""
+BIAS_PRECISION = 3.0
+MIN_WEIGHT = 1e-4
+PROBABILITY_SCALE = 4.0
+"""A probability times this changes as fast as its logit does at one half."""
 
-MAX_FITTED_CELLS = 200_000
-"""The most rows times classes on which weights are fitted; there are only a dozen, and a bias for each class."""
-EVENNESS, SHARPNESS, BIAS = 30.0, 0.1, 3.0
-"""The precisions of the priors: on the learners' shares about equal ones, on the weights' sum, and on the biases."""
+
+def terms_of(logits: np.ndarray) -> np.ndarray:
+    """(terms, rows, classes) from the learners' logits: those, and the probabilities too.
+
+    Wrong labels keep a learner's probabilities away from 0 and 1. The true class is then sure where the logit is still
+    moderate, and differences among the far logits are noise. The probabilities let the stack discount those.
+    """
+    return np.concatenate([logits, PROBABILITY_SCALE * np.exp(logits)])
 
 
 @dataclass(frozen=True)
-class ClassifierStack:
-    """Class probabilities as the softmax of a weighted sum of the learners' logits, plus a bias.
+class NoisyStack:
+    """Class probabilities as the softmax of a weighted sum of terms, plus a bias.
 
     Some pairs of classes overlap more than others, which one set of weights cannot express. With a `guide`, the bias
     therefore depends on the classes that this simpler stack sees in the row.
     """
 
     weights: np.ndarray
+    """(terms,), all positive."""
     bias: np.ndarray
-    guide: ClassifierStack | None
+    """(classes,)."""
     overlap: np.ndarray
     """(classes, classes), symmetric: what the guide's probability of one class adds to the other's score; or empty."""
+    guide: NoisyStack | None
 
-    def __call__(self, logits: np.ndarray) -> np.ndarray:
-        """(rows, classes) probabilities from (learners, rows, classes) logits."""
-        bias = self.bias if self.guide is None else self.bias + self.guide(logits) @ self.overlap
-        return softmax(np.tensordot(self.weights.astype(logits.dtype), logits, 1) + bias, axis=1)
+    def __call__(self, terms: np.ndarray) -> np.ndarray:
+        """(rows, classes) probabilities from (terms, rows, classes) scores."""
+        bias = self.bias if self.guide is None else self.bias + self.guide(terms) @ self.overlap
+        return softmax(np.tensordot(self.weights.astype(terms.dtype), terms, 1) + bias, axis=1)
 
     @classmethod
-    def even(cls, members: int, classes: int, guide: ClassifierStack | None = None) -> Self:
-        overlap = np.zeros((0 if guide is None else classes, classes))
-        return cls(np.full(members, 1.5 / members), np.zeros(classes), guide, overlap)
+    def even(cls, n_terms: int, n_classes: int, guide: NoisyStack | None = None) -> Self:
+        """A stack with equal weights, to start a fit from."""
+        overlap = np.zeros((0 if guide is None else n_classes, n_classes))
+        return cls(np.full(n_terms, 1.5 / n_terms), np.zeros(n_classes), overlap, guide)
 
-    def refitted(self, logits: np.ndarray, likelihood: np.ndarray, steps: int) -> tuple[ClassifierStack, float]:
-        """The stack after some steps towards the posterior's mode, with no negative weight; and its log prior.
+    @classmethod
+    def of_given_labels(cls, terms: np.ndarray, labels: np.ndarray) -> NoisyStack:
+        """The stack that best predicts the labels as they are given."""
+        n_terms, _, n_classes = terms.shape
+        likelihood = np.where(labels[:, None] == np.arange(n_classes), 1.0, 1e-3 / n_classes)
+        return cls.even(n_terms, n_classes).refitted(terms, likelihood, steps=30)[0]
 
-        `likelihood` is (rows, classes): the chance of each row's label if it were of each class.
+    def refitted(self, terms: np.ndarray, likelihood: np.ndarray, steps: int) -> tuple[NoisyStack, float]:
+        """The stack after some steps towards the posterior's mode; and its log prior.
+
+        `likelihood` is (rows, classes): the chance of each row's label if the row were of each class.
         """
-        (m, n, classes), flat = logits.shape, logits.reshape(len(logits), -1)
-        seen = np.empty((n, 0)) if self.guide is None else self.guide(logits)
+        n_terms, n_rows, n_classes = terms.shape
+        flat_terms = terms.reshape(n_terms, -1)
+        guided = np.empty((n_rows, 0)) if self.guide is None else self.guide(terms)
         # A pair that the guide seldom confuses is held near 0, or a few wrong labels would pass for its overlap.
-        precision = 0.1 + 3 / (seen.T @ seen + 0.3) if seen.size else 0.0
+        overlap_precision = 0.1 + 3 / (guided.T @ guided + 0.3) if guided.size else np.zeros((0, n_classes))
 
-        def parts(parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-            return parameters[:m], parameters[m : m + classes], parameters[m + classes :].reshape(-1, classes)
-
-        def penalty(weights: np.ndarray, bias: np.ndarray, overlap: np.ndarray) -> tuple[float, np.ndarray]:
-            total = weights.sum()
-            uneven = weights / total - 1 / m
-            value = EVENNESS * uneven @ uneven + SHARPNESS * total**2 + BIAS * bias @ bias
-            pull = EVENNESS * (uneven - uneven @ weights / total) / total + SHARPNESS * total
-            return (value + np.sum(precision * overlap**2)) / 2, np.r_[pull, BIAS * bias, np.ravel(precision * overlap)]
-
-        def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
-            weights, bias, overlap = parts(parameters)
-            scores = (weights @ flat).reshape(n, classes) + (bias + seen @ overlap if overlap.size else bias)
+        def loss_and_gradient(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+            stack = self._with(parameters)
+            scores = (stack.weights @ flat_terms).reshape(n_rows, n_classes) + stack.bias + guided @ stack.overlap
             odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-            totals, evidence = odds.sum(axis=1), np.einsum("ij,ij->i", odds, likelihood)
-            gap = odds * (1 / totals[:, None] - likelihood / evidence[:, None])
-            pairs, (value, pull) = seen.T @ gap, penalty(weights, bias, overlap)
-            pairs = (pairs + pairs.T) / 2 if overlap.size else pairs
-            gradient = np.r_[flat @ gap.ravel(), gap.sum(axis=0), pairs.ravel()]
-            return value - np.log(evidence / totals).sum(), gradient + pull
+            total = odds.sum(axis=1)
+            total_with_label = np.einsum("ij,ij->i", odds, likelihood)
+            # The gradient by the scores: each class's probability before the label is seen, less that after.
+            by_score = odds * (1 / total[:, None] - likelihood / total_with_label[:, None])
+            by_overlap = guided.T @ by_score
+            if guided.size:
+                by_overlap = (by_overlap + by_overlap.T) / 2
+            gradient = np.concatenate([flat_terms @ by_score.ravel(), by_score.sum(axis=0), by_overlap.ravel()])
+            penalty, pull = stack._penalty(overlap_precision)
+            return penalty - np.log(total_with_label / total).sum(), gradient + pull
 
-        start = np.r_[self.weights, self.bias, self.overlap.ravel()]
-        bounds = Bounds(np.where(np.arange(len(start)) < m, 1e-4, -np.inf))
-        found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": steps})
-        weights, bias, overlap = parts(found.x)
-        return ClassifierStack(weights, bias, self.guide, overlap), -penalty(weights, bias, overlap)[0]
+        start = np.concatenate([self.weights, self.bias, self.overlap.ravel()])
+        bounds = Bounds(np.where(np.arange(len(start)) < n_terms, MIN_WEIGHT, -np.inf))
+        found = minimize(
+            loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": steps}
+        )
+        stack = self._with(found.x)
+        return stack, -stack._penalty(overlap_precision)[0]
 
+    def _with(self, parameters: np.ndarray) -> NoisyStack:
+        """The stack whose weights, bias and overlap lie one after another in `parameters`."""
+        bias_start = len(self.weights)
+        overlap_start = bias_start + len(self.bias)
+        overlap = parameters[overlap_start:].reshape(self.overlap.shape)
+        return NoisyStack(parameters[:bias_start], parameters[bias_start:overlap_start], overlap, self.guide)
 
-def sample_for_fit(rows: np.ndarray, classes: int, rng: np.random.Generator) -> np.ndarray:
-    return at_most(rows, max(MAX_FITTED_CELLS / classes, 20 * classes), rng)
-
-
-def fit_classifier_stack(
-    logits: np.ndarray, labels: np.ndarray, rows: np.ndarray, rng: np.random.Generator
-) -> ClassifierStack:
-    """The stack that best predicts the labels of some `rows`, as they are given."""
-    members, _, classes = logits.shape
-    rows = sample_for_fit(rows, classes, rng)
-    likelihood = np.where(labels[rows, None] == np.arange(classes), 1.0, 1e-3 / classes)
-    return ClassifierStack.even(members, classes).refitted(logits[:, rows].astype(float), likelihood, 30)[0]
+    def _penalty(self, overlap_precision: np.ndarray) -> tuple[float, np.ndarray]:
+        """The negative log prior, and its gradient."""
+        total = self.weights.sum()
+        uneven = self.weights / total - 1 / len(self.weights)
+        on_weights = EVENNESS * uneven @ uneven + SHRINKAGE * total**2
+        by_weight = EVENNESS * (uneven - uneven @ self.weights / total) / total + SHRINKAGE * total
+        by_bias = BIAS_PRECISION * self.bias
+        by_overlap = (overlap_precision * self.overlap).ravel()
+        penalty = (on_weights + by_bias @ self.bias + by_overlap @ self.overlap.ravel()) / 2
+        return penalty, np.concatenate([by_weight, by_bias, by_overlap])

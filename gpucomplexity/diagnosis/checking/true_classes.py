@@ -17,8 +17,10 @@ from sklearn.utils import gen_batches
 from ..groups import at_most
 from ..learners.base import logits_of
 
-FEATURE_VARIANCE = 10.0
-"""The prior variance of what the features add to a logit. On four sets with real noise, 6 to 10 did about as well."""
+FEATURE_VARIANCE = 6.0
+"""The prior variance of what the features add to a logit. On four sets with real noise, 3 to 10 did about as well."""
+PREDICTION_VARIANCE = 3.0
+"""The same for what the predictions add, beyond their own logits."""
 GAMMA = 0.5
 """Of the Gaussian kernel. The features' total variance is 1."""
 PRIOR_MEAN = np.array([0.5, 1.0, 0.5])
@@ -46,8 +48,11 @@ class Clues(NamedTuple):
         return np.stack([logits_of(self.predictions[rows]), self.given[rows], logits_of(self.posterior[rows])])
 
     def kernel(self, rows: Any, others: np.ndarray) -> np.ndarray:
-        alike = (self.given[rows] + self.predictions[rows]) @ (self.given[others] + self.predictions[others]).T
-        return alike + FEATURE_VARIANCE * rbf_kernel(self.inputs[rows], self.inputs[others], GAMMA)
+        """The prior covariance of two rows' logits. Near rows are the more alike if their classes are too."""
+        same_class = (self.given[rows] + self.predictions[rows]) @ (self.given[others] + self.predictions[others]).T
+        same_prediction = np.sqrt(self.predictions[rows]) @ np.sqrt(self.predictions[others]).T
+        near = rbf_kernel(self.inputs[rows], self.inputs[others], GAMMA)
+        return same_class + PREDICTION_VARIANCE * same_prediction + near * (FEATURE_VARIANCE + same_class)
 
 
 def true_class_probabilities(clues: Clues, checked: np.ndarray, rng: np.random.Generator) -> np.ndarray:
