@@ -11,8 +11,10 @@ from scipy.special import softmax
 
 EVENNESS = 30.0
 """The precision of the prior on each term's share of the weights, about an equal share."""
-SHRINKAGE = 0.1
-"""The precision of the prior on the weights' sum, which keeps them finite."""
+SHARPNESS = 2.0
+SHARPNESS_PRECISION = 9.0
+"""The median of the log-normal prior on the weights' sum, and its precision. A soft stack without noise explains the
+labels about as well as a sharp one with noise, so without this prior the fit drifts between them."""
 BIAS_PRECISION = 3.0
 MIN_WEIGHT = 1e-4
 PROBABILITY_SCALE = 4.0
@@ -107,8 +109,9 @@ class NoisyStack:
         """The negative log prior, and its gradient."""
         total = self.weights.sum()
         uneven = self.weights / total - 1 / len(self.weights)
-        on_weights = EVENNESS * uneven @ uneven + SHRINKAGE * total**2
-        by_weight = EVENNESS * (uneven - uneven @ self.weights / total) / total + SHRINKAGE * total
+        excess = np.log(total / SHARPNESS)
+        on_weights = EVENNESS * uneven @ uneven + SHARPNESS_PRECISION * excess**2
+        by_weight = (EVENNESS * (uneven - uneven @ self.weights / total) + SHARPNESS_PRECISION * excess) / total
         by_bias = BIAS_PRECISION * self.bias
         by_overlap = (overlap_precision * self.overlap).ravel()
         penalty = (on_weights + by_bias @ self.bias + by_overlap @ self.overlap.ravel()) / 2
