@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -25,6 +26,8 @@ MAX_FEATURES = 30
 """A sheet shows so many features, the most important ones."""
 FEW_FEATURES = 5
 """So many of a wider table, such as an embedding, whose numbers say little to a person."""
+THOUSANDS = re.compile(r"[1-9][0-9]{0,2}([.,'\s][0-9]{3})+")
+"""A row's number as a spreadsheet may format it."""
 
 
 def refuse_filled_sheet(path: str) -> None:
@@ -105,7 +108,8 @@ def _classes(cells: list[Any], classes: list[Any], place: Any) -> Any:
 
 
 def _row_number(cell: Any, n_rows: int, place: str) -> int:
-    number = normalised(cell)
+    has_separators = isinstance(cell, str) and THOUSANDS.fullmatch(cell)
+    number = normalised(re.sub(r"\D", "", cell) if has_separators else cell)
     if isinstance(number, bool) or not isinstance(number, int | float) or not 0 <= number < n_rows or number % 1:
         raise InputError(f"{place}: row is {shown(cell)}, and must be a whole number from 0 to {n_rows - 1}")
     return int(number)

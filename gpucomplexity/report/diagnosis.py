@@ -87,6 +87,10 @@ def _tiles(d: Diagnosis) -> dict[str, str]:
             "mean error over classes": f"{d.balanced_error:.1%}",
             "suspect labels": f"{len(d.suspects):,}",
         }
+    if not np.isnan(d.noise_rate):
+        least, most = d.noise_interval
+        tiles[f"of the labels wrong, between {least:.1%} and {most:.1%}"] = f"{d.noise_rate:.1%}"
+        tiles["error against the true labels"] = f"{d.true_error:.1%}"
     if d.scoring not in ("error", "balanced_error", "rmse"):
         tiles = {d.scoring.replace("_", " "): figure(d.scoring, d.scores.loc[d.split, d.scoring])} | tiles
     if d.test_error is not None:

@@ -10,6 +10,7 @@ import gpucomplexity as gcx
 from gpucomplexity.cli import main
 from gpucomplexity.cli.label_sheet import read_answers
 from gpucomplexity.diagnosis.checking.sample import Queue
+from gpucomplexity.report import render
 from support.diagnoses import finding
 
 N = 900
@@ -42,6 +43,8 @@ def test_checked_rows_reveal_mistakes_that_the_models_learned(before, after):
     assert after.rows["p_wrong"][is_checked].tolist() == WRONG[is_checked].tolist()
     assert f1_score(WRONG[~is_checked], after.rows["suspect"][~is_checked]) > 0.9
     assert (after.rows["suggested_label"] == TRUTH).mean() > 0.97
+    assert f"<dd>{after.noise_rate:.1%}</dd>" in render(after)
+    assert "of the labels wrong" not in render(before)
     assert (after.details[0].topic, after.details[0].severity) == ("labels", "alarm")
 
 
@@ -174,6 +177,7 @@ def test_a_sheet_as_people_save_it(answers_of, text):
     [
         ("3,ash,ahs", r"line 3 \(row 3\): 'ahs' is none of the classes; did you mean 'ash'"),
         ("9,ash,ash", "line 3: row is '9', and must be a whole number from 0 to 8"),
+        ("1.000,NA,ash", "line 3: row is '1.000', and must"),
         (",ash,ash", "line 3: row is '', and must"),
         ("2,ash,ash", r"line 3 \(row 2\): its label is 'ash', and t.csv has '\+elm'"),
         ("0,ash,NA", r"line 3 \(row 0\): that row was checked as 'ash' too"),
