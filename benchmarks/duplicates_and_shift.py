@@ -110,10 +110,10 @@ def clean(data):
     """200 generated tables, whole and split at random."""
     found = []
     for seed in range(200):
-        X = generated(np.random.default_rng(seed))
+        X = generated(np.random.default_rng(seed)).dropna(how="all")
         topics = faults(gcx.check(X[len(X) // 4 :], X[: len(X) // 4]))
-        share = families(X, np.arange(len(X)) % 2).duplicated().mean()
-        topics += ["duplicates (warning)" if share > 0.01 else "duplicates (note)"] * bool(share)
+        if count := families(X, np.arange(len(X)) % 2).duplicated().sum():
+            topics.append(f"{count} duplicates")
         found += [(seed, topic) for topic in topics]
     print("false findings on 200 tables:", found)
 

@@ -10,7 +10,7 @@ from sklearn.utils.extmath import row_norms
 
 from gpucomplexity_backends import Neighbours
 
-from ..data.repeats import are_tight_classes
+from ..data.repeats import MAX_CHANCE_SHARE, are_tight_classes
 from ..data.validation.labels import few
 from .features import Features, dense
 from .groups import at_most, merge_partitions
@@ -32,7 +32,6 @@ MANY_FAMILIES = 10
 MIN_CONTINUOUS_SHARE = 0.95
 DECOY_ROWS = 1000
 DECOY_FEATURES = 6
-MAX_DECOY_SHARE = 0.1
 
 
 def near_duplicates(features: Features, strata: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
@@ -103,20 +102,20 @@ def _are_just_beyond(distance: np.ndarray, radius: float) -> np.ndarray:
 
 
 def _radius_of_gap(features: Features, distance: np.ndarray, usual: float) -> float:
-    """The widest radius within which pairs stand apart from ordinary neighbours, or 0.
+    """The radius within which pairs stand apart most clearly from ordinary neighbours, or 0 if there is none.
 
     In any number of dimensions, chance puts at least as many pairs between r and 2r as it puts under r. Categories
-    crowd rows into small cells, whose chance pairs can hide the gap, so narrower radii are tried there.
+    crowd rows into small cells, whose chance pairs can hide the gap at the widest radius, so there a narrower will do.
     """
-    n_points = len(distance)
+    least = max(MIN_PAIRS, MIN_SHARE * len(distance))
     distance = distance[distance[:, 0] <= 2 * NEAR * usual]
-    for halvings in range(MAX_HALVINGS):
-        radius = NEAR * usual / 2**halvings
+    radii = NEAR * usual / 2 ** np.arange(MAX_HALVINGS)
+    excess = []
+    for radius in radii:
         near = distance[distance[:, -1] > 2 * radius]  # a list that ends sooner cannot show a gap
-        least = max(MIN_PAIRS, MIN_SHARE * n_points) if halvings else 2
-        if (near <= radius).sum() > 2 * _are_just_beyond(near, radius).sum() + least:
-            return radius if not halvings or _coarse_features(features) else 0.0
-    return 0.0
+        excess.append((near <= radius).sum() - 2 * _are_just_beyond(near, radius).sum())
+    has_gap = excess[0] > 2 or (max(excess) > least and bool(_coarse_features(features)))
+    return radii[np.argmax(excess)] if has_gap else 0.0
 
 
 def _reach_by_dimension(features: Features, distance: np.ndarray) -> np.ndarray:
@@ -134,6 +133,8 @@ def _reach_by_dimension(features: Features, distance: np.ndarray) -> np.ndarray:
     logs = np.log(last[:, None] / distance[:, k // 4 : -1])
     inverse = (logs.sum(axis=1) + k // 4 * logs[:, 0]) / logs.shape[1]
     for_table = (LEVEL / (k * len(features.graph.first))) ** np.median(inverse)
+    if for_table < NEAR / 2:  # in so few dimensions, real tables are too clumpy for this law
+        return np.zeros(n_points)
     for_point = (LEVEL / k) ** inverse
     return np.minimum(min(for_table, FARTHEST), for_point) * np.minimum(last, np.median(last))
 
@@ -160,7 +161,8 @@ def _limit_by_decoys(features: Features, points: np.ndarray, nearest: np.ndarray
         return np.inf
     rng = np.random.default_rng(0)
     sample = at_most(np.arange(len(nearest)), DECOY_ROWS, rng)
-    is_clear = np.ones(len(distances), bool)
+    by_chance = np.zeros(len(distances))
+    coincidences = 0.0
     known = features.points[features.graph.first]
     for feature in _coarse_features(features):
         coordinates = np.flatnonzero(features.feature_of == feature)
@@ -173,9 +175,16 @@ def _limit_by_decoys(features: Features, points: np.ndarray, nearest: np.ndarray
         decoys = (decoys.tocsr() if issparse(decoys) else decoys)[np.flatnonzero(is_moved)]
         found = np.sort(features.graph.search(known, decoys, k=1).distance[:, 0])
         if found[0] <= 2 * distances[-1]:
-            by_chance = (1 + np.searchsorted(found, distances, side="right")) / len(found) * len(nearest)
-            is_clear &= by_chance <= MAX_DECOY_SHARE * np.searchsorted(distances, distances, side="right")
-    return np.inf if is_clear[-1] else distances[is_clear].max(initial=0)
+            unequal = found[found > 0]
+            coincidences = max(coincidences, np.mean(found == 0) * len(nearest))
+            shares = (1 + np.searchsorted(unequal, distances, side="right")) / len(found)
+            by_chance = np.maximum(by_chance, shares * len(nearest))
+    if not by_chance.any():
+        return np.inf
+    excess = np.searchsorted(distances, distances, side="right") - by_chance / MAX_CHANCE_SHARE
+    # Where rows coincide, their values lie in clumps, whose near pairs the decoys understate.
+    least = max(coincidences, MIN_SHARE * len(nearest))
+    return distances[excess.argmax()] if excess.max() > least else 0.0
 
 
 def _coarse_features(features: Features) -> list[int]:

@@ -126,6 +126,14 @@ def test_jittered_copies_are_found_among_categories():
     assert (np.array(originals(X, copies)) >= 0).mean() > 0.95
 
 
+def test_jittered_copies_are_found_among_coincidences():
+    rng = np.random.default_rng(5)
+    X = customers(rng, 1000)
+    copies = X[:600].assign(fee=X["fee"] + rng.normal(0, 0.002, 1000), total=X["total"] + rng.normal(0, 0.1, 1000))
+    family = np.array(families(pd.concat([X, copies]), np.arange(1600) % 2))
+    assert (family[:600] == family[1000:]).mean() > 0.95
+
+
 def test_one_hot_columns_coincide_as_their_categories_do():
     X = pd.get_dummies(pd.DataFrame(np.random.default_rng(5).integers(0, 4, (600, 5)).astype(str)))
     assert X.duplicated().sum() > 100
