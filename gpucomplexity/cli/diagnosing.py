@@ -9,6 +9,7 @@ import click
 
 from ..errors import InputError
 from ..options import Resources, Settings
+from . import cleaned_file
 from .checking import exit_status, fail_on, groups_in
 from .console import say
 from .destination import check_writable
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     Flag("--to-check-rows", metavar="N", type=click.IntRange(1), default=200, help="How many rows that CSV has."),
     Flag("--checked", metavar="FILE", type=FILE.type, multiple=True, help="That CSV, filled in. Repeat it for more."),
     fail_on("never"),
+    *cleaned_file.FLAGS,
     *OUTPUT,
     *keywords(Settings, only=["task", "metric", "scale", "random_state"]),
     *keywords(Resources, without=["client", "checkpoint"]),
@@ -61,14 +63,15 @@ def diagnose(
     \b
       gpucomplexity diagnose wine.csv --output report.html
       gpucomplexity diagnose texts.csv --to-check sheet.csv
-      gpucomplexity diagnose texts.csv --checked sheet.csv
+      gpucomplexity diagnose texts.csv --checked sheet.csv --cleaned clean.csv
       gpucomplexity diagnose train.csv --groups patient --test test.csv
     """
     files = [file, *checked, *filter(None, [test, flags["labels"]])]
     if to_check is not None:
         check_writable("--to-check", to_check, files)
         files.append(to_check)
-    run = Run.of(flags, files)
+    cleaned = cleaned_file.CleanedFile.take(flags, file, files)
+    run = Run.of(flags, [*files, cleaned.path] if cleaned else files)
     from .. import diagnosis
     from ..io.whole_frame import column_choices, whole_frame
     from .label_sheet import read_answers, refuse_filled_sheet, write_sheet
@@ -79,6 +82,8 @@ def diagnose(
     if to_check:
         refuse_filled_sheet(to_check)
     table, group_of = run.read_with_groups(file, groups)
+    if cleaned:
+        cleaned.read(run, file, table)
     answers = read_answers(checked, table)
     time_of = _time_column(table, time)
     others = None if test is None else run.read_like(test, table)
@@ -104,12 +109,20 @@ def diagnose(
     answer = Answer.of_result(found, about, lambda: _every_row(found, table, others))
     page = {"about": about, "X": _whole(table), "X_test": others and _whole(others)}
     run.destination.deliver(replace(answer, page=page))
-    if run.destination.path and run.destination.format != "table":
-        say(found.details[0].headline if isinstance(found, diagnosis.Diagnosis) else found.remarks())
+    if run.destination.path:
+        for line in _headlines(found):
+            say(line)
+    if cleaned and isinstance(found, diagnosis.Diagnosis):
+        cleaned.write(found)
     if to_check and isinstance(found, diagnosis.Diagnosis):
         write_sheet(to_check, found, table, to_check_rows)
     diagnoses = [found] if isinstance(found, diagnosis.Diagnosis) else found.values()
     return exit_status((finding for each in diagnoses for finding in each.details), fail_on)
+
+
+def _headlines(found: Any) -> list[str]:
+    """Those of the findings, or for several labels each one's verdict and alarms."""
+    return [each.headline for each in found.details] if hasattr(found, "details") else found.remarks().splitlines()
 
 
 def _time_column(table: Table, time: str | None) -> pd.Series | None:

@@ -20,6 +20,7 @@ from .wording import reworded, with_flags
 
 if TYPE_CHECKING:
     from ..io import Table
+    from ..io.raw_table import ReadOptions
 
 READER = ("target", "labels", "keep", "drop", "categorical", "delimiter", "decimal", "header", "encoding", "sheet")
 CONNECT_SECONDS = 5
@@ -78,11 +79,15 @@ class Run:
 
     def read_like(self, file: str, table: Table) -> Table:
         """Further rows, whose columns have the roles that they have in `table`."""
-        from ..io.raw_table import ReadOptions
         from ..io.read import read_like
 
-        how = ReadOptions(**{name: value for name, value in self.reading.items() if hasattr(ReadOptions, name)})
-        return read_like(file, table, how)
+        return read_like(file, table, self.read_options())
+
+    def read_options(self) -> ReadOptions:
+        """The flags that say how an ambiguous file is read."""
+        from ..io.raw_table import ReadOptions
+
+        return ReadOptions(**{name: value for name, value in self.reading.items() if hasattr(ReadOptions, name)})
 
 
 def announced(table: Table) -> Table:

@@ -16,6 +16,7 @@ from .crossval import CrossValidation, refittable_part
 from .feature_table import feature_table
 from .holdout import Holdout
 from .inputs import HoldoutTarget
+from .leakage.search import names_of
 from .learners import Learner
 from .learning_curve import learning_curve, share_saved_by_doubling
 from .problem import Problem
@@ -71,6 +72,7 @@ def run_diagnosis(
         "gain_from_doubling": share_saved_by_doubling(curve, features.n_rows) * refittable.error,
         "models": _model_table(validation, scoring),
         "features": by_feature,
+        "left_out_leaks": tuple(names_of(leakage.left_out)),
         "rows": row_table(problem, validation, suspects.rows, choice.synthetic, checked, segments.of_row),
         "segments": segments.table,
         **suspects.figures,

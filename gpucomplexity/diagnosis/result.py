@@ -16,6 +16,7 @@ from ..results.markup import folded, table_html
 from ..results.storage import expect
 from . import saved
 from .checking.sample import rows_to_check
+from .cleaning import Cleaned, cleaned, planned_changes
 from .finding import Finding, findings_html, findings_text
 from .splits import Folds
 
@@ -82,6 +83,8 @@ class Diagnosis(Result):
         A row for each feature: its `importance` to a forest; what it `adds`, which is the rise in that forest's
         error when it is shuffled; the `error_alone` of a small tree on it; whether it is `constant`, is a `copy_of`
         an earlier feature, or `leaks`; and for regression its rank `correlation` with the target.
+    left_out_leaks : tuple of str
+        The columns that are no features, such as a row counter, and would leak if they were.
     segments : DataFrame
         Where the model fails: up to three rules on one or two columns, each with its `rule` and its number of `rows`.
         A rule is found on half of the groups. It has `held_out` rows in the other half, whose `error` stands beside
@@ -127,6 +130,7 @@ class Diagnosis(Result):
     probabilities: pd.DataFrame = _table()
     complexity: pd.DataFrame = _table()
     features: pd.DataFrame
+    left_out_leaks: tuple[str, ...] = ()
     segments: pd.DataFrame = _table()
     rows: pd.DataFrame
     test_error: float | None = None
@@ -160,6 +164,49 @@ class Diagnosis(Result):
             That part of `rows`, in the order in which to check it.
         """
         return rows_to_check(self, count)
+
+    def clean(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        duplicates: bool = True,
+        synthetic: bool = True,
+        leaks: bool = True,
+        checked: bool = True,
+        suspects: str = "keep",
+    ) -> Cleaned:
+        """X and y without the faults that were found. A `DataWarning` says what was changed.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            The table that was diagnosed, with its rows in the same order. It is not modified.
+        y : array-like of shape (n_rows,)
+            Its target.
+        duplicates : bool, default=True
+            Keep one row of each set of duplicates: one with the label that most of them have, or with the median
+            target. Rows that only repeat by chance stay.
+        synthetic : bool, default=True
+            Drop the rows that were interpolated between others.
+        leaks : bool, default=True
+            Drop the columns that give the target away. Turn this off if they are known when you predict.
+        checked : bool, default=True
+            Put the labels that were checked in place of the given ones.
+        suspects : {"keep", "drop", "relabel"}, default="keep"
+            What to do with the `suspects` that were not checked. Many are only hard rows, without which a model grows
+            overconfident. 'relabel' gives them their `suggested_label`, and needs classes.
+
+        Returns
+        -------
+        Cleaned
+            The pair (X, y), each of the type that was given. Its `kept` are the positions of the rows that stay,
+            `dropped_columns` the names of the columns that went, and `changes` the sentences of the warning.
+        """
+        changes = planned_changes(
+            self, duplicates=duplicates, synthetic=synthetic, leaks=leaks, checked=checked, suspects=suspects
+        )
+        return cleaned(self, X, y, changes)
 
     def to_frame(self) -> pd.DataFrame:
         """`rows`."""

@@ -73,6 +73,7 @@ def _read(annotation: str, saved: Any) -> Any:
         "float": _read_float,
         "tuple[float, float]": _read_interval,
         "tuple[Finding, ...]": lambda findings: tuple(map(_read_finding, expect(findings, list))),
+        "tuple[str, ...]": lambda names: tuple(expect(name, str) for name in expect(names, list)),
         "pd.DataFrame": read_table,
         "Folds": _read_folds,
         "Info": Info.from_dict,

@@ -28,7 +28,7 @@ from ..data.validation.spelling import decimal_mark
 from ..errors import InputError
 from . import layout, margins
 from .layout import SPACES, Record
-from .raw_table import RawTable, ReadOptions, check_size, new_columns
+from .raw_table import Cells, RawTable, ReadOptions, check_size, new_columns
 from .spelling import find_decimal, put_text
 
 _NAMED_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": SPACES, " ": SPACES}
@@ -68,10 +68,10 @@ class Body:
     def _has_quotes(self) -> bool:
         return self.text.find(b'"', self.offset) >= 0
 
-    def parse(self, numeric: list[bool], verbatim: int | None = None) -> list[Any]:
+    def parse(self, numeric: list[bool], verbatim: int | None = None, as_is: bool = False) -> list[Any]:
         """Arrow columns without empty rows: float64 if the `numeric` ones all are, else trimmed text.
 
-        Text that marks a missing value is null, except in the column `verbatim`.
+        Text that marks a missing value is null, except in the column `verbatim`. With `as_is`, no text is touched.
         """
         try:
             table = self._read(numeric, None)
@@ -94,6 +94,8 @@ class Body:
             empty = reduce(pc.and_, (column.is_null() for column in columns))
         if verbatim is not None:
             columns[verbatim] = pc.utf8_trim_whitespace(table.column(verbatim))
+        if as_is:
+            columns = table.columns
         return columns if empty is None else [column.filter(pc.invert(empty)) for column in columns]
 
     def _read(self, numeric: list[bool], judge: Callable[[Any], str] | None) -> Any:
@@ -187,9 +189,20 @@ def read(text: bytes, options: ReadOptions, unit: str = "line") -> RawTable:
     def original(j: int) -> Any:
         return texts[j].to_pandas() if j in texts else as_written(j)
 
+    def all_cells() -> Cells:
+        parts = zip(table.names, body.parse([False] * width, as_is=True))
+        return Cells(pa.table(dict(parts)).take(kept).to_pandas(), names, True, delimiter)
+
     unused = dict.fromkeys(sorted(beside), "beside the table")
     return RawTable(
-        table, place, header is not None, original=original, as_written=as_written, unused=unused, notes=notes
+        table,
+        place,
+        header is not None,
+        original=original,
+        as_written=as_written,
+        all_cells=all_cells,
+        unused=unused,
+        notes=notes,
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,9 @@ import pyarrow as pa
 from ..data.validation.convert import to_columns
 from ..data.validation.frames import as_frame, unnested
 from ..data.validation.labels import TARGET_NAMES
-from ..data.validation.names import positions, shown
+from ..data.validation.names import positions, shown, unique_names
 from . import hugging_face
-from .raw_table import RawTable, check_size
+from .raw_table import Cells, RawTable, check_size
 
 
 def from_arrow(table: Any) -> RawTable:
@@ -27,10 +28,17 @@ def from_arrow(table: Any) -> RawTable:
     class_names = hugging_face.name_classes(frame, table.schema.metadata)
     found = from_frame(frame)
     found.class_names = class_names
+    found.all_cells = partial(_cells, table)
     if len(class_names) == 1 and not any(name.lower() in TARGET_NAMES for name in found.columns.names):
         found.targets = positions(list(class_names), found.columns.names, "a ClassLabel")
     found.unused = {j: "the index" for j, name in enumerate(found.columns.names) if name in index}
     return found
+
+
+def _cells(table: Any) -> Cells:
+    """An Arrow table's cells in their own types."""
+    named = table.replace_schema_metadata().rename_columns(list(unique_names(table.column_names)))
+    return Cells(named.to_pandas(types_mapper=pd.ArrowDtype), table.column_names, is_text=False)
 
 
 def from_frame(frame: Any) -> RawTable:

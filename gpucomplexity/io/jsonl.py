@@ -8,9 +8,10 @@ from typing import Any
 
 import pandas as pd
 
+from ..data.validation.names import unique_names
 from ..errors import InputError
 from .frames import from_frame
-from .raw_table import RawTable, ReadOptions, check_size, parsing
+from .raw_table import Cells, RawTable, ReadOptions, check_size, parsing
 
 MAX_CELLS_PER_VALUE = 100
 """Objects with keys of their own would make a small file a huge and nearly empty table."""
@@ -43,9 +44,15 @@ def read(text: bytes, _: ReadOptions) -> RawTable:
         frame = pd.DataFrame({key: [record.get(key) for record in records.values()] for key in keys}, dtype=object)
         found = from_frame(frame.infer_objects())
     # JSON declares nothing about a column, so its labels are judged by their spelling, as those of any text are.
+    cells = frame.set_axis(list(unique_names(frame.columns)), axis=1)
     places, typed = list(records), found.original
     return RawTable(
-        found.columns, places.__getitem__, original=lambda j: typed(j).astype(str), as_written=typed, lists=found.lists
+        found.columns,
+        places.__getitem__,
+        original=lambda j: typed(j).astype(str),
+        as_written=typed,
+        all_cells=lambda: Cells(cells, list(cells.columns), is_text=False),
+        lists=found.lists,
     )
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,6 +34,17 @@ class ReadOptions:
     """The columns of the table that these rows go with, if they are a second file."""
 
 
+class Cells(NamedTuple):
+    """All of a file's cells, with nothing interpreted."""
+
+    frame: Any
+    """A pandas frame, whose columns have the names that the reader gives them."""
+    header: list[str]
+    """Those names as the file has them, which may be blank or repeat."""
+    is_text: bool
+    delimiter: str = ","
+
+
 @dataclass
 class RawTable:
     """Every column of a file, and what its format declares about them, before the target is chosen."""
@@ -48,6 +59,8 @@ class RawTable:
     """A column as the file has it, before it became float64: a pandas or NumPy column, or None."""
     as_written: Callable[[int], Any] | None = None
     """The same with the text that marks a missing value, if `original` does not keep that."""
+    all_cells: Callable[[], Cells] | None = None
+    """The whole table as the file has it, if that is not just its columns one by one."""
     lists: dict[str, Any] = field(default_factory=dict)
     """The columns that hold a list in each row, as pandas Series. A key may stand for name[0], name[1], ..."""
     class_names: dict[str, list[Any]] = field(default_factory=dict)

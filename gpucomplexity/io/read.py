@@ -13,9 +13,10 @@ from ..data.validation.names import positions, shown
 from ..errors import InputError
 from ..options import TASKS
 from . import arff, delimited, feather, jsonl, libsvm, matlab, npz, orange, parquet, sas, stata, xlsx
+from .as_written import cells_as_written
 from .assemble import Roles, assemble, labels_from
 from .outcomes import mulan_labels
-from .raw_table import RawTable, ReadOptions
+from .raw_table import Cells, RawTable, ReadOptions
 from .second_file import assemble_like
 from .source import load, refuse_other_formats, to_utf8, unpack
 from .table import Table
@@ -165,6 +166,12 @@ def read_like(path: FilePath, table: Table, options: ReadOptions) -> Table:
     with about_file(path):
         found = read_file(path, replace(options, sparse=table.is_sparse, like=table.names))
         return assemble_like(found, table, Path(_name(path)).name)
+
+
+def read_cells(path: FilePath, options: ReadOptions) -> Cells:
+    """The rows that `read_table` reads, with every column and with nothing interpreted."""
+    with about_file(path):
+        return cells_as_written(read_file(path, options))
 
 
 def read_file(path: FilePath, options: ReadOptions) -> RawTable:
