@@ -27,6 +27,8 @@ MIN_ROWS = 40
 """With fewer, no split can be clearly harder than another."""
 MIN_PERIODS = 20
 """With fewer distinct times, intervals count rows and not periods."""
+MIN_BLOCKS_GAP = 0.01
+"""The order of the file names no cause, so it leads only if it adds a point to the error."""
 
 
 @dataclass(frozen=True)
@@ -108,6 +110,8 @@ def choose_split(problem: Problem, learners: Sequence[Learner], declared: Declar
         problem.features.runner.progress.extend(sum(len(split.train) for split in proposal.folds.splits))
         validation = cross_validate(proposal.problem, learners, proposal.folds)
         is_harder = _is_harder(validation, random) and (is_screened or _is_beyond_chance(proposal, validation, random))
+        if proposal.folds.name == "blocks" and validation.error - random.error < MIN_BLOCKS_GAP:
+            proposal = proposal._replace(is_guess=True)
         trials[proposal.folds.name] = Trial(proposal, validation, is_harder)
 
     if own or declared.cv is not None:
