@@ -20,6 +20,8 @@ MIN_CLASS_ROWS = 10
 MAX_TEST_ROWS = 10_000
 MIN_GAIN = 0.004
 """A learner stays if the stack's squared loss rises by this share without it."""
+FEW_CLASSES = 12
+"""With more, every learner costs more in proportion, and must gain that much more."""
 MIN_WEIGHT = 0.05
 """A variant stays if it has this weight in the stack, or is the learner's best."""
 MIN_SIGNAL = 0.05
@@ -59,6 +61,7 @@ def _winners(
         [stacker] = problem.fit_stackers(task, values, [np.arange(len(rows))])
         return task.smooth_losses(stacker(values)).mean(), stacker.weights
 
+    min_gain = MIN_GAIN * max(task.n_outputs / FEW_CLASSES, 1)
     entrants = list(range(len(learners)))
     loss, weights = loss_and_weights(entrants)
     if loss > (1 - MIN_SIGNAL) * task.smooth_losses(task.baseline()).mean():
@@ -67,7 +70,7 @@ def _winners(
         if may_go[at] and len(entrants) > 1:
             others = [each for each in entrants if each != at]
             loss_without, weights_without = loss_and_weights(others)
-            if loss_without < (1 + MIN_GAIN) * loss:
+            if loss_without < (1 + min_gain) * loss:
                 entrants, loss, weights = others, loss_without, weights_without
 
     winners = []

@@ -6,14 +6,16 @@ import pytest
 from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.model_selection import KFold
 from sklearn.neighbors import KNeighborsClassifier
 
 from gpucomplexity.diagnosis import stacking
 from gpucomplexity.diagnosis.crossval import base_scores
-from gpucomplexity.diagnosis.learners import LEARNERS, kernel, linear_models, tree_inputs, votes
+from gpucomplexity.diagnosis.learners import LEARNERS, discriminant, kernel, linear_models, tree_inputs, votes
 from gpucomplexity.diagnosis.race import chosen_learners
 from gpucomplexity.diagnosis.splits import Split, random_folds
 from gpucomplexity.diagnosis.tasks import Classification, Regression
@@ -46,6 +48,16 @@ def test_the_linear_models_are_scikit_learns(backend):
         np.testing.assert_allclose(softmax(logits, axis=1), out_of_fold(theirs, LABELS, "predict_proba"), atol=0.03)
     [ours] = linear_models.linear_scores(backend, inputs, TARGET, SPLITS, [2])
     np.testing.assert_allclose(ours[:, 0], out_of_fold(Ridge(2, fit_intercept=False), TARGET.y, "predict"), atol=0.03)
+
+
+@ARRAYS
+@pytest.mark.parametrize("n_splits", [1, 5])
+def test_the_discriminant_is_scikit_learns(backend, n_splits):
+    splits = [Split(*pair) for pair in KFold(5).split(INPUTS)][:n_splits]
+    [ours] = discriminant.discriminant_logits(backend, backend.asarray(INPUTS), CLASSES, splits, [0.3])
+    model = LinearDiscriminantAnalysis("lsqr", shrinkage=0.3)
+    theirs = [model.fit(INPUTS[train], LABELS[train]).predict_proba(INPUTS[test]) for train, test in splits]
+    np.testing.assert_allclose(softmax(ours, axis=1), np.concatenate(theirs), atol=1e-3)
 
 
 @pytest.mark.parametrize("backend", ["numpy"], indirect=True)

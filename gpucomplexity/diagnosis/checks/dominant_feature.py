@@ -9,8 +9,12 @@ import numpy as np
 from ...data.validation.names import shown
 from ..crossval import CrossValidation
 from ..finding import Finding
+from ..groups import at_most
 from ..leakage import Rest
-from ..leakage.column import source_name
+from ..leakage.column import features_from, source_name
+from ..learners.boosting import boosted_scores
+from ..learners.tree_inputs import TreeInputs, tree_inputs
+from ..splits import Split
 from ..tasks import Classification
 from .base import Check, Evidence
 from .words import figure
@@ -25,6 +29,7 @@ MUCH = 1 / 3
 """The share of the stack's skill that must be lost without it."""
 MIN_RISE = 1.25
 """Without it, the squared loss must grow by this factor. Much of a weak score is still little."""
+SCREENED_ROWS = 3000
 
 
 class DominantFeature(Check):
@@ -45,6 +50,8 @@ class DominantFeature(Check):
         most_left = min((1 - MUCH) * skill, 1 - MIN_RISE * (1 - skill))
         if importance.iloc[0] < LEAD * importance.iloc[1] or most_left <= 0:
             return
+        if not _may_carry_much(evidence, name):
+            return
         rest = Rest.of(evidence.problem, validation.folds, [name])
         if rest is None or _skill(rest.validation) > most_left:
             return
@@ -60,6 +67,24 @@ class DominantFeature(Check):
             "Is it known at the time of prediction? If not, drop it and diagnose again.",
             **{metric: score, f"{metric}_without": without, "error_without": rest.validation.error},
         )
+
+
+def _may_carry_much(evidence: Evidence, name: str) -> bool:
+    """Whether boosting on a sample loses much without a column. Only then is a cross-validation worth it."""
+    problem = evidence.problem
+    rng = problem.rng("dominant feature")
+    split = Split(*(at_most(rows, SCREENED_ROWS, rng) for rows in evidence.validation.folds.splits[-1]))
+    if len(split.train) < SCREENED_ROWS:
+        return True
+    task = problem.task.take(split.test)
+    inputs = tree_inputs(problem, split)
+    is_other = ~features_from(problem.features, [name])[inputs.feature_of]
+    others = TreeInputs(*(part[..., is_other] for part in inputs))
+    loss, loss_without = (
+        task.smooth_losses(task.predictions_of(boosted_scores(problem, split, each))).mean()
+        for each in (inputs, others)
+    )
+    return bool(loss_without - loss > MUCH * (task.smooth_losses(task.baseline()).mean() - loss))
 
 
 def _skill(validation: CrossValidation) -> float:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from . import boosting, forest, kernel, linear, log_target, text, votes
+from . import boosting, discriminant, forest, kernel, linear, log_target, text, votes
 from .base import Learner
 
 LEARNERS: list[Learner] = [
+    discriminant.Discriminant(),
     linear.Linear(),
     log_target.OnLogTarget(linear.Linear()),
     text.Text(),

@@ -28,8 +28,8 @@ MAX_FEATURE_CELLS = 1.5e8
 MIN_EIGENVALUE = 1e-7
 """As a share of the greatest. Smaller ones are the rounding of float32."""
 BLOCK_CELLS = 1 << 20
-LOGITS_PER_UNIT = 5
-"""Least squares score a class from about 0 to 1. This stretches that to the span of a floored logit."""
+LOGITS_PER_UNIT = 3.5
+"""Least squares score a class from 0 to 1 at most. This, times the root of the classes, stretches that to logits."""
 
 
 def gaussian(xp: Any, squares: Array) -> Array:
@@ -80,7 +80,7 @@ class Kernel(Learner):
 
         found = problem.on_backend(scores)
         if self.least_squares and isinstance(task, Classification):
-            found = LOGITS_PER_UNIT * np.clip(found, -1, 2)
+            found = LOGITS_PER_UNIT * task.n_outputs**0.5 * np.clip(found, -1, 2)
         return floored(found, task)
 
 

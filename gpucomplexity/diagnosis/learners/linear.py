@@ -13,7 +13,8 @@ from ..problem import Problem
 from ..splits import Split
 from ..tasks import Task
 from .base import Learner, floored
-from .linear_models import linear_scores
+from .discriminant import Discriminant
+from .linear_models import MAX_CHEAP_WORK, linear_scores
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,8 @@ class Linear(Learner):
     penalties: tuple[float, ...] = (0.5, 0.05, 0.002)
 
     def is_raced(self, features: Features, task: Task) -> bool:
-        """No: it is cheap, and the advice on which model to start with compares the others with it."""
-        return False
+        """Only where it is dear and the discriminant can stand in: the advice on models needs a linear one."""
+        return features.inputs.shape[1] * task.n_outputs > MAX_CHEAP_WORK and Discriminant().applies(features, task)
 
     def narrowed(self, variants: Sequence[int]) -> Self:
         return replace(self, penalties=tuple(self.penalties[at] for at in variants))

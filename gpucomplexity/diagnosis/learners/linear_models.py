@@ -28,6 +28,8 @@ MAX_STEPS = 60
 MAX_WORK = 2e10
 """Steps times the products of one. Between the two limits, a large fit stops early, which acts as a penalty."""
 MAX_GRAM_WIDTH = 1024
+MAX_CHEAP_WORK = 10_000
+"""Inputs times classes, up to which logistic regression costs little beside the other learners."""
 TILE_CELLS = 1 << 18
 """Scores are made for so many splits x outputs x rows at a time on the CPU, which then stay in its cache."""
 
