@@ -111,7 +111,8 @@ def flipped(args, names=None, models=peers.CLEANLABS):
         found = (args.cached(peers.held_out)(model, corpus.numbers(X), y)[0] for model in models)
         precision, f1 = np.max([peers.cleanlab_scores(probabilities, y, wrong) for probabilities in found], axis=0)
         rows = diagnose(X, y, cv=10 if len(y) < 500 else 5).rows  # random folds, which cleanlab has too
-        return average_precision_score(wrong, rows["p_wrong"]), precision, f1_score(wrong, rows["suspect"]), f1
+        p_wrong = rows["p_wrong"].fillna(0)  # one row of vote has no value at all
+        return average_precision_score(wrong, p_wrong), precision, f1_score(wrong, rows["suspect"]), f1
 
     for noise in corpus.NOISES:
         table(f"Flipped labels: {noise}", "table", "average precision", "cleanlab", "F1", "cleanlab")

@@ -82,10 +82,13 @@ def _suspect_labels(
     figures: dict[str, Any] = {}
     if checked is not None and (checked[validation.rows] >= 0).any():
         posterior, suspect, figures = _after_checking(problem, validation, posterior, votes, checked[validation.rows])
+        columns = _label_columns(posterior, labels, suspect)
+        # A suspect's own label may still be its likeliest class, and replacing it would then add mistakes.
+        columns["suggested_label"] = np.where(suspect, posterior.argmax(axis=1), labels)
     else:
         is_outvoted = posterior.argmax(axis=1) != labels
         suspect = np.where(is_contested, is_outvoted, _p_wrong(posterior, labels) >= thresholds[labels])
-    columns = _label_columns(posterior, labels, suspect)
+        columns = _label_columns(posterior, labels, suspect)
     columns["disputed"] = labels != validation.decisions.argmax(axis=1)
     return Suspects(columns, test_columns, figures)
 

@@ -43,6 +43,7 @@ def test_checked_rows_reveal_mistakes_that_the_models_learned(before, after):
     assert after.rows["p_wrong"][is_checked].tolist() == WRONG[is_checked].tolist()
     assert f1_score(WRONG[~is_checked], after.rows["suspect"][~is_checked]) > 0.9
     assert (after.rows["suggested_label"] == TRUTH).mean() > 0.97
+    assert after.rows["p_wrong"][after.rows["suggested_label"] != after.rows["label"]].min() >= 0.5
     assert f"<dd>{after.noise_rate:.1%}</dd>" in render(after)
     assert "of the labels wrong" not in render(before)
     assert (after.details[0].topic, after.details[0].severity) == ("labels", "alarm")

@@ -102,7 +102,8 @@ def _remaining(d: Diagnosis) -> str:
 
 def _commonest_mistake(suspects: pd.DataFrame) -> str:
     """A space and a sentence on the pair of a label and a suggestion that stands out; or nothing."""
-    pairs = suspects.reset_index(drop=True).groupby(["label", "suggested_label"], sort=False).size()
+    changed = suspects[(suspects["label"] != suspects["suggested_label"]).to_numpy(bool)]
+    pairs = changed.reset_index(drop=True).groupby(["label", "suggested_label"], sort=False).size()
     if pairs.empty or pairs.max() <= 2 + len(suspects) / 10:
         return ""
     given, meant = pairs.idxmax()
