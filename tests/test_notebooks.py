@@ -13,6 +13,7 @@ import gpucomplexity as gcx
 
 ROOT = Path(__file__).resolve().parents[1]
 PICTURES = {"1_quick_start": 4, "2_paper": 6, "3_reduction_study": 1, "4_large_survey": 2, "5_clean_images": 2}
+PICTURES["6_check_and_clean"] = 1
 OFFLINE = """
 import sys
 
@@ -74,7 +75,7 @@ def test_notebook_runs(name, tmp_path):
     outputs = run(read(name), tmp_path)
     assert sum("image/png" in output.get("data", {}) for output in outputs) == PICTURES[name]
     assert not [output.text for output in outputs if "Warning" in output.get("text", "")]
-    if name == "5_clean_images":
+    if name in ("5_clean_images", "6_check_and_clean"):
         before, after = map(int, re.findall(r"(\d+) wrong labels", "".join(out.get("text", "") for out in outputs)))
         assert after < before / 3
     if name == "4_large_survey":

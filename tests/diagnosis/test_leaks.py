@@ -303,3 +303,12 @@ def test_a_feature_that_carries_much_of_the_score_is_questioned(rng):
     assert not leaks(d)
     assert finding(d, "dominant feature").startswith("'duration' carries much of the score")
     assert numbers(d, "dominant feature")["roc_auc_without"] == pytest.approx(roc_auc_score(y, honest), abs=0.03)
+
+
+def test_a_rare_amount_that_settles_its_few_rows_is_no_leak():
+    """As the capital gain does in the census data of income."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(1500, 3)), columns=list("abc"))
+    X["gain"] = np.where(rng.random(1500) < 0.1, rng.integers(1, 60, 1500) * 250, 0)
+    y = np.where(X["gain"] > 0, X["gain"] > 7000, X["a"] + rng.normal(size=1500) > 0.5)
+    assert not gcx.diagnose(X, y, cv=2).features["leaks"].any()

@@ -15,6 +15,8 @@ from .target import Suspect, Target
 
 MIN_BY_CHANCE = 15
 """A column marks a class only if chance would put so many of its values into other classes."""
+MIN_SHARE_BESIDE_STAND_IN = 0.2
+"""A value that nearly all rows have, such as a capital gain of 0, is the rule and not a code for "unknown"."""
 SCREEN = 0.25
 """Rules are only tried if neighbours in a column's order differ at most this much, relative to the baseline."""
 
@@ -39,7 +41,10 @@ def _parts(column: Column, target: Target) -> Iterator[tuple[Literal["everywhere
         known = target.within(np.flatnonzero(~column.is_missing))
         yield "where known", known
     if len(known.rows) and (stand_in := _stand_in(column, known)) is not None:
-        yield "where known", target.within(known.rows[column.ranks[known.rows] != stand_in])
+        rows = known.rows[column.ranks[known.rows] != stand_in]
+        is_code = len(np.unique(column.ranks[rows])) <= 2 * (target.codes.max() + 1)
+        if is_code or len(rows) >= MIN_SHARE_BESIDE_STAND_IN * len(known.rows):
+            yield "where known", target.within(rows)
 
 
 def _stand_in(column: Column, target: Target) -> int | None:
