@@ -53,8 +53,9 @@ def error(args):
         best = min(np.mean(found.argmax(axis=1) != y) for found, _ in theirs.values())
         d, seconds = cpu_timed(diagnose, X, y)
         part = train_test_split(np.arange(len(y)), train_size=0.5, stratify=y, random_state=0)[0]
-        half = diagnose(X.iloc[part], y[part])
-        shares = d.error, best, abs(d.error - best), half.gain_from_doubling, half.error - d.error
+        half = diagnose(X.iloc[part], y[part], cv=10 if len(part) < 500 else 5)
+        ours = d.scores.loc["random", "error"]  # as the seven have random folds
+        shares = ours, best, abs(ours - best), half.gain_from_doubling, half.error - ours
         return *np.multiply(shares, 100), seconds, sum(theirs[model][1] for model in peers.CLEANLABS)
 
     gains = "gain foretold", "gain found"

@@ -394,7 +394,7 @@ def test_help_loads_nothing_heavy():
         "sys.exit(' '.join({'pandas', 'numba', 'scipy', 'sklearn', 'matplotlib', 'dask'} & set(sys.modules)) or 0)"
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=60, check=False)
-    assert (done.returncode, done.stderr, done.stdout.count("Usage: gpucomplexity")) == (0, "", 11)
+    assert (done.returncode, done.stderr, done.stdout.count("Usage: gpucomplexity")) == (0, "", 12)
 
 
 @pytest.mark.slow
