@@ -34,7 +34,7 @@ def read(data, name):
 def families(X, y):
     """Each row's set of duplicates, as `diagnose` finds them."""
     features = Features(read_input(X, y, Cleaning()), None, Settings(), Runner(Resources(progress=False), 1))
-    return pd.Series(Duplicates.of(features, tasks_of(features)[0]).family[np.argsort(features.order)])
+    return pd.Series(Duplicates.of(features, tasks_of(features)[0]).duplicate_set[np.argsort(features.order)])
 
 
 def faults(found):

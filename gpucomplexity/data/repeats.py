@@ -159,12 +159,12 @@ def _are_beyond_chance(
     return is_repeat & (commonness <= commonness[order[end]])
 
 
-def are_tight_classes(family: np.ndarray, strata: np.ndarray) -> bool:
-    """Whether each stratum is one family, but for strays. As duplicates, they would leave no class a row to test on."""
-    pairs, counts = np.unique(family * len(strata) + strata, return_counts=True)
-    of_family, of_stratum = np.divmod(pairs, len(strata))
+def are_tight_classes(duplicate_set: np.ndarray, strata: np.ndarray) -> bool:
+    """Whether each stratum is one set, but for strays. As duplicates, they would leave no class a row to test on."""
+    pairs, counts = np.unique(duplicate_set * len(strata) + strata, return_counts=True)
+    of_set, of_stratum = np.divmod(pairs, len(strata))
     is_main = counts > np.bincount(strata)[of_stratum] / 2
-    is_second = ~is_main & (counts > np.maximum(np.bincount(family)[of_family] / 2, 1))
+    is_second = ~is_main & (counts > np.maximum(np.bincount(duplicate_set)[of_set] / 2, 1))
     return is_main.sum() == len(np.unique(strata)) and not is_second.any()
 
 

@@ -69,6 +69,7 @@ def diagnose(
     probabilities : array-like of shape (n_rows, n_classes), default=None
         Your own model's out-of-fold probabilities, with the classes in sorted order or as a frame's columns. They
         join the stack, but not the learning curve or the predictions of the test rows. For classification only.
+        They stay out of a harder split that `diagnose` finds by itself.
     {task}
     groups_test : array-like of shape (n_test_rows,), default=None
         The groups of the test rows. Any that X has too are a leak. By default it is the column of X_test that

@@ -139,7 +139,9 @@ def _compare(features: Features, group: np.ndarray | None) -> BatchCheck:
     is_searched = n_rows * (n_rows + len(features.test_rows)) * len(features.feature_of) <= MAX_SEARCHED_CELLS
     duplicates = Duplicates.of(features, is_searched=is_searched)
     matches = match_test_rows(features, duplicates, is_searched=is_searched)
-    groups = Groups.of(duplicates.family if group is None else group, duplicates.family, np.zeros(n_rows, np.int64))
+    groups = Groups.of(
+        duplicates.duplicate_set if group is None else group, duplicates.duplicate_set, np.zeros(n_rows, np.int64)
+    )
     changes = column_changes(features, groups)
     findings = [*SharedRows().duplicates(matches.duplicate_of), *SharedRows().groups(test.known_groups)]
     if shift := Shift().in_features(features, groups, changes):

@@ -51,7 +51,7 @@ def base_scores_by_learner(problem: Problem, learners: Sequence[Learner], splits
 
 
 def base_scores(problem: Problem, learners: Sequence[Learner], splits: Sequence[Split]) -> BaseScores:
-    """The same in one array."""
+    """The scores of all learners in one array, for the splits' test rows in ascending order."""
     found = base_scores_by_learner(problem, learners, splits)
     names = tuple(learner.name for learner, variants in zip(learners, found) for _ in variants)
     return BaseScores(names, np.concatenate(found), tuple(map(len, found)))
@@ -149,7 +149,7 @@ def cross_validate(problem: Problem, learners: Sequence[Learner], folds: Folds) 
 
 
 def refittable_part(problem: Problem, validation: CrossValidation) -> CrossValidation:
-    """The same without the learners that cannot be trained on other rows."""
+    """A cross-validation without the learners that cannot be trained on other rows."""
     fixed = {learner.name for learner in validation.learners if not learner.is_refittable}
     if not fixed:
         return validation

@@ -22,7 +22,7 @@ SCREENED_ROWS = 1000
 class Duplicates:
     """A table's duplicates: rows that are equal within rounding or very close, where chance does not explain that."""
 
-    family: np.ndarray
+    duplicate_set: np.ndarray
     """(rows,): a number from 0 that a row shares with its duplicates. They are never used to predict each other."""
     identical: np.ndarray
     """(rows,): a number that rows share which are equal within rounding, be it by chance or not."""
@@ -41,22 +41,22 @@ class Duplicates:
         identical, is_duplicate = find_repeats(cells, target=target)
         if are_tight_classes(identical, strata):
             return cls(np.arange(n_rows), identical, None, are_classes=True)
-        family = np.where(is_duplicate, identical, n_rows + np.arange(n_rows))
+        duplicate_set = np.where(is_duplicate, identical, n_rows + np.arange(n_rows))
         if not is_searched:
-            return cls(merge_partitions([family]), identical, np.zeros(len(features.graph.first)))
+            return cls(merge_partitions([duplicate_set]), identical, np.zeros(len(features.graph.first)))
         near = near_duplicates(features, strata)
         if near is None:
-            return cls(merge_partitions([family]), identical, None)
-        near_family = near[0][features.graph.unique_id]
+            return cls(merge_partitions([duplicate_set]), identical, None)
+        near_set = near[0][features.graph.unique_id]
         # Rows that are only equal to each other have been judged already.
         distinct = np.unique(cells.hashes.sum(axis=1), return_index=True)[1]
-        has_other_rows = np.bincount(near_family[distinct], minlength=n_rows) > 1
-        near_family = np.where(has_other_rows[near_family], near_family, n_rows + np.arange(n_rows))
-        return cls(merge_partitions([family, near_family]), identical, near[1])
+        has_other_rows = np.bincount(near_set[distinct], minlength=n_rows) > 1
+        near_set = np.where(has_other_rows[near_set], near_set, n_rows + np.arange(n_rows))
+        return cls(merge_partitions([duplicate_set, near_set]), identical, near[1])
 
     def distinct(self, strata: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """One row for each stratum among each set of duplicates; and (rows,), each row's place among those."""
-        return np.unique(self.family * len(strata) + strata, return_index=True, return_inverse=True)[1:]
+        return np.unique(self.duplicate_set * len(strata) + strata, return_index=True, return_inverse=True)[1:]
 
 
 class Matches(NamedTuple):

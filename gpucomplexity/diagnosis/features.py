@@ -47,6 +47,14 @@ class Features:
     much as one feature.
     """
 
+    order: np.ndarray
+    """(rows,): where each row is in the dataset."""
+    position: np.ndarray
+    """(rows,): where each row is in X."""
+    points: Any
+    """(rows, width) float64, between which distances are taken. They are CSR if the table is better so."""
+    graph: NeighbourGraph
+
     def __init__(self, table: InputTable, test: InputTable | None, settings: Settings, runner: Runner) -> None:
         self.table = table
         self.test = test
@@ -72,18 +80,16 @@ class Features:
         runner.on_table(self.dataset, self._make_points, seconds)
 
     def _make_points(self, table: DeviceTable) -> None:
+        """Sort and scale the rows. The runner calls it again on the CPU if a GPU fails."""
         shown = ("metric", "scale", "random_state")
         self.info = describe(table, {name: getattr(self.settings, name) for name in shown})
         order, is_first = self._sorted(table)
         self.info = replace(self.info, duplicate_share=np.count_nonzero(~is_first) / self.n_rows)
         self.order = order
-        """(rows,): where each row is in the dataset."""
         self.position = self.dataset.rows[order]
-        """(rows,): where each row is in X."""
         points = self._scaled(table)[order]
         deviations = self._deviations(table, points)
         self.points = _divided(points, deviations)
-        """(rows, width) float64, between which distances are taken. They are CSR if the table is better so."""
         self.test_points = None
         if self.test is not None:
             self.test_points = _divided(self._scaled(table.with_rows(self.test.dataset)), deviations)

@@ -1,4 +1,4 @@
-"""The caller's test rows: their predictions by learners that are trained on all of X, and their error."""
+"""The caller's test rows: their predictions by learners that are trained on all real rows of X, and their error."""
 
 from __future__ import annotations
 
@@ -42,8 +42,7 @@ class Holdout:
     def of(cls, problem: Problem, validation: CrossValidation, target: HoldoutTarget) -> Self:
         features = problem.features
         task = problem.task
-        train = np.union1d(validation.rows, validation.folds.splits[-1].train)
-        scores = base_scores(problem, validation.learners, [Split(train, features.test_rows)]).values
+        scores = base_scores(problem, validation.learners, [Split(problem.rows, features.test_rows)]).values
         every_row = np.arange(len(validation.rows))
         [stacker] = problem.fit_stackers(validation.task, validation.base.values, [every_row])
         predictions = stacker(scores)

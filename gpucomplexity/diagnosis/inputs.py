@@ -19,6 +19,7 @@ from ..data.target import Outcomes
 from ..data.validation.arrays import as_array
 from ..data.validation.check import check_order
 from ..data.validation.labels import encode_groups, encode_labels, encode_labels_like
+from ..data.validation.matching import match_names
 from ..data.validation.names import counted, listed, shown, unique_names
 from ..data.validation.outcomes import encode_outcomes_like
 from ..errors import InputError
@@ -211,10 +212,18 @@ def checked_cv(cv: Any, X: Any, dataset: Dataset, groups: np.ndarray | None) -> 
         splits = [Split(*(np.unique(np.arange(n_input)[np.asarray(part)]) for part in pair)) for pair in pairs]
     except (ValueError, TypeError, IndexError) as error:
         raise InputError(f"cv gives no splits of the rows of X: {error}", argument="cv") from None
+    splits = [split for split in splits if not len(split.test) or np.isin(split.test, dataset.rows).any()]
     if not splits or not all(np.isin(part, dataset.rows).any() for split in splits for part in split):
         raise InputError("cv must give splits that each have training rows and test rows", argument="cv")
     if any(np.isin(test, train).any() for train, test in splits):
         raise InputError("cv tests rows that the same split trains on, so its error would mean nothing", argument="cv")
+    if groups is not None:
+        group = for_every_row(groups)
+        if any(np.intersect1d(group[train], group[test]).max(initial=-1) >= 0 for train, test in splits):
+            raise InputError(
+                "cv puts rows of one group on both sides of a split; pass GroupKFold or a number, or leave groups out",
+                argument=("cv", "groups"),
+            )
     return splits
 
 
@@ -231,8 +240,17 @@ def checked_estimators(estimators: Any, X: Any, X_test: Any, table: InputTable, 
         if isinstance(estimator, type) or not all(hasattr(estimator, way) for way in ("fit", "predict", "get_params")):
             raise InputError(f"estimators: {name!r} is no scikit-learn estimator", argument="estimators")
     names = unique_names([*taken, *(name for name, _ in pairs)])[len(taken) :]
-    tables = table.used_columns(X), None if X_test is None else table.used_columns(X_test)
-    return [UserEstimator(name, estimator, *tables) for name, (_, estimator) in zip(names, pairs)]
+    known = table.used_columns(X)
+    asked = None if X_test is None else _in_columns_of(known, table.used_columns(X_test))
+    return [UserEstimator(name, estimator, known, asked) for name, (_, estimator) in zip(names, pairs)]
+
+
+def _in_columns_of(X: Any, X_test: Any) -> Any:
+    """A test frame with the columns of X, in their order and under their names."""
+    if not (isinstance(X, pd.DataFrame) and isinstance(X_test, pd.DataFrame)):
+        return X_test
+    positions = match_names(unique_names(X.columns), unique_names(X_test.columns))
+    return X_test if min(positions) < 0 else X_test.iloc[:, positions].set_axis(X.columns, axis=1)
 
 
 def checked_probabilities(probabilities: Any, dataset: Dataset) -> np.ndarray | None:

@@ -36,14 +36,14 @@ def _log_loss(labels: np.ndarray, probabilities: np.ndarray) -> float:
 
 
 def _one_against_the_rest(score: Callable[..., float]) -> Callable[[np.ndarray, np.ndarray], float]:
-    """A score of rankings: that of the rarer of two classes, or the mean over more classes."""
+    """A score of rankings: that of the second of two classes, or the mean over more classes."""
 
     def function(labels: np.ndarray, probabilities: np.ndarray) -> float:
-        classes, sizes = np.unique(labels, return_counts=True)
+        classes = np.unique(labels)
         if len(classes) < 2:
             return np.nan
         if probabilities.shape[1] == 2:
-            classes = classes[[int(sizes[1] <= sizes[0])]]
+            classes = classes[1:]
         return float(np.mean([score(labels == each, probabilities[:, each]) for each in classes]))
 
     return function

@@ -27,7 +27,7 @@ MIN_PAIRS = 20
 MIN_SHARE = 0.05
 """Of many radii that are tried, chance leaves some a gap after a few pairs."""
 MIN_UNIQUE_POINTS = 10
-MANY_FAMILIES = 10
+MANY_SETS = 10
 """With fewer, a table without other rows to compare them with is just a table of clusters."""
 MIN_CONTINUOUS_SHARE = 0.95
 DECOY_ROWS = 1000
@@ -35,7 +35,7 @@ DECOY_FEATURES = 6
 
 
 def near_duplicates(features: Features, strata: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
-    """Each unique point's family of near duplicates, and the radius within which a new row joins it, which may be 0.
+    """Each unique point's set of near duplicates, and the radius within which a new row joins it, which may be 0.
 
     It is None if no rows can be near duplicates: there are too few, or each of the (rows,) `strata` is one cluster.
     """
@@ -46,23 +46,25 @@ def near_duplicates(features: Features, strata: np.ndarray) -> tuple[np.ndarray,
     index, distance = graph.nearest
     reach = _reach_by_dimension(features, distance)
     # One class's duplicates can be lost among the table's chance pairs, or be so many that they set its scale.
-    families, radii = zip(
+    partitions, radii = zip(
         _jittered(features, np.zeros_like(strata), 0),
         _jittered(features, strata, 1),
-        _large_families(features),
+        _large_sets(features),
         (_linked(index, distance <= reach[:, None]), reach),
     )
-    family = merge_partitions(list(families))
+    duplicate_set = merge_partitions(list(partitions))
     radius = np.max(radii, axis=0)
-    if are_tight_classes(family, strata):
+    if are_tight_classes(duplicate_set, strata):
         return None
-    nearest = np.where(np.bincount(family)[family] > 1, distance[:, 0], np.inf)
+    nearest = np.where(np.bincount(duplicate_set)[duplicate_set] > 1, distance[:, 0], np.inf)
     limit = _limit_by_decoys(features, features.points[graph.first], nearest)
     if limit < np.inf:
-        family = _linked(index, (distance <= limit) & (family[index] == family[:, None]))
+        duplicate_set = _linked(index, (distance <= limit) & (duplicate_set[index] == duplicate_set[:, None]))
     if features.texts:
-        family = pd.MultiIndex.from_arrays([family, _text_keys(features)[features.order[graph.first]]]).factorize()[0]
-    return family, np.minimum(radius, limit)
+        duplicate_set = pd.MultiIndex.from_arrays(
+            [duplicate_set, _text_keys(features)[features.order[graph.first]]]
+        ).factorize()[0]
+    return duplicate_set, np.minimum(radius, limit)
 
 
 def are_near_training_rows(features: Features, asked: np.ndarray, found: Neighbours, usual: float) -> np.ndarray:
@@ -201,7 +203,7 @@ def _coarse_features(features: Features) -> list[int]:
 
 
 def _jittered(features: Features, parts: np.ndarray, least: float) -> tuple[np.ndarray, np.ndarray]:
-    """Each unique point's family of near duplicates within its part of the table, and its radius, which may be 0.
+    """Each unique point's set of near duplicates within its part of the table, and its radius, which may be 0.
 
     The usual distance is that of the sparsest of the large parts, since oversampling leaves the largest class alone.
     A part has near duplicates if it has `least` for each point.
@@ -218,33 +220,36 @@ def _jittered(features: Features, parts: np.ndarray, least: float) -> tuple[np.n
     return _linked(index, is_near & has_duplicates[:, None]), np.where(has_duplicates, radius, 0.0)
 
 
-def _are_in_dense_regions(features: Features, family: np.ndarray, radius: float) -> np.ndarray:
-    """Which points' families stretch on past twice the radius, as copies of one row would not."""
+def _are_in_dense_regions(features: Features, duplicate_set: np.ndarray, radius: float) -> np.ndarray:
+    """Which points' sets stretch on past twice the radius, as copies of one row would not."""
     first = features.graph.first
-    members = np.flatnonzero(np.bincount(family)[family] > 2)
+    members = np.flatnonzero(np.bincount(duplicate_set)[duplicate_set] > 2)
     if not len(members):
-        return np.zeros(len(family), bool)
-    leaders = np.unique(family, return_index=True)[1][family[members]]
+        return np.zeros(len(duplicate_set), bool)
+    leaders = np.unique(duplicate_set, return_index=True)[1][duplicate_set[members]]
     is_far = row_norms(features.points[first[members]] - features.points[first[leaders]]) > 2 * radius
-    return (np.bincount(family[members], is_far, len(family)) > np.bincount(family, None, len(family)) / 2)[family]
+    return (
+        np.bincount(duplicate_set[members], is_far, len(duplicate_set))
+        > np.bincount(duplicate_set, None, len(duplicate_set)) / 2
+    )[duplicate_set]
 
 
-def _large_families(features: Features) -> tuple[np.ndarray, np.ndarray]:
-    """As `_jittered`, for families so large that most lists of neighbours hold nothing else.
+def _large_sets(features: Features) -> tuple[np.ndarray, np.ndarray]:
+    """As `_jittered`, for sets so large that most lists of neighbours hold nothing else.
 
-    Their scale is then the distance between families. There must be many, each a tenth as wide as that at most.
+    Their scale is then the distance between sets. There must be many, each a tenth as wide as that at most.
     """
     index, distance = features.graph.nearest
-    family = _linked(index, distance <= 2 * np.median(distance[:, -1]))
-    leaders, sizes = np.unique(family, return_index=True, return_counts=True)[1:]
-    radius, is_tight = 0.0, np.zeros(len(family), bool)
-    if np.median(sizes[family]) <= len(family) / MANY_FAMILIES:
+    duplicate_set = _linked(index, distance <= 2 * np.median(distance[:, -1]))
+    leaders, sizes = np.unique(duplicate_set, return_index=True, return_counts=True)[1:]
+    radius, is_tight = 0.0, np.zeros(len(duplicate_set), bool)
+    if np.median(sizes[duplicate_set]) <= len(duplicate_set) / MANY_SETS:
         points = features.points[features.graph.first[leaders]]
-        radius = NEAR * np.median(features.graph.search(points).distance[family, 0])
-        is_far = row_norms(features.points[features.graph.first] - points[family]) > radius
-        is_tight = (np.bincount(family, is_far) == 0)[family]
+        radius = NEAR * np.median(features.graph.search(points).distance[duplicate_set, 0])
+        is_far = row_norms(features.points[features.graph.first] - points[duplicate_set]) > radius
+        is_tight = (np.bincount(duplicate_set, is_far) == 0)[duplicate_set]
     is_tight &= is_tight.mean() > 0.5
-    return np.where(is_tight, family, -1 - np.arange(len(family))), radius * is_tight
+    return np.where(is_tight, duplicate_set, -1 - np.arange(len(duplicate_set))), radius * is_tight
 
 
 def _linked(index: np.ndarray, is_link: np.ndarray) -> np.ndarray:

@@ -71,18 +71,22 @@ class NeighbourGraph:
     def nearest_in_training(self, train: np.ndarray, test: np.ndarray) -> np.ndarray:
         """(len(test), k): the nearest unique points that have a row in `train`, padded with -1.
 
-        Rows past the table's own are the test rows, for which `train` is the whole table.
+        `test` holds rows of the table, or else only test rows, which are numbered after those.
         """
-        if test[0] >= len(self.unique_id):
-            return self.test_nearest.index[test - len(self.unique_id)]
-        own = self.unique_id[test]
+        if test[0] < len(self.unique_id):
+            points = self._points
+            own = self.unique_id[test]
+            ids = np.column_stack([own, self.nearest.index[own]])
+        else:
+            points = self._test_points
+            test = test - len(self.unique_id)
+            ids = self.test_nearest.index[test]
         is_known = np.bincount(self.unique_id[train], minlength=len(self.first)) > 0
-        ids = np.column_stack([own, self.nearest.index[own]])
         ids = np.take_along_axis(ids, np.argsort(~is_known[ids], axis=1, kind="stable"), axis=1)
         ids = np.where(is_known[ids], ids, -1)[:, :N_NEIGHBOURS]
         known = np.flatnonzero(is_known)
         has_too_few = (ids >= 0).sum(axis=1) < min(MIN_NEIGHBOURS, len(known))
         if has_too_few.any():
-            found = self.search(self._points[self.first[known]], self._points[test[has_too_few]]).index
+            found = self.search(self._points[self.first[known]], points[test[has_too_few]]).index
             ids[has_too_few, : found.shape[1]] = known[found]
         return ids

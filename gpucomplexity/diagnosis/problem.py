@@ -43,7 +43,7 @@ class Problem:
     def of(cls, features: Features, task: Task, group: np.ndarray | None = None) -> Self:
         """`group` has a code for each row. Without it, each set of duplicates is a group."""
         duplicates = Duplicates.of(features, task)
-        groups = Groups.of(duplicates.family if group is None else group, duplicates.family, task.strata)
+        groups = Groups.of(duplicates.duplicate_set if group is None else group, duplicates.duplicate_set, task.strata)
         if groups.count == 1:
             raise InputError("all rows of X are duplicates of one, so none can be held out; check how X was made")
         return cls(features, task, duplicates, groups, Workers(features.runner.resources.n_jobs or usable_cores()))

@@ -30,7 +30,7 @@ def row_table(
     """`Diagnosis.rows`. `suspects` are columns for the tested rows."""
     features = problem.features
     task = problem.task
-    original = earliest(problem.duplicates.family, features.position)[problem.duplicates.family]
+    original = earliest(problem.duplicates.duplicate_set, features.position)[problem.duplicates.duplicate_set]
     distances = features.graph.nearest.distance
     others = _nearest_other_row(features) | {
         "duplicate_of": np.where(original == features.position, -1, original),

@@ -20,7 +20,7 @@ from .tasks import Classification, Task
 
 MAX_CELLS = 100_000
 MIN_ROWS = 1000
-"""The weights are fitted on a sample of so many rows times outputs, or of so many rows. There are about ten."""
+"""There are only about ten weights, so they are fitted on so many rows times outputs, and at least so many rows."""
 EVENNESS = 5.0
 """The precision of the prior on the weights about their mean. From 3 to 30, the Brier score of 37 tables was flat."""
 SHRINKAGE = 0.1

@@ -79,6 +79,18 @@ class Classification(Task):
     name = "classification"
     metrics = metrics.CLASSIFICATION
     classes: tuple[Any, ...]
+    rare_class: int = 1
+    """Of two classes, the one whose average precision counts. It stays the same on any subset of the rows."""
+
+    def with_rare_class_of(self, rows: np.ndarray) -> Self:
+        """The task whose `rare_class` is the rarer one among some rows."""
+        sizes = np.bincount(self.y[rows], minlength=2)
+        return replace(self, rare_class=int(sizes[1] <= sizes[0]))
+
+    def score(self, metric: str, predictions: np.ndarray) -> float:
+        if metric == "average_precision" and self.n_outputs == 2 and self.rare_class == 0:
+            return self.metrics[metric].function(1 - self.y, predictions[:, ::-1])
+        return super().score(metric, predictions)
 
     @property
     def n_outputs(self) -> int:

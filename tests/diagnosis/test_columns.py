@@ -249,7 +249,7 @@ def test_characters_are_counted_as_scikit_learn_counts_them(rng):
 
 def test_texts_that_differ_in_rare_words_are_no_duplicates(rng):
     texts = [f"Dear customer, your order of {each[:17]} is on its way" for each in reviews(rng)]
-    assert len(np.unique(problem_of(texts, Y).duplicates.family)) == N
+    assert len(np.unique(problem_of(texts, Y).duplicates.duplicate_set)) == N
 
 
 def test_the_text_learner_on_many_classes_and_on_a_number(rng):

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::gpucomplexity.DataWarning")
 def families(X, y, task="classification"):
     """Each row's set of duplicates, numbered in the order of X."""
     problem = problem_of(X, y, task)
-    return pd.factorize(problem.duplicates.family[np.argsort(problem.features.order)])[0].tolist()
+    return pd.factorize(problem.duplicates.duplicate_set[np.argsort(problem.features.order)])[0].tolist()
 
 
 def originals(X, X_test):

@@ -7,7 +7,8 @@ from scipy.stats import norm
 from sklearn import metrics
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.model_selection import cross_val_predict
+from sklearn.model_selection import KFold, LeaveOneGroupOut, cross_val_predict
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC
@@ -109,7 +110,7 @@ def test_the_callers_estimators_join_the_stack_on_the_callers_columns(rng):
     y = np.where(np.sin(X["phase"]) > 0, "up", "down")
     sine = make_column_transformer((FunctionTransformer(np.sin), ["phase"]))
     own = {"sine": make_pipeline(sine, LogisticRegression()), "linear": SVC()}
-    d = gcx.diagnose(X[:150], y[:150], X_test=X[150:], y_test=y[150:], estimators=own, cv=3)
+    d = gcx.diagnose(X[:150], y[:150], X_test=X.iloc[150:, ::-1], y_test=y[150:], estimators=own, cv=3)
     theirs = cross_val_predict(own["sine"], X[:150], y[:150], cv=d.cv)
     assert d.models.loc["sine", "error"] == np.mean(theirs != y[:150])
     assert max(d.error, d.test_error) < 0.1 < d.models.loc["linear.1", "error"]
@@ -178,3 +179,44 @@ def test_tiny_classes_give_no_warning_and_no_nan_in_a_sentence(rng, y, scoring):
     d = gcx.diagnose(rng.normal(size=(60, 2)), y, scoring=scoring, cv=2)
     assert d.scoring == (scoring or "error")
     assert " nan" not in " ".join(d.findings)
+
+
+def test_probabilities_from_random_folds_do_not_hide_the_patients(rng):
+    patient = rng.permutation(np.repeat(np.arange(40), 8))
+    X = pd.DataFrame(rng.normal(size=(40, 5))[patient] + 0.3 * rng.normal(size=(320, 5))).add_prefix("x")
+    y = rng.integers(0, 2, 40)[patient]
+    own = cross_val_predict(KNeighborsClassifier(3), X, y, method="predict_proba")
+    d = gcx.diagnose(X.assign(patient=patient), y, probabilities=own)
+    assert (d.split, d.error > 0.3) == ("groups", True)
+
+
+def test_a_better_model_of_the_callers_is_no_shift_of_the_test_rows(rng):
+    X, y = rng.normal(size=(500, 2)), rng.integers(0, 2, 500)
+    X[:, 0] += y
+    own = np.where(rng.random(300) < 0.9, y[:300], 1 - y[:300]) * 0.8 + 0.1
+    d = gcx.diagnose(X[:300], y[:300], X_test=X[300:], y_test=y[300:], probabilities=own, cv=3)
+    assert d.error < 0.15 < 0.25 < d.test_error
+    assert finding(d, "shift") is None
+
+
+def test_after_interpolation_every_figure_is_of_the_class_that_was_rare(rng):
+    X = rng.normal(size=(320, 6)) + 1.5 * (np.arange(320) >= 300)[:, None]
+    start = rng.integers(0, 20, 280)
+    end = (start + rng.integers(1, 3, 280)) % 20
+    X = np.r_[X, X[300 + start] + rng.random((280, 1)) * (X[300 + end] - X[300 + start])]
+    order = rng.permutation(600)
+    d = gcx.diagnose(X[order], np.repeat([1, 0], 300)[order], X_test=X[320:] + 1e-2 * rng.normal(size=(280, 6)) + 0.05)
+    assert d.split == "originals"
+    assert "for class 0" in finding(d, "verdict")
+    real = d.rows["fold"].notna().to_numpy()
+    expected = metrics.average_precision_score(d.rows["label"][real] == 0, d.probabilities[0][real])
+    assert d.scores.loc["originals", "average_precision"] == pytest.approx(expected)
+    assert (d.test_rows["predicted"] == 0).mean() > 0.5
+
+
+def test_a_splitter_must_keep_the_groups_and_may_meet_an_unlabelled_row(rng):
+    X, groups = rng.normal(size=(40, 2)), np.arange(40) % 4
+    y = pd.Series(X[:, 0] > 0, dtype=object).mask(np.arange(40) == 3)
+    assert gcx.diagnose(X, y, groups, cv=LeaveOneGroupOut()).cv.get_n_splits() == 4
+    with pytest.raises(gcx.InputError, match="one group on both sides"):
+        gcx.diagnose(X, y, groups, cv=KFold(2))

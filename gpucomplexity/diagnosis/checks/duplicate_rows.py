@@ -27,23 +27,23 @@ class DuplicateRows(Check):
 
     def run(self, evidence: Evidence) -> Iterator[Finding]:
         problem = evidence.problem
-        family = problem.duplicates.family
-        n_rows = len(family)
-        sizes = np.bincount(family)
+        duplicate_set = problem.duplicates.duplicate_set
+        n_rows = len(duplicate_set)
+        sizes = np.bincount(duplicate_set)
         count = n_rows - len(sizes)
         if not count:
             return
         is_many = count > max(POINT * n_rows, 1)
-        is_exact = _sets_with_several(family, problem.duplicates.identical) == 0
+        is_exact = _sets_with_several(duplicate_set, problem.duplicates.identical) == 0
         kind = "a duplicate" if is_exact else "a duplicate or near duplicate"
         told = flattered_neighbours(evidence) if is_many and evidence.diagnosis.split == "random" else ""
         told += "Every figure here keeps duplicates in one fold."
         step = "Remove the rows that have a duplicate_of before you split, and oversample only after."
         if sizes.max() > max(count / 2, COMMON_ROW):
-            row = problem.features.position[family == sizes.argmax()].min()
+            row = problem.features.position[duplicate_set == sizes.argmax()].min()
             told += f" Row {row} alone occurs {sizes.max():,} times."
             step = f"If that row stands for an empty or default record, keep it. Otherwise r{step[1:]}"
-        if conflicts := _conflicts(problem.task, family):
+        if conflicts := _conflicts(problem.task, duplicate_set):
             told += conflicts
             step += " Give the row that stays the label that most of its set have; check a tie by hand."
         yield self.finding(
@@ -74,8 +74,8 @@ class ChanceRepeats(Check):
 
     def run(self, evidence: Evidence) -> Iterator[Finding]:
         duplicates = evidence.problem.duplicates
-        identical = duplicates.identical[np.unique(duplicates.family, return_index=True)[1]]
-        share = (len(identical) - len(np.unique(identical))) / len(duplicates.family)
+        identical = duplicates.identical[np.unique(duplicates.duplicate_set, return_index=True)[1]]
+        share = (len(identical) - len(np.unique(identical))) / len(duplicates.duplicate_set)
         if share > MANY_COINCIDENCES:
             yield self.finding(
                 "note",
@@ -116,14 +116,14 @@ class FewOriginals(Check):
         )
 
 
-def _sets_with_several(family: np.ndarray, codes: np.ndarray) -> int:
+def _sets_with_several(duplicate_set: np.ndarray, codes: np.ndarray) -> int:
     """How many sets of duplicates have rows with different `codes`."""
-    sets = np.unique(family * len(family) + codes) // len(family)
+    sets = np.unique(duplicate_set * len(duplicate_set) + codes) // len(duplicate_set)
     return int((np.bincount(sets) > 1).sum())
 
 
-def _conflicts(task: Task, family: np.ndarray) -> str:
-    count = _sets_with_several(family, task.y) if isinstance(task, Classification) else 0
+def _conflicts(task: Task, duplicate_set: np.ndarray) -> str:
+    count = _sets_with_several(duplicate_set, task.y) if isinstance(task, Classification) else 0
     return f" In {counted(count, 'set')} of them the labels disagree." if count else ""
 
 

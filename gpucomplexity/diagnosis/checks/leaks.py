@@ -9,7 +9,7 @@ import numpy as np
 from ...data.validation.names import listed, shown
 from ..finding import Finding
 from ..leakage.search import error_share, names_of
-from ..leakage.target import Suspect
+from ..leakage.target import LeakCandidate
 from ..tasks import Classification
 from .base import Check, Evidence
 from .words import percent
@@ -99,11 +99,11 @@ def _joined(names: list[str]) -> str:
     return f"{listed(names[:-1])} and {shown(names[-1])}" if 1 < len(names) <= MAX_NAMED else listed(names, MAX_NAMED)
 
 
-def _descriptions(suspects: list[Suspect]) -> str:
+def _descriptions(suspects: list[LeakCandidate]) -> str:
     return " ".join(map(_description, suspects[:MAX_DESCRIBED]))
 
 
-def _description(suspect: Suspect) -> str:
+def _description(suspect: LeakCandidate) -> str:
     """One sentence on how some columns give the target away."""
     target = suspect.target
     task = target.problem.task

@@ -12,11 +12,12 @@ from ..column_shift import ColumnChange, column_changes
 from ..features import Features
 from ..finding import Finding
 from ..groups import Groups
+from ..holdout import Holdout
 from ..intervals import wilson
 from ..row_shift import row_shift
-from ..tasks import Classification
+from ..tasks import Classification, Regression
 from .base import Check, Evidence
-from .words import percent
+from .words import amount, percent
 
 MIN_ALARMING_SHARE = 0.05
 MAX_SENTENCES = 5
@@ -30,12 +31,9 @@ class Shift(Check):
     topic = "shift"
 
     def run(self, evidence: Evidence) -> Iterator[Finding]:
-        d = evidence.diagnosis
         if evidence.holdout is None:
             return
-        error = ""
-        if d.test_error is not None and _has_more_error(evidence, evidence.holdout.losses):
-            error = f"Its error is {percent(d.test_error)}, against {percent(d.error)} in cross-validation."
+        error = _more_error(evidence.holdout, evidence.problem.groups)
         features = evidence.problem.features
         groups = evidence.problem.groups
         if found := self.in_features(features, groups, column_changes(features, groups), error):
@@ -115,12 +113,23 @@ class CleanTestRows(Check):
         return self.finding("note", headline, " ".join(filter(None, sentences)), step)
 
 
-def _has_more_error(evidence: Evidence, losses: np.ndarray) -> bool:
-    """Whether the interval of the test error lies above that of cross-validation, at the table's rows for a group."""
-    groups = evidence.problem.groups
+def _more_error(holdout: Holdout, groups: Groups) -> str:
+    """A sentence, if the interval of the test error lies above that of the same learners in cross-validation.
+
+    The test rows count as if their groups were as large as the table's.
+    """
+    if holdout.error is None:
+        return ""
+    validation = holdout.validation
+    task = validation.task
+    losses = holdout.losses
     n = max(len(losses) * groups.count / len(groups.group), 1)
-    if isinstance(evidence.problem.task, Classification):
-        low = wilson(losses.mean(), n)[0]
-    else:
-        low = losses.mean() - stdtrit(max(n - 1, 1), 0.975) * losses.std(ddof=1) / np.sqrt(n)
-    return bool(low > evidence.diagnosis.error_interval[1])
+    if not isinstance(task, Regression):
+        is_higher = wilson(losses.mean(), n)[0] > validation.error_interval[1]
+        told = f"Its error is {percent(holdout.error)}, against {percent(validation.error)} in cross-validation."
+        return told if is_higher else ""
+    low = losses.mean() - stdtrit(max(n - 1, 1), 0.975) * losses.std(ddof=1) / np.sqrt(n)
+    if low <= validation.error_interval[1] * task.y.var():
+        return ""
+    own = amount(task.deviation * np.sqrt(losses.mean()))
+    return f"Its root mean squared error is {own}, against {amount(validation.score('rmse'))} in cross-validation."

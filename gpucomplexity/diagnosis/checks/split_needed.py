@@ -9,7 +9,7 @@ import numpy as np
 from ...data.validation.names import listed
 from ..crossval import CrossValidation
 from ..finding import Finding
-from ..structure.choice import Trial
+from ..structure.choice import EvaluatedSplit
 from ..tasks import Classification
 from .base import Check, Evidence
 from .words import SHARES, figure, percent
@@ -63,11 +63,14 @@ class OrderMatters(Check):
         if trial and _is_flattered(evidence, trial):
             count = trial.proposal.problem.groups.count
             told, numbers = _both_figures(evidence, trial, f"when the file is cut into {count} blocks that stay whole")
+            step = "Declare the cause with time= or groups="
+            is_chosen = trial is evidence.choice.chosen
+            step += ", or validate your own model on these blocks, with cv=d.cv." if is_chosen else "."
             yield self.finding(
-                "warning",
+                "warning" if is_chosen else "note",
                 "Rows that are close together in the file give each other away.",
                 f"{told} Rows in order of time do that, and so do several rows of one subject.",
-                "Declare the cause with time= or groups=, or validate your own model on these blocks, with cv=d.cv.",
+                step,
                 blocks=count,
                 **numbers,
             )
@@ -86,7 +89,8 @@ class TimeMatters(Check):
         source = trial.proposal.cause
         order = f"by {source}" if source else "in time" if evidence.choice.declared.time else "in the file"
         told, numbers = _both_figures(evidence, trial, "when the later half is predicted from what came before")
-        step = "Validate your own model forward in time, with TimeSeriesSplit or cv=d.cv, and retrain it as rows come."
+        splitter = "TimeSeriesSplit or cv=d.cv" if trial is evidence.choice.chosen else "TimeSeriesSplit"
+        step = f"Validate your own model forward in time, with {splitter}, and retrain it as rows come."
         if trial is not evidence.choice.chosen and not evidence.choice.declared.time:
             step = "If that is the order of time and your model is to predict the future, declare it with time=."
         headline = f"Rows that come later {order} are harder to predict from earlier ones."
@@ -129,14 +133,14 @@ def is_worse(validation: CrossValidation, metric: str, score: float, other: floa
     return score > other * (1 + MIN_GAP)
 
 
-def _is_flattered(evidence: Evidence, trial: Trial) -> bool:
+def _is_flattered(evidence: Evidence, trial: EvaluatedSplit) -> bool:
     """Whether the split is harder than random folds, and that shows in the metric that the findings go by."""
     metric = evidence.diagnosis.scoring
     random = evidence.choice.random
     return trial.is_harder and is_worse(random, metric, trial.validation.score(metric), random.score(metric))
 
 
-def _both_figures(evidence: Evidence, trial: Trial, how: str) -> tuple[str, dict[str, float]]:
+def _both_figures(evidence: Evidence, trial: EvaluatedSplit, how: str) -> tuple[str, dict[str, float]]:
     metric = evidence.diagnosis.scoring
     own = trial.validation.score(metric)
     random = evidence.choice.random.score(metric)
@@ -145,7 +149,7 @@ def _both_figures(evidence: Evidence, trial: Trial, how: str) -> tuple[str, dict
     return told, {"random": random, "held_out": own}
 
 
-def _last_period(evidence: Evidence, trial: Trial) -> str:
+def _last_period(evidence: Evidence, trial: EvaluatedSplit) -> str:
     """A sentence on the latest split alone, which is the nearest to the future."""
     validation = trial.validation
     metric = evidence.diagnosis.scoring

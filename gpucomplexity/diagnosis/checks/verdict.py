@@ -11,7 +11,7 @@ from .. import intervals
 from ..crossval import CrossValidation
 from ..finding import Finding, Severity
 from ..leakage import Rest
-from ..structure.choice import SplitChoice, Trial
+from ..structure.choice import EvaluatedSplit, SplitChoice
 from ..tasks import Classification
 from .base import Check, Evidence
 from .split_needed import is_worse
@@ -103,7 +103,7 @@ def _whom(choice: SplitChoice) -> str:
     }[choice.chosen.name]
 
 
-def _condition(guess: Trial) -> str:
+def _condition(guess: EvaluatedSplit) -> str:
     cause = guess.proposal.cause
     if guess.name == "groups":
         return f"For a new {cause}"
@@ -146,7 +146,7 @@ def _named(validation: CrossValidation, metric: str, size: str) -> str:
     words = task.metrics[metric].words
     phrase = f"{'an' if words[0] in 'aeR' else 'a'} {words} of {size}"
     if metric == "average_precision" and isinstance(task, Classification) and task.n_outputs == 2:
-        return f"{phrase} for class {shown(task.classes[int(task.shares[1] <= task.shares[0])])}"
+        return f"{phrase} for class {shown(task.classes[task.rare_class])}"
     return phrase
 
 

@@ -13,7 +13,7 @@ from ..crossval import CrossValidation, cross_validate
 from ..problem import Problem
 from ..race import chosen_learners
 from ..splits import Folds, split_by_masks
-from ..structure.choice import Trial, found_splits
+from ..structure.choice import EvaluatedSplit, found_splits
 from ..structure.interpolation import interpolated_rows
 from ..structure.times import Time, likeliest_time
 from .column import features_from
@@ -44,10 +44,12 @@ class Rest:
         return cls(rest, validation, origin, time and time._replace(values=time.values[origin]))
 
     @cached_property
-    def other_splits(self) -> list[Trial]:
+    def other_splits(self) -> list[EvaluatedSplit]:
         """Those that these columns suggest in place of random folds. Beside a leak, every split looks easy."""
         validation = self.validation
         if validation.folds.name != "random" or not validation.is_learned:
             return []
         proposals = found_splits(self.problem, interpolated_rows(self.problem), len(validation.folds.splits), self.time)
-        return [Trial(each, cross_validate(each.problem, validation.learners, each.folds)) for each in proposals]
+        return [
+            EvaluatedSplit(each, cross_validate(each.problem, validation.learners, each.folds)) for each in proposals
+        ]

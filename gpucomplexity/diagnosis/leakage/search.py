@@ -19,7 +19,7 @@ from .column import Column, features_from
 from .rest import Rest
 from .sets import set_suspect
 from .single import single_suspect
-from .target import Suspect, Target
+from .target import LeakCandidate, Target
 
 GOOD_SCORE = 0.2
 """For classes, sets of columns are only searched if the stack leaves at most this share of the baseline's error.
@@ -43,12 +43,12 @@ class Leakage:
 
     columns: dict[str, np.ndarray]
     """`error_alone`, `leaks` and for regression `correlation`, as `Diagnosis.features` has them."""
-    leaks: list[Suspect]
+    leaks: list[LeakCandidate]
     rest: Rest | None
     """The table without the `leaks`; None if there are none, or nothing else."""
-    cleared: list[Suspect]
+    cleared: list[LeakCandidate]
     """Suspects on a table that is simply easy."""
-    left_out: list[Suspect]
+    left_out: list[LeakCandidate]
     """Columns that are no features, and would leak if they were."""
 
 
@@ -78,11 +78,13 @@ def error_share(validation: CrossValidation) -> float:
     return validation.error / (task.losses(task.baseline()).mean() or np.nan)
 
 
-def names_of(suspects: list[Suspect]) -> list[str]:
+def names_of(suspects: list[LeakCandidate]) -> list[str]:
     return list(dict.fromkeys(name for suspect in suspects for name in suspect.names))
 
 
-def find_suspects(examined: list[Column], target: Target, is_original: np.ndarray, may_be_set: bool) -> list[Suspect]:
+def find_suspects(
+    examined: list[Column], target: Target, is_original: np.ndarray, may_be_set: bool
+) -> list[LeakCandidate]:
     """Single columns or else a set, and then those that hid behind them."""
     features = target.problem.features
     suspects = _one_round([*examined, *_incomplete(target.problem, examined)], examined, target, may_be_set)
@@ -97,8 +99,8 @@ def find_suspects(examined: list[Column], target: Target, is_original: np.ndarra
     return suspects
 
 
-def _one_round(columns: list[Column], others: list[Column], target: Target, may_be_set: bool) -> list[Suspect]:
-    by_name: dict[str, Suspect] = {}
+def _one_round(columns: list[Column], others: list[Column], target: Target, may_be_set: bool) -> list[LeakCandidate]:
+    by_name: dict[str, LeakCandidate] = {}
     for column in columns:
         if column.name not in by_name and (suspect := single_suspect(column, target, others)):
             by_name[column.name] = suspect
@@ -134,7 +136,7 @@ def ranked_without(problem: Problem, is_dropped: np.ndarray) -> list[Column]:
     return [Column.of_feature(features, feature) for feature in ranking[:N_SECOND_ROUND]]
 
 
-def _without_subjects(problem: Problem, suspects: list[Suspect]) -> list[Suspect]:
+def _without_subjects(problem: Problem, suspects: list[LeakCandidate]) -> list[LeakCandidate]:
     """A patient's number tells the label too, if a leak kept the groups from being found. It needs a split instead."""
     if len(suspects) < 2:
         return suspects
@@ -142,7 +144,7 @@ def _without_subjects(problem: Problem, suspects: list[Suspect]) -> list[Suspect
     return [suspect for suspect in suspects if suspect.names not in subjects] or suspects
 
 
-def _is_few(problem: Problem, suspects: list[Suspect], is_original: np.ndarray) -> bool:
+def _is_few(problem: Problem, suspects: list[LeakCandidate], is_original: np.ndarray) -> bool:
     """Whether the suspects stand out from the other features, rather than being the table's whole signal.
 
     Only those count that an easy table can have by nature: columns that part the classes, and inexact sets.
@@ -154,14 +156,14 @@ def _is_few(problem: Problem, suspects: list[Suspect], is_original: np.ndarray) 
     return n_single <= min(MAX_SEPARATING, max(1, (len(originals) - 1) // 2)) and n_in_sets**2 < len(originals)
 
 
-def _may_be_natural(suspect: Suspect) -> bool:
+def _may_be_natural(suspect: LeakCandidate) -> bool:
     is_copy_of_number = suspect.target.is_numeric and len(suspect.columns) == 1
     return not (suspect.is_exact or is_copy_of_number or suspect.how == "by presence")
 
 
 def _confirmed(
-    problem: Problem, validation: CrossValidation, suspects: list[Suspect], is_original: np.ndarray
-) -> tuple[list[Suspect], Rest | None]:
+    problem: Problem, validation: CrossValidation, suspects: list[LeakCandidate], is_original: np.ndarray
+) -> tuple[list[LeakCandidate], Rest | None]:
     """The suspects that are leaks, and the table without those."""
     if not _is_few(problem, suspects, is_original):
         suspects = [suspect for suspect in suspects if not _may_be_natural(suspect)]
@@ -174,7 +176,7 @@ def _confirmed(
     return [], None
 
 
-def _is_leak(suspect: Suspect, rest: Rest | None) -> bool:
+def _is_leak(suspect: LeakCandidate, rest: Rest | None) -> bool:
     """Whether it is the target in another form, or the other columns cannot match it, if only for new groups."""
     if rest is None:
         return suspect.is_exact and len(suspect.columns) == 1
@@ -184,7 +186,7 @@ def _is_leak(suspect: Suspect, rest: Rest | None) -> bool:
     return any(_is_unmatched(suspect, validation, rest.origin) for validation in by_groups)
 
 
-def _is_unmatched(suspect: Suspect, validation: CrossValidation, origin: np.ndarray) -> bool:
+def _is_unmatched(suspect: LeakCandidate, validation: CrossValidation, origin: np.ndarray) -> bool:
     """Whether the other columns do clearly worse in the rows that a suspect tells."""
     rows, _, among_tested = np.intersect1d(suspect.target.rows, origin[validation.rows], return_indices=True)
     if not len(rows):
@@ -204,7 +206,7 @@ def _is_unmatched(suspect: Suspect, validation: CrossValidation, origin: np.ndar
     return loss > max(target.tolerance * baseline, 2 * suspect.share * baseline + MIN_MISTAKES)
 
 
-def _left_out_suspects(examined: list[Column], target: Target) -> list[Suspect]:
+def _left_out_suspects(examined: list[Column], target: Target) -> list[LeakCandidate]:
     features = target.problem.features
     columns = [
         Column.of_cells(column.name, column.values.iloc[features.order])

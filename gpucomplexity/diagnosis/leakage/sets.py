@@ -22,7 +22,7 @@ from .rules import (
     smooth,
     unexplained,
 )
-from .target import Suspect, Target
+from .target import LeakCandidate, Target
 
 MAX_SIZE = 4
 """The most columns that count as a few."""
@@ -32,7 +32,7 @@ PROMISING = 0.25
 """If a tree on some columns leaves more than this share of the baseline's loss, the other rules are not tried."""
 
 
-def set_suspect(columns: Sequence[Column], target: Target) -> Suspect | None:
+def set_suspect(columns: Sequence[Column], target: Target) -> LeakCandidate | None:
     """Two to `MAX_SIZE` of the `columns`, which come most important first. None of them can be spared."""
     sample = target.within(at_most(target.rows, MAX_ROWS, target.problem.rng("leaking sets")))
     if len(columns) < 3 or not sample.has_enough_observations:
@@ -48,7 +48,7 @@ def set_suspect(columns: Sequence[Column], target: Target) -> Suspect | None:
                 chosen = fewer
                 share = without
         if 1 < len(chosen) <= MAX_SIZE:
-            return Suspect(tuple(chosen), "everywhere", sample, share, sample.is_numeric and share < EXACT)
+            return LeakCandidate(tuple(chosen), "everywhere", sample, share, sample.is_numeric and share < EXACT)
     return None
 
 

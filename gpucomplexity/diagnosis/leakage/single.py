@@ -11,7 +11,7 @@ from scipy.stats import spearmanr
 
 from .column import Column
 from .rules import EXACT, full_tree, pruned_tree, smooth, unexplained
-from .target import Suspect, Target
+from .target import LeakCandidate, Target
 
 MIN_BY_CHANCE = 15
 """A column marks a class only if chance would put so many of its values into other classes."""
@@ -21,7 +21,7 @@ SCREEN = 0.25
 """Rules are only tried if neighbours in a column's order differ at most this much, relative to the baseline."""
 
 
-def single_suspect(column: Column, target: Target, others: Sequence[Column]) -> Suspect | None:
+def single_suspect(column: Column, target: Target, others: Sequence[Column]) -> LeakCandidate | None:
     """`others` are columns that may explain where this one has values."""
     if not target.is_numeric and column.is_missing.any() and (suspect := _by_presence(column, target, others)):
         return suspect
@@ -29,7 +29,7 @@ def single_suspect(column: Column, target: Target, others: Sequence[Column]) -> 
         if _roughness(column, part) <= SCREEN and part.has_enough_observations:
             share = _unexplained_alone(column, part)
             if share <= part.tolerance:
-                return Suspect((column,), how, part, share, _is_exact(column, part, share))
+                return LeakCandidate((column,), how, part, share, _is_exact(column, part, share))
     return None
 
 
@@ -95,7 +95,7 @@ def _is_exact(column: Column, target: Target, share: float) -> bool:
     return bool(share < EXACT and (target.is_numeric or n_values <= 2 * (target.codes.max() + 1)))
 
 
-def _by_presence(column: Column, target: Target, others: Sequence[Column]) -> Suspect | None:
+def _by_presence(column: Column, target: Target, others: Sequence[Column]) -> LeakCandidate | None:
     """A column that has values in one class only, as a date of death does."""
     filled = target.within(np.flatnonzero(~column.is_missing))
     if not len(filled.rows):
@@ -110,7 +110,7 @@ def _by_presence(column: Column, target: Target, others: Sequence[Column]) -> Su
             is_narrow = np.count_nonzero(is_marked[around]) < (1 - target.tolerance) * np.count_nonzero(is_marked)
             if is_narrow and _impurity(is_marked, around) <= 2 * target.tolerance:
                 return None
-    return Suspect((column,), "by presence", filled, share)
+    return LeakCandidate((column,), "by presence", filled, share)
 
 
 def _impurity(is_marked: np.ndarray, rows: np.ndarray) -> float:

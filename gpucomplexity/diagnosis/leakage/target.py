@@ -103,7 +103,7 @@ class Target:
 
 
 @dataclass(frozen=True, eq=False)
-class Suspect:
+class LeakCandidate:
     """Columns that give the target away in some rows."""
 
     columns: tuple[Column, ...]

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...errors import InputError
 from .. import intervals
-from ..crossval import CrossValidation, cross_validate
+from ..crossval import CrossValidation, cross_validate, refittable_part
 from ..duplicates import earliest
 from ..groups import Groups, codes_of
 from ..learners import Learner
@@ -52,7 +52,7 @@ class Proposal(NamedTuple):
     """Whether it may not be what the table's owner wants. Its figure then comes second."""
 
 
-class Trial(NamedTuple):
+class EvaluatedSplit(NamedTuple):
     """A proposal that was cross-validated."""
 
     proposal: Proposal
@@ -69,9 +69,9 @@ class Trial(NamedTuple):
 class SplitChoice:
     """The splits that were run, and the one that counts."""
 
-    trials: dict[str, Trial]
+    trials: dict[str, EvaluatedSplit]
     """By name, starting with "random"."""
-    chosen: Trial
+    chosen: EvaluatedSplit
     is_found: bool
     """Whether it is neither random nor the caller's."""
     synthetic: np.ndarray
@@ -83,7 +83,7 @@ class SplitChoice:
         return self.trials["random"].validation
 
     @property
-    def second(self) -> Trial | None:
+    def second(self) -> EvaluatedSplit | None:
         """The hardest of the guesses."""
         guesses = [each for each in self.trials.values() if each.is_harder and each.proposal.is_guess]
         return max(guesses, key=lambda each: _loss(each.validation), default=None)
@@ -92,6 +92,9 @@ class SplitChoice:
 def choose_split(problem: Problem, learners: Sequence[Learner], declared: Declared) -> SplitChoice:
     """Cross-validate on random folds, on the caller's splits, and on any that the screen clearly finds."""
     n_splits = declared.cv if isinstance(declared.cv, int) else default_fold_count(problem.features.n_rows)
+    synthetic = interpolated_rows(problem)
+    if isinstance(problem.task, Classification):
+        problem = replace(problem, task=problem.task.with_rare_class_of(~synthetic))
     own = list(_declared_splits(problem, declared, n_splits))
     for proposal in own:
         if not _tests_several_targets(proposal):
@@ -103,8 +106,11 @@ def choose_split(problem: Problem, learners: Sequence[Learner], declared: Declar
             )
     plain = _grouped(problem, problem.groups.duplicate_set, n_splits, "random")
     random = cross_validate(plain.problem, learners, plain.folds)
-    trials = {"random": Trial(plain, random)}
-    synthetic = interpolated_rows(problem)
+    trials = {"random": EvaluatedSplit(plain, random)}
+    if not own and declared.cv is None:
+        # The caller's probabilities are not out of fold for a split that the caller did not know of.
+        random = refittable_part(plain.problem, random)
+        learners = random.learners
 
     def run(proposal: Proposal, is_screened: bool) -> None:
         problem.features.runner.progress.extend(sum(len(split.train) for split in proposal.folds.splits))
@@ -112,12 +118,17 @@ def choose_split(problem: Problem, learners: Sequence[Learner], declared: Declar
         is_harder = _is_harder(validation, random) and (is_screened or _is_beyond_chance(proposal, validation, random))
         if proposal.folds.name == "blocks" and validation.error - random.error < MIN_BLOCKS_GAP:
             proposal = proposal._replace(is_guess=True)
-        trials[proposal.folds.name] = Trial(proposal, validation, is_harder)
+        trials[proposal.folds.name] = EvaluatedSplit(proposal, validation, is_harder)
 
     if own or declared.cv is not None:
         for proposal in own:
             run(proposal, is_screened=False)
-        name = ("groups" if declared.groups else "random") if isinstance(declared.cv, int) else own[-1].folds.name
+        if not isinstance(declared.cv, int):
+            name = own[-1].folds.name
+        elif declared.groups:
+            name = "groups"
+        else:
+            name = "random"
         return SplitChoice(trials, trials[name], False, synthetic, declared)
     # Where random folds promise nothing, they cannot flatter.
     for proposal in found_splits(problem, synthetic, n_splits) if random.is_learned else ():
