@@ -159,6 +159,15 @@ def select_backend(
     return PortableBackend(namespace(data), device(data), memory, 1)
 
 
+def expect_job(primitives: frozenset[str], name: str = "auto", threads: int | None = None) -> None:
+    """Say that a large job will follow, so that a machine's first kernels can compile while its table is read."""
+    threads = threads or visible_cores()
+    if _requested(name) in ("auto", "numpy") and threads > 1 and not _gpu_kernels_on_disk():
+        from .cpu.precompile import compile_ahead
+
+        compile_ahead(primitives, threads)
+
+
 def namespace(array: Any) -> Any:
     """The array API namespace of an array. CuPy's is the one whose sorts are safe."""
     if is_cupy_array(array):

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+
+from gpucomplexity_backends.selector import expect_job
 
 from .. import api
 from ..api import verbs
@@ -21,6 +24,16 @@ if TYPE_CHECKING:
     import pandas as pd
 
 SHARED = [*TABLE, MEASURES, BASELINE, *OUTPUT, *keywords(Settings), *keywords(Resources)]
+LARGE_FILE_BYTES = 1_000_000
+"""A survey of a file of this size is long enough to need the compiled kernels."""
+
+
+def _compile_while_reading(file: str, run: Run) -> None:
+    """Start on the kernels of the default measures, which are a search and k-means, if they are not on disk yet."""
+    is_default = not run.options.keys() & {"measures", "client"} and run.reading["task"] == "classification"
+    if is_default and Path(file).is_file() and Path(file).stat().st_size >= LARGE_FILE_BYTES:
+        backend = run.options.get("backend", "auto")
+        expect_job(frozenset({"neighbour_index", "lloyd"}), backend, run.options.get("n_jobs"))
 
 
 @command(FILE, *method_flags(several=False), *SHARED)
@@ -37,6 +50,7 @@ def survey(file: str, method: str, **flags: Any) -> None:
     if others:
         raise click.UsageError("a survey takes one size in --features; the command 'compare' takes several")
     run = Run.of(flags, [file])
+    _compile_while_reading(file, run)
     table = run.read(file)
     result = verbs.survey(table.X, table.y, subsets, **run.options)
     run.destination.deliver(Answer.of_result(result, table.describe(), lambda: _every_subset(result)))

@@ -20,6 +20,9 @@ MAX_COLUMNS = 64
 """A wider table's columns are bundled into so many runs, each of which counts as one column."""
 MAX_CHANCE_SHARE = 1 / 3
 """Of the rows that are called duplicates, chance may explain this share at most."""
+MIN_OWN_VALUES = 3
+"""Two may be one value twice, as a first month's charge and the total so far are."""
+MIN_UNIQUE_SHARE = 0.9
 LEVEL = 0.01
 LEVEL_OF_A_PART = 0.001
 """Many parts of a table are tried, so each must pass a stricter test than the whole."""
@@ -99,6 +102,8 @@ def find_repeats(cells: Cells, n_known: int | None = None, target: np.ndarray | 
     is_duplicate = np.zeros(len(identical), bool)
     if is_repeat.any():
         is_duplicate[asked] = _are_beyond_chance(cells, identical, n_known, asked, is_repeat)
+        if (is_repeat & ~is_duplicate[asked]).any():
+            is_duplicate[asked] |= is_repeat & _have_own_values(cells, identical, n_known)[asked]
     if target is None or is_duplicate[asked][is_repeat].all():
         return Repeats(identical, is_duplicate)
     finer = find_repeats(cells.beside(target), None if is_within else n_known)
@@ -131,6 +136,19 @@ def _chances(cells: Cells, identical: np.ndarray, n_known: int) -> np.ndarray:
         near_misses = _counts(pd.factorize(keys - hashes)[0], unique) - (n_identical > 0)
         chances[1 + column] = near_misses * share / np.maximum(1 - share, 1 / n_known)
     return chances
+
+
+def _have_own_values(cells: Cells, identical: np.ndarray, n_known: int) -> np.ndarray:
+    """(rows,): which have several values that no other row has, in a table where few rows repeat.
+
+    Chance does not repeat such a row, even if it repeats others, such as the nearly empty rows of a sparse table.
+    """
+    known = slice(n_known)
+    if len(np.unique(identical[known])) < MIN_UNIQUE_SHARE * n_known:
+        return np.zeros(len(identical), bool)
+    n_identical = _counts(identical, known)
+    is_own = np.column_stack([_counts(pd.factorize(hashes)[0], known) == n_identical for hashes in cells.hashes.T])
+    return np.count_nonzero(is_own & ~cells.is_missing, axis=1) >= MIN_OWN_VALUES
 
 
 def _are_beyond_chance(
