@@ -15,10 +15,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_friedman1
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import average_precision_score
-from sklearn.model_selection import KFold
+from sklearn.metrics import average_precision_score, roc_auc_score
+from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import TargetEncoder
 
 import diagnose_corpus as corpus
 import gpucomplexity as gcx
@@ -100,13 +103,15 @@ class Audit:
         self.own = list(d.cv.split())
         self.random = list(KFold(5, shuffle=True, random_state=0).split(self.y))
         self._predicted = {}
+        self.categories = []
+        self.forward = list(TimeSeriesSplit(5).split(self.y))[2:]  # in the order of the file
 
     def predict(self, splits="own", columns=None, share=1.0, linear=False):
         """Out-of-fold predictions: the rows, and their (rows, outputs) values."""
         import lightgbm as lgb
 
         columns = tuple(self.columns if columns is None else columns)
-        if (key := (splits, columns, share, linear)) in self._predicted:
+        if (key := (splits, columns, share, linear, len(self.categories))) in self._predicted:
             return self._predicted[key]
         X = self.cells[list(columns)]
         texts = X.select_dtypes(exclude="number").columns
@@ -119,6 +124,10 @@ class Audit:
             size = {"n_estimators": 100, "num_leaves": 8, "min_child_samples": 5} if len(X) < 10_000 else {}
             settings = {"n_estimators": 200, "reg_lambda": 1, "verbose": -1, "n_jobs": 1} | size
             model = (lgb.LGBMRegressor if self.is_numeric else lgb.LGBMClassifier)(**settings)
+            if self.categories:
+                encoded = [columns.index(name) for name in self.categories]
+                both = make_column_transformer((TargetEncoder(), encoded), ("passthrough", slice(None)))
+                model = make_pipeline(both, model)
         rows, values = [], []
         for train, test in getattr(self, splits):
             train = np.random.default_rng(0).permutation(train)[: int(share * min(len(train), MAX_TRAINING_ROWS))]
@@ -149,6 +158,28 @@ class Audit:
         leaking = self.d.features.index[self.d.features["leaks"]]
         if finding.topic == "verdict" and len(leaking):
             return f"LightGBM without it: {self.score(columns=[c for c in self.columns if c not in leaking])}"
+        if finding.topic == "time" and self.d.split != "forward":
+            return f"LightGBM: {self.score('forward')} forward in the file, {self.score('random')} on random folds"
+        if finding.topic == "groups" and self.d.split != "groups":
+            column = next(column for column in self.cells if f"their {column} " in finding.headline)
+            self.grouped = list(GroupKFold(5).split(self.y, groups=self.cells[column].astype(str)))
+            return f"LightGBM: {self.score('grouped')} by GroupKFold, {self.score('random')} on random folds"
+        if finding.topic == "segments":
+            rows, values = self.predict()
+            losses = (self.y[rows] - values[:, 0]) ** 2 if self.is_numeric else values.argmax(axis=1) != self.y[rows]
+            is_inside = self.d.rows["segment"].fillna(-1).to_numpy()[rows] == 0
+            return f"LightGBM's loss is {losses[is_inside].mean() / losses[~is_inside].mean():.1f} times as high there"
+        if finding.topic == "codes":
+            as_numbers = self.score()
+            self.categories = [column for column in self.columns if self.cells[column].nunique() > 48]
+            self.categories = [column for column in self.categories if self.cells[column].dtype.kind == "i"]
+            as_codes = self.score()
+            self.categories = []
+            return f"LightGBM: {as_codes} with target encoding too, {as_numbers} without"
+        if finding.topic == "dominant feature" and not self.is_numeric and self.y.max() == 1:
+            found = [self.predict(columns=[c for c in self.columns if c not in dropped]) for dropped in ([], named)]
+            with_it, without = (roc_auc_score(self.y[rows], values[:, 1]) for rows, values in found)
+            return f"LightGBM's AUC: {with_it:.2f}, and {without:.2f} without it"
         if finding.topic in ("verdict", "groups", "order", "time", "synthetic"):
             at_random = "" if self.d.split == "random" else f"; on random folds {self.score('random')}"
             return f"LightGBM: {self.score()}{at_random}"

@@ -46,7 +46,9 @@ def _start_once(solvers: tuple[str, ...]) -> subprocess.Popen | None:
         return None
     if getattr(sys, "frozen", False) or not Path(sys.executable or "").name.lower().startswith("python"):
         return None  # in an application that embeds Python, the executable is that application
-    command = [sys.executable, "-P", "-c", f"from {__name__} import run_on_toy_table; run_on_toy_table({solvers})"]
+    # It lives for seconds, so collecting its garbage would only cost time.
+    code = f"import gc; gc.disable(); from {__name__} import run_on_toy_table; run_on_toy_table({solvers})"
+    command = [sys.executable, "-P", "-c", code]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
     nowhere = subprocess.DEVNULL
     with suppress(OSError):
@@ -77,3 +79,4 @@ def run_on_toy_table(solvers: Collection[str]) -> None:
     tree = index.spanning_tree()
     diameter(backend, rows, Norm())
     index.components(tree, tree.distance > 0)
+    backend.overlap_counts(points.mT, labels, 2)
