@@ -13,6 +13,8 @@ from .words import figure
 
 MIN_ROWS = 400
 """With fewer independent observations, the curve is too noisy to extrapolate."""
+MAX_INTERVAL = 6 * POINT
+"""With a wider interval for the error, a curve can be flat by chance."""
 
 
 class MoreRows(Check):
@@ -52,5 +54,6 @@ class MoreRows(Check):
 def _is_precise(evidence: Evidence) -> bool:
     """Whether a flat curve means much. A metric that counts each class alike is as noisy as its smallest class."""
     if evidence.diagnosis.scoring not in ("balanced_error", "roc_auc", "average_precision"):
-        return True
+        low, high = evidence.validation.error_interval
+        return high - low <= MAX_INTERVAL
     return bool(np.bincount(evidence.validation.task.y).min() >= MIN_ROWS)
