@@ -126,7 +126,7 @@ class Audit:
             model = (lgb.LGBMRegressor if self.is_numeric else lgb.LGBMClassifier)(**settings)
             if self.categories:
                 encoded = [columns.index(name) for name in self.categories]
-                both = make_column_transformer((TargetEncoder(), encoded), ("passthrough", slice(None)))
+                both = make_column_transformer((TargetEncoder(), encoded), ("passthrough", list(range(len(columns)))))
                 model = make_pipeline(both, model)
         rows, values = [], []
         for train, test in getattr(self, splits):

@@ -76,7 +76,7 @@ def _verdict(d: Diagnosis) -> str:
 
 def _tiles(d: Diagnosis) -> dict[str, str]:
     low, high = d.error_interval
-    between = f"between {low:.1%} and {high:.1%}"
+    between = "with the possible leak" if d.features["leaks"].any() else f"between {low:.1%} and {high:.1%}"
     if d.confusion.empty:
         tiles = {f"of the variance unexplained, {between}": f"{d.error:.1%}", "root mean squared error": amount(d.rmse)}
         tiles["suspect targets"] = f"{len(d.suspects):,}"

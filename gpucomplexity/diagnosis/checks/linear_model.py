@@ -29,7 +29,7 @@ class LinearModel(Check):
         stack = validation.score(metric)
         loss = 1 - stack if about.greater_is_better else stack
         # A difference counts from one point, from less where the loss is small, and from more where it is large.
-        matters = max(min(POINT, max(loss / 4, POINT / 4)), 0.05 * loss)
+        matters = max(min(POINT, max(loss / 4, POINT / 4)), 0.05 * min(loss, stack))
         if metric in ("rmse", "mae", "log_loss"):
             matters = 0.05 * loss
         told = f"Its {about.words} is {figure(metric, scores[name])}, against "
