@@ -242,7 +242,8 @@ def _large_sets(features: Features) -> tuple[np.ndarray, np.ndarray]:
     index, distance = features.graph.nearest
     duplicate_set = _linked(index, distance <= 2 * np.median(distance[:, -1]))
     leaders, sizes = np.unique(duplicate_set, return_index=True, return_counts=True)[1:]
-    radius, is_tight = 0.0, np.zeros(len(duplicate_set), bool)
+    radius = 0.0
+    is_tight = np.zeros(len(duplicate_set), bool)
     if np.median(sizes[duplicate_set]) <= len(duplicate_set) / MANY_SETS:
         points = features.points[features.graph.first[leaders]]
         radius = NEAR * np.median(features.graph.search(points).distance[duplicate_set, 0])

@@ -71,7 +71,9 @@ def _winners(
             others = [each for each in entrants if each != at]
             loss_without, weights_without = loss_and_weights(others)
             if loss_without < (1 + min_gain) * loss:
-                entrants, loss, weights = others, loss_without, weights_without
+                entrants = others
+                loss = loss_without
+                weights = weights_without
 
     winners = []
     for at, own in zip(entrants, np.split(weights, np.cumsum([len(scores[at]) for at in entrants]))):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..diagnosis import Diagnosis, MultilabelDiagnosis, RegressionDiagnosis
@@ -31,6 +31,18 @@ __all__ = [
     "plot_survey",
 ]
 
+_OWN_PLOTS: dict[type, Callable[..., Any]] = {
+    RegressionDiagnosis: plot_predictions,
+    Diagnosis: plot_diagnosis,
+    MultilabelDiagnosis: plot_label_errors,
+    Survey: plot_survey,
+    Comparison: plot_comparison,
+    ReductionStudy: plot_study,
+    Profile: plot_profile,
+    Mapping: plot_profile,
+}
+"""The first that fits a result draws it."""
+
 
 def plot(result: Any, *args: Any, **options: Any) -> Any:
     """Draw a result's own picture. This is what its `.plot()` calls.
@@ -55,20 +67,9 @@ def plot(result: Any, *args: Any, **options: Any) -> Any:
     >>> plot(gcx.profile([[0], [1], [3], [7]], list("aabb")), ax) is ax
     True
     """
-    if isinstance(result, RegressionDiagnosis):
-        return plot_predictions(result, *args, **options)
-    if isinstance(result, Diagnosis):
-        return plot_diagnosis(result, *args, **options)
-    if isinstance(result, MultilabelDiagnosis):
-        return plot_label_errors(result, *args, **options)
-    if isinstance(result, Survey):
-        return plot_survey(result, *args, **options)
-    if isinstance(result, Comparison):
-        return plot_comparison(result, *args, **options)
-    if isinstance(result, Profile | Mapping):
-        return plot_profile(result, *args, **options)
-    if isinstance(result, ReductionStudy):
-        return plot_study(result, *args, **options)
+    for kind, draw in _OWN_PLOTS.items():
+        if isinstance(result, kind):
+            return draw(result, *args, **options)
     if hasattr(result, "attrs"):
         return plot_hardness(result, *args, **options)
     raise InputError(
