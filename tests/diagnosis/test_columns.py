@@ -270,7 +270,7 @@ def test_a_list_of_texts_with_a_wrong_label(rng):
     texts = reviews(rng)
     y = np.where(np.arange(N) == 7, 1 - Y, Y)
     y[[20, 41]] ^= 1
-    own = make_pipeline(TfidfVectorizer(), LogisticRegression(C=10))
+    own = make_pipeline(TfidfVectorizer(), LogisticRegression())
     d = gcx.diagnose(texts, y, X_test=reviews(rng)[:30], y_test=Y[:30], estimators={"own": own})
     assert d.error < 0.06
     assert d.test_error == 0

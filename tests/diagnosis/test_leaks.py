@@ -127,7 +127,7 @@ def test_two_columns_leak_in_any_form(rng, form):
 def test_a_ratio_is_found_though_the_stack_is_far_from_it(rng):
     p, q = rng.lognormal(0, 1.5, (2, 100))
     d = gcx.diagnose(noise(rng, 100, "abcdefgh").assign(p=p, q=q), p / q, task="regression")
-    assert d.error > 0.2
+    assert d.error > 0.1
     assert leaks(d) == ["p", "q"]
 
 

@@ -12,6 +12,8 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import KFold
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from gpucomplexity.diagnosis import stacking
 from gpucomplexity.diagnosis.crossval import base_scores
@@ -44,7 +46,8 @@ def out_of_fold(model, y, method):
 def test_the_linear_models_are_scikit_learns(backend):
     inputs = backend.asarray(INPUTS)
     for penalty, logits in zip([2, 0.1], linear_models.linear_scores(backend, inputs, CLASSES, SPLITS, [2, 0.1])):
-        theirs = LogisticRegression(C=1 / penalty, fit_intercept=False, tol=1e-8, max_iter=999)
+        shrunk = FunctionTransformer(lambda X, penalty=penalty: X / np.sqrt(penalty))  # which acts as that penalty
+        theirs = make_pipeline(shrunk, LogisticRegression(fit_intercept=False, tol=1e-8, max_iter=999))
         np.testing.assert_allclose(softmax(logits, axis=1), out_of_fold(theirs, LABELS, "predict_proba"), atol=0.03)
     [ours] = linear_models.linear_scores(backend, inputs, TARGET, SPLITS, [2])
     np.testing.assert_allclose(ours[:, 0], out_of_fold(Ridge(2, fit_intercept=False), TARGET.y, "predict"), atol=0.03)

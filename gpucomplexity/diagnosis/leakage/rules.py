@@ -19,6 +19,8 @@ from ..splits import Split
 from .column import Column
 from .target import Target
 
+MAGNIFICATION = 1000
+"""Larger inputs weaken the penalty, whose own keyword differs between releases of scikit-learn."""
 MAX_COEFFICIENTS = 250
 """A linear model with more is too slow to try."""
 MAX_SPLINE_ROWS = 600
@@ -85,7 +87,10 @@ def fit_linear(design: np.ndarray, y: np.ndarray, is_numeric: bool) -> Any:
     if is_numeric:
         return LinearRegression().fit(design, y)
     with ignoring(ConvergenceWarning, LinAlgWarning, UserWarning):
-        return LogisticRegression(C=1e6, solver="newton-cholesky", tol=1e-6, max_iter=20).fit(design, y)
+        model = LogisticRegression(solver="newton-cholesky", tol=1e-6 * MAGNIFICATION, max_iter=20)
+        model.fit(design * MAGNIFICATION, y)
+    model.coef_ *= MAGNIFICATION
+    return model
 
 
 def linear_problem(columns: Sequence[Column], target: Target, in_logs: bool) -> tuple[list[np.ndarray], np.ndarray]:

@@ -48,7 +48,7 @@ def linear_scores(
     With `least_squares`, classes are fitted as numbers, and their scores lie near 0 and 1.
 
     Each fit minimises the sum of its losses plus `penalty` times half its squared weights, as scikit-learn's
-    `LogisticRegression(C=1 / penalty)` and `Ridge(alpha=penalty)` do. It starts from the previous penalty's weights.
+    `LogisticRegression` and `Ridge` do. It starts from the previous penalty's weights.
 
     `inputs` is a float32 (rows, width) array on the backend's device, or a sparse matrix on the CPU.
     """
