@@ -6,7 +6,8 @@ import textwrap
 from typing import NamedTuple
 
 import gpucomplexity as gcx
-from gpucomplexity.options import ARGUMENTS, OPTIONS, parameter_entry
+from gpucomplexity.docstrings import ARGUMENTS, parameter_entry
+from gpucomplexity.options import OPTIONS
 from gpucomplexity.results import Info
 from gpucomplexity_backends.selector import BackendInfo
 

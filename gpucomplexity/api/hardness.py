@@ -15,12 +15,13 @@ from ..data.dataset import Dataset
 from ..data.parts import with_rows
 from ..data.target import Target
 from ..data.validation import check_dataset
+from ..docstrings import documents_keywords
 from ..engine import Runner
 from ..engine.blocks import ScoresInBlocks
 from ..errors import InputError
 from ..measures import ROW_SCORES, task_of, words
 from ..measures.instance import TYPES
-from ..options import Resources, RowKeywords, Settings, documents_keywords, sort_keywords, suggestion
+from ..options import Resources, RowKeywords, Settings, sort_keywords, suggestion
 from ..results import Info
 from .multilabel import MADE_FROM, scores_over_labels, with_labels_of
 from .request import Request, describe

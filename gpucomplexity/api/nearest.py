@@ -11,11 +11,12 @@ from gpucomplexity_backends import on_device
 
 from ..data.validation import check_dataset
 from ..data.validation.names import counted
+from ..docstrings import documents_keywords
 from ..engine import Runner
 from ..engine.blocks import NearestJob
 from ..engine.job import MAX_BATCH_ROWS
 from ..errors import InputError
-from ..options import NearestKeywords, documents_keywords, sort_keywords, whole_number
+from ..options import NearestKeywords, sort_keywords, whole_number
 from ..results import Nearest
 
 

@@ -15,12 +15,13 @@ from ..data.validation.cells import index_of
 from ..data.validation.check import check_order
 from ..data.validation.labels import encode_labels_like
 from ..data.validation.names import counted, listed
+from ..docstrings import documents_keywords
 from ..engine import Runner
 from ..errors import InputError, warn
 from ..geometry.device_table import DeviceTable
 from ..geometry.metric_batch import MetricBatch
 from ..geometry.nearest import query_points, zero_padded
-from ..options import Settings, ShapleyKeywords, documents_keywords, sort_keywords, whole_number
+from ..options import Settings, ShapleyKeywords, sort_keywords, whole_number
 
 
 @documents_keywords(ShapleyKeywords)

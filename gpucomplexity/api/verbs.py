@@ -12,9 +12,10 @@ from gpucomplexity_backends import Cost, on_device
 from ..data.class_splits import class_splits
 from ..data.dataset import Dataset
 from ..data.subsets import Bootstrap, DataSplit, RandomSubspace, SubsetMethod
+from ..docstrings import documents_keywords
 from ..engine import Job
 from ..errors import InputError
-from ..options import AdhKeywords, ClcKeywords, DistanceKeywords, MeasureKeywords, TaskKeywords, documents_keywords
+from ..options import AdhKeywords, ClcKeywords, DistanceKeywords, MeasureKeywords, TaskKeywords
 from ..results import Comparison, Profile, Survey
 from .request import Request, checked_method, describe, run_survey
 

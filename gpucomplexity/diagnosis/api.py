@@ -11,9 +11,10 @@ from gpucomplexity_backends import on_device
 from gpucomplexity_backends.quiet import ignoring
 
 from ..data.dataset import Dataset
+from ..docstrings import documents_keywords
 from ..engine import Runner
 from ..errors import InputError
-from ..options import DiagnoseKeywords, Resources, Settings, documents_keywords, sort_keywords
+from ..options import DiagnoseKeywords, Resources, Settings, sort_keywords
 from . import inputs
 from .checking.answers import read_checked
 from .columns import read_input

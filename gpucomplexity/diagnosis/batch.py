@@ -11,9 +11,10 @@ import pandas as pd
 from gpucomplexity_backends import on_device
 
 from ..data.validation.names import counted
+from ..docstrings import documents_keywords
 from ..engine import Runner
 from ..errors import InputError
-from ..options import DiagnoseKeywords, documents_keywords, sort_keywords
+from ..options import DiagnoseKeywords, sort_keywords
 from . import inputs
 from .checks.duplicate_rows import DuplicateRows
 from .checks.shared_rows import SharedRows

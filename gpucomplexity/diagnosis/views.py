@@ -11,8 +11,9 @@ import pandas as pd
 
 from gpucomplexity_backends import on_device
 
+from ..docstrings import documents_keywords
 from ..errors import InputError
-from ..options import Cleaning, DiagnoseKeywords, documents_keywords, sort_keywords
+from ..options import Cleaning, DiagnoseKeywords, sort_keywords
 from . import intervals
 from .api import runner_for
 from .columns import read_input

@@ -8,8 +8,9 @@ from typing import Any, Unpack
 import pandas as pd
 
 from ..data.validation.names import listed
+from ..docstrings import documents_keywords
 from ..errors import InputError, warn
-from ..options import TaskKeywords, documents_keywords
+from ..options import TaskKeywords
 from ..results import Profile
 from .run import ManyProfiles, Outcome
 from .sources import list_sources

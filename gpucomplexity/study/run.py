@@ -16,11 +16,12 @@ from ..api import profile
 from ..api.request import describe
 from ..data.dataset import Dataset
 from ..data.validation import check_dataset
+from ..docstrings import documents_keywords
 from ..engine.runner import Progress, Runner
 from ..errors import InputError
 from ..geometry.device_table import DeviceTable
 from ..measures import resolve, words
-from ..options import Resources, Settings, documents_keywords, sort_keywords
+from ..options import Resources, Settings, sort_keywords
 from . import network
 from .clusterers import refuse_large_mixture
 from .plan import MIN_ROWS, VIEWS, checked_dimensions, checked_stages, refuse_beyond, refuse_others

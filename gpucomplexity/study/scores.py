@@ -14,13 +14,14 @@ from ..data.dataset import Dataset
 from ..data.validation import check_dataset
 from ..data.validation.arrays import as_array
 from ..data.validation.labels import encode_labels
+from ..docstrings import documents_keywords
 from ..engine import Runner
 from ..errors import InputError
 from ..geometry.batch import Batch
 from ..geometry.device_table import DeviceTable
 from ..geometry.metric_batch import MetricBatch
 from ..geometry.points import TOP_EXPONENT
-from ..options import Cleaning, Resources, Settings, documents_keywords
+from ..options import Cleaning, Resources, Settings
 from .plan import refuse_others
 from .table import points_of, width_of
 

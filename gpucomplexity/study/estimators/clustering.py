@@ -14,8 +14,9 @@ from sklearn.utils import ClassifierTags
 from gpucomplexity_backends import Array, Backend, on_device, to_host, transposed
 
 from ...data.dataset import Dataset
+from ...docstrings import documents_keywords
 from ...errors import InputError, warn
-from ...options import documents_keywords, whole_number
+from ...options import whole_number
 from .. import clusterers
 from ..clusterers import MAX_TURNS, REG_COVAR, TOLERANCE, Canonical, Mixture, centre_distances, nearest_centres
 from ..table import width_of

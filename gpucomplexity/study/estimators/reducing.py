@@ -13,8 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 from gpucomplexity_backends import Array, Backend, on_device, select_backend, to_host
 
 from ...data.validation.arrays import take
+from ...docstrings import documents_keywords
 from ...errors import InputError
-from ...options import documents_keywords, whole_number
+from ...options import whole_number
 from .. import reducers
 from ..plan import refuse_beyond
 from ..precision import relative_steps
