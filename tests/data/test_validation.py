@@ -65,6 +65,7 @@ class Tensor:
     def __init__(self, values, layout="strided", bytes_each=8):
         self.values, self.layout, self.bytes_each = np.array(values), layout, bytes_each
         self.shape = Size(self.values.shape)
+        self.dtype = "float16" if self.values.dtype == np.float16 else "another"
 
     def __len__(self):
         return len(self.values)
@@ -85,7 +86,7 @@ class Tensor:
         return Tensor(self.values.astype(np.float32), self.layout, 4)
 
     def numpy(self, force=False):
-        if self.layout != "strided" or self.bytes_each == 2:
+        if self.layout != "strided" or (self.bytes_each == 2 and self.dtype != "float16"):
             raise TypeError("NumPy has neither sparse arrays nor bfloat16")
         return self.values
 
@@ -100,8 +101,12 @@ class Size(tuple):
 
 @pytest.mark.parametrize("form", [{}, {"bytes_each": 2}, {"layout": "sparse_coo"}], ids=str)
 def test_torch_tensors(form, monkeypatch):
-    monkeypatch.setitem(sys.modules, "torch", types.SimpleNamespace(Tensor=Tensor, strided="strided"))
+    monkeypatch.setitem(
+        sys.modules, "torch", types.SimpleNamespace(Tensor=Tensor, strided="strided", float16="float16")
+    )
     assert check_dataset(Tensor(ROWS, **form), Tensor([0, 0, 1, 1])).values.tolist() == ROWS
+    half = Tensor(np.float16(ROWS), bytes_each=2)
+    assert check_dataset(half, [0, 0, 1, 1], compact=True).values.dtype == np.float16
 
 
 @pytest.mark.parametrize(

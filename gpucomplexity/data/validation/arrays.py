@@ -12,6 +12,7 @@ from gpucomplexity_backends.selector import namespace
 from ...errors import InputError
 from ..sparsity import MAX_CELLS, is_sparse
 from .cells import is_instance
+from .floats import exact_type
 
 
 def check_dense_size(n_rows: int, n_columns: int, what: str) -> None:
@@ -62,10 +63,11 @@ def _computes_in_place(data: Any) -> bool:
 
 def _from_torch(tensor: Any, what: str) -> Any:
     """A dense tensor as NumPy, or as CuPy if it is on a GPU."""
-    if tensor.layout != sys.modules["torch"].strided:
+    torch = sys.modules["torch"]
+    if tensor.layout != torch.strided:
         check_dense_size(len(tensor), tensor.shape[1:].numel(), f"the sparse {what}")
         tensor = tensor.to_dense()
-    if tensor.is_floating_point() and tensor.element_size() < 4:
+    if tensor.is_floating_point() and tensor.element_size() < 4 and tensor.dtype != torch.float16:
         tensor = tensor.float()  # NumPy and CuPy lack bfloat16.
     if not tensor.is_cuda:
         return tensor.numpy(force=True)
@@ -90,10 +92,13 @@ def take(values: Any, chosen: Any, axis: int) -> Any:
 
 
 def with_columns(values: Any, chosen: Any, block: Any) -> Any:
-    """A copy of (rows, columns) `values`, on their device, with `block` in the columns at host positions `chosen`."""
+    """A copy of (rows, columns) `values`, on their device, with `block` in the columns at host positions `chosen`.
+
+    Its type is wider than that of `values` if `block` needs it.
+    """
     xp = namespace(values)
     if xp is np:
-        values = values.copy(order="K")
+        values = values.astype(exact_type(block, values.dtype))
         values[:, chosen] = block
         return values
     sources = np.arange(values.shape[1])

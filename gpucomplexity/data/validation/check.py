@@ -56,8 +56,8 @@ def check_dataset(
     need_target : bool
         If False, `y` may be None or hold one class.
     compact : bool
-        Leave float32 and large sparse input as it is, and take any number of categories. Only a `DeviceTable` can
-        read such a `Dataset`.
+        Leave float32, float16 and large sparse input as it is, and take any number of categories. Only a
+        `DeviceTable` can read such a `Dataset`.
     task : {"classification", "regression", "multilabel"}
         Under the last two, `y` holds numbers or a matrix of 0 and 1, which become the `Dataset`'s `outcomes`.
         None is classification in a call that has no keyword `task`, so that no message advises one.
@@ -103,7 +103,7 @@ def check_dataset(
     is_category = np.zeros(n_columns, dtype=bool)
     is_category[list(table.levels)] = True
     is_category = is_category[columns]
-    if not table.is_compact and not is_clean(values):
+    if not is_clean(values):
         check_magnitudes(values, names)
         if missing == "impute" and not every_row:
             values, rows = without_empty_rows(values, rows, "X", notes)

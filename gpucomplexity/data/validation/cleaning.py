@@ -120,13 +120,15 @@ class Schema:
         levels = self.levels
         rows = np.arange(values.shape[0])
         notes: list[str] = []
-        if self.missing == "impute" and not every_row and not table.is_compact and not is_clean(table.values):
-            # `values` cannot show this, since a missing category has a code there.
-            _, rows = without_empty_rows(take(table.values, sorted(found), axis=1), rows, name, notes)
-            values = take(values, rows, axis=0)
+        if self.missing == "impute" and not every_row:
+            # In `values`, a missing category has a code.
+            cells = take(table.values, sorted(found), axis=1) if table.levels else values
+            if not is_clean(cells):
+                _, rows = without_empty_rows(cells, rows, name, notes)
+                values = take(values, rows, axis=0)
         if notes:
             warn(" ".join(notes))
-        if not table.is_compact and not is_clean(values):
+        if not is_clean(values):
             check_magnitudes(values, names)
             xp = namespace(values)
             gappy = np.flatnonzero(to_host(xp.any(xp.isnan(values), axis=0)))

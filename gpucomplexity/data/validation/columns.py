@@ -9,10 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gpucomplexity_backends.selector import namespace
-
 from ...errors import InputError
-from ..sparsity import is_sparse
 from .cells import are_dates, factorize, interpret, recode
 from .names import shown
 from .spelling import decimal_mark, have_units, is_number, is_vector, spelled_column, split_amount
@@ -42,16 +39,11 @@ class Columns:
     is_boolean: bool = False
     """Whether the input was an array of booleans."""
     compact: bool = False
-    """Whether finite numbers may stay float32, or sparse."""
+    """Whether the numbers may stay float32, float16 or sparse."""
     declared: dict[int, frozenset[str]] = field(default_factory=dict)
     """By column, the text that is a value there although it usually marks a missing one."""
     verbatim: bool = False
     """Whether `put` leaves text as it is, and does not look for numbers in it."""
-
-    @property
-    def is_compact(self) -> bool:
-        """Whether `values` stayed as they were, and so are known to be finite."""
-        return is_sparse(self.values) or self.values.dtype != namespace(self.values).float64
 
     def put(self, j: int, column: Any, is_category: bool = False) -> None:
         """Fill column `j` from a NumPy or pandas column of any type. Text is read as it is in a file."""

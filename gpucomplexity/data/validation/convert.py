@@ -15,6 +15,7 @@ from ..sparsity import kept_sparse
 from .arrays import as_array, check_dense_size, take, with_columns
 from .cells import factorize, index_of, is_instance
 from .columns import Columns
+from .floats import is_narrow
 from .frames import as_frame, cells_of, unnested
 from .names import names_of, positions, unique_names
 from .values import is_clean
@@ -100,7 +101,7 @@ def _from_array(X: Any, declare: Declare, what: str, given: Any) -> Columns:
         for j in range(X.shape[1]):
             table.put(j, X[:, j])
         return table
-    if X.dtype != xp.float64 and not (table.compact and X.dtype == xp.float32 and not table.asked and is_clean(X)):
+    if X.dtype != xp.float64 and not (table.compact and is_narrow(X) and not table.asked):
         if xp.isdtype(X.dtype, "complex floating"):
             raise InputError(f"{what} holds complex numbers; pass their real and imaginary parts as columns")
         with np.errstate(over="ignore"):

@@ -1,4 +1,4 @@
-"""Checking a float64 table and filling its gaps, on its own device."""
+"""Checking a table of floats and filling its gaps, on its own device."""
 
 from __future__ import annotations
 
@@ -15,13 +15,23 @@ from gpucomplexity_backends.selector import namespace
 from ...errors import InputError
 from ..sparsity import is_sparse
 from .arrays import take, with_columns
+from .floats import is_narrow
 from .names import counted, listed
 
 MAX_MAGNITUDE = 1e300
+HALF_INFINITY = 0x7C00
+"""The bits of float16's infinity. Those of a NaN are higher."""
+HALF_SIGN = 0x8000
 
 
 def is_clean(values: Any) -> bool:
-    """True only if nothing is missing, infinite or huge."""
+    """True only if nothing is missing, infinite or huge. A sparse table was checked when it was kept."""
+    if is_sparse(values):
+        return True
+    if isinstance(values, np.ndarray) and values.dtype == np.float16:  # NumPy is far quicker on the bits
+        return bool(
+            values.view(np.int16).max() < HALF_INFINITY and values.view(np.uint16).max() < HALF_SIGN | HALF_INFINITY
+        )
     if isinstance(values, np.ndarray) and values.flags.forc:
         flat = values.ravel("K")
         pieces, rest = flat[len(flat) % LONGEST_DOT :].reshape(-1, LONGEST_DOT), flat[: len(flat) % LONGEST_DOT]
@@ -35,7 +45,8 @@ def is_clean(values: Any) -> bool:
 def check_magnitudes(values: Any, names: Sequence[str]) -> None:
     """Refuse infinite values, and ones so large that they can only be markers."""
     xp = namespace(values)
-    huge = to_host(xp.any((values > MAX_MAGNITUDE) | (values < -MAX_MAGNITUDE), axis=0))
+    is_huge = xp.isinf(values) if is_narrow(values) else (values > MAX_MAGNITUDE) | (values < -MAX_MAGNITUDE)
+    huge = to_host(xp.any(is_huge, axis=0))
     if not huge.any():
         return
     infinite = to_host(xp.any(xp.isinf(values), axis=0))
