@@ -1,10 +1,12 @@
-"""How much memory this process may use."""
+"""How much memory this process may use, and the refusal of what needs more."""
 
 from __future__ import annotations
 
 from contextlib import suppress
 from functools import cache
 from pathlib import Path, PurePosixPath
+
+from ..errors import InputError
 
 CGROUP_FILES = {"": "sys/fs/cgroup/{}/memory.max", "memory": "sys/fs/cgroup/memory/{}/memory.limit_in_bytes"}
 """Where a control group keeps its limit, by the controller's name in versions 2 and 1."""
@@ -23,3 +25,20 @@ def usable_memory(root: Path = Path("/")) -> int:
                 with suppress(OSError, ValueError):  # no such file, or "max"
                     limits.append(int((root / CGROUP_FILES[controller].format(level)).read_text()))
     return min(limits)
+
+
+def check_memory(n_bytes: int, what: str, remedy: str) -> None:
+    """Refuse `what` if it needs more than the `usable_memory`."""
+    if n_bytes > usable_memory():
+        raise InputError(
+            f"{what} would need {size_text(n_bytes)} of memory, and the limit here is {size_text(usable_memory())}; "
+            f"{remedy}"
+        )
+
+
+def size_text(n_bytes: int) -> str:
+    """A size for a message, such as '1.5 GB'."""
+    for unit, size in ("GB", 10**9), ("MB", 10**6):
+        if n_bytes >= size:
+            return f"{n_bytes / size:,.1f} {unit}"
+    return f"{n_bytes:,} bytes"

@@ -1,7 +1,7 @@
 import psutil
 import pytest
 
-from gpucomplexity.engine.memory import usable_memory
+from gpucomplexity.data.memory import usable_memory
 
 
 @pytest.mark.parametrize(
