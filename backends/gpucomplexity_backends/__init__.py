@@ -10,6 +10,7 @@ from .algorithms.radius_counts import UniqueLabelledPoints, length_of
 from .algorithms.set_cover import cover_by_gain, cover_by_size
 from .arrays import pick, reduce_rows, tiles, to_host, transposed
 from .devices import on_device
+from .lazy_points import LazyPoints, in_memory, read_rows, select_rows
 from .protocol import Array, Backend, Edges, NeighbourIndex, Neighbours, Norm, Rows
 from .selector import BACKENDS, BackendError, BackendInfo, Cost, backend_info, select_backend
 
@@ -22,6 +23,7 @@ __all__ = [
     "Clustering",
     "Cost",
     "Edges",
+    "LazyPoints",
     "NeighbourIndex",
     "Neighbours",
     "Norm",
@@ -33,12 +35,15 @@ __all__ = [
     "cover_by_size",
     "diameter",
     "farthest_friend",
+    "in_memory",
     "kmeans",
     "length_of",
     "on_device",
     "pick",
+    "read_rows",
     "reduce_rows",
     "select_backend",
+    "select_rows",
     "tiles",
     "to_host",
     "transposed",

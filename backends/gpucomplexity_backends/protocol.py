@@ -61,6 +61,7 @@ class Rows(NamedTuple):
     """A batch of labelled points in canonical order. All but `points` are (batch, rows)."""
 
     points: Array
+    """Those of a single subset may be `LazyPoints`."""
     labels: Array
     order: Array
     """Where each row stood before."""
@@ -168,6 +169,9 @@ class Backend(Protocol):
 
     def batch_size(self, rows: int, features: int) -> int:
         """How many subsets of this shape are best worked on together, if memory allows."""
+
+    def search_rows(self, features: int, k: int, n_queries: int, norm: Norm) -> int:
+        """How many points and queries a search for k neighbours may hold at a time. More should be `LazyPoints`."""
 
     def padded(self, sizes: np.ndarray, multiple: int, coarsest: int) -> np.ndarray:
         """Sizes rounded up so that similar blocks can be stacked: to a `multiple`, and on a CPU at most `coarsest`."""

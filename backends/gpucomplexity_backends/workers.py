@@ -62,6 +62,18 @@ class Workers:
             if report:
                 report(min(first + step, count) / count)
 
+    def in_turn(self, items: Sequence[Item], costs: Sequence[float]) -> Iterator[Item]:
+        """Yield long items of known relative `costs`. Between them it reports, and stops if interrupted."""
+        report = self.on_loop() if self.on_loop and len(items) > 1 else None
+        done = [*itertools.accumulate(costs)]
+        if report:
+            report(1e-9)  # or the loops inside the first item would be taken for the whole work
+        for item, cost in zip(items, done):
+            self.check()
+            yield item
+            if report:
+                report(cost / done[-1])
+
     def has_idle(self) -> bool:
         idle = self._idle.acquire(blocking=False)
         if idle:

@@ -9,10 +9,11 @@ import numpy as np
 
 from gpucomplexity_backends import on_device
 
+from ..data.dataset import Dataset
 from ..data.validation import check_dataset
 from ..data.validation.names import counted
 from ..docstrings import documents_keywords
-from ..engine import Runner
+from ..engine import Runner, search_neighbours
 from ..engine.blocks import NearestJob
 from ..engine.job import MAX_BATCH_ROWS
 from ..errors import InputError
@@ -68,13 +69,20 @@ def nearest(X: Any, k: int = 10, queries: Any = None, **options: Unpack[NearestK
 
     job = NearestJob.of(dataset, settings, others, resources.in_blocks)
     with Runner(job.adapt(resources), job.selection.count) as runner:
-        runner.start(job)
-        found = job.neighbours_from(runner.run(job)[0].values)
+        found = search_neighbours(runner, dataset, settings, others)
 
     # From the rows of the cleaned tables back to those of the input, of which some may have been dropped.
     asked = others or dataset
-    indices = np.full((asked.input_shape[0], k), -1)
-    distances = np.full((asked.input_shape[0], k), np.nan)
-    indices[asked.rows] = dataset.rows[found.index]
-    distances[asked.rows] = found.distance
+    indices = found.index if n_rows == dataset.input_shape[0] else dataset.rows[found.index]
+    indices = _with_dropped_rows(indices, asked, -1)
+    distances = _with_dropped_rows(found.distance, asked, np.nan)
     return Nearest(indices, distances, dataset.input_shape[0], others is not None)
+
+
+def _with_dropped_rows(values: np.ndarray, dataset: Dataset, fill: float) -> np.ndarray:
+    """From a line for each row of the cleaned table to one for each row of its input."""
+    if len(values) == dataset.input_shape[0]:
+        return values
+    lines = np.full((dataset.input_shape[0], values.shape[1]), fill, values.dtype)
+    lines[dataset.rows] = values
+    return lines

@@ -8,6 +8,7 @@ done, and never change a value. A constant that cites no measurement is a rule o
 """
 
 from .job import Job
+from .neighbours import search_neighbours
 from .runner import Runner
 
-__all__ = ["Job", "Runner"]
+__all__ = ["Job", "Runner", "search_neighbours"]

@@ -10,7 +10,7 @@ import copy
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -23,8 +23,8 @@ from ..data.subsets import Selection
 from ..geometry import blocks
 from ..geometry.batch import Batch
 from ..geometry.device_table import DeviceTable
-from ..geometry.metric_batch import L1_METRICS, MetricBatch
-from ..geometry.nearest import GraphPart, search_block
+from ..geometry.metric_batch import L1_METRICS, MetricBatch, needs_blocks
+from ..geometry.nearest import GraphPart, in_dataset_order, search_block
 from ..measures.registry import DECLARED, Measure, Shape
 from ..options import Settings
 from .job import Job, Values
@@ -52,6 +52,8 @@ class BlockJob(Job):
     """The number of rows in a block."""
     share: float
     """The cost of one part, as a share of a search of the whole table."""
+    units_each: float = 1.0
+    """What one search of one part counts on the progress bar."""
     per_row: bool = True
 
     def _feasible(self, shape: Shape) -> list[tuple[Measure, Shape]]:
@@ -70,7 +72,7 @@ class BlockJob(Job):
 
     @cached_property
     def weights(self) -> dict[str, float]:
-        return dict.fromkeys(self.measures, 1.0)
+        return dict.fromkeys(self.measures, self.units_each)
 
     def batches(
         self, backend: Backend, wanted: np.ndarray | None = None, max_bytes: float = math.inf
@@ -85,7 +87,7 @@ class BlockJob(Job):
 
     def evaluate(self, device_table: DeviceTable, ids: np.ndarray, ledgers: Sequence[Ledger]) -> None:
         [ledger] = ledgers
-        space = self._space(device_table)
+        space = self._space(device_table, is_kept=len(ids) < self.selection.count)
         for part in ids[:, None]:
             search = self._search(space, int(part[0]))
             for name in ledger.lacking(part):
@@ -93,14 +95,15 @@ class BlockJob(Job):
                 ledger.enter(space.backend.name, part, name, search(name).reshape(1, -1))
                 space.backend.workers.check()
 
-    def _space(self, table: DeviceTable) -> MetricBatch:
-        """The whole table under the job's metric. Its points are computed once for all the tasks of a worker."""
+    def _space(self, table: DeviceTable, is_kept: bool) -> MetricBatch:
+        """The whole table under the job's metric. If `is_kept`, its points stay for the worker's other tasks."""
+        is_lazy = self.is_lazy(table.backend)
 
         def cache_with_points() -> dict[Any, Any]:
-            return MetricBatch.of_table(table, self.settings).batch.label_free_cache
+            return MetricBatch.of_table(table, self.settings, is_lazy=is_lazy).batch.label_free_cache
 
-        cached = table.once(("points", self.settings), cache_with_points)
-        batch = Batch(table, self.settings)
+        cached = table.once(("points", self.settings, is_lazy), cache_with_points) if is_kept else cache_with_points()
+        batch = Batch(table, self.settings, is_lazy=is_lazy)
         # Each task adds its own index to its copy, since an index holds the backend and its threads.
         batch.label_free_cache = {key: copy.copy(found) for key, found in cached.items()}
         return MetricBatch(batch, self.settings.metric or "euclidean", dense=False)
@@ -133,6 +136,9 @@ class NearestJob(BlockJob):
     def n_queries(self) -> int:
         return len((self.queries or self.dataset).rows)
 
+    def is_lazy(self, backend: Backend) -> bool:
+        return needs_blocks(backend, self.dataset, self.settings.metric, self.settings.k, self.n_queries)
+
     def width(self, name: str) -> int:
         return self.size * (2 * self.settings.k + 1)
 
@@ -142,10 +148,14 @@ class NearestJob(BlockJob):
     def _search(self, space: MetricBatch, part: int) -> Search:
         def search(_: str) -> np.ndarray:
             block = slice(part * self.size, min((part + 1) * self.size, self.n_queries))
-            found = search_block(space, block, self.queries)
-            table = np.full((self.size, 2 * self.settings.k + 1), -1.0)
-            table[: len(found.rows)] = np.column_stack([found.rows, found.index, found.distance])
-            return table
+            table = None
+            filled = 0
+            for found in search_block(space, block, self.queries):
+                if table is None:  # only now, when the search has freed its memory
+                    table = np.full((self.size, 2 * self.settings.k + 1), -1.0)
+                table[filled : filled + len(found.rows)] = np.column_stack(found)
+                filled += len(found.rows)
+            return cast(np.ndarray, table)
 
         return search
 
@@ -153,9 +163,8 @@ class NearestJob(BlockJob):
         """What `nearest_rows` gives, from the values of all parts."""
         k = self.settings.k
         table = values["nearest"].reshape(-1, 2 * k + 1)[: self.n_queries]
-        rows = table[:, 0].astype(np.int64)
-        index = table[:, 1 : k + 1].astype(np.int64)
-        return GraphPart(rows, index, table[:, k + 1 :]).in_dataset_order()
+        graph = GraphPart(table[:, 0].astype(np.int64), table[:, 1 : k + 1], table[:, k + 1 :])
+        return in_dataset_order([graph], self.n_queries, k)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

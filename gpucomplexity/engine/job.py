@@ -186,6 +186,10 @@ class Job:
         """The resources to run with: those given, but with the "numpy" backend if the job reads sparse points."""
         return replace(resources, backend="numpy") if self.is_sparse(self.largest_shape) else resources
 
+    def is_lazy(self, backend: Backend) -> bool:
+        """Whether the job reads the table's points a block at a time, since they would not fit the budget."""
+        return False
+
     # Estimates of time and memory
 
     def seconds(self) -> Cost:

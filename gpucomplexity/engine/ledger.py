@@ -22,7 +22,8 @@ class Ledger:
     def __init__(self, job: Job, progress: Progress | None, only: np.ndarray | None = None) -> None:
         n_subsets = job.selection.count
         self.job = job
-        self.values: Values = {name: np.empty((n_subsets, job.width(name))) for name in job.measures}
+        n_allocated = n_subsets if n_subsets > 1 else 0  # a single subset's values can be large, and are kept as given
+        self.values: Values = {name: np.empty((n_allocated, job.width(name))) for name in job.measures}
         self.backends: set[str] = set()
         self.record: Callable[[str, np.ndarray, str, np.ndarray], None] | None = None
         """A callback, which gets the arguments of `enter` for the values that are new."""
@@ -45,7 +46,10 @@ class Ledger:
             ids = ids[is_new]
             values = values[is_new]
         if len(ids):
-            self.values[name][ids] = values
+            if self.job.selection.count == 1:
+                self.values[name] = np.asarray(values, np.float64)
+            else:
+                self.values[name][ids] = values
             self._missing_of[name][ids] = False
             self.backends.add(backend)
             if self.record:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
 from gpucomplexity_backends import Backend, Cost, select_backend
+from gpucomplexity_backends.selector import HOST_MEMORY
 
 from ..data.dataset import Dataset
 from ..errors import warn
-from ..geometry.device_table import DeviceTable
+from ..geometry.device_table import DeviceTable, is_wide
 from ..options import Resources
 from .job import Job
 from .ledger import Ledger
@@ -34,6 +36,8 @@ def backend_for(
     """The backend for work that would take the portable backend about `seconds`. Sparse tables need Numba's."""
     if dataset.is_sparse:
         resources = replace(resources, backend="numpy")
+    if is_wide(dataset) and 16 * len(dataset.rows) * len(dataset.columns) > (resources.memory_limit or HOST_MEMORY):
+        seconds = Cost.of(seconds)._replace(portable=math.inf)  # it would hold the points and their transpose
     backend = select_backend(
         resources.backend, data=dataset.values, seconds=seconds, threads=resources.n_jobs, memory=resources.memory_limit
     )
@@ -104,7 +108,7 @@ class Runner:
         self.progress.advance(0, seconds.tuned)
         backend = self.attempt(job.dataset, lambda _, backend: backend, None if self.keeps_backend else seconds)
         cores = GPU_GAIN if backend.name == "cupy" else backend.workers.threads
-        n_values = job.selection.count * len(job.measures)
+        n_values = job.selection.count * sum(job.weights.values()) or 1
         self.progress.min_seconds = seconds.tuned / (MAX_CORE_GAIN * cores) / n_values
         if not self._dask and not self._checkpoint:
             # All the work will be done here, so a job that cannot fit is refused before the table is copied.

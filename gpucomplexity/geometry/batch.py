@@ -67,6 +67,8 @@ class Batch:
         For each metric, the largest number of neighbours that any measure will ask for.
     list_lengths : dict, optional
         For each metric, the length of the neighbour lists that several labels share. See `shared_lists`.
+    is_lazy : bool
+        Whether the scaled points of a whole wide table are `LazyPoints`. All that reads them must then accept those.
     """
 
     def __init__(
@@ -78,6 +80,7 @@ class Batch:
         rows: np.ndarray | None = None,
         neighbours: Mapping[str, int] | None = None,
         list_lengths: Mapping[str, int] | None = None,
+        is_lazy: bool = False,
     ) -> None:
         table_rows, table_features = device_table.dataset.values.shape
         self.device_table = device_table
@@ -87,6 +90,7 @@ class Batch:
         self.xp = device_table.xp
         self.neighbours = neighbours or {}
         self.list_lengths = list_lengths or {}
+        self.is_lazy = is_lazy
         if features is None:
             features = np.broadcast_to(np.arange(table_features), (n_subsets, table_features))
         self.features = features
@@ -228,10 +232,8 @@ class Batch:
     @label_free
     def _points(self, scale: str, indicators: bool) -> tuple[Rows, Array]:
         backend = self.backend
-        if not indicators and (wide := self.wide_rows(scale)):
-            rows = wide.canonical(self._labels(self.device_table.target))
-            if wide.are_safe(rows.points):
-                return rows, np.ones(1)
+        if not indicators and (wide := self.wide_rows(scale)) and wide.are_safe():
+            return wide.canonical(self._labels(self.device_table.target), self.is_lazy), np.ones(1)
         columns = self.columns(scale, indicators)
         if scale == "unit":
             columns = unit_rows(backend, columns)

@@ -22,6 +22,11 @@ WIDE_CELLS = 1 << 18
 float64 copy of its columns is made only for work that needs one."""
 
 
+def is_wide(dataset: Dataset) -> bool:
+    n, width = dataset.values.shape
+    return width >= WIDE_FEATURES and n * width >= WIDE_CELLS and not dataset.is_sparse
+
+
 class DeviceTable:
     """The table on the device, with its fitted scaling and its sort. Thread-safe."""
 
@@ -30,8 +35,7 @@ class DeviceTable:
         self.backend = backend
         self.xp = backend.xp
         self.target = Target(dataset.labels, dataset.classes)
-        n, width = dataset.values.shape
-        self.is_wide = width >= WIDE_FEATURES and n * width >= WIDE_CELLS and not dataset.is_sparse
+        self.is_wide = is_wide(dataset)
         self.subsets_per_column = 1.0
         """How many subsets of the current job hold a column, on average."""
         self._cache: dict[Hashable, Any] = {}
@@ -60,10 +64,12 @@ class DeviceTable:
 
     @property
     def values(self) -> Array:
-        """(n_rows, n_features) in the precision of the input, C-contiguous."""
+        """(n_rows, n_features) in the precision of the input; C-contiguous, unless that would take a large copy."""
 
         def make() -> Array:
             values = self.backend.asarray(self.dataset.values)
+            if self.xp is np and values.nbytes > self.backend.memory // 8:
+                return values
             return self.xp.reshape(self.xp.reshape(values, (-1,)), values.shape)
 
         return self.once("values", make)

@@ -9,6 +9,7 @@ import numpy as np
 
 from gpucomplexity_backends import (
     Array,
+    Backend,
     Edges,
     NeighbourIndex,
     Neighbours,
@@ -19,9 +20,10 @@ from gpucomplexity_backends import (
     length_of,
 )
 
+from ..data.dataset import Dataset
 from ..options import Settings
 from .batch import Batch, label_free, shared
-from .device_table import DeviceTable
+from .device_table import DeviceTable, is_wide
 from .shared_lists import MIN_LISTED_ROWS, ListedDistances
 
 L1_METRICS = ("manhattan", "gower")
@@ -31,6 +33,19 @@ L1_METRICS = ("manhattan", "gower")
 def scale_under(metric: str, scale: str) -> str:
     """The scale that a metric's distances use. Gower's needs ranges, and the cosine needs rows of unit length."""
     return {"gower": "auto" if scale == "auto" else "minmax", "cosine": "unit"}.get(metric, scale)
+
+
+def search_rows(backend: Backend, dataset: Dataset, metric: str | None, k: int, n_queries: int) -> int:
+    """How many of a table's points and of its queries a search for k neighbours may hold at a time."""
+    has_caps = metric != "cosine" and dataset.levels.any()
+    norm = Norm(1 if metric in L1_METRICS else 2, True if has_caps else None)
+    return backend.search_rows(len(dataset.columns), k + 1, n_queries, norm)
+
+
+def needs_blocks(backend: Backend, dataset: Dataset, metric: str | None, k: int, n_queries: int) -> bool:
+    """Whether that search should read the table's points lazily, a block at a time."""
+    is_plain = is_wide(dataset) and not (metric == "cosine" and dataset.levels.any())
+    return is_plain and len(dataset.rows) > search_rows(backend, dataset, metric, k, n_queries)
 
 
 class MetricBatch:
@@ -62,9 +77,9 @@ class MetricBatch:
         self.label_free_cache: dict[Hashable, Any] = batch.label_free_cache.setdefault((metric, self.is_sparse), {})
 
     @classmethod
-    def of_table(cls, table: DeviceTable, settings: Settings, dense: bool = False) -> Self:
+    def of_table(cls, table: DeviceTable, settings: Settings, dense: bool = False, is_lazy: bool = False) -> Self:
         """A whole table as one subset, under the metric of the settings or else the Euclidean one."""
-        return cls(Batch(table, settings), settings.metric or "euclidean", dense)
+        return cls(Batch(table, settings, is_lazy=is_lazy), settings.metric or "euclidean", dense)
 
     def is_cached(self, method: Any) -> bool:
         """Whether a `shared` method without arguments has been computed already, so that calling it is free."""

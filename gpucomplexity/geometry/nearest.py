@@ -6,20 +6,23 @@ is translated to the rows of the `Dataset`, either at once (`nearest_rows`) or b
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from gpucomplexity_backends import Array, Backend, Neighbours, to_host, transposed
+from gpucomplexity_backends import Array, Backend, LazyPoints, Neighbours, read_rows, tiles, to_host, transposed
 
 from ..data.dataset import Dataset
 from ..data.validation.arrays import take
 from ..errors import InputError
 from ..options import Settings
 from .batch import Batch
-from .device_table import DeviceTable
-from .metric_batch import MetricBatch, scale_under
+from .device_table import DeviceTable, is_wide
+from .metric_batch import MetricBatch, needs_blocks, scale_under, search_rows
 from .points import in_unit, unit_rows
 
 MAX_COORDINATE = 2.0**500
@@ -36,11 +39,6 @@ class GraphPart(NamedTuple):
     distance: np.ndarray
     """(n, k), under the metric."""
 
-    def in_dataset_order(self) -> Neighbours:
-        """The graph with line i for row i, if this part has all the rows."""
-        order = np.argsort(self.rows)
-        return Neighbours(self.index[order], self.distance[order])
-
 
 def nearest_rows(table: DeviceTable, settings: Settings, queries: Dataset | None = None) -> Neighbours:
     """The `settings.k` nearest rows and the distances to them, as (queries, k) arrays on the host.
@@ -48,23 +46,56 @@ def nearest_rows(table: DeviceTable, settings: Settings, queries: Dataset | None
     Rows are numbered as in the table's `Dataset`. Queries come from `Dataset.cleaning.transform`; without them, each
     row of the table is a query, and is not its own neighbour.
     """
-    everything = slice(0, len((queries or table.dataset).rows))
-    return search_block(MetricBatch.of_table(table, settings), everything, queries).in_dataset_order()
+    n_queries = len((queries or table.dataset).rows)
+    is_lazy = needs_blocks(table.backend, table.dataset, settings.metric, settings.k, n_queries)
+    space = MetricBatch.of_table(table, settings, is_lazy=is_lazy)
+    return in_dataset_order(search_block(space, slice(0, n_queries), queries), n_queries, settings.k)
 
 
-def search_block(space: MetricBatch, block: slice, queries: Dataset | None) -> GraphPart:
-    """The neighbours of a block of the queries or, without any, of a block of the rows in canonical order."""
+def in_dataset_order(parts: Iterable[GraphPart], n_queries: int, k: int) -> Neighbours:
+    """The graph with line i for row or query i, from parts that together have them all."""
+    parts = iter(parts)
+    first = next(parts)  # before the graph takes its memory
+    graph = Neighbours(np.empty((n_queries, k), np.int64), np.empty((n_queries, k)))
+    for part in chain([first], parts):
+        graph.index[part.rows] = part.index
+        graph.distance[part.rows] = part.distance
+    return graph
+
+
+def search_block(space: MetricBatch, block: slice, queries: Dataset | None) -> Iterator[GraphPart]:
+    """Yield the neighbours of a block of the queries or, without any, of a block of the rows in canonical order."""
+    backend = space.backend
+    k = space.settings.k
     order = to_host(space.rows.order)[0]
-    if queries:
-        rows = np.arange(block.start, block.stop)
-        part = replace(queries, values=take(queries.values, rows, 0), labels=queries.labels[block], rows=rows)
-        with np.errstate(over="ignore"):
-            points = query_points(space, part)
-        found = _search_queries(space, points)
-    else:
-        rows = order[block]
-        found = _search_own_rows(space, block)
-    return GraphPart(rows, order[to_host(found.index)[0]], to_host(space.length(found.distance))[0])
+    runs = _runs(space, block, queries)
+    for run in backend.workers.in_turn(runs, [run.stop - run.start for run in runs]):
+        if queries:
+            rows = np.arange(run.start, run.stop)
+            part = replace(queries, values=take(queries.values, rows, 0), labels=queries.labels[run], rows=rows)
+            with np.errstate(over="ignore"):
+                found = _search_queries(space, query_points(space, part))
+        else:
+            rows = order[run]
+            found = _search_own_rows(space, run)
+        index, distance = map(to_host, found)
+        for strip in tiles(backend, len(rows), 8 * k):
+            yield GraphPart(rows[strip], order[index[0, strip]], space.length(distance[:, strip])[0])
+
+
+def _runs(space: MetricBatch, block: slice, queries: Dataset | None) -> list[slice]:
+    """The block, cut into runs whose points and lists fit the budget.
+
+    The CPU searches for all the table's own rows at once, since it then measures each pair only once.
+    """
+    count = block.stop - block.start
+    table = space.batch.device_table
+    is_whole = not queries and (not space.batch.is_lazy or (count == space.n_rows and space.xp is np))
+    if is_whole or not is_wide(queries or table.dataset):
+        return [block]
+    most = search_rows(space.backend, table.dataset, space.metric, space.settings.k, count) // 3
+    size = math.ceil(count / math.ceil(count / most))
+    return [slice(first, min(first + size, block.stop)) for first in range(block.start, block.stop, size)]
 
 
 def _search_own_rows(space: MetricBatch, block: slice) -> Neighbours:
@@ -73,7 +104,7 @@ def _search_own_rows(space: MetricBatch, block: slice) -> Neighbours:
         return space.nearest(k)
     # Under the tie rule each row is its own nearest, even among duplicates, so the first column can be dropped.
     ids = space.backend.asarray(np.arange(block.start, block.stop)[None])
-    found = space.neighbour_index().query(space.backend.take_rows(space.rows.points, ids), k + 1, ids)
+    found = space.neighbour_index().query(read_rows(space.backend, space.rows.points, ids), k + 1, ids)
     return Neighbours(found.index[:, :, 1:], found.distance[:, :, 1:])
 
 
@@ -126,4 +157,6 @@ def zero_padded(backend: Backend, points: Array, width: int) -> Array:
     missing = width - points.shape[2]
     if missing <= 0:
         return points
+    if isinstance(points, LazyPoints):
+        return LazyPoints(lambda on, rows: zero_padded(on, points.make(on, rows), width), points.rows, width)
     return backend.xp.concat([points, backend.full((1, points.shape[1], missing), 0.0)], axis=2)

@@ -21,6 +21,16 @@ class CompiledBackend(PortableBackend, ABC):
 
     splits_leaves = False
     """Whether a search gains from rows that are ordered within the tree's leaves too."""
+    min_search_rows = 2048
+    """A search may always hold so many. With smaller blocks, setting them up would take most of the time."""
+
+    def search_rows(self, features: int, k: int, n_queries: int, norm: Norm) -> int:
+        """The points and their float32 form, each twice over; the lists; and a quarter of the budget for tiles."""
+        return max(self.min_search_rows, 3 * self.memory // 4 // (28 * features + 48 * k + 200))
+
+    def searches_both_ways(self, rows: int, features: int, norm: Norm) -> bool:
+        """Whether a search among points of this shape measures a pair once for both its ends."""
+        return False
 
     def infinities(self, batch: int, features: int) -> Array:
         """The caps of a norm that has none, which are never written to."""

@@ -11,7 +11,9 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from ..arrays import to_host
+from ..lazy_points import LazyPoints
 from ..protocol import Array, Edges
+from .block_search import search_points
 from .dialect import FAR, atomic_add, i32, i64, lift, lower, thread, threads, u64
 from .float32_filter import distance
 from .search import Search, new_lists, point_key
@@ -50,7 +52,7 @@ def join_points(backend: CompiledBackend, unique: UniquePoints, edge_key: Array,
     lists = near, dist.view(u64), floor.view(u64)
 
     def search(counts: Array, most: int, bound: Array) -> None:
-        backend.search(unique, Search(todo, counts, most, comp, 0, bound, 0, near, dist, floor))
+        search_points(backend, unique, Search(todo, counts, most, comp, 0, bound, 0, near, dist, floor))
         launch(_take_up, batch * most, todo, counts, most, *offers, *lists, bound_bits)
 
     launch(_singletons, count, comp, parent, todo.ravel(), target, size, length, bound, key, cost=3)
@@ -76,6 +78,8 @@ def put_edge(spans: Array, point: int, key: int, length: float, edge_key: Array,
 
 def step_lengths(backend: CompiledBackend, unique: UniquePoints) -> Array:
     """The distance from each point to the next, which bounds a component that has no other edge yet."""
+    if isinstance(unique.packed.points, LazyPoints):  # among wide rows that bound is too loose to repay reading them
+        return backend.full((unique.count,), FAR)
     step, x, scaling = backend.xp.empty(unique.count), unique.packed.x, unique.packed.scaling
     backend.launch(_step_lengths, unique.count, unique.spans, x, scaling.caps, scaling.power, step, cost=x.shape[1] + 9)
     return step

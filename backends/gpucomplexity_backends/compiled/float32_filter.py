@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..arrays import sample_median
+from ..lazy_points import LazyPoints
 from ..properties import cached_property
 from ..protocol import Array, Norm
 from .dialect import bits_of, f32, f64, fabs, i32, lift, sqrt, thread, threads, u64, unfused
@@ -49,6 +50,10 @@ class Float32Scaling:
     power: int
     form: int
 
+    @property
+    def has_caps(self) -> bool:
+        return self.form >= CAPPED_SQUARES
+
 
 @dataclass(frozen=True)
 class Packed:
@@ -58,7 +63,7 @@ class Packed:
     scaling: Float32Scaling
     width: int
     points: Array
-    """(rows, features) float64."""
+    """(rows, features) float64; or `LazyPoints`, which have no float32 form."""
     rounded: Callable[[], Sequence[Array]]
     """Gives `blocks`, `norms` and `abs_error`, made on first use: the CPU's product filter needs none of them."""
     queries: Array | None = None
@@ -101,15 +106,24 @@ def form_of(norm: Norm) -> int:
 def caps_of(backend: CompiledBackend, points: Array, norm: Norm) -> Array:
     """`Norm.caps` as a kernel takes them. The result must not be written to."""
     if norm.caps is None:
-        return backend.infinities(len(points), points.shape[2])
+        return backend.infinities(points.shape[0], points.shape[2])
     return backend.xp.ascontiguousarray(norm.caps)
 
 
-def fit_scaling(backend: CompiledBackend, points: Array, norm: Norm) -> Float32Scaling:
+def fit_scaling(backend: CompiledBackend, points: Array, norm: Norm, others: Array = None) -> Float32Scaling:
+    """The scaling of these points, under which any `others` are safe too.
+
+    Each block of lazy points gets a scaling of its own, so for those it only records the norm.
+    """
+    if isinstance(points, LazyPoints):
+        points = points.read(backend, slice(0, 1))
     xp, caps = backend.xp, caps_of(backend, points, norm)
     centre = xp.ascontiguousarray(sample_median(xp, points))
     scale, approx_caps = xp.empty(len(points)), xp.empty(caps.shape, dtype=f32)
-    backend.launch(_scales, len(points), _radius(backend, points, centre), caps, scale, approx_caps)
+    radius = _radius(backend, points, centre)
+    if others is not None:
+        radius = xp.maximum(radius, _radius(backend, others, centre))
+    backend.launch(_scales, len(points), radius, caps, scale, approx_caps)
     return Float32Scaling(centre, scale, caps, approx_caps, norm.power, form_of(norm))
 
 
@@ -149,6 +163,8 @@ def pack(backend: CompiledBackend, points: Array, scaling: Float32Scaling) -> Pa
     xp = backend.xp
     batch, n, d = points.shape
     spare = -n % LEAF
+    if isinstance(points, LazyPoints):
+        return Packed(xp, scaling, n + spare, points, tuple)
     if spare and (batch > 1 or xp is not np):
         points = xp.concat([points, xp.broadcast_to(points[:, -1:], (batch, spare, d))], axis=1)
     x, count = xp.ascontiguousarray(points).reshape(-1, d), batch * (n + spare)

@@ -5,9 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ..algorithms.radius_counts import label_ranges
+from ..lazy_points import LazyPoints
 from ..properties import cached_property
 from ..protocol import PADDING_LABEL, Array, Balls, Edges, Neighbours, Norm, Rows
 from . import boruvka
+from .block_search import search_points
 from .dialect import FAR, i32, thread, threads
 from .float32_filter import fit_scaling, fits
 from .grouping import by_group
@@ -27,15 +29,16 @@ class TreeIndex:
 
     def __init__(self, backend: CompiledBackend, rows: Rows, norm: Norm) -> None:
         self.backend, self.xp, self.rows, self.norm = backend, backend.xp, rows, norm
+        self.is_lazy = isinstance(rows.points, LazyPoints)
         self._by_class: tuple[Array, UniquePoints] | None = None
 
     @cached_property
     def unique(self) -> UniquePoints:
-        return self._unique_around(self.rows.points)
+        return self._unique_beside(None)
 
-    def _unique_around(self, points: Array) -> UniquePoints:
-        """The unique points, under a float32 scaling that is fitted to `points`."""
-        scaling = fit_scaling(self.backend, points, self.norm)
+    def _unique_beside(self, others: Array) -> UniquePoints:
+        """The unique points, under a float32 scaling that suits any `others` too."""
+        scaling = fit_scaling(self.backend, self.rows.points, self.norm, others)
         return find_unique_points(self.backend, self.rows.points, self._point_ids(), scaling)
 
     def _point_ids(self) -> Array:
@@ -58,7 +61,8 @@ class TreeIndex:
         """The unique labelled points, in the order that suits a search for friends or enemies."""
         if self._by_class is None or self._by_class[0] is not labels:
             unique = self._unique_with_labels(labels)
-            if self.backend.groups_classes(unique.width, unique.packed.points.shape[1], unique.packed.scaling.form):
+            shape = unique.width, self.rows.points.shape[2]
+            if not self.is_lazy and self.backend.groups_classes(*shape, unique.packed.scaling.form):
                 unique = by_group(self.backend, unique, _labels_of(unique, labels))
             self._by_class = labels, unique
         return self._by_class[1]
@@ -81,8 +85,8 @@ class TreeIndex:
 
     def query(self, points: Array, k: int, tie_ids: Array) -> Neighbours:
         unique = self.unique
-        if not fits(self.backend, points, unique.packed.scaling):
-            unique = self._unique_around(self.xp.concat([self.rows.points, points], axis=1))
+        if not self.is_lazy and not fits(self.backend, points, unique.packed.scaling):
+            unique = self._unique_beside(points)
         unique, order = with_new_points(self.backend, unique, points, tie_ids)
         return self._search(unique, order, self._no_groups(unique), alike=0, k=k, skip_self=0)
 
@@ -133,11 +137,13 @@ class TreeIndex:
             needed = backend.take_rows(needed, rows)
             todo, counts = backend.take_rows(todo, xp.argsort(~needed, axis=1, stable=True)), needed.sum(1, dtype=i32)
             most = int(counts.max())
-        backend.search(unique, Search(todo, counts, most, group, alike, floor[:0], unique.count, near, dist, floor))
+        search = Search(todo, counts, most, group, alike, floor[:0], unique.count, near, dist, floor)
+        search_points(backend, unique, search)
         index, distance = backend.full((batch, m, k), -1, xp.int64), backend.full((batch, m, k), FAR)
         lists = xp.ascontiguousarray(rows, i32).ravel(), near, dist, unique.count, unique.spans, unique.members
         backend.launch(_points_to_rows, batch * m, *lists, skip_self, index, distance, cost=10 * k)
-        return Neighbours(index, xp.where(index < 0, xp.inf, distance))
+        xp.copyto(distance, xp.inf, where=index < 0)
+        return Neighbours(index, distance)
 
 
 def _labels_of(unique: UniquePoints, labels: Array) -> Array:

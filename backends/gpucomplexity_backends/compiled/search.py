@@ -9,6 +9,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from ..protocol import Array
 from .dialect import FAR, f32, i32
 from .float32_filter import APPROX_FAR, LEAF, error_bound, to_approx
@@ -40,6 +42,18 @@ class Search:
     dist: Array
     floor: Array
     """(lists,): no point that is missing from a list is nearer than this."""
+    limit: Array | None = None
+    """(lists,): points beyond this distance may be left out, and then `floor` means nothing."""
+    is_nearby: bool | None = None
+    """For a part of a larger search: what `seeks_nearby` gave for the whole."""
+
+    def seeks_nearby(self, of_points: np.ndarray, of_queries: np.ndarray) -> bool:
+        """Whether queries of these groups seek the points around them. Otherwise they may pass over a whole cluster."""
+        if self.is_nearby is not None:
+            return self.is_nearby
+        groups = np.sort(of_points)
+        first, stop = (np.searchsorted(groups, of_queries, end) for end in ("left", "right"))
+        return bool(self.alike or (stop - first).max() <= 1)
 
 
 def new_lists(backend: CompiledBackend, count: int, k: int) -> tuple[Array, Array, Array]:
@@ -80,3 +94,21 @@ def point_key(spans: Array, members: Array, q: int, point: int) -> int:
     that is a single row can do better, and it is settled in one step.
     """
     return least_pair(members, spans[q, FIRST], spans[q, STOP], spans[point, FIRST], spans[point, STOP], 1)
+
+
+def insert_point(
+    q: int, point: int, distance: float, k: int, slot: int, near: Array, dist: Array, spans: Array, members: Array
+) -> None:
+    """Put a point among the first k of a query's exact list, if it belongs there by distance and the tie rule."""
+    at = k + 0
+    while at > 0:
+        rival, theirs = near[slot, at - 1], dist[slot, at - 1]
+        if theirs < distance:
+            break
+        if theirs == distance and point_key(spans, members, q, rival) < point_key(spans, members, q, point):
+            break
+        if at < k:
+            near[slot, at], dist[slot, at] = rival, theirs
+        at -= 1
+    if at < k:
+        near[slot, at], dist[slot, at] = point, distance

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from ..arrays import to_host
+from ..lazy_points import LazyPoints, select_rows
 from ..protocol import Array
 from .dialect import f32, i32, thread, threads
 from .float32_filter import LEAF, Float32Scaling, Packed, pack
@@ -68,6 +69,7 @@ def find_unique_points(
     """One point for each value of (batch, n) `unique_id`. Unless they will be `searched`, they get no k-d tree."""
     xp = backend.xp
     batch, n, d = points.shape
+    searched = searched and not isinstance(points, LazyPoints)  # each of their blocks gets its own
     sizes = (unique_id.max(axis=1) + 1).astype(i32)
     counts = to_host(sizes)
     most, duplicates = int(counts.max()), bool(counts.min() < n)
@@ -78,7 +80,8 @@ def find_unique_points(
         keys = xp.sort((unique_id << bits) | backend.arange(n), axis=1, stable=False)
         members[:batch] = keys & ((1 << bits) - 1)
         starts = xp.cumulative_sum(backend.bincount(unique_id, most), axis=1, include_initial=True)
-        points = backend.take_rows(points, backend.take_rows(members[:batch], xp.minimum(starts[:, :-1], n - 1)))
+        first_rows = backend.take_rows(members[:batch], xp.minimum(starts[:, :-1], n - 1))
+        points = select_rows(backend, points, first_rows)
     else:
         starts = xp.empty((batch, 0), dtype=xp.int64)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from ..compiled import CompiledBackend
-from ..compiled.float32_filter import SQUARES
+from ..compiled.float32_filter import SQUARES, form_of
 from ..compiled.unique_points import UniquePoints
 from ..protocol import NeighbourIndex, Norm, Rows
 from . import (
@@ -30,7 +30,7 @@ from .jit import compiled, is_on_disk
 from .neighbour_index import CpuIndex
 from .prim import PrimIndex, prim
 from .product_candidates import gather_candidates
-from .product_filter import MAX_FEATURES
+from .product_filter import MAX_FEATURES, SPARE_CANDIDATES
 
 SHORTEST_PIECE, LONGEST_PIECE = 6e5, 5e7
 """In nanoseconds. Starting a thread and waking it takes a third of the one; Ctrl-C is heard after the other."""
@@ -38,6 +38,10 @@ PRIM_SIZE = 30_000
 """Rows times (features + 10), at which Prim's algorithm and Boruvka's were level. Past 24 features, float32 wins."""
 PRODUCT_FEATURES, PRODUCT_SIZE = 10, 50_000
 """From so many features, and so many rows times features, it pays to see whether the product filter would gain."""
+BYTES_PER_QUERY_CELL = 4
+"""What a search may hold beyond the budget: as much as its queries take in float32."""
+AMPLE_SEARCH_ROWS = 1 << 17
+"""Larger blocks gain too little to be worth memory beyond the budget."""
 MAIN_KERNELS: dict[str, tuple[Callable, ...]] = {
     "neighbour_index": (search.walk, prim, gather_candidates),
     "lloyd": (lloyd.iterate,),
@@ -62,6 +66,19 @@ class NumbaBackend(CompiledBackend):
 
     def batch_size(self, rows: int, features: int) -> int:
         return max(1, min((1 << 16) // rows, (1 << 18) // (rows * features)))
+
+    def search_rows(self, features: int, k: int, n_queries: int, norm: Norm) -> int:
+        """Many queries may take more than the budget, since each further block costs them more exact distances."""
+        if not self.searches_both_ways(self.min_search_rows, features, norm):
+            return super().search_rows(features, k, n_queries, norm)
+        candidates = 8 * (2 * k + SPARE_CANDIDATES)
+        bytes_each = 16 * features + candidates + 20 * k + 300  # a point, and at most as much for its rounded forms
+        fitting = self.memory // bytes_each
+        generous = (self.memory + BYTES_PER_QUERY_CELL * n_queries * features) // bytes_each
+        return max(self.min_search_rows, fitting, min(generous, AMPLE_SEARCH_ROWS))
+
+    def searches_both_ways(self, rows: int, features: int, norm: Norm) -> bool:
+        return self.prefers_products(rows, features, form_of(norm))
 
     def split(self, run: Callable[[int, int], Any], count: int, cost: float) -> None:
         """Call `run(first, stop)` on pieces of `count` items that take about `cost` nanoseconds each."""
@@ -102,7 +119,7 @@ class NumbaBackend(CompiledBackend):
 
     def neighbours_kept(self, unique: UniquePoints) -> int:
         # Side by side they cost little. Otherwise each costs a seventh of a search, and more where distances tie.
-        features = unique.packed.points.shape[1]
+        features = unique.packed.points.shape[-1]
         return 7 if features <= 3 else 5 if features <= 6 else 3 if features <= 10 or unique.duplicates else 4
 
     group_distances = group_distances.group_distances

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..compiled.block_search import search_points
 from ..compiled.boruvka import MAX_ROUNDS, NO_TREE, put_edge, step_lengths
 from ..compiled.dialect import FAR, i32, u32
 from ..compiled.search import Search, new_lists, point_key
@@ -40,12 +41,12 @@ def join_points(
     edges = unique.spans, unique.members, edge_key, edge_dist
 
     if not known:
-        backend.search(unique, Search(todo, counts, unique.width, comp, 0, bound[:0], 0, near, dist, floor))
+        search_points(backend, unique, Search(todo, counts, unique.width, comp, 0, bound[:0], 0, near, dist, floor))
     for _ in range(MAX_ROUNDS):
         backend.launch(_rounds, batch, unique.sizes, points, components, lists, edges, cost=20 * unique.width)
         if (tallies[:, ROOTS] == 1).all():
             return comp
-        backend.search(unique, Search(todo, counts, int(counts.max()), comp, 0, bound, 0, near, dist, floor))
+        search_points(backend, unique, Search(todo, counts, int(counts.max()), comp, 0, bound, 0, near, dist, floor))
     raise RuntimeError(NO_TREE)
 
 

@@ -42,13 +42,11 @@ class _TooFarApartError(Exception):
 
 def hamming_tree(backend: NumbaBackend, rows: Rows, norm: Norm) -> Edges | None:
     """The spanning tree; or None, unless all features have two values, equally far apart, and many patterns occur."""
-    (batch, n, d), points, caps = (
-        rows.points.shape,
-        np.ascontiguousarray(rows.points),
-        caps_of(backend, rows.points, norm),
-    )
-    if d > MAX_BITS or len(np.unique(points[0, :FIRST_ROWS, 0])) > 2:
+    batch, n, d = rows.points.shape
+    if d > MAX_BITS or len(np.unique(rows.points[0, :FIRST_ROWS, 0])) > 2:
         return None
+    points = np.ascontiguousarray(rows.points)
+    caps = caps_of(backend, points, norm)
     codes = np.empty((batch, n), i32)
     gaps = [compiled(_encode)(x, x[0].copy(), caps[b], norm.power, codes[b]) for b, x in enumerate(points)]
     if not all(gaps) or rows.unique_id.max(axis=1).min() + 1 < max(FEW_POINTS, MIN_DENSITY * 2**d):

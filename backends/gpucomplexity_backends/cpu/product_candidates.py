@@ -13,7 +13,7 @@ import numpy as np
 
 from ..compiled.dialect import FAR, f32, i32, i64
 from ..compiled.float32_filter import APPROX_FAR, MIN_ABS_ERROR, to_approx
-from ..compiled.search import point_key
+from ..compiled.search import insert_point
 from ..compiled.unique_points import PLACE
 from ..protocol import Array
 from .integer_product import COLUMNS, ROWS
@@ -71,9 +71,9 @@ def find_nearest(
     its neighbours lie if it is crowded, and otherwise 0.
     """
     limits = np.zeros((3, len(rows.padded)), f32)
-    limits[THRESHOLD] = rows.pad(
-        np.full(rows.count, np.minimum(limit * exact.scale * exact.scale, APPROX_FAR), f32), -np.inf
-    )
+    with np.errstate(over="ignore"):
+        scaled_limit = np.minimum(limit * exact.scale * exact.scale, APPROX_FAR)
+    limits[THRESHOLD] = rows.pad(np.full(rows.count, scaled_limit, f32), -np.inf)
     limits[CROWDED_BELOW] = crowded_below * rows.terms[LOW] if crowded_below else -np.inf
     lists = _new_lists(numbers.astype(i32), k, limits)
     for columns, sought in among:
@@ -206,15 +206,4 @@ def _eight_distances(row: Array, x: Array, others: Array) -> Any:
 
 
 def _insert(q: int, point: int, distance: float, k: int, exact: Exact) -> None:
-    """Put a point in a query's exact list, if it belongs there by distance and then by the tie rule."""
-    spans, members, near, dist = exact.spans, exact.members, exact.near, exact.dist
-    slot, at = q - exact.base, k
-    while at and dist[slot, at - 1] >= distance:
-        rival = near[slot, at - 1]
-        if dist[slot, at - 1] == distance and point_key(spans, members, q, rival) < point_key(spans, members, q, point):
-            break
-        if at < k:
-            near[slot, at], dist[slot, at] = rival, dist[slot, at - 1]
-        at -= 1
-    if at < k:
-        near[slot, at], dist[slot, at] = point, distance
+    insert_point(q, point, distance, k, q - exact.base, exact.near, exact.dist, exact.spans, exact.members)

@@ -46,9 +46,7 @@ def product_search(backend: NumbaBackend, unique: UniquePoints, search: Search, 
     if unique.boxes.size and len(todo) < FEW_QUERIES * len(numbers):
         return False
     # A search for other groups may pass over a query's whole cluster, and then a nearer centre is no help.
-    groups = np.sort(search.group[numbers])
-    first, stop = (np.searchsorted(groups, search.group[todo], end) for end in ("left", "right"))
-    depth = MAX_DEPTH if search.alike or (stop - first).max() <= 1 else 0
+    depth = MAX_DEPTH if search.seeks_nearby(search.group[numbers], search.group[todo]) else 0
     rounded, depth = _plan(points, k, len(todo), depth)
     if rounded is None:
         return False
@@ -97,7 +95,8 @@ def _search_among(
     for operand, part in (mutual, paired), (Operand(backend, queries, places[~paired]), ~paired):
         if operand.count:
             among = [(side, sought(todo[part], side)) for side in sides if side.count]
-            reach[part] = find_nearest(operand, todo[part], among, k, exact, crowded_below=CROWDED * (depth > 0))
+            limit = np.inf if search.limit is None else search.limit[todo[part] - search.base]
+            reach[part] = find_nearest(operand, todo[part], among, k, exact, limit, CROWDED * (depth > 0))
 
     for crowd, near in crowds(backend, x, numbers, asked, rows - first_place, reach):
         local = points.recentred(near)

@@ -20,6 +20,7 @@ from ..algorithms.radius_counts import UniqueLabelledPoints, length_of
 from ..algorithms.set_cover import cover_by_gain, cover_by_size
 from ..arrays import to_host
 from ..compiled.float32_filter import CAPPED_SQUARES
+from ..lazy_points import LazyPoints
 from ..portable import PortableBackend
 from ..protocol import Array, Norm, Rows
 
@@ -134,6 +135,16 @@ def _brute_search(backend: Any, form: int) -> Answers:
     """The fifth form is that of `product_search`."""
     backend.wide_features, backend.product_side = 0 if form == 4 else 64, 512
     return _searches(backend, form & 3, tree=False, d=WIDE)
+
+
+@_check()
+def _block_search(backend: Any, form: int) -> Answers:
+    backend.search_rows = lambda *_: 80
+    points, labels = _table(backend, 100)
+    rows = canonical_rows(backend, points[:1, ...], labels[:1, ...])
+    lazy = LazyPoints(lambda _, at: backend.take_rows(rows.points, at[None, :]), backend.arange(100), points.shape[2])
+    nearest = backend.neighbour_index(rows._replace(points=lazy), Norm()).nearest(4)
+    return {"nearest rows in blocks": nearest.index, "nearest distance in blocks": nearest.distance}
 
 
 @_check("kdtree", n_forms=4)

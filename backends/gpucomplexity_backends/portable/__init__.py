@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -53,6 +54,9 @@ class PortableBackend:
 
     def batch_size(self, rows: int, features: int) -> int:
         return max(1, (1 << 13 if self.xp is np else 1 << 22) // rows)
+
+    def search_rows(self, features: int, k: int, n_queries: int, norm: Norm) -> int:
+        return sys.maxsize  # its searches hold all the points
 
     def padded(self, sizes: np.ndarray, multiple: int, coarsest: int) -> np.ndarray:
         step = np.clip((1 << np.frexp(sizes)[1].astype(np.int64)) >> 4, multiple, coarsest)  # about an eighth

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 
 from ..algorithms.radius_counts import label_ranges, length_of
 from ..arrays import pick, tiles, transposed
+from ..lazy_points import in_memory
 from ..protocol import Array, Backend, Balls, Edges, Neighbours, Norm, Rows
 
 LAST = 1 << 62
@@ -17,8 +18,8 @@ class BruteForceIndex:
 
     def __init__(self, backend: Backend, rows: Rows, norm: Norm) -> None:
         self.backend, self.xp, self.norm = backend, backend.xp, norm
-        self.points, self.unique_id = rows.points, rows.unique_id
-        self.columns = transposed(self.xp, rows.points)
+        self.points, self.unique_id = in_memory(backend, rows.points), rows.unique_id
+        self.columns = transposed(self.xp, self.points)
         self.batch, self.n = rows.unique_id.shape
         self.ids = backend.arange(self.n)
 

@@ -1,8 +1,9 @@
-"""Reading the (features, rows) columns that a scaling is fitted to. They may be float32 or float64, or sparse."""
+"""Reading the (features, rows) columns that a scaling is fitted to. They may be of any float type, or sparse."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,12 @@ from ...data.sparsity import is_sparse
 
 def is_row_major(columns: Array) -> bool:
     """Whether `columns` are the transposed view of a row-major table, so that reading one column is slow."""
-    return hasattr(columns, "flags") and columns.flags.f_contiguous and not columns.flags.c_contiguous
+    return hasattr(columns, "strides") and min(columns.shape) > 1 and abs(columns.strides[0]) < abs(columns.strides[1])
+
+
+def without_float16(xp: Any, values: Array) -> Array:
+    """The same values, in float32 if they are in float16, which NumPy compares slowly and Numba not at all."""
+    return xp.astype(values, xp.float32) if getattr(values, "itemsize", 0) == 2 else values
 
 
 def chosen_columns(backend: Backend, columns: Array, features: np.ndarray) -> Array:
@@ -22,8 +28,8 @@ def chosen_columns(backend: Backend, columns: Array, features: np.ndarray) -> Ar
     ids = backend.asarray(features)
     if is_sparse(columns):
         return columns[features].toarray()
-    if is_row_major(columns):  # `take` would first copy the whole table
-        return xp.astype(transposed(xp, xp.take(columns.T, ids, axis=1)), xp.float64, copy=False)
+    if hasattr(columns, "flags") and not columns.flags.c_contiguous:  # `take` would first copy the whole table
+        return xp.astype(transposed(xp, columns.T[:, ids]), xp.float64, copy=False)
     return xp.astype(xp.take(columns, ids, axis=0), xp.float64, copy=False)
 
 

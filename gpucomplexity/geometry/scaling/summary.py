@@ -10,7 +10,7 @@ import numpy as np
 from gpucomplexity_backends import Array, Backend, reduce_rows, tiles, to_host
 
 from ...data.sparsity import is_sparse
-from .columns import is_row_major
+from .columns import is_row_major, without_float16
 
 SAMPLE_ROWS = 256
 """With this many rows, a sample's 3/8 quantile is below the column's 1/4 quantile once in 100,000 columns."""
@@ -50,12 +50,12 @@ def summarise(backend: Backend, columns: Array, sampled: bool) -> Summary:
         low = columns.min(axis=1).toarray().ravel()
         high = columns.max(axis=1).toarray().ravel()
         return Summary(n, low, high, columns[:, :4].toarray(), np.empty((width, 0)), np.empty(0), np.empty(0))
-    sample = columns[:, :: -(-n // SAMPLE_ROWS)]
+    sample = without_float16(xp, columns[:, :: -(-n // SAMPLE_ROWS)])
     ordered = xp.sort(sample, axis=1, stable=False) if sampled else None
 
     def scan(features: slice, rows: slice) -> Array:
         """(features, 2 or 4): each column's `low` and `high` in a block, and its `n_low` and `n_high`."""
-        block = columns[features, rows]
+        block = without_float16(xp, columns[features, rows])
         parts = [reduce_rows(xp, end, block)[:, None] for end in (xp.min, xp.max)]
         if ordered is not None:
             first, second = pivots(ordered[features, :])
