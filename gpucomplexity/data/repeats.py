@@ -18,6 +18,8 @@ from .validation.labels import few
 
 MAX_COLUMNS = 64
 """A wider table's columns are bundled into so many runs, each of which counts as one column."""
+STRIP_CELLS = 1 << 15
+SCREENED_ROWS = 64
 MAX_CHANCE_SHARE = 1 / 3
 """Of the rows that are called duplicates, chance may explain this share at most."""
 MIN_OWN_VALUES = 3
@@ -35,22 +37,30 @@ class Cells(NamedTuple):
     is_missing: np.ndarray
 
     @classmethod
-    def of(cls, values: Any) -> Cells:
-        """`values` is an array with NaN for a missing value, or a CSR matrix."""
+    def of(cls, values: Any, rows: np.ndarray | None = None) -> Cells:
+        """Those of some `rows`, or of all. `values` is an array with NaN for a missing value, or a CSR matrix."""
+        rows = np.arange(values.shape[0]) if rows is None else rows
         if issparse(values) and values.shape[1] <= MAX_COLUMNS:
             values = values.toarray()
-        if issparse(values):
-            hashes = csr_array((_hashed(values.data), values.indices, values.indptr), values.shape)
-        else:
+        if not issparse(values):
             values = _without_indicators(values)
-            hashes = _hashed(values)
         width = values.shape[1]
-        bundle = np.arange(width) * min(width, MAX_COLUMNS) // width
         weights = pd.util.hash_array(np.arange(width)) | np.uint64(1)
         if width <= MAX_COLUMNS:
-            return cls(np.asfortranarray(hashes * weights), np.isnan(values))
-        sums = hashes @ csr_array((weights, (np.arange(width), bundle)))
-        return cls(np.asfortranarray(sums.toarray() if issparse(sums) else sums), np.zeros(sums.shape, bool))
+            values = values[rows]
+            return cls(np.asfortranarray(_hashed(values) * weights), np.isnan(values))
+        bundle = np.arange(width) * MAX_COLUMNS // width
+        if issparse(values):
+            values = values[rows]
+            hashes = csr_array((_hashed(values.data), values.indices, values.indptr), values.shape)
+            sums = (hashes @ csr_array((weights, (np.arange(width), bundle)))).toarray(order="F")
+        else:
+            sums = np.empty((len(rows), MAX_COLUMNS), np.uint64, order="F")
+            starts = np.searchsorted(bundle, np.arange(MAX_COLUMNS))
+            step = max(STRIP_CELLS // width, 1)
+            for strip in (slice(start, start + step) for start in range(0, len(rows), step)):
+                sums[strip] = np.add.reduceat(_hashed(values[rows[strip]]) * weights, starts, axis=1)
+        return cls(sums, np.broadcast_to(False, sums.shape))
 
     def beside(self, column: np.ndarray) -> Cells:
         """These cells and one more column of numbers."""
@@ -67,7 +77,9 @@ def _hashed(values: np.ndarray) -> np.ndarray:
 
 def _without_indicators(values: np.ndarray) -> np.ndarray:
     """The table with each run of one-hot columns as the single column of categories that it stands for."""
-    is_binary = ((values == 0) | (values == 1)).all(axis=0)
+    is_binary = np.all(np.isin(values[:SCREENED_ROWS], [0, 1]), axis=0)
+    cells = values[:, is_binary]
+    is_binary[is_binary] = ((cells == 0) | (cells == 1)).all(axis=0)
     candidates = np.flatnonzero(is_binary[1:] & is_binary[:-1]) + 1
     if not len(candidates):
         return values

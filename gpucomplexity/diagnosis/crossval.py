@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -13,56 +12,48 @@ from gpucomplexity_backends.properties import cached_property
 from gpucomplexity_backends.quiet import ignoring
 
 from . import intervals
+from .base_scores import BaseScores
 from .groups import Groups
 from .learners import Learner
+from .learners.base import kept
 from .problem import Problem
+from .shortlists import Predictions, Shortlist, merged
 from .splits import Folds, Split, random_folds
 from .tasks import Classification, Task
 
 
-class BaseScores(NamedTuple):
-    """What the base learners say about some rows."""
-
-    names: tuple[str, ...]
-    """The learner behind each set of scores. One learner may give several, such as votes of several widths."""
-    values: np.ndarray
-    """(len(names), rows, outputs) float32."""
-    n_variants: tuple[int, ...]
-    """How many sets of scores each learner gave."""
-
-    def of(self, name: str) -> list[np.ndarray]:
-        """(rows, outputs) scores for each variant of one learner."""
-        return [values for each, values in zip(self.names, self.values) if each == name]
-
-
-def base_scores_by_learner(problem: Problem, learners: Sequence[Learner], splits: Sequence[Split]) -> list[np.ndarray]:
-    """Each learner's (variants, rows, outputs) scores of the splits' test rows, in ascending order of rows."""
+def base_scores(problem: Problem, learners: Sequence[Learner], splits: Sequence[Split]) -> BaseScores:
+    """The scores of all learners, for the splits' test rows in ascending order."""
+    task = problem.task
     order = np.argsort(np.concatenate([split.test for split in splits]))
     # Duplicates can leave a split nothing to train on. It is given any row, and its scores are then set to 0.
-    is_trained = np.concatenate([np.full(len(test), len(train) > 0) for train, test in splits])
+    is_untrained = np.concatenate([np.full(len(test), len(train) == 0) for train, test in splits])[order]
     splits = [Split(train if len(train) else test[:1], test) for train, test in splits]
     found = []
     for learner in learners:
         with ignoring(ConvergenceWarning, UserWarning):  # iterations cut short, and classes of one row
-            scores = learner.out_of_fold(problem, splits)
-        found.append(np.where(is_trained[:, None], scores, 0).astype(np.float32, copy=False)[:, order])
+            found.append([kept(scores, task)[order] for scores in learner.out_of_fold(problem, splits)])
         problem.features.runner.progress.advance(sum(len(split.train) for split in splits) / len(learners))
-    return found
-
-
-def base_scores(problem: Problem, learners: Sequence[Learner], splits: Sequence[Split]) -> BaseScores:
-    """The scores of all learners in one array, for the splits' test rows in ascending order."""
-    found = base_scores_by_learner(problem, learners, splits)
     names = tuple(learner.name for learner, variants in zip(learners, found) for _ in variants)
-    return BaseScores(names, np.concatenate(found), tuple(map(len, found)))
+    variants = [variant for each in found for variant in each]
+    listed = None
+    if task.is_shortlisted:
+        listed, values = merged(problem.workers, variants, task.n_outputs)
+        listed[is_untrained] = np.arange(listed.shape[1])
+    else:
+        values = np.array(variants, np.float32)
+    values[:, is_untrained] = 0
+    return BaseScores(names, values, tuple(map(len, found)), listed)
 
 
-def stacked(problem: Problem, task: Task, scores: np.ndarray, splits: Sequence[Split]) -> np.ndarray:
-    """(rows, outputs) predictions from out-of-fold scores. Each split's stacker is fitted on its training rows."""
-    predictions = np.zeros(scores.shape[1:], np.float32)
-    for split, stacker in zip(splits, problem.fit_stackers(task, scores, [split.train for split in splits])):
-        predictions[split.test] = stacker(scores[:, split.test])
-    return predictions
+def stacked(problem: Problem, task: Task, base: BaseScores, splits: Sequence[Split]) -> Predictions:
+    """The predictions from out-of-fold scores. Each split's stacker is fitted on its training rows."""
+    values = np.zeros(base.values.shape[1:], np.float32)
+    for split, stacker in zip(splits, problem.fit_stackers(task, base, [split.train for split in splits])):
+        part = base.take(split.test)
+        predictions = stacker(part.values, part.listed)
+        values[split.test] = predictions if base.listed is None else predictions.probabilities
+    return values if base.listed is None else Shortlist(base.listed, values, predictions.shares)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +70,7 @@ class CrossValidation:
     task: Task
     groups: Groups
     base: BaseScores
-    predictions: np.ndarray
+    predictions: Predictions
     """(rows, outputs): the stack's probabilities, or its standardised numbers."""
 
     @cached_property
@@ -88,7 +79,7 @@ class CrossValidation:
         return self.task.is_learned(self.predictions, self.groups)
 
     @cached_property
-    def decisions(self) -> np.ndarray:
+    def decisions(self) -> Predictions:
         """The predictions that count. If no class is learned and naming the largest does as well, they name that."""
         if self.is_learned or not isinstance(self.task, Classification):
             return self.predictions
@@ -115,12 +106,12 @@ class CrossValidation:
             return self.error
         return self.task.score(metric, self.decisions if metric == "balanced_error" else self.predictions)
 
-    def predictions_of(self, learner: str) -> np.ndarray:
-        """(rows, outputs): those of one base learner on its own, in its best variant."""
-        variants = map(self.task.predictions_of, self.base.of(learner))
-        return min(variants, key=lambda predictions: self.task.smooth_losses(predictions).mean())
+    def predictions_of(self, learner: str) -> Predictions:
+        """Those of one base learner on its own, in its best variant."""
+        variants = [at for at, name in enumerate(self.base.names) if name == learner]
+        return self.base.predictions(self.task, self.base.best_of(self.task, variants))
 
-    def advantage(self, metric: str, first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
+    def advantage(self, metric: str, first: Predictions, second: Predictions) -> tuple[float, float]:
         """By how much the `first` predictions beat the `second`, and the margin of a 95 % interval for that."""
         if metric == "error":
             gains = self.task.losses(second) - self.task.losses(first)
@@ -139,26 +130,26 @@ def cross_validate(problem: Problem, learners: Sequence[Learner], folds: Folds) 
     splits = [*folds.splits, *_inner_splits(problem, folds)]
     scored = np.sort(np.concatenate([split.test for split in splits]))
     base = base_scores(problem, learners, splits)
-    predictions = stacked(problem, problem.task.take(scored), base.values, _among(folds, scored))
+    predictions = stacked(problem, problem.task.take(scored), base, _among(folds, scored))
     rows = folds.tested
     if len(rows) < len(scored):
         is_tested = np.isin(scored, rows)
-        base = base._replace(values=base.values[:, is_tested])
+        base = base.take(is_tested)
         predictions = predictions[is_tested]
     return CrossValidation(folds, learners, rows, problem.task.take(rows), problem.groups.take(rows), base, predictions)
 
 
 def refittable_part(problem: Problem, validation: CrossValidation) -> CrossValidation:
     """A cross-validation without the learners that cannot be trained on other rows."""
-    fixed = {learner.name for learner in validation.learners if not learner.is_refittable}
-    if not fixed:
+    refittable = [at for at, learner in enumerate(validation.learners) if learner.is_refittable]
+    if len(refittable) == len(validation.learners):
         return validation
-    learners = [learner for learner in validation.learners if learner.is_refittable]
-    names = tuple(name for name in validation.base.names if name not in fixed)
-    n_variants = tuple(n for n, each in zip(validation.base.n_variants, validation.learners) if each.is_refittable)
-    values = validation.base.values[[name not in fixed for name in validation.base.names]]
-    predictions = stacked(problem, validation.task, values, _among(validation.folds, validation.rows))
-    return replace(validation, learners=learners, base=BaseScores(names, values, n_variants), predictions=predictions)
+    learners = [validation.learners[at] for at in refittable]
+    if validation.base.listed is not None:  # the other learners helped to choose the listed classes
+        return cross_validate(problem, learners, validation.folds)
+    base = validation.base.of_learners(refittable)
+    predictions = stacked(problem, validation.task, base, _among(validation.folds, validation.rows))
+    return replace(validation, learners=learners, base=base, predictions=predictions)
 
 
 def _among(folds: Folds, rows: np.ndarray) -> list[Split]:

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import confusion_matrix
 
 from .checks import Evidence, run_checks
 from .complexity import complexity_table
@@ -19,10 +18,11 @@ from .inputs import HoldoutTarget
 from .leakage.search import names_of
 from .learners import Learner
 from .learning_curve import learning_curve, share_saved_by_doubling
+from .probability_table import probability_table
 from .problem import Problem
 from .race import chosen_learners
 from .result import Diagnosis, RegressionDiagnosis
-from .row_tables import class_index, holdout_table, probability_table, row_table
+from .row_tables import class_index, holdout_table, row_table
 from .segments import find_segments
 from .structure.choice import Declared, choose_split
 from .suspects import find_suspects
@@ -119,13 +119,18 @@ def _class_fields(problem: Problem, validation: CrossValidation) -> dict[str, An
     task = problem.task
     assert isinstance(task, Classification)
     tested = validation.task
-    counts = confusion_matrix(tested.y, validation.decisions.argmax(axis=1), labels=np.arange(task.n_outputs))
+    dataset = problem.features.dataset
+    pairs = tested.y * task.n_outputs + validation.decisions.argmax(axis=1)
+    counts = np.bincount(pairs, minlength=task.n_outputs**2).reshape(task.n_outputs, -1)
+    positions = problem.features.position[validation.rows]
+    labels, predicted, classes = (class_index(task.classes, name) for name in ("label", "predicted", "class"))
+    probabilities = probability_table(validation.predictions, positions, dataset.input_shape[0], dataset.index, classes)
     class_counts = dict(zip(task.classes, np.bincount(task.y).tolist()))
     return {
         "balanced_error": validation.score("balanced_error"),
         "baseline_error": tested.score("error", tested.baseline()),
-        "confusion": pd.DataFrame(counts, class_index(task.classes, "label"), class_index(task.classes, "predicted")),
-        "probabilities": probability_table(problem, validation),
+        "confusion": pd.DataFrame(counts, labels, predicted, copy=False),
+        "probabilities": probabilities,
         "complexity": complexity_table(problem),
         "info": replace(problem.features.info, class_counts=class_counts),
     }

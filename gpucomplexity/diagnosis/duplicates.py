@@ -37,8 +37,10 @@ class Duplicates:
         n_rows = features.n_rows
         strata = np.zeros(n_rows, np.int64) if task is None else task.strata
         target = task.given if isinstance(task, Regression) else None
-        cells = Cells.of(comparable_values([features.table])[features.order])
+        cells = Cells.of(comparable_values([features.table]), features.order)
         identical, is_duplicate = find_repeats(cells, target=target)
+        distinct = np.unique(cells.hashes.sum(axis=1), return_index=True)[1]
+        del cells  # before the search needs the room
         if are_tight_classes(identical, strata):
             return cls(np.arange(n_rows), identical, None, are_classes=True)
         duplicate_set = np.where(is_duplicate, identical, n_rows + np.arange(n_rows))
@@ -49,7 +51,6 @@ class Duplicates:
             return cls(merge_partitions([duplicate_set]), identical, None)
         near_set = near[0][features.graph.unique_id]
         # Rows that are only equal to each other have been judged already.
-        distinct = np.unique(cells.hashes.sum(axis=1), return_index=True)[1]
         has_other_rows = np.bincount(near_set[distinct], minlength=n_rows) > 1
         near_set = np.where(has_other_rows[near_set], near_set, n_rows + np.arange(n_rows))
         return cls(merge_partitions([duplicate_set, near_set]), identical, near[1])
@@ -77,8 +78,8 @@ def match_test_rows(
     """
     assert features.test is not None
     n_rows = features.n_rows
-    values = comparable_values([features.table, features.test])[np.append(features.order, features.test_rows)]
-    identical, is_duplicate = find_repeats(Cells.of(values), n_rows, targets)
+    cells = Cells.of(comparable_values([features.table, features.test]), np.append(features.order, features.test_rows))
+    identical, is_duplicate = find_repeats(cells, n_rows, targets)
     first = np.full(len(identical), -1)
     known = np.unique(identical[:n_rows], return_inverse=True)
     first[known[0]] = earliest(known[1], features.position)
@@ -100,7 +101,7 @@ def _near_rows(features: Features, radius: np.ndarray, asked: np.ndarray, is_sea
         usual = np.median(graph.nearest.distance[:, -1])
     else:
         assert features.test_points is not None
-        known = features.points[graph.first]
+        known = graph.points
         sample = at_most(np.arange(len(graph.first)), SCREENED_ROWS / 4, np.random.default_rng(0))
         usual = np.median(graph.search(known, known[sample]).distance[:, -1])
         found = graph.search(known, features.test_points[asked])

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from gpucomplexity_backends import to_host
 from gpucomplexity_backends.properties import cached_property
+from gpucomplexity_backends.workers import Workers, usable_cores
 
 from ..api.request import describe
 from ..data.dataset import Dataset
@@ -22,6 +25,8 @@ from ..geometry.batch import Batch
 from ..geometry.device_table import DeviceTable
 from ..measures.registry import Shape, all_pairs
 from ..options import Settings
+from .embedding_points import MAX_INPUT, EmbeddingPoints, Moments, is_large_and_wide
+from .groups import at_most, codes_of
 from .neighbours import N_NEIGHBOURS, NeighbourGraph
 from .ranks import RankedColumn, ranked_column
 from .table import InputTable
@@ -31,8 +36,8 @@ SECONDS_PER_NEIGHBOUR = 4e-9
 """What the portable backend spends on a pair of rows for each neighbour. A diagnosis makes about three searches."""
 MIN_NONZERO_SHARE = 0.1
 """A number that is above its least value more rarely than this is scaled like an indicator, not standardised."""
-MAX_INPUT = 1e6
-"""In units of the table's spread. Test rows are clipped there, so that their squares fit in float32."""
+MIN_CONTINUOUS_SHARE = 0.95
+CONTINUITY_ROWS = 100
 
 
 class Features:
@@ -45,14 +50,20 @@ class Features:
     numbers are clipped and scaled as for the measures, and then standardised unless they share a unit. A number
     with missing values also has an indicator for those. A text has a few dozen coordinates, which together weigh as
     much as one feature.
+
+    A large, wide table of numbers is held only once, in float32: its points are the learners' `inputs`.
     """
 
     order: np.ndarray
     """(rows,): where each row is in the dataset."""
     position: np.ndarray
     """(rows,): where each row is in X."""
-    points: Any
-    """(rows, width) float64, between which distances are taken. They are CSR if the table is better so."""
+    embedding: EmbeddingPoints | None = None
+    """What makes the points of a large, wide table."""
+    varies: np.ndarray
+    """(width,): which coordinates are not constant."""
+    texts: dict[str, TextVectors]
+    """Each column of free text as TF-IDF, for the rows and then the test rows."""
     graph: NeighbourGraph
 
     def __init__(self, table: InputTable, test: InputTable | None, settings: Settings, runner: Runner) -> None:
@@ -61,6 +72,7 @@ class Features:
         self.dataset = table.dataset
         self.settings = settings
         self.runner = runner
+        self.workers = Workers(runner.resources.n_jobs or usable_cores())
         self._ranked: dict[int, RankedColumn] = {}
         self.n_rows = len(self.dataset.rows)
         self.names = self.dataset.feature_names
@@ -87,21 +99,77 @@ class Features:
         self.info = replace(self.info, duplicate_share=np.count_nonzero(~is_first) / self.n_rows)
         self.order = order
         self.position = self.dataset.rows[order]
-        points = self._scaled(table)[order]
-        deviations = self._deviations(table, points)
-        self.points = _divided(points, deviations)
-        self.test_points = None
-        if self.test is not None:
-            self.test_points = _divided(self._scaled(table.with_rows(self.test.dataset)), deviations)
         self.texts = {
             name: TextVectors.of(cells[order], () if self.test is None else self.test.texts[name].tolist())
             for name, cells in self.table.texts.items()
         }
-        """Each column of free text as TF-IDF, for the rows and then the test rows."""
+        self.unique_id = np.cumsum(is_first) - 1
+        """(rows,): a number from 0 that identical rows share."""
+        deviations = partial(self._deviations, table)
+        if is_large_and_wide(self.table) and (self.test is None or not self.test.dataset.is_sparse):
+            scalings = Batch(table, self.settings).scalings(self._scale)
+            is_cosine = self.settings.metric == "cosine"
+            self.embedding = EmbeddingPoints(self.table.values, order, scalings, is_cosine, deviations, self.workers)
+            self.varies = self.embedding.varies
+        else:
+            self._scale_in_float64(table, deviations)
+        self.graph = NeighbourGraph(weakref.proxy(self))  # no cycle, so that the points are freed at once
+
+    def _scale_in_float64(self, table: DeviceTable, deviations: Callable[[Moments], np.ndarray]) -> None:
+        points = self._scaled(table)[self.order]
+        with np.errstate(over="ignore", invalid="ignore"):  # unscaled points have no use for their variance
+            moments = Moments(column_variances(points), dense((points != 0).sum(axis=0)).ravel(), np.empty(0))
+        divisors = deviations(moments)
+        self._points = _divided(points, divisors)
+        self._test_points = None
+        if self.test is not None:
+            self._test_points = _divided(self._scaled(table.with_rows(self.test.dataset)), divisors)
         self._add_coordinates()
-        self.varies = dense(self.points.max(axis=0) != self.points.min(axis=0)).ravel()
-        """(width,): which coordinates are not constant."""
-        self.graph = NeighbourGraph(self.points, self.test_points, np.cumsum(is_first) - 1, self.settings, self.runner)
+        self.varies = dense(self._points.max(axis=0) != self._points.min(axis=0)).ravel()
+
+    @property
+    def points(self) -> Any:
+        """(rows, width), between which distances are taken. They are CSR if the table is better so."""
+        return self._points if self.embedding is None else self.inputs[: self.n_rows]
+
+    @property
+    def test_points(self) -> Any:
+        """The same for the test rows, or None."""
+        if self.embedding is None:
+            return self._test_points
+        return None if self.test is None else self.inputs[self.n_rows :]
+
+    def points_of(self, rows: np.ndarray) -> Any:
+        """The points of some ascending rows. For a large table, this does not make the others'."""
+        if len(rows) == self.n_rows:
+            return self.points
+        if self.embedding is None or "inputs" in vars(self):
+            return self.points[rows]
+        return self.embedding.fill(np.empty((len(rows), self.width), np.float32), self.table.values, self.order[rows])
+
+    @property
+    def unit(self) -> float:
+        """The distance between scaled rows whose points are 1 apart."""
+        return 1.0 if self.embedding is None else self.embedding.unit
+
+    @property
+    def width(self) -> int:
+        return len(self.feature_of)
+
+    @property
+    def is_sparse(self) -> bool:
+        return self.embedding is None and issparse(self._points)
+
+    @cached_property
+    def is_continuous(self) -> bool:
+        """Whether nearly all values have a fraction, unlike codes, counts, zeros and missing values."""
+        if self.dataset.is_sparse:
+            return False
+        rows = self.order[at_most(self.graph.first, CONTINUITY_ROWS, np.random.default_rng(0))]
+        has_fraction = self.table.values[rows] % 1 != 0
+        if self.table.missing is not None:
+            has_fraction &= ~self.table.missing[rows]
+        return bool(has_fraction.mean() > MIN_CONTINUOUS_SHARE)
 
     def _sorted(self, table: DeviceTable) -> tuple[np.ndarray, np.ndarray]:
         """The order of the rows by their values, by which were missing and by label; and which differ from the last."""
@@ -141,17 +209,19 @@ class Features:
         chosen = np.argsort(feature_of, kind="stable")
         chosen = chosen[~np.isin(chosen, np.flatnonzero(self._is_replaced[self.feature_of]))]
         self.feature_of = feature_of[chosen]
-        self.points = _beside(self.points, added[: self.n_rows])[:, chosen]
-        if self.test_points is not None:
-            self.test_points = _beside(self.test_points, added[self.n_rows :])[:, chosen]
+        self._points = _beside(self._points, added[: self.n_rows])[:, chosen]
+        if self._test_points is not None:
+            self._test_points = _beside(self._test_points, added[self.n_rows :])[:, chosen]
+
+    @property
+    def _scale(self) -> str:
+        if self.settings.metric == "cosine":
+            return "none"
+        return "minmax" if self.settings.metric == "gower" and self.settings.scale != "auto" else self.settings.scale
 
     def _scaled(self, table: DeviceTable) -> Any:
         metric = self.settings.metric
-        scale = self.settings.scale
-        if metric == "cosine":
-            scale = "none"
-        elif metric == "gower" and scale != "auto":
-            scale = "minmax"
+        scale = self._scale
         if self.dataset.is_sparse:  # moving the origin would fill the zeros, and changes no distance
             points = csr_array(table.dataset.values, dtype=float)
             points = points if scale == "none" else _divided(points, table.scaling(scale).spread)
@@ -175,16 +245,16 @@ class Features:
         starts = np.arange(len(cells) + 1) * len(self.levels)
         return csr_array((values.ravel(), columns.ravel(), starts), shape=(len(cells), len(self.feature_of)))
 
-    def _deviations(self, table: DeviceTable, points: Any) -> np.ndarray:
+    def _deviations(self, table: DeviceTable, moments: Moments) -> np.ndarray:
         """(width,): the divisors that standardise the numbers."""
         if self.settings.scale != "auto" or self.settings.metric not in (None, "euclidean", "manhattan"):
-            return np.ones(points.shape[1])
+            return np.ones(self.width)
         is_numeric = self.levels[self.feature_of] == 0
-        deviation = np.sqrt(column_variances(points))
+        deviation = np.sqrt(moments.variance)
         if table.scaling("auto").common_unit:
             deviation[:] = np.sqrt(np.mean(deviation[is_numeric] ** 2))
         else:
-            is_numeric &= dense((points != 0).sum(axis=0)).ravel() > MIN_NONZERO_SHARE * points.shape[0]
+            is_numeric &= moments.nonzero > MIN_NONZERO_SHARE * self.n_rows
         return np.where(is_numeric & (deviation > 0), deviation, 1.0)
 
     @property
@@ -200,8 +270,20 @@ class Features:
         """(rows,): where a feature had no value in X."""
         return self.table.is_missing(feature)[self.order]
 
-    def ranked(self, feature: int) -> RankedColumn:
-        """A feature's ranks, which are kept for the next split and the next label."""
+    def ranks(self, feature: int, rows: np.ndarray) -> np.ndarray:
+        """A feature's `RankedColumn.ranks` in some rows. In a large, wide table they are ranks among those rows."""
+        if self.embedding is None:
+            return self._ranked_column(feature).ranks[rows]
+        return (2 * codes_of(self.inputs[rows, feature]) + 1).astype(np.float32)
+
+    def is_whole(self, feature: int) -> bool:
+        """Whether a feature's values are whole numbers."""
+        if self.embedding is None:
+            return self._ranked_column(feature).is_whole
+        return not (self.table.values[self.order[:: self.n_rows // CONTINUITY_ROWS + 1], feature] % 1).any()
+
+    def _ranked_column(self, feature: int) -> RankedColumn:
+        """It is kept for the next split and the next label."""
         if feature not in self._ranked:
             self._ranked[feature] = ranked_column(self, feature)
         return self._ranked[feature]
@@ -209,6 +291,12 @@ class Features:
     @cached_property
     def inputs(self) -> Any:
         """(rows + test rows, width): the points in float32, with a total variance of 1, and centred if dense."""
+        if self.embedding is not None:
+            inputs = np.empty((self.n_rows + len(self.test_rows), self.width), np.float32)
+            self.embedding.fill(inputs[: self.n_rows], self.table.values, self.order)
+            if self.test is not None:
+                self.embedding.fill(inputs[self.n_rows :], self.test.values, self.test_rows - self.n_rows)
+            return inputs
         reach = abs(self.points).max() or 1.0
         spread = reach * np.sqrt(column_variances(self.points / reach).sum()) or 1.0
         parts = [part for part in (self.points, self.test_points) if part is not None]

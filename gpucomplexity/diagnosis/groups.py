@@ -69,6 +69,12 @@ def at_most(rows: np.ndarray, count: float, rng: np.random.Generator) -> np.ndar
     return rows if len(rows) <= count else np.sort(rng.choice(rows, int(count), replace=False))
 
 
+def sampled_classes(labels: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Up to `count` classes, ascending. They are the first to occur among the rows in a random order."""
+    classes, first = np.unique(rng.permutation(labels), return_index=True)
+    return np.sort(classes[np.argsort(first)[:count]])
+
+
 def class_sums(points: Any, labels: np.ndarray, n_classes: int = 0) -> np.ndarray:
     """(classes, width): the sum of each class's (rows, width) points. There are at least `n_classes`."""
     shape = max(n_classes, labels.max() + 1), len(labels)

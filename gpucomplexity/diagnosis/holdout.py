@@ -7,10 +7,12 @@ from typing import Self
 
 import numpy as np
 
+from .base_scores import BaseScores
 from .crossval import CrossValidation, base_scores
 from .duplicates import match_test_rows
 from .inputs import HoldoutTarget
 from .problem import Problem
+from .shortlists import Predictions
 from .splits import Split
 from .tasks import Regression, Task
 
@@ -22,9 +24,8 @@ class Holdout:
     target: HoldoutTarget
     validation: CrossValidation
     """That of the learners which predicted the test rows."""
-    scores: np.ndarray
-    """(learners, test rows, outputs)."""
-    predictions: np.ndarray
+    base: BaseScores
+    predictions: Predictions
     duplicate_of: np.ndarray
     """The position in X of the row that each duplicates, or -1."""
     coincides: np.ndarray
@@ -42,10 +43,10 @@ class Holdout:
     def of(cls, problem: Problem, validation: CrossValidation, target: HoldoutTarget) -> Self:
         features = problem.features
         task = problem.task
-        scores = base_scores(problem, validation.learners, [Split(problem.rows, features.test_rows)]).values
+        base = base_scores(problem, validation.learners, [Split(problem.rows, features.test_rows)])
         every_row = np.arange(len(validation.rows))
-        [stacker] = problem.fit_stackers(validation.task, validation.base.values, [every_row])
-        predictions = stacker(scores)
+        [stacker] = problem.fit_stackers(validation.task, validation.base, [every_row])
+        predictions = stacker(base.values, base.listed)
         numeric_targets = np.append(task.given, target.y) if isinstance(task, Regression) else None
         duplicate_of, coincides = match_test_rows(features, problem.duplicates, numeric_targets)
         has_target = ~np.isnan(target.y) if isinstance(task, Regression) else target.y >= 0
@@ -61,10 +62,10 @@ class Holdout:
         is_new = known.group[is_scored] < 0 if known and known.group is not None else np.zeros(len(y), bool)
         in_new_groups = _error(task, y[is_new], predictions[is_scored][is_new])
         return cls(
-            target, validation, scores, predictions, duplicate_of, coincides, is_scored, losses, error, in_new_groups
+            target, validation, base, predictions, duplicate_of, coincides, is_scored, losses, error, in_new_groups
         )
 
 
-def _error(task: Task, y: np.ndarray, predictions: np.ndarray) -> float | None:
+def _error(task: Task, y: np.ndarray, predictions: Predictions) -> float | None:
     error = replace(task, y=y).score("error", predictions) if len(y) else np.nan
     return None if np.isnan(error) else float(error)

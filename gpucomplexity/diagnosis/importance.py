@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .groups import at_most
+from .groups import at_most, sampled_classes
 from .learners.base import estimator_scores
 from .learners.forest import fit_forest, without_nan
 from .learners.tree_inputs import TreeInputs, tree_inputs
 from .problem import Problem
 from .splits import Split
+from .tasks import Classification
 
 MAX_SHUFFLED = 30
 MAX_TRAINING_ROWS = 3000
 MAX_TEST_ROWS = 1000
 MAX_CELLS = 300_000
 """Rows times classes."""
+N_CLASSES = 20
+"""The forests see so many of very many classes."""
+DIFFUSE_ROWS = 500
+DIFFUSE_SHUFFLED = 5
+"""In an embedding, single features say little, so less is spent on them."""
 
 
 class Importance(NamedTuple):
@@ -33,11 +40,14 @@ def feature_importance(problem: Problem, is_constant: np.ndarray) -> Importance:
     """From two forests, each of which is fitted on one half of the groups and tested on the other."""
     rng = problem.rng("importance")
     n_features = len(is_constant)
-    max_rows = MAX_CELLS / problem.task.n_outputs
+    halves = problem.halves(rng)
+    if problem.task.is_shortlisted:
+        problem, halves = _with_some_classes(problem, halves, rng)
+    max_rows = DIFFUSE_ROWS if problem.is_diffuse else MAX_CELLS / problem.task.n_outputs
     splits = [
         Split(at_most(train, min(MAX_TRAINING_ROWS, max_rows), rng), at_most(test, min(MAX_TEST_ROWS, max_rows), rng))
-        for train, test in problem.halves(rng)
-        if len(train)
+        for train, test in halves
+        if len(train) and len(test)
     ]
 
     def fit(split: Split) -> tuple[Any, TreeInputs]:
@@ -50,12 +60,23 @@ def feature_importance(problem: Problem, is_constant: np.ndarray) -> Importance:
         with np.errstate(invalid="ignore"):  # trees that gain nothing give 0 / 0
             shares = np.nan_to_num(forest.feature_importances_).clip(0)
         impurity += np.bincount(inputs.feature_of, shares, n_features)
-    leading = np.argsort(is_constant - impurity, kind="stable")[: min(MAX_SHUFFLED, np.count_nonzero(~is_constant))]
+    n_shuffled = DIFFUSE_SHUFFLED if problem.is_diffuse else MAX_SHUFFLED
+    leading = np.argsort(is_constant - impurity, kind="stable")[: min(n_shuffled, np.count_nonzero(~is_constant))]
     adds = np.full(n_features, np.nan)
     if fits:
         rises = [_rise_when_shuffled(problem, split, *fit, leading) for split, fit in zip(splits, fits)]
         adds[leading] = np.average(rises, axis=0, weights=[len(split.test) for split in splits])
     return Importance(impurity / (impurity.sum() or 1), adds, leading)
+
+
+def _with_some_classes(problem: Problem, halves: list[Split], rng: np.random.Generator) -> tuple[Problem, list[Split]]:
+    """The problem and its halves on a sample of very many classes, of which a forest can see enough rows."""
+    y = problem.task.y
+    classes = sampled_classes(y, N_CLASSES, rng)
+    code = np.searchsorted(classes, y).clip(max=len(classes) - 1)
+    task = Classification(code, code, tuple(classes.tolist()))
+    halves = [Split(*(rows[np.isin(y[rows], classes)] for rows in half)) for half in halves]
+    return replace(problem, task=task), halves
 
 
 def _rise_when_shuffled(

@@ -34,8 +34,6 @@ from .structure.times import Time, seconds_of
 from .table import InputTable
 
 MIN_ROWS = 10
-MAX_CELLS = 30_000_000
-"""Rows times classes. Each base learner holds a score for every cell."""
 _PERIOD = re.compile(r"\d{4}(-\d\d|-?Q\d)")
 
 
@@ -171,14 +169,8 @@ def _test_numbers(y_test: Any, test: Dataset, y: Any, known: Outcomes) -> np.nda
 
 def check_size(dataset: Dataset) -> None:
     n_rows = len(dataset.rows)
-    n_classes = len(dataset.classes)
     if n_rows < MIN_ROWS:
         raise InputError(f"X has {counted(n_rows, 'row')}; holding some out takes at least {MIN_ROWS}")
-    if n_rows * n_classes > MAX_CELLS:
-        raise InputError(
-            f"X has {n_rows:,} rows of {n_classes:,} classes, and the limit on their product is {MAX_CELLS:,}; "
-            "pass a sample of the rows, or merge rare classes"
-        )
 
 
 def checked_scoring(scoring: Any, task: str) -> str | None:

@@ -12,6 +12,7 @@ from .crossval import CrossValidation, base_scores, stacked
 from .groups import at_most, codes_of
 from .problem import Problem
 from .race import useful_learners
+from .shortlists import Predictions
 from .splits import Split, split_by_masks
 from .tasks import Task
 
@@ -45,7 +46,7 @@ def learning_curve(problem: Problem, validation: CrossValidation, scoring: str) 
     half = codes_of(ranks[tested]) % 2
     halves = [Split(np.flatnonzero(half != side), np.flatnonzero(half == side)) for side in (0, 1)]
 
-    def figures(task: Task, predictions: np.ndarray) -> np.ndarray:
+    def figures(task: Task, predictions: Predictions) -> np.ndarray:
         error = task.losses(predictions).mean()
         return np.array([error, task.smooth_losses(predictions).mean(), task.score(scoring, predictions)])
 
@@ -59,7 +60,7 @@ def learning_curve(problem: Problem, validation: CrossValidation, scoring: str) 
         is_enough = n_rows >= max(MIN_TRAINING_ROWS, 2 * task.n_outputs)
         is_new = not points or n_rows > points[-1][0]
         if is_enough and is_new and all(len(train) and len(test) for train, test in splits):
-            predictions = stacked(problem, task, base_scores(problem, learners, splits).values, halves)
+            predictions = stacked(problem, task, base_scores(problem, learners, splits), halves)
             points.append((n_rows, *np.maximum(figures(task, predictions) + shift, 0)))
     n_rows = _mean_training_rows(validation.folds.splits)
     points = [point for point in points if point[0] < n_rows]

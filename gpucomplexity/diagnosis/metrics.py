@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.metrics import average_precision_score, roc_auc_score
+
+from .shortlists import Predictions, Shortlist, probability_of
 
 
 class Metric(NamedTuple):
-    function: Callable[[np.ndarray, np.ndarray], float]
+    function: Callable[[np.ndarray, Predictions], float]
     words: str
     """Its name in a sentence."""
     greater_is_better: bool = False
@@ -22,29 +23,68 @@ def class_errors(labels: np.ndarray, predicted: np.ndarray) -> np.ndarray:
     return np.bincount(labels, predicted != labels) / np.where(sizes > 0, sizes, np.nan)
 
 
-def _error(labels: np.ndarray, probabilities: np.ndarray) -> float:
+def _error(labels: np.ndarray, probabilities: Predictions) -> float:
     return float(np.mean(probabilities.argmax(axis=1) != labels))
 
 
-def _balanced_error(labels: np.ndarray, probabilities: np.ndarray) -> float:
+def _balanced_error(labels: np.ndarray, probabilities: Predictions) -> float:
     return float(np.nanmean(class_errors(labels, probabilities.argmax(axis=1))))
 
 
-def _log_loss(labels: np.ndarray, probabilities: np.ndarray) -> float:
-    own = probabilities[np.arange(len(labels)), labels].astype(float)
+def _log_loss(labels: np.ndarray, probabilities: Predictions) -> float:
+    own = probability_of(probabilities, labels).astype(float)
     return float(-np.log(np.maximum(own, 1e-15)).mean())
 
 
-def _one_against_the_rest(score: Callable[..., float]) -> Callable[[np.ndarray, np.ndarray], float]:
-    """A score of rankings: that of the second of two classes, or the mean over more classes."""
+class _Ranking(NamedTuple):
+    """Where one class's rows stand when all rows are sorted by its probability. The arrays are ascending."""
 
-    def function(labels: np.ndarray, probabilities: np.ndarray) -> float:
-        classes = np.unique(labels)
-        if len(classes) < 2:
+    n_rows: int
+    below: np.ndarray
+    """For each of the class's rows, how many of all rows have a lower probability."""
+    up_to: np.ndarray
+    """How many have a lower or an equal one."""
+
+
+def _rankings(labels: np.ndarray, probabilities: Predictions) -> Iterator[_Ranking]:
+    """That of the second of two classes, or one for each of more. The rows that do not list a class tie at 0."""
+    n_rows, n_classes = probabilities.shape
+    is_short = isinstance(probabilities, Shortlist)
+    by_class = probabilities.tocsr().tocsc() if is_short else None
+    sizes = np.bincount(labels, minlength=n_classes)
+    for each in [1] if n_classes == 2 else np.flatnonzero(sizes).tolist():
+        if by_class is None:
+            column = probabilities[:, each]
+            own = column[labels == each]
+        else:
+            entries = slice(*by_class.indptr[each : each + 2])
+            column = by_class.data[entries]
+            own = column[labels[by_class.indices[entries]] == each]
+        column = np.sort(column)
+        own = np.sort(np.append(own, np.zeros(sizes[each] - len(own), own.dtype)))
+        n_unlisted = n_rows - len(column)
+        below = np.searchsorted(column, own) + n_unlisted * (own > 0)
+        yield _Ranking(n_rows, below, np.searchsorted(column, own, side="right") + n_unlisted)
+
+
+def _roc_auc(ranking: _Ranking) -> float:
+    """The Mann-Whitney statistic."""
+    size = len(ranking.below)
+    return (np.mean(ranking.below + ranking.up_to) - size) / 2 / (ranking.n_rows - size)
+
+
+def _average_precision(ranking: _Ranking) -> float:
+    own_from_here = len(ranking.below) - np.searchsorted(ranking.below, ranking.below)
+    return np.mean(own_from_here / (ranking.n_rows - ranking.below))
+
+
+def _one_against_the_rest(score: Callable[[_Ranking], float]) -> Callable[[np.ndarray, Predictions], float]:
+    """The mean of a score over the classes. It equals scikit-learn's, but takes one sort for each class."""
+
+    def function(labels: np.ndarray, probabilities: Predictions) -> float:
+        if not len(labels) or labels.min() == labels.max():
             return np.nan
-        if probabilities.shape[1] == 2:
-            classes = classes[1:]
-        return float(np.mean([score(labels == each, probabilities[:, each]) for each in classes]))
+        return float(np.mean([score(ranking) for ranking in _rankings(labels, probabilities)]))
 
     return function
 
@@ -60,10 +100,8 @@ def _unexplained_variance(y: np.ndarray, predicted: np.ndarray) -> float:
 CLASSIFICATION = {
     "error": Metric(_error, "error"),
     "balanced_error": Metric(_balanced_error, "balanced error"),
-    "roc_auc": Metric(_one_against_the_rest(roc_auc_score), "ROC AUC", greater_is_better=True),
-    "average_precision": Metric(
-        _one_against_the_rest(average_precision_score), "average precision", greater_is_better=True
-    ),
+    "roc_auc": Metric(_one_against_the_rest(_roc_auc), "ROC AUC", greater_is_better=True),
+    "average_precision": Metric(_one_against_the_rest(_average_precision), "average precision", greater_is_better=True),
     "log_loss": Metric(_log_loss, "log loss"),
 }
 REGRESSION = {

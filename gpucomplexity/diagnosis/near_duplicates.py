@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy.sparse import coo_array, issparse
@@ -16,6 +18,7 @@ from .features import Features, dense
 from .groups import at_most, merge_partitions
 from .neighbours import N_NEIGHBOURS
 from .rounding import text_codes
+from .shortlists import row_blocks
 
 NEAR = 0.1
 """Jittered copies are within this share of the usual distance to a unique point's last neighbour."""
@@ -29,7 +32,6 @@ MIN_SHARE = 0.05
 MIN_UNIQUE_POINTS = 10
 MANY_SETS = 10
 """With fewer, a table without other rows to compare them with is just a table of clusters."""
-MIN_CONTINUOUS_SHARE = 0.95
 DECOY_ROWS = 1000
 DECOY_FEATURES = 6
 
@@ -57,7 +59,7 @@ def near_duplicates(features: Features, strata: np.ndarray) -> tuple[np.ndarray,
     if are_tight_classes(duplicate_set, strata):
         return None
     nearest = np.where(np.bincount(duplicate_set)[duplicate_set] > 1, distance[:, 0], np.inf)
-    limit = _limit_by_decoys(features, features.points[graph.first], nearest)
+    limit = _limit_by_decoys(features, features.points, graph.first, nearest)
     if limit < np.inf:
         duplicate_set = _linked(index, (distance <= limit) & (duplicate_set[index] == duplicate_set[:, None]))
     if features.texts:
@@ -77,7 +79,7 @@ def are_near_training_rows(features: Features, asked: np.ndarray, found: Neighbo
     reach = np.maximum(reach, _radius_of_gap(features, distance, usual))
     nearest = np.where((distance[:, 0] <= reach) & (distance[:, 0] > 0), distance[:, 0], np.inf)
     assert features.test_points is not None
-    return np.isfinite(nearest) & (nearest <= _limit_by_decoys(features, features.test_points[asked], nearest))
+    return np.isfinite(nearest) & (nearest <= _limit_by_decoys(features, features.test_points, asked, nearest))
 
 
 def have_same_texts(features: Features, asked: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -129,7 +131,7 @@ def _reach_by_dimension(features: Features, distance: np.ndarray) -> np.ndarray:
     """
     n_points, k = distance.shape
     last = distance[:, -1]
-    if k < N_NEIGHBOURS or not (distance[:, k // 4] > 0).all() or not _is_continuous(features):
+    if k < N_NEIGHBOURS or not (distance[:, k // 4] > 0).all() or not features.is_continuous:
         return np.zeros(n_points)
     # Neighbours that are nearer than the first of these count as being that near: the sample is censored.
     logs = np.log(last[:, None] / distance[:, k // 4 : -1])
@@ -141,32 +143,23 @@ def _reach_by_dimension(features: Features, distance: np.ndarray) -> np.ndarray:
     return np.minimum(min(for_table, FARTHEST), for_point) * np.minimum(last, np.median(last))
 
 
-def _is_continuous(features: Features) -> bool:
-    """Whether nearly all values have a fraction. Codes, counts, zeros and gaps form clumps of several dimensions."""
-    if features.dataset.is_sparse:
-        return False
-    rows = features.order[at_most(features.graph.first, DECOY_ROWS / 10, np.random.default_rng(0))]
-    has_fraction = features.table.values[rows] % 1 != 0
-    if features.table.missing is not None:
-        has_fraction &= ~features.table.missing[rows]
-    return bool(has_fraction.mean() > MIN_CONTINUOUS_SHARE)
-
-
-def _limit_by_decoys(features: Features, points: np.ndarray, nearest: np.ndarray) -> float:
+def _limit_by_decoys(features: Features, points: Any, rows: np.ndarray, nearest: np.ndarray) -> float:
     """The distance up to which near pairs are far more common than decoys show that chance makes them.
 
-    `nearest` is the distance from each of the `points` to its supposed near duplicate, or infinity. A decoy is a point
-    with another value in one feature that has few values. It is nobody's copy, but lies where the points do.
+    `nearest` is the distance from each of some `rows` of the `points` to its supposed near duplicate, or infinity. A
+    decoy is a point with another value in one feature that has few values. It is nobody's copy, but lies where the
+    points do.
     """
     distances = np.sort(nearest[np.isfinite(nearest)])
-    if not len(distances):
+    coarse = _coarse_features(features) if len(distances) else []
+    if not coarse:
         return np.inf
     rng = np.random.default_rng(0)
-    sample = at_most(np.arange(len(nearest)), DECOY_ROWS, rng)
+    sample = rows[at_most(np.arange(len(nearest)), DECOY_ROWS, rng)]
     by_chance = np.zeros(len(distances))
     coincidences = 0.0
-    known = features.points[features.graph.first]
-    for feature in _coarse_features(features):
+    known = features.graph.points
+    for feature in coarse:
         coordinates = np.flatnonzero(features.feature_of == feature)
         decoys = points[sample].tolil() if issparse(points) else points[sample]
         donors = dense(known[:, coordinates][rng.integers(known.shape[0], size=len(sample))])
@@ -194,9 +187,10 @@ def _coarse_features(features: Features) -> list[int]:
     if features.dataset.is_sparse:
         return []
     sample = at_most(features.graph.first, DECOY_ROWS, np.random.default_rng(0))
+    cells = features.table.values[features.order[sample]]
     imbalance = {}
     for feature in np.flatnonzero(~features.is_text).tolist():
-        counts = np.unique(features.table.column(feature)[features.order[sample]], return_counts=True)[1]
+        counts = np.unique(cells[:, feature].astype(float), return_counts=True)[1]
         if 1 < len(counts) <= few(len(sample)):
             imbalance[feature] = abs(counts.max() / len(sample) - 0.5)
     return sorted(imbalance, key=imbalance.__getitem__)[:DECOY_FEATURES]
@@ -227,7 +221,7 @@ def _are_in_dense_regions(features: Features, duplicate_set: np.ndarray, radius:
     if not len(members):
         return np.zeros(len(duplicate_set), bool)
     leaders = np.unique(duplicate_set, return_index=True)[1][duplicate_set[members]]
-    is_far = row_norms(features.points[first[members]] - features.points[first[leaders]]) > 2 * radius
+    is_far = _lengths(features, first[members], first[leaders]) > 2 * radius
     return (
         np.bincount(duplicate_set[members], is_far, len(duplicate_set))
         > np.bincount(duplicate_set, None, len(duplicate_set)) / 2
@@ -245,12 +239,19 @@ def _large_sets(features: Features) -> tuple[np.ndarray, np.ndarray]:
     radius = 0.0
     is_tight = np.zeros(len(duplicate_set), bool)
     if np.median(sizes[duplicate_set]) <= len(duplicate_set) / MANY_SETS:
-        points = features.points[features.graph.first[leaders]]
-        radius = NEAR * np.median(features.graph.search(points).distance[duplicate_set, 0])
-        is_far = row_norms(features.points[features.graph.first] - points[duplicate_set]) > radius
+        first = features.graph.first
+        radius = NEAR * np.median(features.graph.search(features.points[first[leaders]], k=1).distance[duplicate_set])
+        is_far = _lengths(features, first, first[leaders][duplicate_set]) > radius
         is_tight = (np.bincount(duplicate_set, is_far) == 0)[duplicate_set]
     is_tight &= is_tight.mean() > 0.5
     return np.where(is_tight, duplicate_set, -1 - np.arange(len(duplicate_set))), radius * is_tight
+
+
+def _lengths(features: Features, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """The Euclidean distance of each of some rows from one other."""
+    points = features.points
+    blocks = [slice(None)] if features.is_sparse else row_blocks(len(rows), features.width)
+    return np.concatenate([row_norms(points[rows[block]] - points[others[block]]) for block in blocks])
 
 
 def _linked(index: np.ndarray, is_link: np.ndarray) -> np.ndarray:

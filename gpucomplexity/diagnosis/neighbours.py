@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,9 +11,10 @@ from gpucomplexity_backends import Neighbours
 from gpucomplexity_backends.properties import cached_property
 
 from ..data.validation import check_dataset
-from ..engine import Runner
 from ..geometry.nearest import nearest_rows
-from ..options import Settings
+
+if TYPE_CHECKING:
+    from .features import Features
 
 N_NEIGHBOURS = 32
 MIN_NEIGHBOURS = 12
@@ -21,25 +22,15 @@ MIN_NEIGHBOURS = 12
 
 
 class NeighbourGraph:
-    """Identical rows are one *unique point*. The graph joins each of those to its nearest others.
+    """Identical rows are one *unique point*. The graph joins each of those to its nearest others."""
 
-    Parameters
-    ----------
-    points : array or CSR matrix of shape (rows, width)
-    test_points : the same for the test rows, or None
-    unique_id : array of shape (rows,)
-        Each row's unique point, numbered from 0.
-    """
-
-    def __init__(
-        self, points: Any, test_points: Any, unique_id: np.ndarray, settings: Settings, runner: Runner
-    ) -> None:
-        self._points = points
-        self._test_points = test_points
-        self._settings = settings
-        self._runner = runner
-        self.unique_id = unique_id
-        self.first = np.unique(unique_id, return_index=True)[1]
+    def __init__(self, features: Features) -> None:
+        self._features = features
+        self._settings = features.settings
+        self._runner = features.runner
+        self.unique_id = features.unique_id
+        """(rows,): each row's unique point, numbered from 0."""
+        self.first = np.unique(self.unique_id, return_index=True)[1]
         """(unique points,): the first row of each."""
 
     def search(self, points: Any, queries: Any = None, k: int = N_NEIGHBOURS) -> Neighbours:
@@ -52,21 +43,21 @@ class NeighbourGraph:
         return self._runner.on_table(dataset, lambda table: nearest_rows(table, settings, others))
 
     @property
-    def _unique_points(self) -> Any:
-        has_repeats = len(self.first) < len(self.unique_id) or (np.diff(self.first) < 0).any()
-        return self._points[self.first] if has_repeats else self._points
+    def points(self) -> Any:
+        """(unique points, width)."""
+        return self._features.points_of(self.first)
 
     @cached_property
     def nearest(self) -> Neighbours:
         """(unique points, k): the nearest other unique points of each."""
         if len(self.first) == 1:
             return Neighbours(np.zeros((1, 0), np.int64), np.zeros((1, 0)))
-        return self.search(self._unique_points)
+        return self.search(self.points)
 
     @cached_property
     def test_nearest(self) -> Neighbours:
         """(test rows, k): the nearest unique points of each test row."""
-        return self.search(self._unique_points, self._test_points)
+        return self.search(self.points, self._features.test_points)
 
     def nearest_in_training(self, train: np.ndarray, test: np.ndarray) -> np.ndarray:
         """(len(test), k): the nearest unique points that have a row in `train`, padded with -1.
@@ -74,11 +65,11 @@ class NeighbourGraph:
         `test` holds rows of the table, or else only test rows, which are numbered after those.
         """
         if test[0] < len(self.unique_id):
-            points = self._points
+            points = self._features.points
             own = self.unique_id[test]
             ids = np.column_stack([own, self.nearest.index[own]])
         else:
-            points = self._test_points
+            points = self._features.test_points
             test = test - len(self.unique_id)
             ids = self.test_nearest.index[test]
         is_known = np.bincount(self.unique_id[train], minlength=len(self.first)) > 0
@@ -87,6 +78,6 @@ class NeighbourGraph:
         known = np.flatnonzero(is_known)
         has_too_few = (ids >= 0).sum(axis=1) < min(MIN_NEIGHBOURS, len(known))
         if has_too_few.any():
-            found = self.search(self._points[self.first[known]], points[test[has_too_few]]).index
-            ids[has_too_few, : found.shape[1]] = known[found]
+            found = self.search(self._features.points_of(self.first[known]), points[test[has_too_few]], MIN_NEIGHBOURS)
+            ids[has_too_few, : found.index.shape[1]] = known[found.index]
         return ids

@@ -12,14 +12,16 @@ from scipy.sparse import issparse
 
 from gpucomplexity_backends import Backend
 from gpucomplexity_backends.blas import blas
-from gpucomplexity_backends.workers import Workers, usable_cores
+from gpucomplexity_backends.workers import Workers
 
-from ..data.dataset import Dataset
 from ..errors import InputError
 from ..geometry.responses import clipped_targets
+from .base_scores import BaseScores
 from .duplicates import Duplicates
 from .features import Features
 from .groups import Groups, codes_of
+from .screening import is_diffuse
+from .shortlists import needs_shortlists
 from .splits import Split, folds_of_rows
 from .stacking import Stacker, fit_stackers
 from .tasks import Classification, Regression, Task
@@ -35,7 +37,8 @@ class Problem:
     task: Task
     duplicates: Duplicates
     groups: Groups
-    workers: Workers
+    is_diffuse: bool = False
+    """Whether the table is like an embedding, in which no single feature stands out."""
     originals: np.ndarray | None = None
     """The rows that are not interpolated, if the diagnosis rests on those alone."""
 
@@ -46,7 +49,11 @@ class Problem:
         groups = Groups.of(duplicates.duplicate_set if group is None else group, duplicates.duplicate_set, task.strata)
         if groups.count == 1:
             raise InputError("all rows of X are duplicates of one, so none can be held out; check how X was made")
-        return cls(features, task, duplicates, groups, Workers(features.runner.resources.n_jobs or usable_cores()))
+        return cls(features, task, duplicates, groups, is_diffuse(features, task))
+
+    @property
+    def workers(self) -> Workers:
+        return self.features.workers
 
     @property
     def rows(self) -> np.ndarray:
@@ -61,23 +68,23 @@ class Problem:
         """A generator for one purpose. What one step draws therefore never changes what another does."""
         return np.random.default_rng([self.features.settings.random_state, zlib.crc32(purpose.encode())])
 
-    def on_backend(self, work: Callable[[Backend, Any], Found]) -> Found:
-        """``work(backend, inputs)`` on the call's CPU or GPU, with the features' `inputs` there.
+    def attempt(self, work: Callable[[Backend], Found]) -> Found:
+        """``work(backend)`` on the call's CPU or GPU.
 
         BLAS gets one thread, and `work` shares fixed tiles among ours. The number of threads then changes no figure.
         """
-        inputs = self.features.inputs
-
-        def on(_: Dataset, backend: Backend) -> Found:
-            return work(backend, inputs if issparse(inputs) else backend.asarray(inputs))
-
         with blas.at_most(1):
-            return self.features.runner.attempt(self.features.dataset, on)
+            return self.features.runner.attempt(self.features.dataset, lambda _, backend: work(backend))
 
-    def fit_stackers(self, task: Task, scores: np.ndarray, training_rows: Sequence[np.ndarray]) -> list[Stacker]:
+    def on_backend(self, work: Callable[[Backend, Any], Found]) -> Found:
+        """The same for ``work(backend, inputs)``, with the features' `inputs` there."""
+        inputs = self.features.inputs
+        return self.attempt(lambda backend: work(backend, inputs if issparse(inputs) else backend.asarray(inputs)))
+
+    def fit_stackers(self, task: Task, base: BaseScores, training_rows: Sequence[np.ndarray]) -> list[Stacker]:
         """`stacking.fit_stackers` on the call's backend. `task` may be the problem's on some of its rows."""
-        return self.on_backend(
-            lambda backend, _: fit_stackers(backend, task, scores, training_rows, self.rng("stacking"))
+        return self.attempt(
+            lambda backend: fit_stackers(backend, task, base.values, training_rows, self.rng("stacking"), base.listed)
         )
 
     def without(self, is_dropped: np.ndarray) -> tuple[Problem, np.ndarray] | None:
@@ -100,7 +107,8 @@ def tasks_of(features: Features) -> list[Task]:
     dataset = features.dataset
     codes = dataset.labels[features.order]
     if dataset.outcomes is None:
-        return [Classification(codes, codes, dataset.classes)]
+        is_shortlisted = needs_shortlists(len(codes), len(dataset.classes))
+        return [Classification(codes, codes, dataset.classes, is_shortlisted=is_shortlisted)]
     if dataset.is_multilabel:
         return [Classification(each.labels, each.labels, each.classes) for each in dataset.outcomes.targets(codes)]
     clipped = features.runner.on_table(dataset, lambda table: clipped_targets(table, features.settings.scale))

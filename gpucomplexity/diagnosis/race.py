@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from .crossval import CrossValidation, base_scores_by_learner
+from .base_scores import BaseScores
+from .crossval import CrossValidation, base_scores
 from .groups import at_most
 from .learners import LEARNERS, Learner
 from .problem import Problem
@@ -18,10 +19,14 @@ TRAINING_SHARE = 0.1
 MIN_CLASS_ROWS = 10
 """The sample also has so many rows of each class, or half of them, so that rare classes count."""
 MAX_TEST_ROWS = 10_000
+DIFFUSE_TEST_ROWS = 4000
+"""On embeddings the learners are alike, so their differences show in fewer rows."""
 MIN_GAIN = 0.004
 """A learner stays if the stack's squared loss rises by this share without it."""
 FEW_CLASSES = 12
 """With more, every learner costs more in proportion, and must gain that much more."""
+MAX_LIKELY_GAIN = 0.1
+"""With so many classes that a learner would have to gain more, only those that suit many classes are run."""
 MIN_WEIGHT = 0.05
 """A variant stays if it has this weight in the stack, or is the learner's best."""
 MIN_SIGNAL = 0.05
@@ -30,38 +35,44 @@ MIN_SIGNAL = 0.05
 
 def chosen_learners(problem: Problem) -> list[Learner]:
     """The learners that apply to a problem, without those that lose the race, and each with its useful variants."""
-    learners = [learner for learner in LEARNERS if learner.applies(problem.features, problem.task)]
-    if problem.features.n_rows < MIN_RACED_ROWS:
+    features = problem.features
+    learners = [learner for learner in LEARNERS if learner.applies(features, problem.task)]
+    if problem.is_diffuse:
+        learners = [learner for learner in learners if learner.suits_embeddings]
+    if features.n_rows < MIN_RACED_ROWS and not problem.task.is_shortlisted:
         return learners
+    if problem.task.is_shortlisted and _min_gain(problem.task) > MAX_LIKELY_GAIN:
+        return [each for each in learners if each.suits_many_classes or not each.is_raced(features, problem.task)]
     split = _sample(problem)
     if not len(split.train) or not len(split.test):
         return learners
-    scores = base_scores_by_learner(problem, learners, [split])
-    may_go = [learner.is_raced(problem.features, problem.task) for learner in learners]
-    return _winners(problem, problem.task.take(split.test), learners, scores, may_go)
+    may_go = [learner.is_raced(features, problem.task) for learner in learners]
+    return _winners(problem, problem.task.take(split.test), learners, base_scores(problem, learners, [split]), may_go)
 
 
 def useful_learners(problem: Problem, validation: CrossValidation) -> list[Learner]:
     """The learners of a cross-validation that add something to its stack. Further fits need only those."""
     learners = list(validation.learners)
-    scores = np.split(validation.base.values, np.cumsum(validation.base.n_variants)[:-1])
-    return _winners(problem, validation.task, learners, scores, [True] * len(learners))
+    return _winners(problem, validation.task, learners, validation.base, [True] * len(learners))
+
+
+def _min_gain(task: Task) -> float:
+    return MIN_GAIN * max(task.n_outputs / FEW_CLASSES, 1)
 
 
 def _winners(
-    problem: Problem, task: Task, learners: list[Learner], scores: list[np.ndarray], may_go: list[bool]
+    problem: Problem, task: Task, learners: list[Learner], base: BaseScores, may_go: list[bool]
 ) -> list[Learner]:
-    """Backward elimination, from the last learner to the first. Each has (variants, rows, outputs) `scores`."""
+    """Backward elimination, from the last learner to the first."""
     rows = at_most(np.arange(len(task.y)), MAX_TEST_ROWS, problem.rng("race"))
     task = task.take(rows)
-    scores = [each[:, rows] for each in scores]
+    base = base.take(rows)
 
     def loss_and_weights(entrants: list[int]) -> tuple[float, np.ndarray]:
-        values = np.concatenate([scores[at] for at in entrants])
-        [stacker] = problem.fit_stackers(task, values, [np.arange(len(rows))])
-        return task.smooth_losses(stacker(values)).mean(), stacker.weights
+        own = base.of_learners(entrants)
+        [stacker] = problem.fit_stackers(task, own, [np.arange(len(rows))])
+        return task.smooth_losses(stacker(own.values, own.listed)).mean(), stacker.weights
 
-    min_gain = MIN_GAIN * max(task.n_outputs / FEW_CLASSES, 1)
     entrants = list(range(len(learners)))
     loss, weights = loss_and_weights(entrants)
     if loss > (1 - MIN_SIGNAL) * task.smooth_losses(task.baseline()).mean():
@@ -70,14 +81,14 @@ def _winners(
         if may_go[at] and len(entrants) > 1:
             others = [each for each in entrants if each != at]
             loss_without, weights_without = loss_and_weights(others)
-            if loss_without < (1 + min_gain) * loss:
+            if loss_without < (1 + _min_gain(task)) * loss:
                 entrants = others
                 loss = loss_without
                 weights = weights_without
 
     winners = []
-    for at, own in zip(entrants, np.split(weights, np.cumsum([len(scores[at]) for at in entrants]))):
-        best = np.argmin([task.smooth_losses(task.predictions_of(variant)).mean() for variant in scores[at]])
+    for at, own in zip(entrants, np.split(weights, np.cumsum([base.n_variants[at] for at in entrants]))):
+        best = base.of_learners([at]).best_of(task, range(len(own)))
         winners.append(learners[at].narrowed(np.union1d(np.flatnonzero(own > MIN_WEIGHT), [best]).tolist()))
     return winners
 
@@ -95,4 +106,6 @@ def _sample(problem: Problem) -> Split:
         labels = problem.task.y[by_class]
         rank_in_class = np.arange(len(labels)) - np.searchsorted(labels, labels)
         sample = np.union1d(sample, by_class[rank_in_class < MIN_CLASS_ROWS])
-    return Split(sample, at_most(test, min(MAX_TEST_ROWS, 2 * len(sample)), rng))
+    return Split(
+        sample, at_most(test, min(DIFFUSE_TEST_ROWS if problem.is_diffuse else MAX_TEST_ROWS, 2 * len(sample)), rng)
+    )

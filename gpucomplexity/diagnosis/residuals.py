@@ -67,7 +67,7 @@ def suspect_targets(problem: Problem, validation: CrossValidation, holdout: Hold
         # The test rows follow the others. Every learner of a regression can be refitted, so they have the same scores.
         rows = np.append(rows, problem.features.test_rows)
         given = np.append(given, holdout.target.y)
-        scores = np.hstack([scores, np.vstack([holdout.predictions.T, holdout.scores[:, :, 0]])])
+        scores = np.hstack([scores, np.vstack([holdout.predictions.T, holdout.base.values[:, :, 0]])])
     n_own = len(validation.rows)
     candidates = task.in_units(scores)
     inputs = problem.features.inputs

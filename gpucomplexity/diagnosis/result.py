@@ -76,7 +76,8 @@ class Diagnosis(Result):
     confusion : DataFrame
         How many rows with each label (down) were predicted as each class (across).
     probabilities : DataFrame of shape (n_rows, n_classes)
-        The stack's out-of-fold probabilities, in the order of X.
+        The stack's out-of-fold probabilities, in the order of X. Past 30,000,000 cells and 47 classes its columns are
+        sparse, with 0 for all but each row's 16 likeliest classes.
     complexity : DataFrame
         Four complexity measures of up to 2,000 distinct rows, beside their values with shuffled labels.
     features : DataFrame

@@ -33,6 +33,8 @@ def comparable_values(tables: Sequence[InputTable]) -> Any:
     if any(table.dataset.is_sparse for table in tables):
         values = csr_array(vstack([csr_array(table.values) for table in tables]), dtype=float)
         return csr_array((_in_float32(values.data), values.indices, values.indptr), values.shape)
+    if all(table.values.itemsize <= 4 and table.missing is None and not table.texts for table in tables):
+        return _of_short_floats(tables)
     parts = [_numbers_with_gaps(table) for table in tables]
     values = np.concatenate(parts) if len(parts) > 1 else parts[0]
     dataset = tables[0].dataset
@@ -47,6 +49,14 @@ def comparable_values(tables: Sequence[InputTable]) -> Any:
     n_first = len(parts[0])
     _round_to_float32(values, n_first)
     return values if len(tables) == 1 else _rounded_alike(values, n_first, is_number)
+
+
+def _of_short_floats(tables: Sequence[InputTable]) -> np.ndarray:
+    """Tables in float32 or float16 need no rounding to float32, and so no copy in float64."""
+    if len(tables) == 1:
+        return tables[0].values
+    values = np.concatenate([table.values for table in tables])
+    return _rounded_alike(values, len(tables[0].values), tables[0].dataset.levels == 0)
 
 
 def _numbers_with_gaps(table: InputTable) -> np.ndarray:
@@ -94,7 +104,7 @@ def _fewest_digits(values: np.ndarray, unit: Callable[[np.ndarray, int], Any], l
     for digits in range(least, MAX_DIGITS):
         columns = np.flatnonzero(np.isinf(found))
         for rows in (slice(SCREENED_ROWS), slice(None)):
-            cells = values[rows, columns]
+            cells = values[rows, columns].astype(float, copy=False)
             multiples = cells / unit(cells, digits)
             columns = columns[
                 ~(np.abs(multiples - np.round(multiples)) > FLOAT32_ERROR * np.abs(multiples)).any(axis=0)
@@ -121,6 +131,7 @@ def _rounded_alike(values: np.ndarray, n_first: int, is_number: np.ndarray) -> n
     columns = np.flatnonzero(is_number & (first != second).any(axis=0))
     if not len(columns):
         return values
+    values = values.astype(float, copy=False)
     decimals, digits = np.minimum(first, second)[:, columns]
     cells = np.nan_to_num(values[:, columns])
     unit = np.maximum(10.0**-decimals, _last_place(cells, digits))

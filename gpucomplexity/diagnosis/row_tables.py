@@ -14,6 +14,7 @@ from .duplicates import earliest
 from .features import Features
 from .holdout import Holdout
 from .problem import Problem
+from .shortlists import Predictions
 from .tasks import Classification, Regression, Task
 
 OUTLIER_NEIGHBOURS = 10
@@ -58,7 +59,7 @@ def holdout_table(problem: Problem, holdout: Holdout, suspects: Mapping[str, np.
     columns |= _judged(problem.task, holdout.predictions, suspects)
     columns |= {
         "nearest": earliest(graph.unique_id, features.position)[graph.test_nearest.index[:, 0]],
-        "distance": graph.test_nearest.distance[:, 0],
+        "distance": features.unit * graph.test_nearest.distance[:, 0],
         "duplicate_of": holdout.duplicate_of,
         "outlier": are_outliers(graph.test_nearest.distance, graph.nearest.distance),
     }
@@ -66,16 +67,7 @@ def holdout_table(problem: Problem, holdout: Holdout, suspects: Mapping[str, np.
     return _frame(_spread(columns, dataset.rows, dataset.input_shape[0]), holdout.target.classes, dataset)
 
 
-def probability_table(problem: Problem, validation: CrossValidation) -> pd.DataFrame:
-    """`Diagnosis.probabilities`."""
-    assert isinstance(problem.task, Classification)
-    dataset = problem.features.dataset
-    values = np.full((dataset.input_shape[0], problem.task.n_outputs), np.nan, np.float32)
-    values[problem.features.position[validation.rows]] = validation.predictions
-    return pd.DataFrame(values, dataset.index, class_index(problem.task.classes, "class"))
-
-
-def _judged(task: Task, predictions: np.ndarray, suspects: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+def _judged(task: Task, predictions: Predictions, suspects: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     if isinstance(task, Regression):
         return {"predicted": task.in_units(predictions[:, 0]), **suspects}
     return {**suspects, "predicted": predictions.argmax(axis=1)}
@@ -94,7 +86,7 @@ def _nearest_other_row(features: Features) -> dict[str, np.ndarray]:
     if is_alone.any():
         nearest[is_alone] = first[index[unique_id[is_alone], 0]]
         away[is_alone] = distance[unique_id[is_alone], 0]
-    return {"nearest": nearest, "distance": away}
+    return {"nearest": nearest, "distance": features.unit * away}
 
 
 def are_outliers(distance: np.ndarray, usual: np.ndarray) -> np.ndarray:

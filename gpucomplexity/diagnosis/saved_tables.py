@@ -6,11 +6,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from ..data.labels import decode_label, encode_labels
 from ..results.storage import expect, numbers
+from .probability_table import sparse_column
 
 NULLABLE = ("Int64", "Float64", "boolean", "string")
+MAX_PLAIN_ROWS = 200
 
 
 def write_table(frame: pd.DataFrame) -> dict[str, Any]:
@@ -30,6 +33,11 @@ def read_table(saved: dict[str, Any]) -> pd.DataFrame:
 def _write_column(cells: pd.Series) -> dict[str, Any]:
     """Labels and text are saved as codes into a list of their values, with -1 for a missing one."""
     dtype = str(cells.dtype)
+    if isinstance(cells.dtype, pd.SparseDtype):
+        return _write_nonzero(len(cells), cells.array.sp_index.indices, cells.array.sp_values, is_sparse=True)
+    if dtype == "int64" and len(cells) > MAX_PLAIN_ROWS and np.count_nonzero(cells) < len(cells) / 10:
+        rows = np.flatnonzero(cells)
+        return _write_nonzero(len(cells), rows, cells.to_numpy()[rows], is_sparse=False)
     if dtype == "float32":  # whose shortest digits take half the room of a float64's
         return {"dtype": dtype, "values": cells.to_numpy().astype(str).astype(float)}
     if dtype in ("float64", "int64", "bool"):
@@ -38,7 +46,21 @@ def _write_column(cells: pd.Series) -> dict[str, Any]:
     return {"dtype": dtype if dtype in NULLABLE else "labels", "values": encode_labels(values.tolist()), "codes": codes}
 
 
+def _write_nonzero(length: int, rows: np.ndarray, values: np.ndarray, is_sparse: bool) -> dict[str, Any]:
+    """A column of mostly zeros, such as one of very many classes has, by its other cells."""
+    return _write_column(pd.Series(values)) | {"length": length, "rows": rows, "sparse": is_sparse}
+
+
 def _read_column(saved: dict[str, Any]) -> Any:
+    values = _read_values(saved)
+    if "length" not in saved:
+        return values
+    rows = read_integers(saved["rows"])
+    cells = csr_array((values, (np.zeros_like(rows), rows)), (1, expect(saved["length"], int)))
+    return sparse_column(cells) if expect(saved["sparse"], bool) else cells.toarray()[0]
+
+
+def _read_values(saved: dict[str, Any]) -> Any:
     dtype = saved["dtype"]
     cells = expect(saved["values"], list)
     if dtype in ("float64", "float32"):

@@ -16,6 +16,7 @@ from gpucomplexity_backends import Array, Backend, to_host
 
 from .groups import at_most
 from .link import identity_and_losses, softmax_and_losses
+from .shortlists import Predictions, Shortlist, columns_of
 from .tasks import Classification, Task
 
 MAX_CELLS = 100_000
@@ -29,41 +30,76 @@ MAX_STEPS = 15
 TOLERANCE = 1e-5
 
 
+class _Prior(NamedTuple):
+    """A Gaussian prior on the weights, and their lower bounds."""
+
+    mean: np.ndarray
+    precision: np.ndarray
+    floor: np.ndarray
+
+
 class Stacker(NamedTuple):
     """Fitted weights. Calling it turns (learners, rows, outputs) scores into (rows, outputs) predictions."""
 
     task: Task
     weights: np.ndarray
-    offset: np.ndarray
-    """(outputs,): what is added to every row."""
+    """(learners,)."""
+    baseline_weights: np.ndarray
+    """Those of `_baseline_terms`."""
 
-    def __call__(self, scores: np.ndarray) -> np.ndarray:
-        total = np.tensordot(self.weights.astype(np.float32), scores, 1) + self.offset.astype(np.float32)
-        return self.task.predictions_of(total)
+    def __call__(self, scores: np.ndarray, listed: np.ndarray | None = None) -> Predictions:
+        """If the scores are in short form, `listed` has their classes."""
+        total = np.tensordot(self.weights.astype(np.float32), scores, 1)
+        for weight, term in zip(self.baseline_weights, _baseline_terms(self.task, listed)):
+            total += np.float32(weight) * term
+        predictions = self.task.predictions_of(total)
+        if listed is None:
+            return predictions
+        assert isinstance(self.task, Classification)
+        return Shortlist(listed, predictions, self.task.smoothed_shares)
+
+
+def _baseline_terms(task: Task, listed: np.ndarray | None) -> list[np.ndarray]:
+    """The scores of the baseline. In short form there is one more term, for how much the unlisted classes add up to."""
+    if not isinstance(task, Classification):
+        return [np.ones(1, np.float32)]
+    if listed is None:
+        return [np.log(task.smoothed_shares, dtype=np.float32)]
+    relative = np.append(np.log(task.smoothed_shares / task.smoothed_shares.mean()), 0).astype(np.float32)
+    columns = np.pad(listed, [(0, 0), (0, 1)], constant_values=-1)
+    return [relative[columns], np.where(columns[0] < 0, np.log(task.n_outputs), 0).astype(np.float32)]
 
 
 def fit_stackers(
-    backend: Backend, task: Task, scores: np.ndarray, training_rows: Sequence[np.ndarray], rng: np.random.Generator
+    backend: Backend,
+    task: Task,
+    scores: np.ndarray,
+    training_rows: Sequence[np.ndarray],
+    rng: np.random.Generator,
+    listed: np.ndarray | None = None,
 ) -> list[Stacker]:
     """A stacker for each set of training rows, among the task's rows and their (learners, rows, outputs) scores."""
     n_learners, n_rows, n_outputs = scores.shape
     sample = at_most(np.arange(n_rows), max(MAX_CELLS / n_outputs, MIN_ROWS), rng)
     masks = np.array([np.isin(sample, rows) for rows in training_rows], float)
-    targets = task.targets(sample).astype(float)
-    if isinstance(task, Classification):
-        baseline = np.log(task.shares + 0.5 / n_rows)
-        row_weight = 1.0
+    if listed is None:
+        targets = task.targets(sample).astype(float)
     else:
-        baseline = np.ones(1)
+        listed = listed[sample]
+        targets = np.eye(n_outputs)[columns_of(listed, task.y[sample])]
+    has_classes = isinstance(task, Classification)
+    if not has_classes:
         # In units of the least residual variance, so that the prior yields to an accurate learner.
-        row_weight = 1 / max(np.mean((scores[:, sample] - targets) ** 2, axis=(1, 2)).min(), 1e-6)
-    terms = np.concatenate([scores[:, sample], np.broadcast_to(baseline, (1, len(sample), n_outputs))], dtype=float)
-    on_device = (np.ascontiguousarray(part) for part in (terms.transpose(0, 2, 1), targets.T, row_weight * masks))
-    weights = to_host(_newton(backend, isinstance(task, Classification), *map(backend.asarray, on_device)))
-    return [Stacker(task, each[:n_learners], each[n_learners] * baseline) for each in weights]
+        masks /= max(np.mean((scores[:, sample] - targets) ** 2, axis=(1, 2)).min(), 1e-6)
+    baseline = [np.broadcast_to(term, targets.shape) for term in _baseline_terms(task, listed)]
+    terms = np.concatenate([scores[:, sample], baseline], dtype=float)
+    prior = _prior(n_learners, len(baseline), has_classes)
+    on_device = (backend.asarray(np.ascontiguousarray(part)) for part in (terms.transpose(0, 2, 1), targets.T, masks))
+    weights = to_host(_newton(backend, has_classes, prior, *on_device))
+    return [Stacker(task, each[:n_learners], each[n_learners:]) for each in weights]
 
 
-def _newton(backend: Backend, has_classes: bool, terms: Array, targets: Array, masks: Array) -> Array:
+def _newton(backend: Backend, has_classes: bool, prior: _Prior, terms: Array, targets: Array, masks: Array) -> Array:
     """(splits, terms) weights, from (terms, outputs, rows) scores, (outputs, rows) targets and (splits, rows) masks.
 
     A weight that is at 0 and would fall is held there. A split whose loss rose takes a shorter step next time.
@@ -73,7 +109,7 @@ def _newton(backend: Backend, has_classes: bool, terms: Array, targets: Array, m
     n_splits = masks.shape[0]
     link = softmax_and_losses if has_classes else identity_and_losses
     flat = xp.reshape(terms, (n_terms, -1))
-    start, precision, floor = map(backend.asarray, _prior(n_terms - 1, has_classes))
+    start, precision, floor = map(backend.asarray, prior)
     identity = xp.eye(n_terms, dtype=xp.float64, device=backend.device)
 
     def evaluate(weights: Array) -> tuple[Array, Array]:
@@ -109,11 +145,11 @@ def _newton(backend: Backend, has_classes: bool, terms: Array, targets: Array, m
     return weights
 
 
-def _prior(n_learners: int, has_classes: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The mean and the precision of the weights' Gaussian prior, and their lower bounds. The baseline's is last."""
-    mean = np.append(np.full(n_learners, 1 / n_learners), 0.0)
-    precision = np.eye(n_learners + 1)
+def _prior(n_learners: int, n_baseline_terms: int, has_classes: bool) -> _Prior:
+    """The baseline's weights come last."""
+    is_learner = np.arange(n_learners + n_baseline_terms) < n_learners
+    precision = np.eye(len(is_learner))
     # A nearly constant learner could be magnified without limit in regression, so there the sum is held near 1.
     on_sum = SHRINKAGE if has_classes else EVENNESS
-    precision[:-1, :-1] = EVENNESS * (np.eye(n_learners) - 1 / n_learners) + on_sum
-    return mean, precision, np.append(np.zeros(n_learners), -np.inf)
+    precision[:n_learners, :n_learners] = EVENNESS * (np.eye(n_learners) - 1 / n_learners) + on_sum
+    return _Prior(is_learner / n_learners, precision, np.where(is_learner, 0, -np.inf))

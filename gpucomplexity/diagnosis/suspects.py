@@ -8,16 +8,20 @@ import numpy as np
 
 from gpucomplexity_backends.blas import blas
 
+from .base_scores import BaseScores
+from .candidates import Candidates, majority_class
 from .checking.conclusions import conclude
 from .checking.sample import Queue
 from .checking.true_classes import Clues
 from .crossval import CrossValidation
-from .groups import class_sums, codes_of
+from .groups import codes_of
 from .holdout import Holdout
 from .label_noise import NoiseModel
 from .metrics import class_errors
 from .problem import Problem
 from .residuals import suspect_targets
+from .shortlist_noise import ShortlistNoise
+from .shortlists import Predictions, Shortlist, probability_of
 from .tasks import Regression
 
 MIN_EXAMPLES = 5
@@ -30,6 +34,7 @@ VOTE_ODDS = 4.0
 """Among duplicates whose labels differ, each further vote makes a class so many times as likely."""
 
 Columns = dict[str, np.ndarray]
+Model = NoiseModel | ShortlistNoise
 
 
 class Suspects(NamedTuple):
@@ -52,45 +57,73 @@ def find_suspects(
         return _suspect_labels(problem, validation, holdout, checked)
 
 
+class _Beliefs(NamedTuple):
+    """What is known of some rows' true classes. The arrays are (rows, columns) probabilities."""
+
+    candidates: Candidates
+    predictions: np.ndarray
+    posterior: np.ndarray
+
+
 def _suspect_labels(
     problem: Problem, validation: CrossValidation, holdout: Holdout | None, checked: np.ndarray | None
 ) -> Suspects:
     labels = validation.task.y
-    n_classes = validation.task.n_outputs
     duplicate_set = codes_of(validation.groups.duplicate_set)
     # Duplicates count once, or one odd row would look like a common mistake.
-    observation = codes_of(duplicate_set * n_classes + labels)
+    observation = codes_of(duplicate_set * validation.task.n_outputs + labels)
     distinct = np.unique(observation, return_index=True)[1]
-    if len(distinct) == len(labels):
-        distinct = observation = np.arange(len(labels))
+    is_plain = len(distinct) == len(labels)
 
-    def fit(scores: np.ndarray) -> tuple[NoiseModel, np.ndarray]:
-        return NoiseModel.fit(scores[:, distinct], labels[distinct], problem.rng("label noise"))
+    def fit(base: BaseScores) -> tuple[Model, np.ndarray]:
+        """The model of noise, and its posterior for every row."""
+        rng = problem.rng("label noise")
+        rows = slice(None) if is_plain else distinct
+        if base.listed is not None:
+            model = ShortlistNoise.fit(base.take(rows), labels[rows], rng)
+            return model, model.posterior(base, labels)
+        dense_model, posterior = NoiseModel.fit(base.values[:, rows], labels[rows], rng)
+        return dense_model, posterior if is_plain else posterior[observation]
 
-    model, posterior = fit(validation.base.values)
-    posterior = posterior[observation]
-    thresholds = _thresholds(validation, _p_wrong(posterior, labels), labels[distinct])
+    model, posterior = fit(validation.base)
+    candidates, predictions, posterior = _beliefs(validation.predictions, posterior, labels, duplicate_set)
+    own = candidates.column_of(labels)
+    thresholds = _thresholds(validation, _p_wrong(posterior, own), labels[distinct])
     test_columns = {}
     if holdout is not None:
         if holdout.validation is not validation:
-            model = fit(holdout.validation.base.values)[0]
+            model = fit(holdout.validation.base)[0]
         test_columns = _test_columns(model, holdout, thresholds)
 
-    votes = class_sums(validation.task.targets(np.arange(len(labels))), duplicate_set)[duplicate_set]
+    votes = candidates.counts(labels, duplicate_set)
     is_contested = np.count_nonzero(votes, axis=1) > 1
-    posterior[is_contested] = _by_vote(votes[is_contested], validation.predictions[is_contested])
+    posterior[is_contested] = _by_vote(votes[is_contested], predictions[is_contested])
     figures: dict[str, Any] = {}
     if checked is not None and (checked[validation.rows] >= 0).any():
-        posterior, suspect, figures = _after_checking(problem, validation, posterior, votes, checked[validation.rows])
-        columns = _label_columns(posterior, labels, suspect)
-        # A suspect's own label may still be its likeliest class, and replacing it would then add mistakes.
-        columns["suggested_label"] = np.where(suspect, posterior.argmax(axis=1), labels)
+        beliefs = _Beliefs(candidates, predictions, posterior)
+        columns, figures = _after_checking(problem, validation, beliefs, votes, checked[validation.rows])
     else:
-        is_outvoted = posterior.argmax(axis=1) != labels
-        suspect = np.where(is_contested, is_outvoted, _p_wrong(posterior, labels) >= thresholds[labels])
-        columns = _label_columns(posterior, labels, suspect)
+        is_outvoted = candidates.likeliest(posterior) != labels
+        suspect = np.where(is_contested, is_outvoted, _p_wrong(posterior, own) >= thresholds[labels])
+        columns = _label_columns(candidates, posterior, labels, own, suspect)
     columns["disputed"] = labels != validation.decisions.argmax(axis=1)
     return Suspects(columns, test_columns, figures)
+
+
+def _beliefs(
+    predictions: Predictions, posterior: np.ndarray, labels: np.ndarray, duplicate_set: np.ndarray | None = None
+) -> _Beliefs:
+    """From the stack's predictions, and the model of noise's posterior in the same form."""
+    if not isinstance(predictions, Shortlist):
+        return _Beliefs(Candidates(posterior.shape[1]), predictions, posterior)
+    listed = predictions.listed
+    majority = None if duplicate_set is None else majority_class(labels, duplicate_set)
+    candidates = Candidates.of_shortlists(listed, labels, majority)
+    return _Beliefs(
+        candidates,
+        candidates.gathered(listed, predictions.probabilities, probability_of(predictions, labels)),
+        candidates.gathered(listed, posterior, posterior[:, -1] * (labels >= 0)),
+    )
 
 
 def _thresholds(validation: CrossValidation, p_wrong: np.ndarray, distinct_labels: np.ndarray) -> np.ndarray:
@@ -122,47 +155,59 @@ def _by_vote(votes: np.ndarray, predictions: np.ndarray) -> np.ndarray:
 
 
 def _after_checking(
-    problem: Problem, validation: CrossValidation, posterior: np.ndarray, votes: np.ndarray, checked: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
-    """The new posterior, the new suspects and the figures, from the tested rows' `checked` classes."""
+    problem: Problem, validation: CrossValidation, beliefs: _Beliefs, votes: np.ndarray, checked: np.ndarray
+) -> tuple[Columns, dict[str, Any]]:
+    """The new columns and the figures, from the tested rows' `checked` classes."""
     features = problem.features
     labels = validation.task.y
+    candidates = beliefs.candidates
     is_checked = checked >= 0
-    p_label = validation.predictions[np.arange(len(labels)), labels]
+    p_label = probability_of(validation.predictions, labels)
     queue = Queue.of(p_label, features.position[validation.rows], features.settings.random_state)
-    given = votes / votes.sum(axis=1, keepdims=True)
-    clues = Clues(features.inputs[validation.rows], given, validation.predictions, posterior)
-    predicted = validation.decisions.argmax(axis=1)
-    posterior, figures = conclude(clues, labels, predicted, checked, queue.sample(is_checked), problem.rng("checking"))
+    inputs = features.inputs[: len(labels)] if len(labels) == features.n_rows else features.inputs[validation.rows]
+    clues = Clues(inputs, votes / votes.sum(axis=1, keepdims=True), beliefs.predictions, beliefs.posterior)
+    own, predicted, answer = map(candidates.column_of, (labels, validation.decisions.argmax(axis=1), checked))
+    posterior, figures = conclude(clues, own, predicted, answer, queue.sample(is_checked), problem.rng("checking"))
 
     # A check settles the row's duplicates too.
-    answers = (checked[:, None] == np.arange(posterior.shape[1])).astype(float)
     duplicate_set = codes_of(validation.groups.duplicate_set)
-    answers = np.where(is_checked[:, None], answers, class_sums(answers, duplicate_set)[duplicate_set])
+    answers = candidates.counts(checked, duplicate_set)
+    answers[is_checked] = answer[is_checked, None] == np.arange(candidates.n_columns)
     is_settled = answers.any(axis=1)
     posterior[is_settled] = answers[is_settled] / answers[is_settled].sum(axis=1, keepdims=True)
-    p_wrong = _p_wrong(posterior, labels)
-    return posterior, p_wrong >= best_cut(p_wrong[~is_settled]), figures
+    p_wrong = _p_wrong(posterior, own)
+    suspect = p_wrong >= best_cut(p_wrong[~is_settled])
+    # A suspect's own label may still be its likeliest class, and replacing it would then add mistakes.
+    likeliest = np.where(is_settled, majority_class(checked, duplicate_set), candidates.likeliest(posterior))
+    suggested = np.where(suspect, np.where(is_checked, checked, likeliest), labels)
+    return {"suggested_label": suggested, "p_wrong": p_wrong, "suspect": suspect}, figures
 
 
-def _test_columns(model: NoiseModel, holdout: Holdout, thresholds: np.ndarray) -> Columns:
+def _test_columns(model: Model, holdout: Holdout, thresholds: np.ndarray) -> Columns:
     labels = holdout.target.y
     known = np.where(labels < len(thresholds), labels, -1)
-    posterior = model.posterior(holdout.scores, known)
-    columns = _label_columns(posterior, labels, _p_wrong(posterior, labels) >= thresholds[known])
+    if isinstance(model, ShortlistNoise):
+        posterior = model.posterior(holdout.base, known)
+    else:
+        posterior = model.posterior(holdout.base.values, known)
+    candidates, _, posterior = _beliefs(holdout.predictions, posterior, known)
+    own = candidates.column_of(known)
+    columns = _label_columns(candidates, posterior, labels, own, _p_wrong(posterior, own) >= thresholds[known])
     return columns | {"disputed": (labels >= 0) & (labels != holdout.predictions.argmax(axis=1))}
 
 
-def _p_wrong(posterior: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """The posterior's mass on other classes than each label; NaN for a label that is none of its classes."""
-    is_own = labels[:, None] == np.arange(posterior.shape[1])
-    return np.where(is_own.any(axis=1), np.where(is_own, 0, posterior).sum(axis=1).clip(0, 1), np.nan)
+def _p_wrong(posterior: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """The posterior's mass outside each row's `own` column; NaN where that is -1."""
+    is_own = own[:, None] == np.arange(posterior.shape[1])
+    return np.where(own >= 0, np.where(is_own, 0, posterior).sum(axis=1).clip(0, 1), np.nan)
 
 
-def _label_columns(posterior: np.ndarray, labels: np.ndarray, suspect: np.ndarray) -> Columns:
-    """What the (rows, classes) `posterior` says of `labels`. One that is not suspect is its own suggestion."""
-    p_wrong = _p_wrong(posterior, labels)
-    is_own = labels[:, None] == np.arange(posterior.shape[1])
-    likeliest_other = np.where(is_own, -1, posterior).argmax(axis=1)
+def _label_columns(
+    candidates: Candidates, posterior: np.ndarray, labels: np.ndarray, own: np.ndarray, suspect: np.ndarray
+) -> Columns:
+    """What the `posterior` says of `labels`, which are in the columns `own`. Unless suspect, a label is kept."""
+    p_wrong = _p_wrong(posterior, own)
+    is_own = own[:, None] == np.arange(posterior.shape[1])
+    likeliest_other = candidates.likeliest(np.where(is_own, -1, posterior))
     suggested = np.where(suspect | np.isnan(p_wrong), likeliest_other, labels)
     return {"suggested_label": suggested, "p_wrong": p_wrong, "suspect": suspect}

@@ -20,6 +20,7 @@ from ..data.validation.frames import as_frame
 from ..data.validation.left_out import LeftOut
 from ..data.validation.names import unique_names
 from ..data.validation.values import is_clean
+from .shortlists import row_blocks
 
 if TYPE_CHECKING:
     from .columns import ColumnRoles
@@ -76,7 +77,7 @@ class InputTable:
     def column(self, feature: int) -> np.ndarray:
         """(rows,): a feature's unscaled numbers, with missing values filled in, or its categories' codes."""
         cells = self._by_column[:, feature : feature + 1]
-        return (cells.toarray() if issparse(cells) else cells)[:, 0]
+        return (cells.toarray() if issparse(cells) else cells)[:, 0].astype(float, copy=False)
 
     def is_missing(self, feature: int) -> np.ndarray:
         """(rows,): where a feature had no value."""
@@ -84,13 +85,19 @@ class InputTable:
             return self.texts[name] == ""
         return np.zeros(len(self.dataset.rows), bool) if self.missing is None else self.missing[:, feature]
 
-    def heavy_tailed_features(self) -> list[int]:
-        """The numeric features of a dense table that have a value over 4 standard deviations from their mean."""
+    def lopsided_features(self) -> list[int]:
+        """The numeric features of a dense table whose mean lies in the first or the last third of their range."""
         values = self._by_column
-        with np.errstate(over="ignore", invalid="ignore"):
-            mean = values.mean(axis=0)
-            reach = np.maximum(values.max(axis=0) - mean, mean - values.min(axis=0))
-            return np.flatnonzero((reach > 4 * values.std(axis=0)) & (self.dataset.levels == 0)).tolist()
+        low = np.full(values.shape[1], np.inf)
+        high = -low
+        mean = np.zeros(values.shape[1])
+        for block in row_blocks(*values.shape):
+            cells = values[block].astype(np.promote_types(values.dtype, np.float32), copy=False)
+            low = np.minimum(low, cells.min(axis=0))
+            high = np.maximum(high, cells.max(axis=0))
+            mean += cells.sum(axis=0, dtype=float) / len(values)
+        is_lopsided = np.abs(mean - (low + high) / 2) > (high - low) / 6
+        return np.flatnonzero(is_lopsided & (self.dataset.levels == 0)).tolist()
 
     def used_columns(self, X: Any) -> Any:
         """The features of X or X_test as the caller gave them: a pandas frame, or an array on the host.

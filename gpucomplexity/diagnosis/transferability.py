@@ -21,7 +21,10 @@ def transferability(problem: Problem) -> dict[str, float]:
     rows = np.arange(n_rows)
     if width > MAX_SIDE:
         rows = at_most(rows, MAX_SIDE, problem.rng("transferability"))
-    points = _narrowed(problem.features.points[rows])
+    points = problem.features.points_of(rows)
+    if (embedding := problem.features.embedding) is not None:  # LogME depends on the origin
+        points = embedding.origin + embedding.unit * points.astype(float)
+    points = _narrowed(points)
     labels = codes_of(problem.task.y[rows])
     return {"h_score": h_score(points, labels, width), "logme": logme(points, labels)}
 

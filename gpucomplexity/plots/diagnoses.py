@@ -12,6 +12,7 @@ from matplotlib.ticker import NullLocator
 
 from ..data.labels import label_names
 from ..diagnosis import Diagnosis
+from ..diagnosis.checks.confusion import mistakes_by_pair
 from ..diagnosis.metrics import CLASSIFICATION, REGRESSION
 from . import style
 from .style import BLUE, INK, MUTED, PALE, RED
@@ -103,10 +104,11 @@ def draw_confusion(d: Diagnosis, ax: Axes) -> None:
     counts = d.confusion.to_numpy()
     names = style.told_apart(label_names(d.info.class_counts).values(), 16)
     if len(counts) > MAX_CLASSES:
-        pairs = np.triu(counts + counts.T, 1)
-        largest = np.argsort(-pairs, axis=None, kind="stable")[: min(BARS, max(1, np.count_nonzero(pairs)))]
-        texts = [f"{names[a]} and {names[b]}" for a, b in zip(*np.unravel_index(largest, pairs.shape))]
-        _bars(ax, texts, pairs.ravel()[largest], RED, f"rows of one taken for the other, of {pairs.sum():,} errors")
+        pairs = mistakes_by_pair(counts).tocoo()
+        largest = np.argsort(-pairs.data, kind="stable")[:BARS]
+        texts = [f"{names[a]} and {names[b]}" for a, b in zip(pairs.row[largest], pairs.col[largest])] or ["none"]
+        sizes = pairs.data[largest] if pairs.nnz else np.zeros(1)
+        _bars(ax, texts, sizes, RED, f"rows of one taken for the other, of {pairs.sum():,} errors")
         ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
         _title(ax, "The most confused classes")
         return

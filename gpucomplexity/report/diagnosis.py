@@ -120,7 +120,8 @@ def _percentages(frame: pd.DataFrame) -> pd.DataFrame:
 def _by_class(d: Diagnosis) -> pd.DataFrame:
     counts = d.confusion.to_numpy()
     names = np.array(list(label_names(d.info.class_counts).values()), dtype=object)
-    mistakes = counts * ~np.eye(len(counts), dtype=bool)
+    mistakes = counts.copy()
+    np.fill_diagonal(mistakes, 0)
     sizes = counts.sum(axis=1)
     columns = {
         "rows": sizes,

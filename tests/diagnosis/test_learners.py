@@ -100,7 +100,7 @@ def test_the_stackers_weights_are_the_constrained_optimum(backend, task):
     truth = task.targets(np.arange(150))
     scores = np.array([sign * truth + rng.normal(size=truth.shape) * size for sign, size in [(1, 1), (1, 2), (-1, 1)]])
     stackers = stacking.fit_stackers(backend, task, scores, [split.train for split in SPLITS], rng)
-    mean, precision, _ = stacking._prior(3, task is CLASSES)
+    mean, precision, _ = stacking._prior(3, 1, task is CLASSES)
     baseline = np.log(task.shares + 0.5 / 150) if task is CLASSES else 1
     for (train, _), stacker in zip(SPLITS, stackers):
 

@@ -17,6 +17,7 @@ from scipy.special import expit, logit
 
 from ...errors import InputError
 from ...options import whole_number
+from ..probability_table import label_probabilities
 
 if TYPE_CHECKING:
     from ..result import Diagnosis
@@ -117,11 +118,9 @@ def sample_of(d: Diagnosis) -> tuple[np.ndarray, Queue, Sample]:
         raise InputError("a numeric target has no labels to check; see its suspects")
     if d.probabilities.empty:
         raise InputError("a diagnosis that release 0.2.0 saved cannot draw rows to check; run diagnose again")
-    probabilities = d.probabilities.to_numpy()
-    position = np.flatnonzero(~np.isnan(probabilities[:, 0]))
-    number = {label: at for at, label in enumerate(d.probabilities.columns)}
-    labels = [number[label] for label in d.rows["label"].iloc[position].tolist()]
-    queue = Queue.of(probabilities[position, labels], position, d.info.settings["random_state"])
+    position = np.flatnonzero(d.rows["predicted"].notna())
+    p_label = label_probabilities(d.probabilities, position, d.rows["label"].iloc[position].tolist())
+    queue = Queue.of(p_label, position, d.info.settings["random_state"])
     return position, queue, queue.sample(_is_checked(d)[position])
 
 

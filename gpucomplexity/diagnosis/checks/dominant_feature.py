@@ -45,6 +45,8 @@ class DominantFeature(Check):
         importance = evidence.diagnosis.features["importance"].groupby(np.array(sources)).sum().nlargest(MIN_COLUMNS)
         if evidence.leakage.leaks or len(validation.rows) < MIN_ROWS or np.count_nonzero(importance) < MIN_COLUMNS:
             return
+        if evidence.problem.is_diffuse:
+            return
         name = importance.index[0]
         skill = _skill(validation)
         most_left = min((1 - MUCH) * skill, 1 - MIN_RISE * (1 - skill))
@@ -74,7 +76,7 @@ def _may_carry_much(evidence: Evidence, name: str) -> bool:
     problem = evidence.problem
     rng = problem.rng("dominant feature")
     split = Split(*(at_most(rows, SCREENED_ROWS, rng) for rows in evidence.validation.folds.splits[-1]))
-    if len(split.train) < SCREENED_ROWS:
+    if len(split.train) < SCREENED_ROWS or problem.task.is_shortlisted:
         return True
     task = problem.task.take(split.test)
     inputs = tree_inputs(problem, split)

@@ -141,8 +141,11 @@ def flattered_neighbours(evidence: Evidence) -> str:
             asked = at_most(test, MAX_TESTED_ROWS, rng)
             row_at = np.zeros(len(graph.first), np.int64)
             row_at[graph.unique_id[known]] = known
-            predicted = task.targets(row_at[graph.nearest_in_training(known, asked)[:, 0]])
-            losses.append(task.take(asked).losses(predicted))
+            nearest = row_at[graph.nearest_in_training(known, asked)[:, 0]]
+            if isinstance(task, Classification):
+                losses.append(task.y[nearest] != task.y[asked])
+            else:
+                losses.append(task.take(asked).losses(task.targets(nearest)))
         return float(np.concatenate(losses).mean()) if losses else np.nan
 
     ours = evidence.validation.folds

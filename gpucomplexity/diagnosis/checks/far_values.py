@@ -36,7 +36,8 @@ class FarValues(Check):
         features = evidence.problem.features
         if features.dataset.is_sparse:
             return
-        ends = {at: far_end(features.column(at)) for at in features.table.heavy_tailed_features()}
+        # Such a gap leaves nearly all values in the outer quarter of the range, and so the mean in the outer third.
+        ends = {at: far_end(features.column(at)) for at in features.table.lopsided_features()}
         found = {at: end for at, end in ends.items() if end is not None}
         if not found:
             return
@@ -71,10 +72,10 @@ def far_end(column: np.ndarray) -> FarEnd | None:
     """
     for sign in (1, -1):
         values = np.sort(sign * column.astype(float))
-        for count in range(max(1, int(MAX_FAR_SHARE * len(values))), 0, -1):
+        counts = np.arange(max(1, int(MAX_FAR_SHARE * len(values))), 0, -1)
+        lasts = values[-counts - 1]
+        for count in counts[values[-counts] - lasts > MIN_GAP * (lasts - values[0])].tolist():
             last = values[-count - 1]
-            if values[-count] - last <= MIN_GAP * (last - values[0]):
-                continue
             rest = values[:-count]
             positive = rest[rest > 0]
             is_tail = rest[0] >= 0 and len(positive) and values[-count] / last < _spread_ratio(positive)

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...data.validation.names import shown
 from ..finding import Finding
+from ..shortlists import dense_blocks
 from ..tasks import Classification
 from .base import POINT, Check, Evidence
 from .words import percent
@@ -35,7 +36,8 @@ class Imbalance(Check):
             return
         worst = often_missed[np.argmax(missed[often_missed] * np.sqrt(sizes[often_missed]))]
         is_worst = task.y == worst
-        weighted = (evidence.validation.predictions / np.maximum(task.shares, 1e-12)).argmax(axis=1)
+        blocks = dense_blocks(evidence.validation.predictions)
+        weighted = np.concatenate([(block / np.maximum(task.shares, 1e-12)).argmax(axis=1) for block in blocks])
         missed_if_weighted = np.mean(weighted[is_worst] != worst)
         told = f"It has {percent(task.shares[worst])} of the rows, so the error of {percent(d.error)} hides that."
         step = "Collect more rows of it, or a feature that marks it."

@@ -10,7 +10,7 @@ from ...data.validation.names import listed
 from .. import intervals
 from ..finding import Finding
 from ..groups import at_most
-from ..learners.boosting import boosted_scores
+from ..learners.boosting import Boosting, boosted_scores
 from ..learners.tree_inputs import code_features, tree_inputs
 from ..splits import Split
 from .base import Check, Evidence
@@ -32,7 +32,9 @@ class IntegerCodes(Check):
         problem = evidence.problem
         rng = problem.rng("integer codes")
         split = Split(*(at_most(rows, MAX_ROWS, rng) for rows in evidence.validation.folds.splits[-1]))
-        if not len(split.train) or not (codes := code_features(problem, split.train)):
+        if not len(split.train) or problem.is_diffuse or not Boosting().applies(problem.features, problem.task):
+            return
+        if not (codes := code_features(problem, split.train)):
             return
         task = problem.task.take(split.test)
         as_codes, as_numbers = problem.workers.map(

@@ -10,8 +10,12 @@ from ...data.validation.names import listed
 from .. import intervals
 from ..finding import Finding
 from ..learners.user import UserProbabilities
+from ..shortlists import Predictions, probability_of
 from .base import POINT, Check, Evidence
 from .words import percent
+
+MAX_CLASSES = 50
+"""So many of the largest classes are examined."""
 
 
 class OwnProbabilities(Check):
@@ -51,12 +55,13 @@ def _seem_misaligned(evidence: Evidence, yours: float, ours: float) -> bool:
     validation = evidence.validation
     if not validation.is_learned or yours < 1.5 * ours + 5 * POINT:
         return False
-    targets = validation.task.targets(np.arange(len(validation.rows)))
-    targets -= targets.mean(axis=0)
+    labels = validation.task.y
+    classes = np.argsort(-np.bincount(labels), kind="stable")[:MAX_CLASSES].tolist()
 
-    def follow_the_labels(probabilities: np.ndarray) -> np.ndarray:
-        products = (probabilities - probabilities.mean(axis=0)) * targets
-        return np.array([intervals.is_positive(column, validation.groups) for column in products.T])
+    def follow_the_labels(predictions: Predictions) -> np.ndarray:
+        pairs = ((probability_of(predictions, each), labels == each) for each in classes)
+        products = ((chance - chance.mean()) * (is_own - is_own.mean()) for chance, is_own in pairs)
+        return np.array([intervals.is_positive(each, validation.groups) for each in products])
 
     theirs = validation.predictions_of(UserProbabilities.name)
     return bool((follow_the_labels(validation.predictions) & ~follow_the_labels(theirs)).any())

@@ -10,6 +10,7 @@ import pandas as pd
 from ...data.validation.names import counted, listed, shown
 from ..features import Features
 from ..finding import Finding
+from ..shortlists import row_blocks
 from .base import Check, Evidence
 from .words import is_or_are
 
@@ -41,7 +42,9 @@ def repeated_features(features: Features, is_constant: np.ndarray, rng: np.rando
     """
     weights = rng.standard_normal((8, features.n_rows))
     weights -= weights.mean(axis=1, keepdims=True)
-    sums = (weights @ features.points).T[np.searchsorted(features.feature_of, np.arange(len(is_constant)))]
+    blocks = [slice(None)] if features.is_sparse else row_blocks(features.n_rows, features.width)
+    sums = sum(weights[:, block] @ features.points[block] for block in blocks)
+    sums = np.transpose(sums)[np.searchsorted(features.feature_of, np.arange(len(is_constant)))]
     for feature in np.flatnonzero((features.levels > 0) | features.is_text).tolist():
         sums[feature] = weights @ pd.factorize(features.column(feature))[0]
     varying = np.flatnonzero(~is_constant & sums.any(axis=1))

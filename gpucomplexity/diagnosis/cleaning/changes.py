@@ -10,6 +10,7 @@ import pandas as pd
 from ...data.validation.names import counted, listed, shown
 from ...errors import InputError
 from ..dates import PARTS
+from ..probability_table import label_probabilities
 
 if TYPE_CHECKING:
     from ..result import Diagnosis
@@ -129,8 +130,7 @@ def _chance_of_label(d: Diagnosis, rows: pd.DataFrame) -> np.ndarray:
     """The out-of-fold probability of each row's given label, or 0 if there is none."""
     if d.probabilities.empty:
         return np.zeros(len(rows))
-    column = d.probabilities.columns.get_indexer(pd.Index(rows["label"].tolist(), dtype=object, tupleize_cols=False))
-    return np.nan_to_num(d.probabilities.to_numpy()[rows.index, column])
+    return np.nan_to_num(label_probabilities(d.probabilities, rows.index.to_numpy(), rows["label"].tolist()))
 
 
 def _leaking_columns(d: Diagnosis) -> list[str]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.stats import rankdata, spearmanr
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from gpucomplexity_backends.quiet import ignoring
@@ -20,16 +21,35 @@ from .target import Target
 
 MAX_ROWS = 3000
 """Of each half, for training and for testing."""
+ROWS_PER_CLASS = 10
+"""With very many classes, it trains on so many rows for each."""
+N_VOTERS = 5
 
 
 def errors_alone(columns: Sequence[Column], target: Target) -> list[float]:
     """Each column's held-out error alone."""
     task = target.problem.task
     rng = target.problem.rng("alone")
-    halves = [Split(at_most(train, MAX_ROWS, rng), at_most(test, MAX_ROWS, rng)) for train, test in target.halves]
+    n_train = max(MAX_ROWS, ROWS_PER_CLASS * task.n_outputs * task.is_shortlisted)
+    halves = [Split(at_most(train, n_train, rng), at_most(test, MAX_ROWS, rng)) for train, test in target.halves]
     tested = task.take(np.concatenate([half.test for half in halves]))
-    predictions = (np.concatenate([_predictions(column, task, half) for half in halves]) for column in columns)
-    return [float(tested.losses(each).mean()) for each in predictions]
+
+    def error(column: Column) -> float:
+        if task.is_shortlisted:
+            return np.mean(np.concatenate([_by_neighbours(column, task, half) for half in halves]) != tested.y)
+        return tested.losses(np.concatenate([_predictions(column, task, half) for half in halves])).mean()
+
+    return [float(error(column)) for column in columns]
+
+
+def _by_neighbours(column: Column, task: Task, split: Split) -> np.ndarray:
+    """The classes that the nearest values vote for. A tree's nodes would each hold a number for every class."""
+    train, test = split
+    if len(train) < N_VOTERS:
+        return np.full(len(test), -1)
+    ranks = column.ranks[:, None]
+    with ignoring(UserWarning):  # classes of one row
+        return KNeighborsClassifier(N_VOTERS).fit(ranks[train], task.y[train]).predict(ranks[test])
 
 
 def _predictions(column: Column, task: Task, split: Split) -> np.ndarray:

@@ -10,6 +10,7 @@ from scipy.interpolate import RBFInterpolator
 from scipy.linalg import LinAlgWarning
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import PolynomialFeatures
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -58,6 +59,9 @@ def _predictions(model: Any, inputs: np.ndarray, y: np.ndarray, split: Split) ->
 
 def _tree(columns: Sequence[Column], target: Target, split: Split, **options: Any) -> np.ndarray:
     ranks = np.column_stack([column.ranks[target.rows] for column in columns])
+    if target.problem.task.is_shortlisted:  # each node would hold a number for every class
+        voters = min(options.get("min_samples_leaf", 1), len(split.train))
+        return _predictions(KNeighborsClassifier(voters), ranks, target.values, split)
     if not target.is_numeric:
         return _predictions(DecisionTreeClassifier(random_state=0, **options), ranks, target.values, split)
     predicted = _predictions(DecisionTreeRegressor(random_state=0, **options), ranks, target.ranks, split)

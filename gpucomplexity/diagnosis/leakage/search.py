@@ -12,6 +12,7 @@ from gpucomplexity_backends.quiet import ignoring
 from ..crossval import CrossValidation
 from ..groups import at_most
 from ..problem import Problem
+from ..shortlists import probability_of
 from ..structure.hidden_groups import hidden_groups
 from ..tasks import Regression
 from .alone import correlations, errors_alone
@@ -59,7 +60,7 @@ def find_leakage(
     features = problem.features
     target = Target.of(problem)
     examined = [Column.of_feature(features, feature) for feature in ranking]
-    may_be_set = target.is_numeric or error_share(validation) <= GOOD_SCORE
+    may_be_set = not problem.is_diffuse and (target.is_numeric or error_share(validation) <= GOOD_SCORE)
     suspects = find_suspects(examined, target, is_original, may_be_set)
     suspects = _without_subjects(problem, suspects)
     leaks, rest = _confirmed(problem, validation, suspects, is_original)
@@ -202,7 +203,7 @@ def _is_unmatched(suspect: LeakCandidate, validation: CrossValidation, origin: n
     if suspect.how == "by presence":  # expected mistakes, since a model makes hardly any in a large class
         marked = np.bincount(target.values).argmax()
         baseline = len(rows) * float(np.mean(task.y != marked))
-        loss = float(np.sum(1 - predictions[:, marked]))
+        loss = float(np.sum(1 - probability_of(predictions, int(marked))))
     return loss > max(target.tolerance * baseline, 2 * suspect.share * baseline + MIN_MISTAKES)
 
 

@@ -12,7 +12,8 @@ LEARNERS: list[Learner] = [
     text.Text(),
     votes.Votes(),
     kernel.Kernel(kernel.rational_quadratic, landmarks=1000, penalties=(0.03,), least_squares=True),
-    kernel.Kernel(kernel.gaussian, landmarks=400, penalties=(0.02, 0.0005)),
+    # With about as many landmarks as an embedding has dimensions, it could only be linear there.
+    kernel.Kernel(kernel.gaussian, landmarks=400, penalties=(0.02, 0.0005), suits_embeddings=False),
     forest.Forest(),
     boosting.Boosting(),
     log_target.OnLogTarget(boosting.Boosting()),

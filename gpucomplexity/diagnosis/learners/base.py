@@ -7,10 +7,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
+
+from gpucomplexity_backends import Array, to_host
 
 from ..features import Features
+from ..link import MIN_LOGIT
 from ..problem import Problem
+from ..shortlists import shortened, top_scores
 from ..splits import Split
 from ..tasks import Classification, Task
 
@@ -29,6 +32,10 @@ class Learner(ABC):
     """What it is called in advice, as in "Start with gradient boosting"."""
     is_refittable = True
     """Whether it can be trained on other rows than the folds', as the learning curve and the test rows need."""
+    suits_embeddings = True
+    """Whether it can add anything where no single feature stands out. Trees, which read one at a time, cannot."""
+    suits_many_classes = False
+    """Whether it stays quick with thousands of classes."""
 
     def applies(self, features: Features, task: Task) -> bool:
         """Whether it can learn this task from such features."""
@@ -46,7 +53,8 @@ class Learner(ABC):
     def out_of_fold(self, problem: Problem, splits: Sequence[Split]) -> np.ndarray:
         """(variants, rows, outputs): scores of the splits' test rows, split after split, as `tasks` defines them.
 
-        Each split's come from its training rows alone. Most learners have one variant.
+        Each split's come from its training rows alone. Most learners have one variant. To save memory, the scores
+        may be those that are `kept`.
         """
 
 
@@ -56,9 +64,8 @@ class PerSplitLearner(Learner):
     def out_of_fold(self, problem: Problem, splits: Sequence[Split]) -> np.ndarray:
         def scores(split: Split) -> np.ndarray:
             seen = np.unique(problem.task.y[split.train])
-            if len(seen) > 1:
-                return self.fit_and_score(problem, split)
-            return constant_scores(problem.task, split)
+            found = self.fit_and_score(problem, split) if len(seen) > 1 else constant_scores(problem.task, split)
+            return kept(found, problem.task)
 
         return np.concatenate(problem.workers.map(scores, splits))[None]
 
@@ -71,15 +78,33 @@ def logits_of(probabilities: np.ndarray, floor: float = PROBABILITY_FLOOR) -> np
     return np.log(probabilities + floor, dtype=np.float32)
 
 
-def floored(scores: np.ndarray, task: Task) -> np.ndarray:
-    """(..., outputs) scores of a linear model. Logits get the floor that every learner's have."""
-    return logits_of(softmax(scores, axis=-1)) if isinstance(task, Classification) else scores
+def kept(scores: np.ndarray, task: Task) -> np.ndarray:
+    """(rows, outputs) scores as they are; or only each row's best, if the task is shortlisted."""
+    return shortened(scores) if task.is_shortlisted else scores
+
+
+def kept_logits(xp: Any, probabilities: Array, task: Task, floor: float = PROBABILITY_FLOOR) -> np.ndarray:
+    """The scores that are `kept`, on the host, of (rows, classes) probabilities on any device."""
+    return top_scores(xp, probabilities + floor) if task.is_shortlisted else logits_of(to_host(probabilities), floor)
+
+
+def floored(xp: Any, scores: Array, task: Task) -> np.ndarray:
+    """The same of a linear model's (rows, outputs) scores. Logits get the floor that every learner's have."""
+    if not isinstance(task, Classification):
+        return to_host(scores)
+    odds = xp.exp(xp.clip(scores - xp.max(scores, axis=1, keepdims=True), min=MIN_LOGIT))
+    odds /= xp.sum(odds, axis=1, keepdims=True)
+    return kept_logits(xp, odds, task)
 
 
 def constant_scores(task: Task, split: Split) -> np.ndarray:
     """The scores of a model that predicts the mean of its training targets."""
-    mean = task.targets(split.train).sum(axis=0) / max(len(split.train), 1)
-    return np.tile(logits_of(mean) if isinstance(task, Classification) else mean, (len(split.test), 1))
+    y = task.y[split.train]
+    if isinstance(task, Classification):
+        scores = logits_of(np.bincount(y, minlength=task.n_outputs) / max(len(y), 1))
+    else:
+        scores = np.full(1, y.sum() / max(len(y), 1), np.float32)
+    return np.broadcast_to(scores, (len(split.test), task.n_outputs))
 
 
 def estimator_scores(estimator: Any, inputs: Any, task: Task, floor: float = PROBABILITY_FLOOR) -> np.ndarray:

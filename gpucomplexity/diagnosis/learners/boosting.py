@@ -10,6 +10,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from threadpoolctl import ThreadpoolController
 
 from ..features import Features
+from ..groups import codes_of
 from ..problem import Problem
 from ..splits import Split
 from ..tasks import Classification, Task
@@ -28,6 +29,7 @@ MAX_CHEAP_WORK = 200
 class Boosting(PerSplitLearner):
     name = "boosting"
     description = "gradient boosting"
+    suits_embeddings = False
 
     def applies(self, features: Features, task: Task) -> bool:
         """Not if most rows are in classes too small for a tree of their own."""
@@ -64,7 +66,7 @@ def _merged_classes(task: Classification) -> np.ndarray:
     is_small = task.shares < MIN_CLASS_SHARE
     small_rows = task.shares[is_small].sum() * len(task.y)
     stand_in = -1 if small_rows >= 5 else task.shares.argmax()
-    return np.unique(np.where(is_small, stand_in, np.arange(task.n_outputs)), return_inverse=True)[1]
+    return codes_of(np.where(is_small, stand_in, np.arange(task.n_outputs)))
 
 
 def _settings(inputs: TreeInputs, n_classes: int) -> dict[str, Any]:

@@ -25,6 +25,7 @@ MISSING = -1
 class Forest(PerSplitLearner):
     name = "forest"
     description = "a forest"
+    suits_embeddings = False
 
     def fit_and_score(self, problem: Problem, split: Split) -> np.ndarray:
         rng = problem.rng("forest")

@@ -17,17 +17,19 @@ from gpucomplexity_backends import Array, Backend
 
 from ..groups import at_most
 from ..problem import Problem
+from ..shortlists import row_blocks
 from ..splits import Split
 from ..tasks import Classification
 from .base import Learner, floored
-from .linear_models import linear_scores, take_rows
+from .blocks import ComputedInputs, take_rows
+from .linear_models import linear_scores
 
 REFERENCE_ROWS = 3000
-MAX_FEATURE_CELLS = 1.5e8
-"""Rows times landmarks, which are held in float32. A very tall table gets fewer landmarks."""
+MAX_FEATURE_CELLS = 1e8
+"""Rows times landmarks, which then fit the default memory limit. A very tall table gets fewer landmarks."""
 MIN_EIGENVALUE = 1e-7
 """As a share of the greatest. Smaller ones are the rounding of float32."""
-BLOCK_CELLS = 1 << 20
+MEMORY_SHARE = 0.75
 LOGITS_PER_UNIT = 3.5
 """Least squares score a class from 0 to 1 at most. This, times the root of the classes, stretches that to logits."""
 
@@ -54,6 +56,7 @@ class Kernel(Learner):
     penalties: tuple[float, ...]
     least_squares: bool = False
     """Whether classes too are fitted by least squares. That takes few steps, but blurs a thin class between others."""
+    suits_embeddings: bool = True
 
     def narrowed(self, variants: Sequence[int]) -> Self:
         return replace(self, penalties=tuple(self.penalties[at] for at in variants))
@@ -67,6 +70,13 @@ class Kernel(Learner):
         task = problem.task.take(rows[rows < problem.features.n_rows])
 
         def scores(backend: Backend, inputs: Any) -> np.ndarray:
+            xp = backend.xp
+
+            def finish(found: Array) -> np.ndarray:
+                if self.least_squares and isinstance(task, Classification):
+                    found = LOGITS_PER_UNIT * task.n_outputs**0.5 * xp.clip(found, -1.0, 2.0)
+                return floored(xp, found, task)
+
             features = nystroem_features(backend, inputs, rows, landmarks, self.similarity)
             return linear_scores(
                 backend,
@@ -76,18 +86,19 @@ class Kernel(Learner):
                 self.penalties,
                 is_decorrelated=True,
                 least_squares=self.least_squares,
+                finish=finish,
             )
 
-        found = problem.on_backend(scores)
-        if self.least_squares and isinstance(task, Classification):
-            found = LOGITS_PER_UNIT * task.n_outputs**0.5 * np.clip(found, -1, 2)
-        return floored(found, task)
+        return problem.on_backend(scores)
 
 
 def nystroem_features(
     backend: Backend, inputs: Any, rows: np.ndarray, landmarks: np.ndarray, similarity: Callable[[Any, Array], Array]
-) -> Array:
-    """(rows, at most landmarks): centred features whose products are those of the kernel, as the landmarks span it."""
+) -> Any:
+    """(rows, at most landmarks): centred features whose products are those of the kernel, as the landmarks span it.
+
+    They are `ComputedInputs` if they do not fit the memory limit.
+    """
     xp = backend.xp
     anchors = take_rows(backend, inputs, landmarks)
 
@@ -108,11 +119,18 @@ def nystroem_features(
     first = int(xp.count_nonzero(values <= MIN_EIGENVALUE * values[-1]))
     whitening = xp.astype(vectors[:, first:] / xp.sqrt(values[first:]), xp.float32)
     centre = xp.mean(among_landmarks, axis=0)
-    features = xp.empty((len(rows), whitening.shape[1]), dtype=xp.float32, device=backend.device)
+
+    def compute(block: slice) -> Array:
+        return (kernel(take_rows(backend, inputs, rows[block])) - centre) @ whitening
+
+    shape = len(rows), whitening.shape[1]
+    blocks = row_blocks(len(rows), len(landmarks))
+    if 4 * shape[0] * shape[1] > MEMORY_SHARE * backend.memory:
+        return ComputedInputs(shape, blocks, compute)
+    features = xp.empty(shape, dtype=xp.float32, device=backend.device)
 
     def fill(block: slice) -> None:
-        features[block, :] = (kernel(take_rows(backend, inputs, rows[block])) - centre) @ whitening
+        features[block, :] = compute(block)
 
-    step = max(BLOCK_CELLS // len(landmarks), 1)
-    backend.workers.map(fill, [slice(start, min(start + step, len(rows))) for start in range(0, len(rows), step)])
+    backend.workers.map(fill, blocks)
     return features

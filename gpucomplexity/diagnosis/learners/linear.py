@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
+
+from gpucomplexity_backends import Backend
 
 from ..features import Features
 from ..problem import Problem
@@ -14,7 +17,7 @@ from ..splits import Split
 from ..tasks import Task
 from .base import Learner, floored
 from .discriminant import Discriminant
-from .linear_models import MAX_CHEAP_WORK, linear_scores
+from .linear_models import is_logistic_dear, linear_scores
 
 
 @dataclass(frozen=True)
@@ -27,14 +30,14 @@ class Linear(Learner):
 
     def is_raced(self, features: Features, task: Task) -> bool:
         """Only where it is dear and the discriminant can stand in: the advice on models needs a linear one."""
-        return features.inputs.shape[1] * task.n_outputs > MAX_CHEAP_WORK and Discriminant().applies(features, task)
+        return is_logistic_dear(features, task) and Discriminant().applies(features, task)
 
     def narrowed(self, variants: Sequence[int]) -> Self:
         return replace(self, penalties=tuple(self.penalties[at] for at in variants))
 
     def out_of_fold(self, problem: Problem, splits: Sequence[Split]) -> np.ndarray:
-        task = problem.task
-        scores = problem.on_backend(
-            lambda backend, inputs: linear_scores(backend, inputs, task, splits, self.penalties)
-        )
-        return floored(scores, task)
+        def scores(backend: Backend, inputs: Any) -> np.ndarray:
+            finish = partial(floored, backend.xp, task=problem.task)
+            return linear_scores(backend, inputs, problem.task, splits, self.penalties, finish=finish)
+
+        return problem.on_backend(scores)

@@ -24,6 +24,7 @@ class OnLogTarget(Learner):
         self.learner = learner
         self.name = f"{learner.name}, log target"
         self.description = f"{learner.description} on the logarithm of the target"
+        self.suits_embeddings = learner.suits_embeddings
 
     def applies(self, features: Features, task: Task) -> bool:
         return isinstance(task, Regression) and task.given.min() >= 0 and skew(task.y) > MIN_SKEW

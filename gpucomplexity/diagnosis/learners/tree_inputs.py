@@ -11,11 +11,11 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import issparse
 
 from ..features import dense
 from ..groups import codes_of
 from ..problem import Problem
+from ..screening import chi_squares
 from ..splits import Split
 from ..tasks import Classification, Task
 
@@ -59,7 +59,7 @@ def tree_inputs(problem: Problem, split: Split, codes: Collection[int] | None = 
         codes = code_features(problem, split.train, chosen)
     for feature in chosen:
         levels = features.levels[feature]
-        values = features.ranked(feature).ranks[rows]
+        values = features.ranks(feature, rows)
         own = [] if levels > MAX_FEW_LEVELS else [values]
         if features.is_text[feature]:
             first = np.searchsorted(features.feature_of, feature)
@@ -87,18 +87,11 @@ def screened_features(problem: Problem, train: np.ndarray) -> np.ndarray:
     features = problem.features
     if len(features.names) <= MIN_FEATURES:
         return np.arange(len(features.names))
-    inputs = features.inputs[train]
-    targets = problem.task.targets(train)
-    targets -= targets.mean(axis=0)
-    targets /= np.maximum(np.linalg.norm(targets, axis=0), 1e-12)
-    statistic = np.zeros(len(features.names))
-    for values in [inputs] if issparse(inputs) else [inputs, np.abs(inputs)]:
-        variance = (values * values).mean(axis=0) - values.mean(axis=0) ** 2
-        chi_square = np.sum((targets.T @ values) ** 2, axis=0) / np.maximum(variance, 1e-12)
-        np.maximum.at(statistic, features.feature_of, chi_square)
+    statistic = chi_squares(features, problem.task, train)
     degrees = max(problem.task.n_outputs, 2)
     by_chance = degrees + 4 * np.sqrt(2 * degrees) + 2 * np.log(len(statistic))
-    count = np.clip(np.count_nonzero(statistic > by_chance), MIN_FEATURES, MAX_FEATURES)
+    most = MIN_FEATURES if problem.is_diffuse else MAX_FEATURES
+    count = np.clip(np.count_nonzero(statistic > by_chance), MIN_FEATURES, most)
     return np.sort(np.argsort(-statistic, kind="stable")[:count])
 
 
@@ -108,9 +101,8 @@ def code_features(problem: Problem, train: np.ndarray, among: Iterable[int] | No
     targets = encoded_targets(problem.task, train)
     found = []
     for feature in screened_features(problem, train).tolist() if among is None else among:
-        ranks, is_whole = features.ranked(feature)
-        is_integer = is_whole and not features.levels[feature] and not features.is_text[feature]
-        if is_integer and code_evidence(ranks[train], targets) > MIN_CODE_Z:
+        is_integer = not features.levels[feature] and not features.is_text[feature] and features.is_whole(feature)
+        if is_integer and code_evidence(features.ranks(feature, train), targets) > MIN_CODE_Z:
             found.append(feature)
     return found
 

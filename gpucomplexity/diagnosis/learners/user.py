@@ -12,9 +12,10 @@ from sklearn.base import clone
 
 from ...errors import InputError
 from ..problem import Problem
+from ..shortlists import row_blocks
 from ..splits import Split
 from ..tasks import Classification, Regression
-from .base import COARSE_FLOOR, Learner, PerSplitLearner, logits_of
+from .base import COARSE_FLOOR, Learner, PerSplitLearner, kept_logits, logits_of
 
 
 @dataclass(eq=False)
@@ -77,5 +78,6 @@ class UserProbabilities(Learner):
     """(rows, classes), in the order of the dataset."""
 
     def out_of_fold(self, problem: Problem, splits: Sequence[Split]) -> np.ndarray:
-        rows = np.concatenate([split.test for split in splits])
-        return logits_of(self.probabilities[None, problem.features.order[rows]], COARSE_FLOOR)
+        rows = problem.features.order[np.concatenate([split.test for split in splits])]
+        blocks = (self.probabilities[rows[block]] for block in row_blocks(len(rows), problem.task.n_outputs))
+        return np.concatenate([kept_logits(np, block, problem.task, COARSE_FLOOR) for block in blocks])[None]

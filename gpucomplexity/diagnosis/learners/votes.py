@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from gpucomplexity_backends import Backend, tiles, to_host
+from gpucomplexity_backends import Array, Backend, to_host
 
 from ..problem import Problem
+from ..shortlists import row_blocks
 from ..splits import Split
 from ..tasks import Classification
-from .base import COARSE_FLOOR, Learner, logits_of
+from .base import COARSE_FLOOR, Learner, kept_logits
 
 WIDTHS = (1.5, 8)
 """The vote of the neighbour of rank r weighs exp(-r / width). There is a variant for each width."""
@@ -23,33 +24,50 @@ class Votes(Learner):
 
     name = "neighbours"
     description = "nearest neighbours"
+    suits_many_classes = True
 
     def out_of_fold(self, problem: Problem, splits: Sequence[Split]) -> np.ndarray:
-        means = np.concatenate([_mean_targets(problem, split) for split in splits], axis=1)
-        return logits_of(means, COARSE_FLOOR) if isinstance(problem.task, Classification) else means
+        return np.concatenate([_scores(problem, split) for split in splits], axis=1)
 
 
-def _mean_targets(problem: Problem, split: Split) -> np.ndarray:
-    """(widths, test rows, outputs): the weighted mean of the neighbours' targets."""
+def _scores(problem: Problem, split: Split) -> np.ndarray:
+    """(widths, test rows, outputs), from the weighted mean of the neighbours' targets."""
     graph = problem.features.graph
+    task = problem.task
     neighbours = graph.nearest_in_training(split.train, split.test)
-    # For each unique point, the sum of its training rows' targets and their number. The last row is for -1, no point.
-    sums = np.zeros((len(graph.first) + 1, problem.task.n_outputs + 1), np.float32)
-    counted_targets = np.column_stack([problem.task.targets(split.train), np.ones(len(split.train), np.float32)])
-    np.add.at(sums, graph.unique_id[split.train], counted_targets)
-    n_rows, k = neighbours.shape
-    weights = np.exp(-np.arange(k) / np.array(WIDTHS)[:, None]).astype(np.float32)
+    weights = np.exp(-np.arange(neighbours.shape[1]) / np.array(WIDTHS)[:, None]).astype(np.float32)
+    # For each unique point, the sum of its training rows' targets and their number. The last is for -1, no point.
+    n_points = len(graph.first) + 1
+    point = graph.unique_id[split.train]
+    counts = np.bincount(point, minlength=n_points).astype(np.float32)
+    if isinstance(task, Classification):
+        cells = np.ones(len(point), np.float32), (point, task.y[split.train])
+    else:
+        cells = task.y[split.train].astype(np.float32), (point, np.zeros_like(point))
+    sums = csr_array(cells, (n_points, task.n_outputs))
 
-    def vote(backend: Backend, _: Any) -> np.ndarray:
+    def vote(backend: Backend) -> np.ndarray:
         xp = backend.xp
-        table = backend.asarray(sums)
-        by_rank = backend.asarray(weights)
-        parts = []
-        for block in tiles(backend, n_rows, k * sums[0].nbytes):
-            ids = backend.asarray(neighbours[block].T.ravel() % len(sums))
-            totals = by_rank @ xp.reshape(xp.take(table, ids, axis=0), (k, -1))
-            totals = xp.reshape(totals, (len(WIDTHS), -1, sums.shape[1]))
-            parts.append(to_host(totals[..., :-1] / totals[..., -1:]))
-        return np.concatenate(parts, axis=1)
+        table = None if task.is_shortlisted else backend.asarray(sums.toarray())
 
-    return problem.on_backend(vote)
+        def totals(ids: np.ndarray) -> list[Array]:
+            """For each width, the (rows, outputs) weighted sums over the points with these (rows, k) `ids`."""
+            if table is None:  # a row's neighbours have few of very many classes
+                layout = ids.ravel(), np.arange(0, ids.size + 1, ids.shape[1])
+                links = (csr_array((np.tile(each, len(ids)), *layout), (len(ids), n_points)) for each in weights)
+                return [backend.asarray((each @ sums).toarray()) for each in links]
+            targets = xp.reshape(xp.take(table, backend.asarray(ids.T.ravel()), axis=0), (ids.shape[1], -1))
+            return list(xp.unstack(xp.reshape(backend.asarray(weights) @ targets, (len(WIDTHS), len(ids), -1))))
+
+        def of_block(block: slice) -> np.ndarray:
+            ids = neighbours[block] % n_points
+            voters = weights @ counts[ids].T
+            means = [total / backend.asarray(each[:, None]) for total, each in zip(totals(ids), voters)]
+            if isinstance(task, Classification):
+                return np.stack([kept_logits(xp, each, task, COARSE_FLOOR) for each in means])
+            return np.stack([to_host(each) for each in means])
+
+        blocks = row_blocks(len(neighbours), task.n_outputs * (1 if table is None else neighbours.shape[1]))
+        return np.concatenate(backend.workers.map(of_block, blocks), axis=1)
+
+    return problem.attempt(vote)

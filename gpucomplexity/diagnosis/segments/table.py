@@ -56,7 +56,7 @@ def _rules(problem: Problem, validation: CrossValidation, is_held_out: np.ndarra
     """Each rule is sought among the rows that the earlier ones leave, and must hold up both there and among all."""
     searched = at_most(np.flatnonzero(~is_held_out), MAX_SEARCHED_ROWS, problem.rng("rows for segments"))
     held_out = all_held_out = np.flatnonzero(is_held_out)
-    if not validation.is_learned or min(len(searched), len(held_out)) < 2 * MIN_ROWS:
+    if problem.is_diffuse or not validation.is_learned or min(len(searched), len(held_out)) < 2 * MIN_ROWS:
         return
     losses = validation.task.smooth_losses(validation.predictions)
     labels = validation.task.y

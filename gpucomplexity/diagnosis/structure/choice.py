@@ -236,18 +236,14 @@ def _is_beyond_chance(proposal: Proposal, validation: CrossValidation, random: C
     """Whether a caller's split is clearly harder. A forward one trains on fewer rows, which the screen allows for."""
     if proposal.folds.name == "forward":
         return screen(proposal.problem, proposal.folds).suggests(MIN_RISE_BY_TIME)
-    gaps = _squared_losses(validation, validation.predictions)
-    gaps -= _squared_losses(validation, random.predictions[validation.rows])
+    gaps = validation.task.squared_errors(validation.predictions)
+    gaps -= validation.task.squared_errors(random.predictions[validation.rows])
     return intervals.is_positive(gaps, validation.groups)
 
 
-def _squared_losses(validation: CrossValidation, predictions: np.ndarray) -> np.ndarray:
-    """(tested rows,), on one scale for every split."""
-    return ((predictions - validation.task.targets(np.arange(len(validation.rows)))) ** 2).sum(axis=1, dtype=float)
-
-
 def _loss(validation: CrossValidation) -> float:
-    return float(_squared_losses(validation, validation.predictions).mean())
+    """On one scale for every split."""
+    return float(validation.task.squared_errors(validation.predictions).mean())
 
 
 def _is_harder(validation: CrossValidation, random: CrossValidation) -> bool:
@@ -260,7 +256,7 @@ def _is_harder(validation: CrossValidation, random: CrossValidation) -> bool:
     if validation.folds.name == "originals" and isinstance(task, Classification):
         weights = 1 / task.shares[task.y]
     own, flattered, baseline = (
-        np.average(_squared_losses(validation, predictions), weights=weights)
+        np.average(task.squared_errors(predictions), weights=weights)
         for predictions in (validation.predictions, random.predictions[validation.rows], task.baseline())
     )
     return random.is_learned and bool(own - flattered > MIN_RISE * max(flattered, LOSS_FLOOR * baseline))

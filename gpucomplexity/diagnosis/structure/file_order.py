@@ -124,7 +124,7 @@ def _possible_keys(problem: Problem, in_file: np.ndarray) -> Iterator[tuple[np.n
         yield labels.astype(float), True
     else:
         yield from ((column[labels].astype(float), False) for column in dataset.outcomes.values.T)
-    for at, name in enumerate(features.names):
+    for at, name in enumerate(() if problem.is_diffuse else features.names):
         if not is_time(name):
             values = np.where(features.is_missing(at), np.nan, features.column(at))
             yield values[in_file], bool(features.levels[at])

@@ -57,9 +57,11 @@ def screen(problem: Problem, folds: Folds, without: int | None = None) -> Rise:
     rows = _sample(problem, folds, rng)
     groups = problem.groups.take(rows)
     inputs = _inputs(problem, rows, without, rng)
-    targets = problem.task.targets(rows).astype(float)
-    if targets.shape[1] > MAX_OUTPUTS:
-        targets = targets @ rng.normal(size=(targets.shape[1], MAX_OUTPUTS))
+    task = problem.task
+    if task.n_outputs > MAX_OUTPUTS:  # a random projection of the classes' indicators
+        targets = rng.normal(size=(task.n_outputs, MAX_OUTPUTS))[task.y[rows]]
+    else:
+        targets = task.targets(rows).astype(float)
     forward = [Split(*(np.flatnonzero(np.isin(rows, part)) for part in split)) for split in folds.splits]
     tested = np.flatnonzero(np.isin(rows, folds.tested))
 

@@ -1,0 +1,42 @@
+"""`Diagnosis.probabilities`: a dense frame or, for very many rows and classes, a sparse one."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from .shortlists import Predictions, dense_blocks, row_blocks
+
+MAX_DENSE_CELLS = 30_000_000
+
+
+def probability_table(
+    predictions: Predictions, positions: np.ndarray, n_input: int, index: pd.Index | None, classes: pd.Index
+) -> pd.DataFrame:
+    """The `predictions` in the rows at these `positions` of the input."""
+    if len(positions) * len(classes) <= MAX_DENSE_CELLS or isinstance(predictions, np.ndarray):
+        values = np.full((n_input, len(classes)), np.nan, np.float32)
+        for block, cells in zip(row_blocks(*predictions.shape), dense_blocks(predictions)):
+            values[positions[block]] = cells
+        return pd.DataFrame(values, index, classes, copy=False)
+    cells = predictions.tocsr().tocoo()
+    by_class = csr_array((cells.data, (cells.col, positions[cells.row].astype(np.int32))), (len(classes), n_input))
+    columns = {at: sparse_column(by_class[[at]]) for at in range(len(classes))}
+    return pd.DataFrame(columns, index, copy=False).set_axis(classes, axis=1)
+
+
+def sparse_column(cells: csr_array) -> pd.arrays.SparseArray:
+    """A (1, rows) matrix as a column whose other cells are 0."""
+    return pd.arrays.SparseArray.from_spmatrix(cells.T)
+
+
+def label_probabilities(table: pd.DataFrame, positions: np.ndarray, labels: list) -> np.ndarray:
+    """What such a table gives the `labels` of the rows at some `positions`."""
+    number = {label: at for at, label in enumerate(table.columns)}
+    columns = np.array([number[label] for label in labels], np.int64)
+    if not len(positions):
+        return np.zeros(0)
+    is_sparse = isinstance(table.dtypes.iloc[0], pd.SparseDtype)
+    cells = csr_array(table.sparse.to_coo()) if is_sparse else table.to_numpy()
+    return cells[positions, columns]
