@@ -1,4 +1,7 @@
-"""A model of wrong labels: the stack gives the true class, and a matrix of noise turns that into the label."""
+"""A model of wrong labels: the stack gives the true class, and a matrix of noise turns that into the label.
+
+Between the public methods, arrays have the shape (classes, rows), which is how `noisy_stacking` lays them out.
+"""
 
 from __future__ import annotations
 
@@ -6,22 +9,27 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import expit
 
-from .groups import at_most, class_sums
+from .groups import at_most
 from .noisy_stacking import NoisyStack, terms_of
 
 MAX_FITTED_CELLS = 200_000
 """The most rows times classes on which the stack is fitted. It has two dozen weights, and a bias for each class."""
 PRIOR_ROWS = 3
 MAX_PRIOR_ROWS = 30
-"""Where each mistake has its own rate, a class is pulled towards the common one by so many rows for each label."""
+"""Where each mistake has its own rate, a class is pulled towards the common one by so many rows for each label. In 24
+tables, 1 ranked uniform flips worse, and 10 ranked one-way flips worse."""
 PRIOR_WRONG = 2
 PRIOR_SIZE = 20
 """Where the rows say little of the share of wrong labels, it is as if 2 of 20 further ones were wrong."""
-COMMON_RATE_ODDS = 3.0
-"""The prior odds on one rate for all mistakes. The other hypothesis has more freedom, which flatters its fit."""
+OCCAM_SCALE = 12.0
+"""Separate rates must explain the labels better by a factor of classes * sqrt(rows) / this. In 24 tables, that raised
+the average precision of uniform flips by 0.007 over a fixed factor of 3, and left that of one-way flips as it was."""
+MIN_SHARE = 0.01
+"""Separate rates with a smaller share are not worth refining."""
 N_ROUNDS = 8
+N_REFINING_ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -33,24 +41,28 @@ class _Hypothesis:
     prior_rows: float
 
     def likelihood(self, labels: np.ndarray, own: np.ndarray | float = 0.0) -> np.ndarray:
-        """(rows, classes): each label's chance under each true class, without the rows' `own` part of the counts."""
+        """(classes, rows): each label's chance under each true class, without the rows' `own` part of the counts."""
         n_classes = len(self.counts)
         is_right = np.eye(n_classes, dtype=bool)
         n_wrong = self.counts[~is_right].sum()
         rate = (n_wrong + PRIOR_WRONG) / (self.counts.sum() + PRIOR_SIZE)
         common = np.where(is_right, 1 - rate, rate / (n_classes - 1))
+        if np.isinf(self.prior_rows):
+            return _columns(common, labels)
         # The prior's mistakes are of the kinds that were seen, or of any kind while few were.
         prior_share = PRIOR_WRONG / (n_wrong + PRIOR_WRONG)
         prior = prior_share * np.where(is_right, 0, self.counts + PRIOR_WRONG / (n_classes * (n_classes - 1)))
         counts = self.counts + prior + self.prior_rows * common
-        own_counts = own * np.where(is_right, 1, 1 + prior_share)[labels]
-        return np.maximum(counts.T[labels] - own_counts, 1e-9) / (counts.sum(axis=1) - own_counts)
+        own_counts = own * _columns(np.where(is_right, 1, 1 + prior_share), labels)
+        totals = counts.sum(axis=1, keepdims=True).astype(np.float32)
+        return np.maximum(_columns(counts, labels) - own_counts, 1e-9) / (totals - own_counts)
 
 
 class _Fit(NamedTuple):
     hypothesis: _Hypothesis
+    likelihood: np.ndarray
     posterior: np.ndarray
-    """(rows, classes)."""
+    """Both are (classes, rows)."""
     log_evidence: float
 
 
@@ -59,6 +71,8 @@ class NoiseModel:
     """The stack gives the true class, and a matrix of noise turns that into the label (Dawid and Skene).
 
     Two hypotheses are fitted and averaged by their evidence: every mistake is equally likely, or each has its own rate.
+    They are compared on the learners' logits alone. With the probabilities too, a stack can mimic mistakes that go one
+    way, and so hide them. The probabilities only refine the separate rates afterwards.
     """
 
     hypotheses: tuple[_Hypothesis, ...]
@@ -67,45 +81,73 @@ class NoiseModel:
     @classmethod
     def fit(cls, logits: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> tuple[Self, np.ndarray]:
         """The model of (learners, rows, classes) logits, and the (rows, classes) posterior of each row's true class."""
-        terms = terms_of(logits)
-        n_terms, n_rows, n_classes = terms.shape
+        n_learners, n_rows, n_classes = logits.shape
         rows = at_most(np.arange(n_rows), max(MAX_FITTED_CELLS / n_classes, 20 * n_classes), rng)
-        sample = terms[:, rows].astype(float)
+        terms = terms_of(logits)
+        table = _Table(terms, labels, rows, terms if len(rows) == n_rows else terms_of(logits[:, rows]))
         has_row_for_each_pair = n_classes**2 <= len(rows)
-        guide = NoisyStack.of_given_labels(sample, labels[rows]) if has_row_for_each_pair else None
-        start = NoisyStack.even(n_terms, n_classes, guide)
-        common = _fit(start, terms, labels, rows, sample, prior_rows=1e12)
-        separate = _fit(start, terms, labels, rows, sample, min(PRIOR_ROWS * n_classes, MAX_PRIOR_ROWS))
-        shares = softmax([common.log_evidence + np.log(COMMON_RATE_ODDS), separate.log_evidence])
-        posterior = shares[0] * common.posterior + shares[1] * separate.posterior
-        return cls((common.hypothesis, separate.hypothesis), shares), posterior
+        guide = NoisyStack.of_given_labels(table.sample[:n_learners], labels[rows]) if has_row_for_each_pair else None
+        start = NoisyStack.even(n_learners, n_classes, guide)
+        likelihood = _columns(np.where(np.eye(n_classes), 0.95, 0.05 / n_classes), labels)
+        prior_rows = min(PRIOR_ROWS * n_classes, MAX_PRIOR_ROWS)
+        common = table.fit(start, likelihood, np.inf, N_ROUNDS)
+        separate = table.fit(start, likelihood, prior_rows, N_ROUNDS)
+        share = _share_of_separate_rates(separate.log_evidence - common.log_evidence, n_rows, n_classes)
+        if share >= MIN_SHARE:
+            stack = separate.hypothesis.stack.with_probabilities()
+            separate = table.fit(stack, separate.likelihood, prior_rows, N_REFINING_ROUNDS)
+        posterior = (1 - share) * common.posterior + share * separate.posterior
+        model = cls((common.hypothesis, separate.hypothesis), np.array([1 - share, share]))
+        return model, np.ascontiguousarray(posterior.T, float)
 
     def posterior(self, logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """The same for new rows. A label of -1 tells nothing."""
         terms = terms_of(logits)
         total = np.zeros(terms.shape[1:])
         for share, hypothesis in zip(self.shares, self.hypotheses):
-            likelihood = np.where(labels[:, None] < 0, 1, hypothesis.likelihood(labels))
-            total += share * _normalised(hypothesis.stack(terms) * likelihood)
+            likelihood = np.where(labels < 0, 1, hypothesis.likelihood(labels))
+            total += share * _normalised(hypothesis.stack(terms).T * likelihood).T
         return total
 
 
-def _fit(
-    stack: NoisyStack, terms: np.ndarray, labels: np.ndarray, rows: np.ndarray, sample: np.ndarray, prior_rows: float
-) -> _Fit:
-    """Alternate between the stack, on the `sample` of the terms in some `rows`, and the noise."""
-    _, n_rows, n_classes = terms.shape
-    likelihood = np.where(labels[:, None] == np.arange(n_classes), 0.95, 0.05 / n_classes)
-    for _ in range(N_ROUNDS):
-        stack, log_prior = stack.refitted(sample, likelihood[rows], steps=10)
-        true = stack(terms)
-        for _ in range(6 if len(rows) == n_rows else 2):  # steps of collapsed variational Bayes (CVB0)
-            posterior = _normalised(true * likelihood)
-            hypothesis = _Hypothesis(stack, class_sums(posterior, labels, n_classes).T, prior_rows)
-            likelihood = hypothesis.likelihood(labels, posterior)
-    joint = true * likelihood
-    return _Fit(hypothesis, _normalised(joint), float(np.log(joint.sum(axis=1)).sum() + log_prior))
+class _Table(NamedTuple):
+    """The terms and labels of all rows, and the `sample` of the terms in the `rows` that the stack is fitted on."""
+
+    terms: np.ndarray
+    labels: np.ndarray
+    rows: np.ndarray
+    sample: np.ndarray
+
+    def fit(self, stack: NoisyStack, likelihood: np.ndarray, prior_rows: float, n_rounds: int) -> _Fit:
+        """Alternate between the stack and the noise, from a start for each."""
+        n_classes, n_rows = likelihood.shape
+        for _ in range(n_rounds):
+            stack, log_prior = stack.refitted(self.sample, likelihood.take(self.rows, axis=1).T, steps=10)
+            true = stack(self.terms).T
+            for _ in range(6 if len(self.rows) == n_rows else 2):  # steps of collapsed variational Bayes (CVB0)
+                posterior = _normalised(true * likelihood)
+                counts = np.array([np.bincount(self.labels, of_class, n_classes) for of_class in posterior])
+                hypothesis = _Hypothesis(stack, counts, prior_rows)
+                likelihood = hypothesis.likelihood(self.labels, posterior)
+        joint = true * likelihood
+        log_evidence = float(np.log(joint.sum(axis=0)).sum(dtype=float) + log_prior)
+        return _Fit(hypothesis, likelihood, _normalised(joint), log_evidence)
+
+
+def _share_of_separate_rates(log_ratio: float, n_rows: int, n_classes: int) -> float:
+    """The weight of that hypothesis, from the logarithm of its evidence over the other's.
+
+    The evidence is a leave-one-out likelihood, which lacks Occam's factor. Free rates also gain from any misfit of the
+    stack, the more with more rows and classes. The odds are squared, since even a small share of the wrong hypothesis
+    reorders the rows.
+    """
+    return float(expit(2 * (log_ratio - np.log(n_classes * np.sqrt(n_rows) / OCCAM_SCALE))))
+
+
+def _columns(matrix: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """(classes, rows): for each row, its label's column of a (true class, label) matrix."""
+    return matrix.astype(np.float32).take(labels, axis=1)
 
 
 def _normalised(weights: np.ndarray) -> np.ndarray:
-    return weights / weights.sum(axis=1, keepdims=True)
+    return weights / weights.sum(axis=0)
