@@ -88,7 +88,8 @@ def _suspect_labels(
     model, posterior = fit(validation.base)
     candidates, predictions, posterior = _beliefs(validation.predictions, posterior, labels, duplicate_set)
     own = candidates.column_of(labels)
-    thresholds = _thresholds(validation, _p_wrong(posterior, own), labels[distinct])
+    p_wrong = _p_wrong(posterior, own)
+    thresholds = _thresholds(validation, p_wrong, labels[distinct])
     test_columns = {}
     if holdout is not None:
         if holdout.validation is not validation:
@@ -104,8 +105,11 @@ def _suspect_labels(
         columns, figures = _after_checking(problem, validation, beliefs, votes, checked[validation.rows])
     else:
         is_outvoted = candidates.likeliest(posterior) != labels
-        suspect = np.where(is_contested, is_outvoted, _p_wrong(posterior, own) >= thresholds[labels])
+        suspect = np.where(is_contested, is_outvoted, p_wrong >= thresholds[labels])
         columns = _label_columns(candidates, posterior, labels, own, suspect)
+        # The model's figures are far too low where mistakes are not random. Beside them, even a vote's winner would
+        # be among the most doubtful rows.
+        np.minimum(columns["p_wrong"], p_wrong, out=columns["p_wrong"], where=~is_outvoted)
     columns["disputed"] = labels != validation.decisions.argmax(axis=1)
     return Suspects(columns, test_columns, figures)
 

@@ -44,8 +44,7 @@ def test_wrong_labels_are_found_and_corrected(one_way):
     d = gcx.diagnose(X, (y + wrong * (1 if one_way else rng.integers(1, 3, 510))) % 3)
     suspect = d.rows["suspect"].to_numpy()
     assert 2 * (suspect & wrong).sum() / (suspect.sum() + wrong.sum()) > 0.85
-    if not one_way:  # mistakes in one direction look like overlap, so there p_wrong is only a ranking
-        assert d.rows["p_wrong"].mean() == pytest.approx(wrong.mean(), abs=0.03)
+    assert d.rows["p_wrong"].mean() == pytest.approx(wrong.mean(), abs=0.02)
     assert (d.rows["suggested_label"] == y).mean() > 0.98
     assert (d.rows["suggested_label"] != d.rows["label"]).tolist() == suspect.tolist()
 
@@ -80,6 +79,7 @@ def test_duplicates_with_different_labels_are_settled_by_their_vote():
     rows = gcx.diagnose(X, y).rows.loc[[0, 200, 201, 1, 202]]
     assert rows["suggested_label"].tolist() == [1] * 5
     assert rows["suspect"].tolist() == [True, False, False, False, True]
+    assert rows["p_wrong"][1] < 0.05  # a plain row that wins its vote is not ranked among the doubtful ones
     settled = gcx.diagnose(X, y, checked={0: 0}).rows.loc[[0, 200, 201]]
     assert settled["suggested_label"].tolist() == [0] * 3
 
