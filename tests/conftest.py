@@ -7,6 +7,7 @@ from pathlib import Path
 import array_api_strict
 import pytest
 
+from gpucomplexity.data import memory
 from gpucomplexity.engine import runner
 from gpucomplexity_backends import backend_info, select_backend, selector
 from support import strict_cupy
@@ -57,6 +58,17 @@ def quick_part(items):
         if item not in on_gpu and not item.get_closest_marker("slow"):
             cases.setdefault(item.nodeid.partition("[")[0], item)
     return on_gpu | set(cases.values())
+
+
+@pytest.fixture(autouse=True)
+def set_memory(monkeypatch):
+    """Input is refused as on a machine of 12 GB, whichever runs the tests. Call this for another size."""
+
+    def set_memory(n_bytes):
+        monkeypatch.setattr(memory, "usable_memory", lambda: n_bytes)
+
+    set_memory(12 * 10**9)
+    return set_memory
 
 
 @pytest.fixture

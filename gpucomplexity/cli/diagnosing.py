@@ -139,7 +139,9 @@ def _time_column(table: Table, time: str | None) -> pd.Series | None:
 
 def _whole(table: Table) -> Any:
     """The identifiers, and then the features."""
-    return table.X if table.is_sparse else table.aside.join(table.X)
+    from ..io.joining import side_by_side
+
+    return table.X if table.is_sparse else side_by_side([table.aside, table.X], [*table.aside, *table.X])
 
 
 def _every_row(found: Any, train: Table, test: Table | None) -> pd.DataFrame:

@@ -45,6 +45,8 @@ class Dataset:
     """How the input's columns were read."""
     outcomes: Outcomes | None = field(default=None, kw_only=True)
     """For regression or several labels, what `labels` are positions in. `classes` is then empty."""
+    has_missing: bool = field(default=False, kw_only=True)
+    """Whether missing values were filled in. Those that only got the code of a missing category may not count."""
 
     @property
     def is_multilabel(self) -> bool:

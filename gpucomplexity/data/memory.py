@@ -27,9 +27,13 @@ def usable_memory(root: Path = Path("/")) -> int:
     return min(limits)
 
 
+def fits_in_memory(n_bytes: int) -> bool:
+    return n_bytes <= usable_memory()
+
+
 def check_memory(n_bytes: int, what: str, remedy: str) -> None:
     """Refuse `what` if it needs more than the `usable_memory`."""
-    if n_bytes > usable_memory():
+    if not fits_in_memory(n_bytes):
         raise InputError(
             f"{what} would need {size_text(n_bytes)} of memory, and the limit here is {size_text(usable_memory())}; "
             f"{remedy}"

@@ -168,7 +168,7 @@ def read_test_input(X_test: Any, table: InputTable) -> InputTable:
     if roles.is_frame and (as_frame(X_test) is not None or as_array(X_test, "X_test").dtype.names):
         matches = match_names(roles.names, frame.columns)
         frame = frame.rename({frame.columns[j]: name for name, j in zip(roles.names, matches) if j >= 0})
-    elif len(frame.columns) == len(roles.names):
+    elif len((frame := unnested(frame)).columns) == len(roles.names):
         frame = frame.rename(dict(zip(frame.columns, roles.names)))
     else:
         count = counted(len(frame.columns), "column")
@@ -200,9 +200,9 @@ def _may_have_roles(X: Any) -> bool:
 
 
 def _frame(X: Any, names: tuple[str, ...] = ()) -> Any:
-    """X as a narwhals frame, with the columns that `to_columns` finds."""
+    """X as a narwhals frame, with the names that `to_columns` finds. A column of lists stays one column."""
     if (frame := as_frame(X)) is not None:
-        return unnested(frame)
+        return frame
     array = as_array(X, "X")
     frame = pd.DataFrame(array, dtype=object if array.dtype == object else None)
     return as_frame(frame.set_axis(names or array.dtype.names or default_names(frame.shape[1]), axis=1))

@@ -15,11 +15,10 @@ from gpucomplexity_backends.properties import cached_property
 
 from ..data.dataset import Dataset
 from ..data.parts import with_features, with_rows
-from ..data.validation.arrays import as_array
+from ..data.validation.arrays import as_array, take
 from ..data.validation.frames import as_frame
 from ..data.validation.left_out import LeftOut
 from ..data.validation.names import unique_names
-from ..data.validation.values import is_clean
 from .shortlists import row_blocks
 
 if TYPE_CHECKING:
@@ -143,13 +142,10 @@ def _in_rows(columns: Iterable[LeftOut], rows: np.ndarray) -> tuple[LeftOut, ...
 
 
 def _missing_cells(X: Any, dataset: Dataset) -> np.ndarray | None:
-    if dataset.is_sparse:
-        return None
     missing_code = {at: len(levels) - 1 for at, levels in dataset.schema.categories.items() if levels[-1] is None}
-    values = dataset.schema.read(X, compact=True)[0]
-    if not missing_code and is_clean(values):
+    if not missing_code and not dataset.has_missing:
         return None
-    values = to_host(values)[dataset.rows]
+    values = take(to_host(dataset.schema.read(X, compact=True)[0]), dataset.rows, axis=0)
     missing = np.isnan(values)
     missing[:, list(missing_code)] = values[:, list(missing_code)] == list(missing_code.values())
     return missing

@@ -6,11 +6,14 @@ import math
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from ..data.validation.blocks import ColumnBlocks
 from ..data.validation.convert import to_columns
 from ..data.validation.labels import TARGET_NAMES
-from ..data.validation.names import listed, shown
+from ..data.validation.names import listed, shown, unique_names
 from ..errors import InputError
-from .raw_table import RawTable, check_size, new_columns
+from .raw_table import RawTable, check_size
 
 _LABEL_NAMES = (*TARGET_NAMES, "labels", "targets")
 
@@ -27,9 +30,10 @@ def from_arrays(arrays: dict[str, Any]) -> RawTable:
         raise InputError(f"it holds {listed(arrays) or 'no array'}; save one matrix as X and its labels as y")
     X = arrays.pop(matrices[0])
     n_rows = X.shape[0]
-    check_size(n_rows, math.prod(X.shape[1:]))
+    stays = X.dtype in (np.float16, np.float32, np.float64)
+    check_size(n_rows, math.prod(X.shape[1:]), X.nbytes if stays else None)
     X = X if X.dtype.names else X.reshape(n_rows, -1)  # an image is a row
-    features = to_columns(X)
+    features = to_columns(X, compact=True)
     width = len(features.names)
     if names is not None and names.shape != (width,):
         raise InputError(f"feature_names must hold one name for each of {width:,} columns")
@@ -39,9 +43,9 @@ def from_arrays(arrays: dict[str, Any]) -> RawTable:
     if usual and not vectors.keys() & usual:
         shape = arrays[usual[0]].shape
         raise InputError(f"{shown(usual[0])} has shape {shape}, but {n_rows:,} rows need one label each")
-    table = new_columns(n_rows, [*(features.names if names is None else names.astype(str)), *vectors])
+    all_names = unique_names([*(features.names if names is None else names.astype(str)), *vectors])
+    table = replace(features, values=ColumnBlocks(n_rows, len(all_names)), names=all_names)
     table.values[:, :width] = features.values
-    table = replace(features, values=table.values, names=table.names)
     beside = dict(enumerate(vectors, width))
     for j, name in beside.items():
         table.put(j, vectors[name], is_category=True)

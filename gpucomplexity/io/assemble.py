@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..data.validation.arrays import check_dense_size
+from ..data.validation.blocks import ColumnBlocks
 from ..data.validation.cells import DECLARABLE, factorize
 from ..data.validation.check import target_columns
 from ..data.validation.columns import Columns
@@ -21,8 +23,10 @@ from ..data.validation.names import counted, listed, positions, shown
 from ..data.validation.outcomes import encode_outcomes, outcome_columns
 from ..errors import InputError
 from .categories import as_categories, refuse_mixed_encodings, two_spellings
+from .joining import side_by_side
 from .outcomes import chosen_columns, list_column, named_targets, read_outcomes
 from .raw_table import RawTable
+from .source import MIN_MAPPED_BYTES
 from .sparse import SparseCells
 from .table import Table
 from .target import likely_targets, question, stated_targets
@@ -96,7 +100,8 @@ def put_categories(table: Columns, j: int, codes: np.ndarray, levels: list[Any])
     if isinstance(table.values, SparseCells):
         check_dense_size(len(table.values), len(table.names), "with categories, the table")
         table.values = table.values[:]
-    table.values = np.require(table.values, requirements=["W", "O"])  # it may be a view of a frame
+    if isinstance(table.values, np.ndarray):
+        table.values = np.require(table.values, requirements=["W", "O"])  # it may be a view of a frame
     table.put_coded(j, codes, levels, is_category=True)
 
 
@@ -213,18 +218,32 @@ def feature_frame(table: Columns, features: list[int]) -> Any:
     if isinstance(table.values, SparseCells):
         return table.values.named(features, table.names)
     numeric = [j for j in features if j not in table.levels]
-    adjacent = numeric and numeric == list(range(numeric[0], numeric[-1] + 1))
-    block = table.values[:, slice(numeric[0], numeric[-1] + 1) if adjacent else numeric]
-    X = pd.DataFrame(block, columns=[table.names[j] for j in numeric], copy=not block.flags.writeable)
-    names = [table.names[j] for j in features]
-    if len(numeric) < len(features):
-        categories = {
-            table.names[j]: pd.Categorical.from_codes(
-                np.nan_to_num(table.values[:, j], nan=-1).astype(np.int64), table.levels[j]
-            )
-            for j in features
-            if j in table.levels
-        }
-        X = pd.concat([X, pd.DataFrame(categories)], axis=1)[names]
+    frames = []
+    for columns, block in _number_blocks(table.values, numeric):
+        # A table can be written to, unless that would take a large copy.
+        copy = not block.flags.writeable and block.nbytes < MIN_MAPPED_BYTES
+        frames.append(
+            pd.DataFrame(block.copy("K") if copy else block, columns=[table.names[j] for j in columns], copy=False)
+        )
+    categories = {
+        table.names[j]: pd.Categorical.from_codes(
+            np.nan_to_num(table.values[:, j], nan=-1).astype(np.int64), table.levels[j]
+        )
+        for j in features
+        if j in table.levels
+    }
+    frames.append(pd.DataFrame(categories, pd.RangeIndex(len(table.values))))
+    X = side_by_side(frames, (table.names[j] for j in features))
     mark_as_accepted(X)
     return X
+
+
+def _number_blocks(values: Any, columns: list[int]) -> Iterator[tuple[list[int], np.ndarray]]:
+    """These columns in as few matrices as need no large copy, each with its positions."""
+    if isinstance(values, ColumnBlocks):
+        waiting = iter(columns)
+        for view in values.views(columns):
+            yield list(islice(waiting, view.shape[1])), view
+    elif columns:
+        is_adjacent = columns == list(range(columns[0], columns[-1] + 1))
+        yield columns, values[:, slice(columns[0], columns[-1] + 1) if is_adjacent else columns]

@@ -19,7 +19,7 @@ import pyarrow.csv
 
 from gpucomplexity_backends.properties import cached_property
 
-from ..data.sparsity import MAX_CELLS
+from ..data.memory import fits_in_memory
 from ..data.validation.cells import MISSING
 from ..data.validation.labels import TARGET_NAMES
 from ..data.validation.matching import match_names
@@ -28,7 +28,7 @@ from ..data.validation.spelling import decimal_mark
 from ..errors import InputError
 from . import layout, margins
 from .layout import SPACES, Record
-from .raw_table import Cells, RawTable, ReadOptions, check_size, new_columns
+from .raw_table import CELL_BYTES, Cells, RawTable, ReadOptions, check_size, new_columns
 from .spelling import find_decimal, put_text
 
 _NAMED_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": SPACES, " ": SPACES}
@@ -152,7 +152,7 @@ def read(text: bytes, options: ReadOptions, unit: str = "line") -> RawTable:
     header, start = layout.find_header(rows, width, has_header)
     data = [row.cells for row in rows[start:] if len(row.cells) == width]
     check_size(len(data), width)
-    if len(text) > MAX_CELLS:  # a shorter text cannot hold that many
+    if not fits_in_memory(len(text) * CELL_BYTES):  # a shorter text cannot hold too many cells
         check_size(max(text.count(end, 0, -1) for end in b"\r\n") + 2 - rows[start].line, width)
     decimal = options.decimal or decimal_mark(cell for cells in data for cell in layout.sample(cells))
     body = Body(text, rows[start].line, delimiter, width, decimal or ".", unit)

@@ -45,7 +45,11 @@ def read(text: bytes, _: ReadOptions) -> RawTable:
         found = from_frame(frame.infer_objects())
     # JSON declares nothing about a column, so its labels are judged by their spelling, as those of any text are.
     cells = frame.set_axis(list(unique_names(frame.columns)), axis=1)
-    places, typed = list(records), found.original
+    places = list(records)
+
+    def typed(j: int) -> pd.Series:
+        return pd.Series(found.original(j))
+
     return RawTable(
         found.columns,
         places.__getitem__,

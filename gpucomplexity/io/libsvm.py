@@ -6,12 +6,13 @@ import io
 import re
 from typing import Any
 
+from ..data.memory import fits_in_memory
 from ..data.sparsity import MAX_CELLS, is_worth_sparing
 from ..data.validation.columns import Columns
 from ..data.validation.names import shown
 from ..errors import InputError
 from .layout import top
-from .raw_table import RawTable, ReadOptions, check_size
+from .raw_table import CELL_BYTES, RawTable, ReadOptions, check_size
 from .sparse import SparseCells
 
 _NAME = re.compile(r"x[0-9]{1,9}")
@@ -36,9 +37,10 @@ def read(text: bytes, options: ReadOptions) -> RawTable:
     if indices := [int(name[1:]) for name in options.like if _NAME.fullmatch(name)]:  # an absent index is a zero
         X.resize(len(y), max(indices) + 1)
     cells = X.shape[0] * X.shape[1]
-    is_sparse = cells > MAX_CELLS if options.sparse is None else options.sparse
+    is_large = cells > MAX_CELLS or not fits_in_memory(cells * CELL_BYTES)
+    is_sparse = is_large if options.sparse is None else options.sparse
     is_sparse = is_sparse and is_worth_sparing(cells, X.nnz / max(1, cells))
-    check_size(len(y), X.shape[1], is_sparse)
+    check_size(len(y), X.shape[1], X.nnz * CELL_BYTES if is_sparse else None)
     names = ["label", *(f"x{j}" for j in range(first, X.shape[1]))]
     matrix = csr_array(hstack([csr_array(y[:, None]), X[:, first:]], format="csr"))
     table = Columns(SparseCells(matrix) if is_sparse else matrix.toarray(order="F"), tuple(names))

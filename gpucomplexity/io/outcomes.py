@@ -18,7 +18,7 @@ from ..data.validation.outcomes import label_flags
 from ..errors import InputError
 from .categories import as_categories
 from .raw_table import RawTable, parsing
-from .source import load
+from .source import Source
 from .target import stated_targets
 
 LABEL_LIST_NAMES = ("labels", "classes", "targets", "tags", *TARGET_NAMES)
@@ -26,7 +26,7 @@ LABEL_LIST_NAMES = ("labels", "classes", "targets", "tags", *TARGET_NAMES)
 
 def mulan_labels(path: str | os.PathLike[str]) -> list[str]:
     """The names of the labels that MULAN's XML file lists, at any depth of its hierarchy."""
-    content = load(Path(path).expanduser())
+    content = Source.of(Path(path).expanduser()).read()
     with parsing("MULAN's list of labels"):
         tags = ElementTree.fromstring(content).iterfind(".//{*}label")
         if not (names := [tag.attrib["name"] for tag in tags]):

@@ -9,12 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data.sparsity import MAX_CELLS
+from ..data.memory import check_memory
 from ..data.validation.columns import Columns
 from ..data.validation.names import unique_names
 from ..errors import InputError
 
 MAX_COLUMNS = 1_000_000
+CELL_BYTES = 16
+"""A cell as a reader parses it, and as float64."""
+SAMPLE = "save a sample of its rows"
 
 
 @dataclass(frozen=True)
@@ -78,15 +81,14 @@ class RawTable:
         return (self.as_written or self.original)(j)
 
 
-def check_size(n_rows: int, n_columns: int, is_sparse: bool = False) -> None:
-    """Refuse a table without rows or past the limits."""
+def check_size(n_rows: int, n_columns: int, n_bytes: int | None = None) -> None:
+    """Refuse a table without rows, or too large. Reading it takes `n_bytes`, or by default `CELL_BYTES` a cell."""
     if not n_rows or not n_columns:
         raise InputError("it has no data rows")
-    if n_columns > MAX_COLUMNS or (n_rows * n_columns > MAX_CELLS and not is_sparse):
-        raise InputError(
-            f"it has {n_rows:,} x {n_columns:,} cells, and the limits are {MAX_CELLS:,} cells and "
-            f"{MAX_COLUMNS:,} columns; save a sample of its rows, or fewer columns"
-        )
+    if n_columns > MAX_COLUMNS:
+        raise InputError(f"it has {n_columns:,} columns, and the limits allow {MAX_COLUMNS:,}; save fewer columns")
+    n_bytes = n_rows * n_columns * CELL_BYTES if n_bytes is None else n_bytes
+    check_memory(n_bytes, f"its {n_rows:,} x {n_columns:,} cells", f"{SAMPLE}, or fewer columns")
 
 
 def new_columns(n_rows: int, names: list[str], is_frame: bool = True) -> Columns:

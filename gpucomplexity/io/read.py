@@ -18,7 +18,7 @@ from .assemble import Roles, assemble, labels_from
 from .outcomes import mulan_labels
 from .raw_table import Cells, RawTable, ReadOptions
 from .second_file import assemble_like
-from .source import load, refuse_other_formats, to_utf8, unpack
+from .source import Source, refuse_other_formats, to_utf8
 from .table import Table
 
 FilePath = str | os.PathLike[str]
@@ -65,6 +65,9 @@ def read_table(
     The formats are delimited text, ARFF, KEEL, LIBSVM, JSON Lines, xlsx, Parquet, Feather, npy, npz, and those of
     MATLAB, Stata and SAS. They are told from the content, which may be compressed. An ambiguous file raises an
     `InputError` that names the keyword to give.
+
+    A matrix or a column of lists keeps the type float32 or float16. A large npy file is memory-mapped, so `X` is
+    read-only, and the file must not change while `X` is in use.
 
     Parameters
     ----------
@@ -181,12 +184,12 @@ def read_file(path: FilePath, options: ReadOptions) -> RawTable:
     file = None if path == "-" else Path(os.path.expanduser(path))
     if file and os.path.isdir(file):
         return parquet.read_folder(file, options)
-    raw = unpack(load(file))
+    source = Source.of(file).unpacked()
     for reader in _BINARY_FORMATS:
-        if reader.recognises(raw):
-            return reader.read(raw, options)
-    refuse_other_formats(raw, os.fspath(path))
-    raw = to_utf8(raw, options.encoding)
+        if reader.recognises(source):
+            return reader.read(source, options)
+    refuse_other_formats(source, os.fspath(path))
+    raw = to_utf8(source.read(), options.encoding)
     for reader in _TEXT_FORMATS:
         if (options.delimiter is None or reader in (arff, orange)) and reader.recognises(raw):
             return reader.read(raw, options)

@@ -16,7 +16,9 @@ class Table:
     Attributes
     ----------
     X : pandas.DataFrame or CSR array of shape (n_rows, n_features)
-        The features. A frame has float64 and category columns, with NaN for a missing value.
+        The features. A frame has float and category columns, with NaN for a missing value. Numbers are float64, but a
+        file's matrix, lists or many adjacent columns of float32 or float16 keep their type. Such a block of over 4 MiB
+        may be read-only.
     y : pandas.Series, pandas.DataFrame or None
         The labels or numbers, or a frame with a column for each of several labels.
     target : str or None

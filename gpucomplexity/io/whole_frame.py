@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from ..data.validation.names import positions
+from .joining import side_by_side
 from .table import Table
 
 
@@ -22,8 +23,7 @@ def whole_frame(table: Table) -> Any:
             with suppress(ValueError, TypeError):
                 numbers = pd.to_numeric(aside[column.name])
                 aside[column.name] = numbers if numbers.nunique() == column.values.nunique() else column.values
-    frame = pd.concat([table.X, pd.DataFrame(aside)], axis=1)
-    return frame[[name for name in dict.fromkeys([*table.names, *frame]) if name in frame]]
+    return side_by_side([table.X, pd.DataFrame(aside)], dict.fromkeys([*table.names, *table.X, *aside]))
 
 
 def column_choices(table: Table, categorical: Any) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import io
 import re
 import zipfile
 from dataclasses import replace
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from ..data.validation.names import listed, shown
 from ..errors import InputError
 from . import delimited
 from .raw_table import RawTable, ReadOptions, parsing
-from .source import zip_members
+from .source import Source
 
 MAX_SHEET_CELLS = 50_000_000
 _UNCALCULATED = "#UNCALCULATED_FORMULA"
@@ -26,17 +26,18 @@ Grid = list[list[Any]]
 """A worksheet's cells, row by row. The rows may differ in length."""
 
 
-def recognises(raw: bytes) -> bool:
-    return "xl/workbook.xml" in zip_members(raw)
+def recognises(source: Source) -> bool:
+    return "xl/workbook.xml" in source.zip_members
 
 
-def read(raw: bytes, options: ReadOptions) -> RawTable:
+def read(source: Source, options: ReadOptions) -> RawTable:
     """Read a worksheet as text, so that titles and headers are found as in any other table."""
     import openpyxl
 
     sheet, decimal = options.sheet, options.decimal
-    with parsing("xlsx"), ignoring(UserWarning, module="openpyxl"):  # about styles and other things we do not read
-        book = openpyxl.load_workbook(io.BytesIO(raw), read_only=True, data_only=True)
+    # openpyxl warns about styles and other things that we do not read.
+    with parsing("xlsx"), ignoring(UserWarning, module="openpyxl"), source.open() as file:
+        book = openpyxl.load_workbook(file, read_only=True, data_only=True)
         pages = {page.title: page for page in book.worksheets}
         if sheet is None:
             shown_pages = [title for title, page in pages.items() if page.sheet_state == "visible"]
@@ -48,9 +49,9 @@ def read(raw: bytes, options: ReadOptions) -> RawTable:
             if not title:
                 raise InputError(f"it has no sheet {shown(sheet)}; the sheets are {listed(pages)}")
             grid = _cells(pages[title])
-        xml = zipfile.ZipFile(io.BytesIO(raw)).read(pages[title]._worksheet_path)
+        xml = zipfile.ZipFile(file).read(pages[title]._worksheet_path)
         if re.search(rb"[<:]f[ >]", xml):
-            _mark_uncalculated(raw, pages[title], grid)
+            _mark_uncalculated(file, pages[title], grid)
         _fill_merged(xml, grid)
     filled = {j for row in grid for j, cell in enumerate(row) if cell is not None}
     used = sorted(filled | {j + 1 for j in filled})[:-1]  # one empty column stands for a gap of any width
@@ -84,13 +85,13 @@ def _cells(page: Any) -> Grid:
     return grid
 
 
-def _mark_uncalculated(raw: bytes, page: Any, grid: Grid) -> None:
+def _mark_uncalculated(file: IO[bytes], page: Any, grid: Grid) -> None:
     """Mark the formulas that have no saved value. Some programs put 0, and ask for a calculation on opening."""
     import openpyxl
 
-    with zipfile.ZipFile(io.BytesIO(raw)) as archive:
+    with zipfile.ZipFile(file) as archive:
         blanks = (None, 0) if b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml") else (None,)
-    formulas = openpyxl.load_workbook(io.BytesIO(raw), read_only=True)[page.title]
+    formulas = openpyxl.load_workbook(file, read_only=True)[page.title]
     formulas.reset_dimensions()
     for i, rows in enumerate(zip(formulas.iter_rows(), page.iter_rows())):
         grid[i] = [

@@ -13,7 +13,7 @@ import pytest
 
 from gpucomplexity.data.validation import check_dataset
 from gpucomplexity.errors import InputError
-from gpucomplexity.io import read_table, source
+from gpucomplexity.io import read_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::gpucomplexity.errors.DataWarning")
 
@@ -282,13 +282,13 @@ def test_refusals_name_the_cause(read, content, message):
         read(content)
 
 
-def test_unreadable_paths_and_the_size_limit(read, tmp_path, monkeypatch):
+def test_unreadable_paths_and_the_size_limit(read, tmp_path, set_memory):
     for path in tmp_path, tmp_path / "absent":
         with pytest.raises(InputError, match="cannot be opened"):
             read_table(path)
-    monkeypatch.setattr(source, "MAX_BYTES", 400)
+    set_memory(1600)
     for content in CLEAN, SAVED["gzip"]:
-        with pytest.raises(InputError, match="limit of 400 bytes"):
+        with pytest.raises(InputError, match="limit here is 1,600 bytes"):
             read(content)
 
 

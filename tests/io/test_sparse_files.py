@@ -58,7 +58,8 @@ def test_categories_make_it_a_frame():
     assert gcx.read_table("all.svm", sparse=True, categorical="x7").categorical == ["x7"]
 
 
-def test_a_table_past_the_dense_limit_is_read_in_little_memory(tmp_path, monkeypatch):
+def test_a_table_past_the_dense_limit_is_read_in_little_memory(tmp_path, set_memory):
+    set_memory(8 * 10**9)
     (tmp_path / "wide.svm").write_text("".join(f"{row % 2} {row + 1}:1 50000:2\n" for row in range(12_000)))
     tracemalloc.start()
     table = gcx.read_table("wide.svm")
@@ -66,7 +67,7 @@ def test_a_table_past_the_dense_limit_is_read_in_little_memory(tmp_path, monkeyp
     tracemalloc.stop()
     assert (table.X.shape, table.X.nnz, peak < 1e8) == ((12_000, 50_000), 24_000, True)
     for options in {"sparse": False}, {"categorical": "x1"}:
-        with pytest.raises(gcx.InputError, match="500,000,000 cells"):
+        with pytest.raises(gcx.InputError, match=r"12,000 x 50,001 .* the limit here is 8.0 GB"):
             gcx.read_table("wide.svm", **options)
 
 

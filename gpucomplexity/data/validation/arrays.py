@@ -10,18 +10,23 @@ import numpy as np
 from gpucomplexity_backends.selector import namespace
 
 from ...errors import InputError
-from ..sparsity import MAX_CELLS, is_sparse
+from ..memory import check_memory
+from ..sparsity import is_sparse
+from .blocks import ColumnBlocks
 from .cells import is_instance
 from .floats import exact_type
 
+DENSE_CELL_BYTES = 24
+"""A cell of a float64 table, and of two working copies."""
+
 
 def check_dense_size(n_rows: int, n_columns: int, what: str) -> None:
-    """Refuse a sparse table whose dense form is past the limit."""
-    if n_rows * n_columns > MAX_CELLS:
-        raise InputError(
-            f"{what} would be {n_rows:,} x {n_columns:,} once dense, and the limit is {MAX_CELLS:,} cells; "
-            "sample the rows, or reduce the features first (TruncatedSVD does)"
-        )
+    """Refuse a sparse table whose dense form does not fit in memory."""
+    check_memory(
+        n_rows * n_columns * DENSE_CELL_BYTES,
+        f"{what} would be {n_rows:,} x {n_columns:,} once dense, which",
+        "sample the rows, or reduce the features first (TruncatedSVD does)",
+    )
 
 
 def as_array(data: Any, what: str) -> Any:
@@ -83,6 +88,8 @@ def _from_torch(tensor: Any, what: str) -> Any:
 
 def take(values: Any, chosen: Any, axis: int) -> Any:
     """The rows or columns at ascending host positions, without a copy if that is all of them."""
+    if isinstance(values, ColumnBlocks):
+        return values.take(chosen)
     if len(chosen) == values.shape[axis]:
         return values
     xp = np if is_sparse(values) else namespace(values)

@@ -11,8 +11,8 @@ from gpucomplexity_backends.selector import namespace
 
 from ...errors import InputError, warn
 from ..dataset import Dataset
-from ..sparsity import MAX_CELLS
-from .arrays import take
+from ..memory import check_memory
+from .arrays import DENSE_CELL_BYTES, take
 from .cells import is_instance
 from .cleaning import Schema, code_categories, read_booleans
 from .columns import Columns
@@ -103,10 +103,12 @@ def check_dataset(
     is_category = np.zeros(n_columns, dtype=bool)
     is_category[list(table.levels)] = True
     is_category = is_category[columns]
-    if not is_clean(values):
+    has_missing = not is_clean(values)
+    if has_missing:
         check_magnitudes(values, names)
         if missing == "impute" and not every_row:
             values, rows = without_empty_rows(values, rows, "X", notes)
+        has_missing = missing == "impute" and not is_clean(values)
         values, rows = _handle_gaps(values, rows, names, is_category, missing, notes)
     coded = {at: table.levels[columns[at]] for at in np.flatnonzero(is_category).tolist()}
     values, categories = code_categories(values, coded)
@@ -143,6 +145,7 @@ def check_dataset(
         (*notes,),
         schema=schema,
         outcomes=outcomes,
+        has_missing=has_missing,
     )
 
 
@@ -235,11 +238,10 @@ def _tally(counts: np.ndarray, noun: str) -> str:
 
 
 def _check_indicators(n_rows: int, levels: np.ndarray, names: tuple[str, ...]) -> None:
-    """Refuse categories whose indicator columns would be past the limit."""
-    if n_rows * int(levels.sum()) > MAX_CELLS:
-        worst = int(levels.argmax())
-        raise InputError(
-            f"the categories need {n_rows:,} x {levels.sum():,} indicator cells, and the limit is "
-            f"{MAX_CELLS:,}; drop column {shown(names[worst])}, which has {levels[worst]:,}, or merge its "
-            "rare ones"
-        )
+    """Refuse categories whose indicator columns do not fit in memory."""
+    worst = int(levels.argmax())
+    check_memory(
+        n_rows * int(levels.sum()) * DENSE_CELL_BYTES,
+        f"the categories need {n_rows:,} x {levels.sum():,} indicator cells, which",
+        f"drop column {shown(names[worst])}, which has {levels[worst]:,}, or merge its rare ones",
+    )

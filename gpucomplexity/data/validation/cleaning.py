@@ -14,6 +14,7 @@ from gpucomplexity_backends.selector import namespace
 from ...errors import InputError, warn
 from ..dataset import Dataset
 from .arrays import take, with_columns
+from .blocks import ColumnBlocks
 from .cells import marks_among, stray_text, to_boolean, to_number
 from .columns import Columns
 from .convert import convert, raw_columns
@@ -128,7 +129,8 @@ class Schema:
                 values = take(values, rows, axis=0)
         if notes:
             warn(" ".join(notes))
-        if not is_clean(values):
+        has_missing = not is_clean(values)
+        if has_missing:
             check_magnitudes(values, names)
             xp = namespace(values)
             gappy = np.flatnonzero(to_host(xp.any(xp.isnan(values), axis=0)))
@@ -145,7 +147,18 @@ class Schema:
                 values = take(values, rows, axis=0)
         labels, shape = np.zeros(len(rows), dtype=np.int64), (table.values.shape[0], len(self.names))
         return Dataset(
-            values, labels, (), names, levels, rows, self.columns, shape, table.index, (*notes,), schema=self
+            values,
+            labels,
+            (),
+            names,
+            levels,
+            rows,
+            self.columns,
+            shape,
+            table.index,
+            (*notes,),
+            schema=self,
+            has_missing=has_missing and self.missing == "impute",
         )
 
     def read(self, X: Any, compact: bool = False, name: str = "X") -> tuple[Any, Columns]:
@@ -169,7 +182,8 @@ class Schema:
         for j in table.faults.keys() & found:
             raise InputError(table.faults[j])
         ascending = found == sorted(found)  # a frame may have its columns in another order, and is on the host
-        values = take(table.values, found, axis=1) if ascending else table.values[:, found]
+        can_take = ascending or isinstance(table.values, ColumnBlocks)
+        values = take(table.values, found, axis=1) if can_take else table.values[:, found]
         if coded := [at for at, j in enumerate(found) if j in table.levels]:
             block = to_host(take(values, coded, axis=1))
             block = np.column_stack([self._decode(table, found[at], at, codes) for at, codes in zip(coded, block.T)])

@@ -1,4 +1,4 @@
-"""A table as one float64 array, in which text is coded and a gap is NaN."""
+"""A table as numbers, in which text is coded and a gap is NaN."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ class Columns:
     """A table as numbers, before anything is left out or filled in."""
 
     values: Any
+    """(rows, columns) float64. If `compact`, also a narrower or sparse matrix, or `ColumnBlocks`."""
     names: tuple[str, ...]
     is_frame: bool = False
     index: Any = None

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -13,14 +14,18 @@ from gpucomplexity_backends.selector import namespace
 from ...errors import InputError
 from ..sparsity import kept_sparse
 from .arrays import as_array, check_dense_size, take, with_columns
+from .blocks import ColumnBlocks
 from .cells import factorize, index_of, is_instance
 from .columns import Columns
 from .floats import is_narrow
-from .frames import as_frame, cells_of, unnested
+from .frames import FlatFrame, as_frame
 from .names import names_of, positions, unique_names
 from .values import is_clean
 
 Declare = Callable[[Columns], None]
+
+MIN_BLOCK_COLUMNS = 16
+"""So many adjacent float32 or float16 columns keep their type beside others. Fewer are not worth the second array."""
 
 
 def to_columns(X: Any, categorical: Any = None, compact: bool = False) -> Columns:
@@ -38,8 +43,10 @@ def convert(X: Any, declare: Declare, what: str = "X") -> Columns:
 
     Errors call the table `what`.
     """
+    if isinstance(X, FlatFrame):
+        return _from_frame(X, declare, what)
     if (frame := as_frame(X)) is not None:
-        table = _from_frame(unnested(frame), declare, what)
+        table = _from_frame(FlatFrame.of(frame), declare, what)
         table.index = index_of(X)
         return table
     if (
@@ -51,6 +58,7 @@ def convert(X: Any, declare: Declare, what: str = "X") -> Columns:
     array = as_array(X, what)
     if isinstance(array, np.ndarray) and array.dtype.names and array.ndim == 1:
         table = _named(array.dtype.names, len(array), declare, what)
+        table.values = np.empty((len(array), len(table.names)), order="F")
         for j, name in enumerate(array.dtype.names):
             table.put(j, array[name])
         return table
@@ -62,8 +70,8 @@ def convert(X: Any, declare: Declare, what: str = "X") -> Columns:
 def raw_columns(X: Any) -> tuple[Sequence[str] | None, Callable[[int], Any]]:
     """The names of the columns that `convert` finds, if they have any; and what gives one as it is, on the host."""
     if (frame := as_frame(X)) is not None:
-        frame = unnested(frame)
-        return frame.columns, lambda j: cells_of(frame.get_column(frame.columns[j]))
+        flat = FlatFrame.of(frame)
+        return flat.names, flat.cells
     if is_instance(X, "scipy.sparse", "spmatrix", "sparray"):
         matrix = X.tocsc()
         return None, lambda j: matrix[:, [j]].toarray()[:, 0]
@@ -116,22 +124,52 @@ def _from_array(X: Any, declare: Declare, what: str, given: Any) -> Columns:
     return table
 
 
-def _from_frame(frame: Any, declare: Declare, what: str) -> Columns:
+def _from_frame(flat: FlatFrame, declare: Declare, what: str) -> Columns:
     import narwhals as nw
 
-    native, dtypes = frame.to_native(), list(frame.schema.values())
+    frame = flat.frame
+    native = frame.to_native()
+    shape = (len(frame), len(flat.names))
     if is_instance(native, "pandas", "DataFrame") and any(hasattr(kind, "fill_value") for kind in set(native.dtypes)):
-        check_dense_size(len(frame), len(dtypes), f"the sparse {what}")
-    table = _named(frame.columns, len(frame), declare, what)
-    asked = set(table.asked)
-    numeric = [j for j, dtype in enumerate(dtypes) if (dtype.is_integer() or dtype.is_float()) and j not in asked]
-    if len(numeric) == len(dtypes):
+        check_dense_size(*shape, f"the sparse {what}")
+    table = _named(flat.names, len(frame), declare, what)
+    schema = frame.schema
+    position = {name: j for j, (name, at) in enumerate(flat.sources) if not at}
+    matrices = {position[name]: matrix for name, matrix in flat.vectors.items()}
+    if table.compact:
+        matrices |= {position[name]: matrix for name, matrix in _narrow_runs(frame, list(schema.values()))}
+    waiting = set(range(shape[1]))
+    for first, matrix in matrices.items():
+        waiting.difference_update(range(first, first + matrix.shape[1]))
+    waiting.difference_update(table.asked)
+    is_number = {name: dtype.is_integer() or dtype.is_float() for name, dtype in schema.items()}
+    numeric = [j for j in sorted(waiting) if is_number[flat.sources[j][0]]]
+    if len(numeric) == shape[1]:
         table.values = _numbers(frame)
-    elif numeric:
-        table.values[:, numeric] = _numbers(frame[:, numeric])
-    for j in sorted(set(range(len(dtypes))).difference(numeric)):
-        table.put(j, cells_of(frame.get_column(table.names[j])), isinstance(dtypes[j], nw.Categorical | nw.Enum))
+        return table
+
+    table.values = ColumnBlocks(*shape) if table.compact and matrices else np.empty(shape, order="F")
+    for first, matrix in matrices.items():
+        table.values[:, first : first + matrix.shape[1]] = matrix
+    if numeric:
+        table.values[:, numeric] = _numbers(frame[:, [flat.sources[j][0] for j in numeric]])
+    for j in sorted(waiting.difference(numeric).union(table.asked)):
+        table.put(j, flat.cells(j), isinstance(schema[flat.sources[j][0]], nw.Categorical | nw.Enum))
     return table
+
+
+def _narrow_runs(frame: Any, dtypes: list[Any]) -> Iterator[tuple[str, np.ndarray]]:
+    """Each long run of float32 or of float16 columns: its first name and its matrix, a view if the frame allows."""
+    native = frame.to_native()
+    is_pandas = is_instance(native, "pandas", "DataFrame")
+    # pandas calls its nullable type Float32 and NumPy's float32. Only the second makes a matrix of that type.
+    kinds = map(str, native.dtypes) if is_pandas else (str(dtype).lower() for dtype in dtypes)
+    first = 0
+    for kind, run in groupby(kinds):
+        columns = slice(first, first + len(list(run)))
+        if kind in ("float16", "float32") and columns.stop - first >= min(MIN_BLOCK_COLUMNS, len(dtypes)):
+            yield frame.columns[first], (native.iloc if is_pandas else frame)[:, columns].to_numpy()
+        first = columns.stop
 
 
 def _numbers(frame: Any) -> np.ndarray:
@@ -143,10 +181,10 @@ def _numbers(frame: Any) -> np.ndarray:
 
 
 def _named(labels: Iterable[Any], n_rows: int, declare: Declare, what: str) -> Columns:
-    """A table with these column labels, yet to be filled."""
+    """A table with these column labels, and no `values` yet."""
     names = unique_names(labels)
     _check_shape(what, n_rows, len(names))
-    declare(table := Columns(np.empty((n_rows, len(names)), order="F"), names, is_frame=True))
+    declare(table := Columns(None, names, is_frame=True))
     return table
 
 

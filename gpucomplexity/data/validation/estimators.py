@@ -12,7 +12,7 @@ from ...errors import InputError
 from ..dataset import Dataset
 from .arrays import as_array
 from .cells import is_instance
-from .frames import as_frame, unnested
+from .frames import FlatFrame, as_frame
 
 
 class CleansInput:
@@ -25,7 +25,7 @@ class CleansInput:
             _check_shape(self, X, min_rows)
         else:
             X = seen = X if is_instance(X, "pandas", "DataFrame") else frame.to_native()
-            names = unnested(frame).columns
+            names = list(FlatFrame.of(frame).names)
             if not is_instance(X, "pandas", "DataFrame") or len(names) != len(frame.columns):
                 import pandas as pd
 

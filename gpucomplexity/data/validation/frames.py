@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import sys
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .arrays import check_dense_size
 from .cells import is_instance
 from .names import unique_names
+from .vectors import vector_matrix
 
 
 def as_frame(X: Any) -> Any:
@@ -58,42 +59,44 @@ def cells_of(series: Any) -> Any:
     return np.fromiter(series.to_list(), dtype=object, count=len(series))
 
 
+@dataclass(frozen=True, eq=False)
+class FlatFrame:
+    """A narwhals frame, seen with each column of equally long lists of numbers as the columns name[0], name[1], ..."""
+
+    frame: Any
+    vectors: dict[str, np.ndarray]
+    """The (rows, length) matrix of each such column."""
+    names: tuple[str, ...]
+    sources: list[tuple[str, int]]
+    """For each of the `names`, the frame's column and the place in its lists, which is 0 if it has none."""
+
+    @classmethod
+    def of(cls, frame: Any) -> FlatFrame:
+        import narwhals as nw
+
+        nested = [name for name, dtype in frame.schema.items() if isinstance(dtype, nw.List | nw.Array | nw.Object)]
+        vectors = {name: matrix for name in nested if (matrix := vector_matrix(frame.get_column(name))) is not None}
+        sources = [
+            (name, at) for name in frame.columns for at in range(vectors[name].shape[1] if name in vectors else 1)
+        ]
+        names = unique_names(f"{name}[{at}]" if name in vectors else name for name, at in sources)
+        return cls(frame, vectors, names, sources)
+
+    def cells(self, j: int) -> Any:
+        """Column `j` in a form that `factorize` takes."""
+        name, at = self.sources[j]
+        return self.vectors[name][:, at] if name in self.vectors else cells_of(self.frame.get_column(name))
+
+
 def unnested(frame: Any) -> Any:
-    """The frame with each column of equally long lists of numbers as that many columns, name[0], name[1], ..."""
+    """A narwhals frame with the columns of its `FlatFrame`. The lists are copied, as float64."""
     import narwhals as nw
 
-    nested = [name for name, dtype in frame.schema.items() if isinstance(dtype, nw.List | nw.Array | nw.Object)]
-    blocks = {name: block for name in nested if (block := _matrix(frame.get_column(name))) is not None}
-    if not blocks:
+    flat = FlatFrame.of(frame)
+    if not flat.vectors:
         return frame
     columns = [
-        part
-        for name in frame.columns
-        for part in (
-            [(f"{name}[{at}]", column) for at, column in enumerate(blocks[name].T)]
-            if name in blocks
-            else [(name, frame.get_column(name).to_native())]
-        )
+        flat.cells(j).astype(np.float64) if name in flat.vectors else frame.get_column(name).to_native()
+        for j, (name, _) in enumerate(flat.sources)
     ]
-    names, parts = unique_names(name for name, _ in columns), [part for _, part in columns]
-    return nw.from_dict(dict(zip(names, parts)), backend=frame.implementation)
-
-
-def _matrix(series: Any) -> np.ndarray | None:
-    """(rows, length) float64 if every cell is missing or a list of that many numbers. Tuples are categories."""
-    present = ~series.is_null().to_numpy()
-    first = series[int(present.argmax())] if present.any() else None
-    if first is None or isinstance(first, str | bytes | tuple) or not hasattr(first, "__len__"):
-        return None
-    if len(series) * len(first) > 10**6 and present.mean() < 0.01:  # one long list would make a small file huge
-        return None
-    check_dense_size(len(series), len(first), f"the lists of column {series.name!r}")
-    try:
-        found = np.array(series.drop_nulls().to_list(), dtype=np.float64)
-    except (TypeError, ValueError):
-        return None
-    if found.ndim != 2 or not found.size:
-        return None
-    block = np.full((len(series), found.shape[1]), np.nan)
-    block[present] = found
-    return block
+    return nw.from_dict(dict(zip(flat.names, columns)), backend=frame.implementation)

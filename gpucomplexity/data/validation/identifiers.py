@@ -44,9 +44,13 @@ def copies_of_target(table: Columns, labels: np.ndarray) -> list[int]:
     rows = np.flatnonzero(labels >= 0)
     member = np.zeros(labels.max() + 1, dtype=np.int64)
     member[labels[rows]] = rows
-    typical, head = table.values[member], rows[:64]
+    head = rows[:64]
+    possible = (table.values[head] == table.values[member[labels[head]]]).all(axis=0)
+    if not possible.any():
+        return []
+    typical = table.values[member]
     ordered = np.sort(typical, axis=0)
-    possible = (ordered[1:] > ordered[:-1]).all(axis=0) & (table.values[head] == typical[labels[head]]).all(axis=0)
+    possible &= (ordered[1:] > ordered[:-1]).all(axis=0)
     return [j for j in np.flatnonzero(possible).tolist() if (table.values[rows, j] == typical[labels[rows], j]).all()]
 
 
@@ -56,11 +60,11 @@ def identifiers(table: Columns, decided: set[int]) -> Iterator[tuple[int, str, s
     decided |= set(table.faults)
     if len(decided) == len(table.names):
         return
-    for j in np.flatnonzero(np.isnan(values[0])).tolist():
+    for j in np.flatnonzero(np.isnan(values[:: n_rows // 64 + 1]).all(axis=0)).tolist():
         if j not in decided and np.isnan(values[:, j]).all():
             yield j, "empty", "empty"
-    for j, name in enumerate(table.names):
-        if j not in decided and _is_named(name.strip(), values[:, j], j in table.levels):
+    for j in range(len(table.names)):
+        if j not in decided and _is_named(table, j):
             yield j, "identifier", "named as an identifier"
     yield from ((j, "date", "dates") for j in table.dates - decided)
     for j, levels in table.levels.items():
@@ -88,24 +92,26 @@ def _distinct_whole(column: np.ndarray) -> np.ndarray:
     return np.unique(present) if whole else present[:0]
 
 
-def _is_named(name: str, column: np.ndarray, is_text: bool) -> bool:
+def _is_named(table: Columns, j: int) -> bool:
     """Whether a column's name says that it is an identifier, and its values agree.
 
     'ID' with fractions is an inner diameter, and 'store_id' with five values is a category.
     """
-    if _ALWAYS.fullmatch(name):  # but not the count of the word "id", which is mostly zero
-        return len(_distinct_whole(column)) > 0 and bool(np.count_nonzero(column) >= len(column) / 2)
+    name = table.names[j].strip()
     is_sure = len(name) < 200 and _OFTEN.fullmatch(name)
-    if not is_sure and not _SOMETIMES.fullmatch(name):
+    if not (is_sure or _ALWAYS.fullmatch(name) or _SOMETIMES.fullmatch(name)):
         return False
+    column = table.values[:, j]
     distinct = _distinct_whole(column)
+    if _ALWAYS.fullmatch(name):  # but not the count of the word "id", which is mostly zero
+        return len(distinct) > 0 and bool(np.count_nonzero(column) >= len(column) / 2)
     if len(distinct) == len(column) > 2:
         return True
     if len(distinct) <= few(len(column)):
         return False
     # Frames that were joined repeat their index a few times, but it still counts up without a hole.
     counts_up = distinct[0] in (0, 1) and distinct[-1] - distinct[0] < len(distinct)
-    return bool(is_sure or is_text or (counts_up and 8 * len(distinct) >= len(column)))
+    return bool(is_sure or j in table.levels or (counts_up and 8 * len(distinct) >= len(column)))
 
 
 def _counters(table: Columns) -> list[int]:
