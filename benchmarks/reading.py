@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.feather
 import pyarrow.parquet
+
 from timing import duration, row, table
 
 MEASURE = """
