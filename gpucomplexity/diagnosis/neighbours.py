@@ -59,6 +59,13 @@ class NeighbourGraph:
         """(test rows, k): the nearest unique points of each test row."""
         return self.search(self.points, self._features.test_points)
 
+    def nearest_among(self, rows: np.ndarray) -> np.ndarray:
+        """(len(rows), k): for each nearest other unique point, the position in `rows` of a row that has it, or -1."""
+        own = self.unique_id[rows]
+        position = np.full(len(self.first), -1, np.int32)
+        position[own] = np.arange(len(rows))
+        return position[self.nearest.index][own]
+
     def nearest_in_training(self, train: np.ndarray, test: np.ndarray) -> np.ndarray:
         """(len(test), k): the nearest unique points that have a row in `train`, padded with -1.
 

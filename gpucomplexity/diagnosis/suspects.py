@@ -169,7 +169,8 @@ def _after_checking(
     p_label = probability_of(validation.predictions, labels)
     queue = Queue.of(p_label, features.position[validation.rows], features.settings.random_state)
     inputs = features.inputs[: len(labels)] if len(labels) == features.n_rows else features.inputs[validation.rows]
-    clues = Clues(inputs, votes / votes.sum(axis=1, keepdims=True), beliefs.predictions, beliefs.posterior)
+    neighbours = features.graph.nearest_among(validation.rows) if candidates.classes is None else None
+    clues = Clues(inputs, votes / votes.sum(axis=1, keepdims=True), beliefs.predictions, beliefs.posterior, neighbours)
     own, predicted, answer = map(candidates.column_of, (labels, validation.decisions.argmax(axis=1), checked))
     posterior, figures = conclude(clues, own, predicted, answer, queue.sample(is_checked), problem.rng("checking"))
 

@@ -4,12 +4,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.sparse import csr_array
+from scipy.special import softmax
+from sklearn.datasets import make_blobs
 from sklearn.metrics import f1_score
+from sklearn.neighbors import NearestNeighbors
 
 import gpucomplexity as gcx
 from gpucomplexity.cli import main
 from gpucomplexity.cli.label_sheet import read_answers
+from gpucomplexity.diagnosis.checking.conclusions import conclude
 from gpucomplexity.diagnosis.checking.sample import Queue
+from gpucomplexity.diagnosis.checking.true_classes import Clues, guess_true_classes
 from gpucomplexity.report import render
 from support.diagnoses import finding
 
@@ -83,6 +88,43 @@ def test_one_of_several_labels_is_checked():
     found = gcx.diagnose(X[:40], labels, task="multilabel", checked=labels[["q"]])
     assert found["q"].noise_rate == 0
     assert np.isnan(found["p"].noise_rate)
+
+
+@pytest.fixture(scope="module")
+def clusters():
+    """The clues of four classes in clusters, labelled by a rule that cuts through them; and the true classes."""
+    points, truth = make_blobs(800, 30, centers=4, cluster_std=6, random_state=0)
+    centres = np.array([points[truth == each].mean(axis=0) for each in range(4)])
+    slopes = centres + 15 * np.random.default_rng(0).normal(size=centres.shape)
+    predictions = softmax(points @ slopes.T / 200, axis=1)
+    inputs = points / np.sqrt(points.var(axis=0).sum())
+    neighbours = NearestNeighbors(n_neighbors=20).fit(points).kneighbors()[1]
+    return Clues(inputs, np.eye(4)[predictions.argmax(axis=1)], predictions, predictions, neighbours), truth
+
+
+def test_the_unchecked_neighbours_show_where_a_class_ends(clusters):
+    clues, truth = clusters
+    labels = clues.given.argmax(axis=1)
+    queue = Queue.of(clues.predictions.max(axis=1), np.arange(800), 0)
+    checked = np.where(np.isin(np.arange(800), queue.order[:40]), truth, -1)
+
+    def n_mistakes(clues):
+        probabilities, _ = conclude(clues, labels, labels, checked, queue.sample(checked >= 0), 0)
+        return np.sum(probabilities.argmax(axis=1) != truth)
+
+    assert n_mistakes(clues) < 0.75 * n_mistakes(clues._replace(neighbours=None))
+
+
+def test_a_row_is_guessed_without_its_own_answer(clusters):
+    """The intervals rely on that. The answer could also come back by way of the neighbours."""
+    clues, truth = clusters
+    checked = np.where(np.arange(800) < 50, truth, -1)
+    first = guess_true_classes(clues, checked, np.random.default_rng(0))
+    checked[0] = (checked[0] + 1) % 4
+    second = guess_true_classes(clues, checked, np.random.default_rng(0))
+    for one, other in zip(first, second):
+        assert one[0] == pytest.approx(other[0])
+        assert one[1:] != pytest.approx(other[1:], abs=0.01)
 
 
 @pytest.mark.parametrize("rate", [0.01, 0.3])

@@ -5,14 +5,22 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit, logit
+from scipy.special import softmax
+from sklearn.utils import gen_batches
 
+from ..learners.base import logits_of
+from .multinomial import Prior, fit_multinomial, folds_of
 from .sample import Sample
-from .true_classes import Clues, true_class_probabilities
+from .true_classes import BATCH_ROWS, Clues, Guesses, guess_true_classes
 
-CALIBRATION_PRECISION = np.array([1.0, 10.0])
-"""Of the prior that Platt's scaling changes nothing: on its intercept, and on its slope."""
+PRIOR = Prior(mean=np.array([0.7, 0.8, -0.3, 0.0, 0.0]), precision=np.array([10.0, 10.0, 10.0, 1.0, 10.0]))
+"""On the weights of a row's own guess, of its neighbours', and of the three `Clues.terms`. The neighbours take over
+some of the predictions' part. On four sets with real noise, from a fifth to five times these precisions, and from 0.5
+to 0.8 on the neighbours, moved F1 by 0.002."""
+PRIOR_WITHOUT_NEIGHBOURS = Prior(mean=np.array([1.0, 0.0, 0.0, 0.0]), precision=np.array([10.0, 10.0, 1.0, 10.0]))
+OWN_FLOOR = 1e-9
+NEIGHBOURS_FLOOR = 0.01
+"""Added to a probability before its logarithm. No class is ruled out because no neighbour has it."""
 
 
 def conclude(
@@ -23,7 +31,8 @@ def conclude(
     `labels`, `predicted` and `checked` are (rows,) class numbers. The last has -1 where a row was not checked.
     """
     every_row = np.arange(len(labels))
-    probabilities = true_class_probabilities(clues, checked, np.random.default_rng(seed))
+    rng = np.random.default_rng(seed)
+    probabilities = _stacked(clues, guess_true_classes(clues, checked, rng), sample.checked, checked, rng)
     if not sample.is_enough:
         return probabilities, {}
 
@@ -34,25 +43,32 @@ def conclude(
     figures: dict[str, Any] = {}
     figures["noise_rate"], figures["noise_interval"] = share_that_is_untrue(labels)
     figures["true_error"], figures["true_error_interval"] = share_that_is_untrue(predicted)
-
-    others = probabilities + 1e-12
-    others[every_row, labels] = 0
-    p_wrong = _calibrated(others.sum(axis=1), sample.checked, (checked != labels)[sample.checked])
-    calibrated = others * (p_wrong / others.sum(axis=1))[:, None]
-    calibrated[every_row, labels] = 1 - p_wrong
-    return calibrated, figures
+    return probabilities, figures
 
 
-def _calibrated(p_wrong: np.ndarray, rows: np.ndarray, is_wrong: np.ndarray) -> np.ndarray:
-    """Platt's scaling on the sampled `rows`. Rows that the user chose may be those known to be wrong, so stay out."""
-    logits = logit(np.clip(p_wrong, 1e-9, 1 - 1e-9))
-    design = np.column_stack([np.ones(len(rows)), logits[rows]])
+def _stacked(
+    clues: Clues, guesses: Guesses, rows: np.ndarray, checked: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """(rows, classes): the guesses, stacked and so calibrated on the sampled `rows`, whose own are out of fold.
 
-    def loss_and_gradient(change: np.ndarray) -> tuple[float, np.ndarray]:
-        scores = logits[rows] + design @ change
-        pull = CALIBRATION_PRECISION * change
-        loss = np.sum(np.logaddexp(0, scores) - is_wrong * scores) + pull @ change / 2
-        return loss, design.T @ (expit(scores) - is_wrong) + pull
+    Rows that the user chose may be those known to be wrong, so they stay out.
+    """
+    prior = PRIOR_WITHOUT_NEIGHBOURS if guesses.of_neighbours is None else PRIOR
 
-    intercept, slope = minimize(loss_and_gradient, np.zeros(2), jac=True).x
-    return expit(intercept + (1 + slope) * logits)
+    def terms(chosen: np.ndarray | slice) -> np.ndarray:
+        found = [logits_of(guesses.own[chosen], OWN_FLOOR)]
+        if guesses.of_neighbours is not None:
+            found.append(logits_of(guesses.of_neighbours[chosen], NEIGHBOURS_FLOOR))
+        return np.concatenate([found, clues.terms(chosen)], dtype=float)
+
+    def weights_from(train: np.ndarray) -> np.ndarray:
+        return fit_multinomial(terms(train), checked[train], prior)[0]
+
+    probabilities = np.empty(guesses.own.shape)
+    weights = weights_from(rows)
+    for batch in gen_batches(len(checked), BATCH_ROWS):
+        probabilities[batch] = softmax(np.tensordot(weights, terms(batch), 1), axis=1)
+    for is_test in folds_of(len(rows), rng):
+        scores = np.tensordot(weights_from(rows[~is_test]), terms(rows[is_test]), 1)
+        probabilities[rows[is_test]] = softmax(scores, axis=1)
+    return probabilities
