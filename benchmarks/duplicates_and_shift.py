@@ -21,7 +21,7 @@ from gpucomplexity.diagnosis.columns import read_input
 from gpucomplexity.diagnosis.duplicates import Duplicates
 from gpucomplexity.diagnosis.features import Features
 from gpucomplexity.diagnosis.problem import tasks_of
-from gpucomplexity.engine import Runner
+from gpucomplexity.diagnosis.running import DiagnosisRunner
 from gpucomplexity.options import Cleaning, Resources, Settings
 
 TARGETS = {"titanic": "Survived", "telco": "Churn"}
@@ -33,7 +33,7 @@ def read(data, name):
 
 def families(X, y):
     """Each row's set of duplicates, as `diagnose` finds them."""
-    features = Features(read_input(X, y, Cleaning()), None, Settings(), Runner(Resources(progress=False), 1))
+    features = Features(read_input(X, y, Cleaning()), None, Settings(), DiagnosisRunner(Resources(progress=False)))
     return pd.Series(Duplicates.of(features, tasks_of(features)[0]).duplicate_set[np.argsort(features.order)])
 
 

@@ -19,9 +19,9 @@ import gpucomplexity as gcx
 from gpucomplexity.diagnosis.columns import read_input
 from gpucomplexity.diagnosis.features import Features
 from gpucomplexity.diagnosis.problem import Problem, tasks_of
+from gpucomplexity.diagnosis.running import DiagnosisRunner
 from gpucomplexity.diagnosis.structure.choice import found_splits
 from gpucomplexity.diagnosis.structure.interpolation import interpolated_rows
-from gpucomplexity.engine import Runner
 from gpucomplexity.options import Cleaning, Resources, Settings
 
 TRAPS = {
@@ -82,7 +82,7 @@ def generated(seed):
 
 def screened(X, y, task):
     """The splits that the screen proposes for the first label, and its CPU seconds."""
-    runner = Runner(Resources(backend="numpy", n_jobs=1, progress=False), 1)
+    runner = DiagnosisRunner(Resources(backend="numpy", n_jobs=1, progress=False))
     features = Features(read_input(X, y, Cleaning(), task=task), None, Settings(), runner)
     problem = Problem.of(features, tasks_of(features)[0])
     _ = features.graph.nearest  # which the learners need anyway

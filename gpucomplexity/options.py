@@ -269,8 +269,12 @@ class HardnessKeywords(NearestKeywords, total=False):
     k: int
 
 
-class DiagnoseKeywords(TableKeywords, _Metric, total=False):
+class CheckKeywords(TableKeywords, _Metric, total=False):
     random_state: int | np.random.Generator | np.random.RandomState | None
+
+
+class DiagnoseKeywords(CheckKeywords, _Shared):
+    pass
 
 
 class MeasureKeywords(TableKeywords, _Shared, total=False):

@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     *cleaned_file.FLAGS,
     *OUTPUT,
     *keywords(Settings, only=["task", "metric", "scale", "random_state"]),
-    *keywords(Resources, without=["client", "checkpoint"]),
+    *keywords(Resources),
 )
 def diagnose(
     file: str,

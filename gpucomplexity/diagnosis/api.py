@@ -2,33 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Unpack
 
 from gpucomplexity_backends import on_device
-from gpucomplexity_backends.quiet import ignoring
 
-from ..data.dataset import Dataset
 from ..docstrings import documents_keywords
-from ..engine import Runner
 from ..errors import InputError
-from ..options import DiagnoseKeywords, Resources, Settings, sort_keywords
+from ..options import DiagnoseKeywords, Settings, sort_keywords
 from . import inputs
 from .checking.answers import read_checked
 from .columns import read_input
 from .driver import Plan, run_diagnosis
-from .features import Features, is_held_sparse
+from .features import Features
 from .learners import LEARNERS
 from .learners.user import UserProbabilities
-from .learning_curve import FRACTIONS
+from .limits import check_size
 from .new_rows import described
 from .problem import Problem, tasks_of
 from .result import Diagnosis, MultilabelDiagnosis
-from .splits import default_fold_count
+from .running import runner_for
 from .structure.choice import Declared
 from .structure.names import unquoted
+from .timing import first_guess
 
 
 @documents_keywords(DiagnoseKeywords)
@@ -117,7 +113,7 @@ def diagnose(
     scoring = inputs.checked_scoring(scoring, task)
     table = read_input(X, y, cleaning, task=task)
     dataset = table.dataset
-    inputs.check_size(dataset)
+    check_size(table)
     noun = None if groups is None else unquoted(inputs.name_of(groups) or "group")
     test = inputs.checked_test_table(X_test, y_test, table)
     group_codes = inputs.checked_groups(groups, dataset)
@@ -135,33 +131,20 @@ def diagnose(
     time = inputs.checked_time(time, dataset)
 
     labels = dataset.outcomes.labels if dataset.outcomes else ()
-    with runner_for([dataset] * max(len(labels), 1), resources, has_curve=True) as runner:
+    with runner_for([dataset] * max(len(labels), 1), resources) as runner:
         features = Features(table, test, settings, runner)
         group = None if group_codes is None else group_codes[features.order]
         time = None if time is None else time._replace(values=time.values[features.order])
         plan = Plan(Declared(cv, noun, time), scoring, own_learners)
         answers = [None if each is None else each[features.order] for each in answers]
-        diagnoses = [
-            run_diagnosis(
-                Problem.of(features, each, group), plan, test_targets[at] if test_targets else None, answers[at]
-            )
-            for at, each in enumerate(tasks_of(features))
-        ]
+        diagnoses = []
+        for at, each in enumerate(tasks_of(features)):
+            runner.progress.plan(first_guess(features, each))
+            problem = Problem.of(features, each, group)
+            runner.progress.next_part()
+            diagnoses.append(run_diagnosis(problem, plan, test_targets[at] if test_targets else None, answers[at]))
     if not labels:
         return diagnoses[0]
     counts = {label: each.info.class_counts[1] for label, each in zip(labels, diagnoses)}
     info = replace(features.info, settings=features.info.settings | {"task": task}, class_counts=counts)
     return MultilabelDiagnosis(dict(zip(labels, diagnoses)), info)
-
-
-@contextmanager
-def runner_for(datasets: Sequence[Dataset], resources: Resources, has_curve: bool) -> Iterator[Runner]:
-    """A runner whose progress counts the rows that the learners are fitted on. Sparse searches need the CPU."""
-    n_rows = len(datasets[0].rows)
-    passes = default_fold_count(n_rows) - 1 + has_curve * sum(2 / parts for parts in FRACTIONS)
-    if any(map(is_held_sparse, datasets)):
-        resources = replace(resources, backend="numpy")
-    # scikit-learn warns of its own race for the filters of warnings on threads, and of samples with many classes.
-    quiet = ignoring(UserWarning, message="`sklearn.utils.parallel.delayed`|The number of unique classes")
-    with quiet, Runner(resources, round(len(datasets) * n_rows * passes)) as runner:
-        yield runner

@@ -12,9 +12,8 @@ from gpucomplexity_backends import on_device
 
 from ..data.validation.names import counted
 from ..docstrings import documents_keywords
-from ..engine import Runner
 from ..errors import InputError
-from ..options import DiagnoseKeywords, sort_keywords
+from ..options import CheckKeywords, sort_keywords
 from . import inputs
 from .checks.duplicate_rows import DuplicateRows
 from .checks.shared_rows import SharedRows
@@ -22,10 +21,12 @@ from .checks.shift import CleanTestRows, Shift
 from .column_shift import ColumnChange, column_changes
 from .columns import read_input, read_test_input
 from .duplicates import Duplicates, match_test_rows, repeated_test_rows
-from .features import Features, is_held_sparse
+from .features import Features
 from .finding import SEVERITIES, Finding, findings_html, findings_text
 from .groups import Groups
+from .limits import MIN_ROWS
 from .new_rows import described
+from .running import runner_for
 
 MAX_SEARCHED_CELLS = 10**10
 """Pairs of rows times coordinates. Past this, near duplicates are first looked for in a sample of the new rows."""
@@ -79,10 +80,10 @@ class BatchCheck:
         return findings_html(self._heading(), self.details)
 
 
-@documents_keywords(DiagnoseKeywords)
+@documents_keywords(CheckKeywords)
 @on_device
 def check(
-    X: Any, X_new: Any, groups: Any = None, groups_new: Any = None, **options: Unpack[DiagnoseKeywords]
+    X: Any, X_new: Any, groups: Any = None, groups_new: Any = None, **options: Unpack[CheckKeywords]
 ) -> BatchCheck:
     """Check new rows against the training rows for duplicates, shared groups and a shift.
 
@@ -115,20 +116,18 @@ def check(
     >>> found.ok, found.columns[["column", "kind"]].to_numpy().tolist()
     (False, [['proline', 'unit']])
     """
-    cleaning, settings, resources = sort_keywords(options, DiagnoseKeywords)
+    cleaning, settings, resources = sort_keywords(options, CheckKeywords)
     table = read_input(X, None, cleaning, need_target=False)
     n_rows = len(table.dataset.rows)
-    if n_rows < inputs.MIN_ROWS:
-        raise InputError(f"X has {counted(n_rows, 'row')}; comparing others with it takes at least {inputs.MIN_ROWS}")
+    if n_rows < MIN_ROWS:
+        raise InputError(f"X has {counted(n_rows, 'row')}; comparing others with it takes at least {MIN_ROWS}")
     group = inputs.checked_groups(groups, table.dataset)
     try:
         test = read_test_input(X_new, table)
     except InputError as error:
         raise InputError(str(error).replace("X_test", "X_new"), argument=error.argument) from None
     test = described(test, X_new, groups_new, table, X, groups, "groups_new")
-    if is_held_sparse(table.dataset):
-        resources = replace(resources, backend="numpy")
-    with Runner(replace(resources, progress=False), 1) as runner:
+    with runner_for([table.dataset], replace(resources, progress=False)) as runner:
         features = Features(table, test, settings, runner)
         return _compare(features, None if group is None else group[features.order])
 

@@ -20,6 +20,7 @@ from .problem import Problem
 from .shortlists import Predictions, Shortlist, merged
 from .splits import Folds, Split, random_folds
 from .tasks import Classification, Task
+from .timing import fit_seconds
 
 
 def base_scores(problem: Problem, learners: Sequence[Learner], splits: Sequence[Split]) -> BaseScores:
@@ -31,9 +32,11 @@ def base_scores(problem: Problem, learners: Sequence[Learner], splits: Sequence[
     splits = [Split(train if len(train) else test[:1], test) for train, test in splits]
     found = []
     for learner in learners:
-        with ignoring(ConvergenceWarning, UserWarning):  # iterations cut short, and classes of one row
+        seconds = fit_seconds(problem.features, task, [learner], [len(split.train) for split in splits])
+        # Iterations are cut short, and classes may have one row.
+        with problem.schedule.step(seconds), ignoring(ConvergenceWarning, UserWarning):
+            problem.schedule.begin(1)
             found.append([kept(scores, task)[order] for scores in learner.out_of_fold(problem, splits)])
-        problem.features.runner.progress.advance(sum(len(split.train) for split in splits) / len(learners))
     names = tuple(learner.name for learner, variants in zip(learners, found) for _ in variants)
     variants = [variant for each in found for variant in each]
     listed = None

@@ -27,6 +27,7 @@ from .segments import find_segments
 from .structure.choice import Declared, choose_split
 from .suspects import find_suspects
 from .tasks import Classification, Task
+from .timing import checks_seconds, remaining_seconds
 
 MAX_RARE_SHARE = 0.1
 """Of two classes, one with a smaller share is rare. The error then says little, so average precision is the default."""
@@ -49,13 +50,15 @@ def run_diagnosis(
     """Cross-validate, make the tables, and run the checks on all that. `checked` has true classes, or -1."""
     features = problem.features
     task = problem.task
-    learners = chosen_learners(problem)
-    choice = choose_split(problem, [*learners, *plan.own_learners], plan.split)
+    learners = [*chosen_learners(problem), *plan.own_learners]
+    problem.schedule.plan(remaining_seconds(features, task, learners))
+    choice = choose_split(problem, learners, plan.split)
     problem = choice.chosen.proposal.problem
     validation = choice.chosen.validation
     scoring = plan.scoring or _default_scoring(validation.task)
     refittable = refittable_part(problem, validation)
     curve = learning_curve(problem, refittable, scoring)
+    problem.schedule.plan(checks_seconds(features, task))
     holdout = None if test_target is None else Holdout.of(problem, refittable, test_target)
     suspects = find_suspects(problem, validation, holdout, checked)
     scores = _score_table([trial.validation for trial in choice.trials.values()])

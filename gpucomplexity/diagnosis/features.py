@@ -18,9 +18,6 @@ from gpucomplexity_backends.properties import cached_property
 from gpucomplexity_backends.workers import Workers, usable_cores
 
 from ..api.request import describe
-from ..data.dataset import Dataset
-from ..engine import Runner
-from ..engine.job import TUNED_GAIN
 from ..geometry.batch import Batch
 from ..geometry.device_table import DeviceTable
 from ..measures.registry import Shape, all_pairs
@@ -29,6 +26,7 @@ from .embedding_points import MAX_INPUT, EmbeddingPoints, Moments, is_large_and_
 from .groups import at_most, codes_of
 from .neighbours import N_NEIGHBOURS, NeighbourGraph
 from .ranks import RankedColumn, ranked_column
+from .running import DiagnosisRunner, is_held_sparse
 from .table import InputTable
 from .text import TextVectors
 
@@ -66,13 +64,14 @@ class Features:
     """Each column of free text as TF-IDF, for the rows and then the test rows."""
     graph: NeighbourGraph
 
-    def __init__(self, table: InputTable, test: InputTable | None, settings: Settings, runner: Runner) -> None:
+    def __init__(self, table: InputTable, test: InputTable | None, settings: Settings, runner: DiagnosisRunner) -> None:
         self.table = table
         self.test = test
         self.dataset = table.dataset
         self.settings = settings
         self.runner = runner
         self.workers = Workers(runner.resources.n_jobs or usable_cores())
+        self.workers.on_loop = runner.progress.loop if runner.progress.may_show else None
         self._ranked: dict[int, RankedColumn] = {}
         self.n_rows = len(self.dataset.rows)
         self.names = self.dataset.feature_names
@@ -88,7 +87,6 @@ class Features:
         """(features,): which have other coordinates than their value. Unscaled seconds would drown all else."""
         shape = Shape(self.n_rows, len(self.feature_of), 1, settings)
         seconds = 3 * (all_pairs(shape) + SECONDS_PER_NEIGHBOUR * N_NEIGHBOURS * self.n_rows**2)
-        runner.progress.advance(0, seconds / TUNED_GAIN)
         runner.on_table(self.dataset, self._make_points, seconds)
 
     def _make_points(self, table: DeviceTable) -> None:
@@ -306,10 +304,6 @@ class Features:
             return csr_array((data, points.indices.astype(np.int32), points.indptr.astype(np.int32)), points.shape)
         centred = np.concatenate(parts) - self.points.mean(axis=0)
         return np.clip(centred / spread, -MAX_INPUT, MAX_INPUT).astype(np.float32, order="C")
-
-
-def is_held_sparse(dataset: Dataset) -> bool:
-    return dataset.is_sparse or dataset.spared(*dataset.values.shape)[0] > 0
 
 
 def dense(values: Any) -> np.ndarray:

@@ -33,7 +33,6 @@ from .splits import Split
 from .structure.times import Time, seconds_of
 from .table import InputTable
 
-MIN_ROWS = 10
 _PERIOD = re.compile(r"\d{4}(-\d\d|-?Q\d)")
 
 
@@ -165,12 +164,6 @@ def _test_numbers(y_test: Any, test: Dataset, y: Any, known: Outcomes) -> np.nda
     codes, found = coded("y_test", y_test, "X_test", test, lambda other: encode_outcomes_like(other, y, known))
     values = found.values.astype(float)
     return np.vstack([values, np.full(values.shape[1], np.nan)])[codes]
-
-
-def check_size(dataset: Dataset) -> None:
-    n_rows = len(dataset.rows)
-    if n_rows < MIN_ROWS:
-        raise InputError(f"X has {counted(n_rows, 'row')}; holding some out takes at least {MIN_ROWS}")
 
 
 def checked_scoring(scoring: Any, task: str) -> str | None:

@@ -10,8 +10,12 @@ import numpy as np
 from gpucomplexity_backends import Neighbours
 from gpucomplexity_backends.properties import cached_property
 
+from ..data.dataset import Dataset
 from ..data.validation import check_dataset
+from ..engine import search_neighbours
+from ..engine.job import KD_TREE_VISITS
 from ..geometry.nearest import nearest_rows
+from ..options import Settings
 
 if TYPE_CHECKING:
     from .features import Features
@@ -35,12 +39,28 @@ class NeighbourGraph:
 
     def search(self, points: Any, queries: Any = None, k: int = N_NEIGHBOURS) -> Neighbours:
         """The k nearest of any `points` to each of them or to each query, or as many as there are."""
+        dataset, settings, others = self._request(points, queries, k)
+        found = self._runner.on_table(dataset, lambda table: nearest_rows(table, settings, others))
+        self._runner.forget_table()
+        return found
+
+    def _shared_search(self, queries: Any = None) -> Neighbours:
+        """The same among all unique points, as a step of the progress bar, on any cluster and with any checkpoint."""
+        dataset, settings, others = self._request(self.points, queries, N_NEIGHBOURS)
+        runner = self._runner.for_search
+        seconds = _search_seconds(dataset, others) / self._features.workers.threads
+        self._runner.progress.plan_more(seconds)
+        with self._runner.progress.step(seconds):
+            index, distance = search_neighbours(runner, dataset, settings, others, units=1)
+        runner.forget_table()
+        return Neighbours(index.astype(np.int32), distance)
+
+    def _request(self, points: Any, queries: Any, k: int) -> tuple[Dataset, Settings, Dataset | None]:
         dataset = check_dataset(points, None, need_target=False, compact=True)
         others = None if queries is None else dataset.schema.queries(queries, dataset.values)
         metric = "manhattan" if self._settings.metric in ("manhattan", "gower") else "euclidean"
         k = min(k, points.shape[0] - (queries is None))
-        settings = replace(self._settings, metric=metric, scale="none", k=k)
-        return self._runner.on_table(dataset, lambda table: nearest_rows(table, settings, others))
+        return dataset, replace(self._settings, metric=metric, scale="none", k=k), others
 
     @property
     def points(self) -> Any:
@@ -52,12 +72,12 @@ class NeighbourGraph:
         """(unique points, k): the nearest other unique points of each."""
         if len(self.first) == 1:
             return Neighbours(np.zeros((1, 0), np.int64), np.zeros((1, 0)))
-        return self.search(self.points)
+        return self._shared_search()
 
     @cached_property
     def test_nearest(self) -> Neighbours:
         """(test rows, k): the nearest unique points of each test row."""
-        return self.search(self.points, self._features.test_points)
+        return self._shared_search(self._features.test_points)
 
     def nearest_among(self, rows: np.ndarray) -> np.ndarray:
         """(len(rows), k): for each nearest other unique point, the position in `rows` of a row that has it, or -1."""
@@ -88,3 +108,12 @@ class NeighbourGraph:
             found = self.search(self._features.points_of(self.first[known]), points[test[has_too_few]], MIN_NEIGHBOURS)
             ids[has_too_few, : found.index.shape[1]] = known[found.index]
         return ids
+
+
+def _search_seconds(dataset: Dataset, queries: Dataset | None) -> float:
+    """Roughly, on one core, for the progress bar."""
+    n_rows, width = dataset.values.shape
+    width = dataset.values.nnz // n_rows + 100 if dataset.is_sparse else width
+    n_queries = len((queries or dataset).rows)
+    visited = min(n_rows if queries else n_rows / 2, KD_TREE_VISITS << min(width, 30))
+    return n_queries * (visited * (4e-10 + 3e-12 * width) + 1.5e-5 + 1e-7 * width)

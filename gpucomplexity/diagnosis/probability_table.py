@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array
 
 from .shortlists import Predictions, dense_blocks, row_blocks
 
@@ -21,14 +21,15 @@ def probability_table(
             values[positions[block]] = cells
         return pd.DataFrame(values, index, classes, copy=False)
     cells = predictions.tocsr().tocoo()
-    by_class = csr_array((cells.data, (cells.col, positions[cells.row].astype(np.int32))), (len(classes), n_input))
-    columns = {at: sparse_column(by_class[[at]]) for at in range(len(classes))}
+    by_class = csc_array((cells.data, (positions[cells.row].astype(np.int32), cells.col)), (n_input, len(classes)))
+    parts = zip(*(np.split(each, by_class.indptr[1:-1]) for each in (by_class.indices, by_class.data)))
+    columns = dict(enumerate(sparse_column(n_input, rows, values) for rows, values in parts))
     return pd.DataFrame(columns, index, copy=False).set_axis(classes, axis=1)
 
 
-def sparse_column(cells: csr_array) -> pd.arrays.SparseArray:
-    """A (1, rows) matrix as a column whose other cells are 0."""
-    return pd.arrays.SparseArray.from_spmatrix(cells.T)
+def sparse_column(length: int, rows: np.ndarray, values: np.ndarray) -> pd.arrays.SparseArray:
+    """A column with `values` in some `rows`, and 0 in the others."""
+    return pd.arrays.SparseArray.from_spmatrix(csc_array((values, rows, [0, len(rows)]), (length, 1)))
 
 
 def label_probabilities(table: pd.DataFrame, positions: np.ndarray, labels: list) -> np.ndarray:

@@ -20,6 +20,7 @@ from .base_scores import BaseScores
 from .duplicates import Duplicates
 from .features import Features
 from .groups import Groups, codes_of
+from .schedule import Schedule
 from .screening import is_diffuse
 from .shortlists import needs_shortlists
 from .splits import Split, folds_of_rows
@@ -54,6 +55,10 @@ class Problem:
     @property
     def workers(self) -> Workers:
         return self.features.workers
+
+    @property
+    def schedule(self) -> Schedule:
+        return self.features.runner.progress
 
     @property
     def rows(self) -> np.ndarray:

@@ -11,6 +11,7 @@ from .learners import LEARNERS, Learner
 from .problem import Problem
 from .splits import Split, split_by_masks
 from .tasks import Classification, Task
+from .timing import fit_seconds
 
 MIN_RACED_ROWS = 4000
 """A smaller table is cross-validated in little more time than a race takes."""
@@ -46,6 +47,7 @@ def chosen_learners(problem: Problem) -> list[Learner]:
     split = _sample(problem)
     if not len(split.train) or not len(split.test):
         return learners
+    problem.schedule.plan_more(fit_seconds(features, problem.task, learners, [len(split.train)]))
     may_go = [learner.is_raced(features, problem.task) for learner in learners]
     return _winners(problem, problem.task.take(split.test), learners, base_scores(problem, learners, [split]), may_go)
 

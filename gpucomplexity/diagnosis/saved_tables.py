@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
 
 from ..data.labels import decode_label, encode_labels
 from ..results.storage import expect, numbers
@@ -56,8 +55,8 @@ def _read_column(saved: dict[str, Any]) -> Any:
     if "length" not in saved:
         return values
     rows = read_integers(saved["rows"])
-    cells = csr_array((values, (np.zeros_like(rows), rows)), (1, expect(saved["length"], int)))
-    return sparse_column(cells) if expect(saved["sparse"], bool) else cells.toarray()[0]
+    column = sparse_column(expect(saved["length"], int), rows, values)
+    return column if expect(saved["sparse"], bool) else column.to_dense()
 
 
 def _read_values(saved: dict[str, Any]) -> Any:

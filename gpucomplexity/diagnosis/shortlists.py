@@ -44,14 +44,34 @@ def row_blocks(n_rows: int, n_columns: int) -> list[slice]:
 def top_scores(xp: Any, odds: Array) -> np.ndarray:
     """(rows, listed + 1) `TOP_SCORE` on the host, from the exponentials of (rows, classes) scores on any device."""
     n_rows, n_classes = odds.shape
-    order = np.argpartition(odds, -N_LISTED, axis=1) if xp is np else xp.argsort(odds, axis=1, stable=False)
-    classes = order[:, n_classes - N_LISTED :]
+    classes = _greatest(xp, odds)
     listed = to_host(xp.take_along_axis(odds, classes, axis=1))
     others = to_host(xp.sum(odds, axis=1)) - listed.sum(axis=1)
     top = np.empty((n_rows, N_LISTED + 1), TOP_SCORE)
     top["class"] = np.column_stack([to_host(classes), np.full(n_rows, -1)])
     top["score"] = np.log(np.column_stack([listed, others / (n_classes - N_LISTED)]))
     return top
+
+
+def _greatest(xp: Any, odds: Array) -> Array:
+    """(rows, listed): the columns of each row's greatest values, which are not negative.
+
+    The columns are dealt into groups. The greatest values lie in the groups whose own greatest are, so two short sorts
+    find them. With thousands of classes that takes a tenth of the time of `argpartition`, which ties slow down.
+    """
+    n_rows, n_classes = odds.shape
+    size = int((n_classes / N_LISTED) ** 0.5)
+    n_groups = -(-n_classes // size)
+    padded = xp.concat([odds, xp.full_like(odds[:, : size * n_groups - n_classes], -1)], axis=1)
+
+    def best(values: Array) -> Array:
+        return xp.argsort(values, axis=1, stable=False)[:, values.shape[1] - N_LISTED :]
+
+    groups = best(xp.max(xp.reshape(padded, (n_rows, size, n_groups)), axis=1))
+    if size == 1:
+        return groups
+    columns = xp.concat([groups + n_groups * at for at in range(size)], axis=1)
+    return xp.take_along_axis(columns, best(xp.take_along_axis(padded, columns, axis=1)), axis=1)
 
 
 def shortened(scores: np.ndarray) -> np.ndarray:

@@ -13,25 +13,27 @@ from gpucomplexity_backends import on_device
 
 from ..docstrings import documents_keywords
 from ..errors import InputError
-from ..options import Cleaning, DiagnoseKeywords, sort_keywords
+from ..options import CheckKeywords, Cleaning, sort_keywords
 from . import intervals
-from .api import runner_for
 from .columns import read_input
 from .crossval import cross_validate
 from .features import Features
 from .groups import Groups, merge_partitions
-from .inputs import check_size, checked_groups
+from .inputs import checked_groups
+from .limits import check_size
 from .problem import Problem, tasks_of
 from .race import chosen_learners
+from .running import runner_for
 from .splits import default_fold_count, random_folds
 from .table import InputTable
+from .timing import first_guess, five_folds_seconds
 from .transferability import transferability
 
 
-@documents_keywords(DiagnoseKeywords)
+@documents_keywords(CheckKeywords)
 @on_device
 def compare_views(
-    views: Mapping[Any, Any], y: Any, groups: Any = None, **options: Unpack[DiagnoseKeywords]
+    views: Mapping[Any, Any], y: Any, groups: Any = None, **options: Unpack[CheckKeywords]
 ) -> pd.DataFrame:
     """Rank descriptions of the same rows, such as embeddings, by how well they tell the classes apart.
 
@@ -64,19 +66,21 @@ def compare_views(
     """
     if not isinstance(views, Mapping) or not views:
         raise InputError("views must be a dict of names and tables, such as {'bert': A, 'tfidf': B}")
-    cleaning, settings, resources = sort_keywords(options, DiagnoseKeywords)
+    cleaning, settings, resources = sort_keywords(options, CheckKeywords)
     tables = {name: _checked(name, X, y, cleaning) for name, X in views.items()}
     datasets = [table.dataset for table in tables.values()]
     if any(not np.array_equal(dataset.rows, datasets[0].rows) for dataset in datasets):
         raise InputError("the views lose different rows to missing values; use missing='impute'", argument="missing")
     groups = checked_groups(groups, datasets[0])
 
-    with runner_for(datasets, resources, has_curve=False) as runner:
+    with runner_for(datasets, resources) as runner:
         problems = {}
         for name, table in tables.items():
             features = Features(table, None, settings, runner)
             group = None if groups is None else groups[features.order]
-            problems[name] = Problem.of(features, tasks_of(features)[0], group)
+            [task] = tasks_of(features)
+            runner.progress.plan(first_guess(features, task))
+            problems[name] = Problem.of(features, task, group)
         first = next(iter(problems.values()))
         # Each view sorts the rows in its own way. These are its numbers for the first view's rows.
         own_rows = {name: np.argsort(each.features.order)[first.features.order] for name, each in problems.items()}
@@ -89,7 +93,9 @@ def compare_views(
         losses = {}
         for name, problem in problems.items():
             problem = replace(problem, groups=shared.take(np.argsort(own_rows[name])))
+            runner.progress.next_part()
             learners = chosen_learners(problem)
+            runner.progress.plan(five_folds_seconds(problem.features, problem.task, learners))
             validation = cross_validate(problem, learners, folds.renumbered(own_rows[name], len(sets)))
             losses[name] = validation.losses[own_rows[name]]
             lines[name] = {
@@ -110,7 +116,7 @@ def compare_views(
 def _checked(name: Any, X: Any, y: Any, cleaning: Cleaning) -> InputTable:
     try:
         table = read_input(X, y, cleaning, every_row=True)
-        check_size(table.dataset)
+        check_size(table)
     except InputError as error:
         raise InputError(f"view {name!r}: {error}") from None
     return table

@@ -108,6 +108,9 @@ class LocalExecutor:
             raise MemoryError(f"there is no room for a working copy of the table, which needs {need}") from error
         return table
 
+    def forget_table(self) -> None:
+        self._device_tables.clear()
+
     def max_concurrent(self, job: Job, backend: Backend) -> int:
         """How many of the job's largest subsets fit in memory at once. Raises MemoryError if none does."""
         largest = max(job.bytes_for(shape) for shape, _ in job.groups)

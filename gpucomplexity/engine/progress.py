@@ -60,13 +60,6 @@ class Progress:
     def may_show(self) -> bool:
         return self._due < math.inf
 
-    def extend(self, count: int) -> None:
-        """Note that there are `count` more values than was planned."""
-        with self._lock:
-            self._total += count
-            if self._bar is not None:
-                self._bar.total = self._total
-
     def begin(self, count: float) -> None:
         """Note that work starts on `count` values."""
         with self._lock:
@@ -109,11 +102,15 @@ class Progress:
         if not 0 < self._partly_done - partly_done < MIN_SETBACK * self._in_progress:
             self._partly_done = partly_done
 
+    def position(self) -> float:
+        """How many values the bar shows as done."""
+        return self._done + self._partly_done
+
     def _show(self, expected_seconds: float = 0) -> None:
         if self._bar is None and time.monotonic() + expected_seconds >= self._due:
             self._bar = self._open()
         if self._bar is not None:
-            self._bar.update(min(self._done + self._partly_done, self._total * (1 - 1e-9)) - self._bar.n)
+            self._bar.update(min(self.position(), self._total * (1 - 1e-9)) - self._bar.n)
 
     def _open(self) -> Any:
         from tqdm import tqdm
@@ -121,7 +118,7 @@ class Progress:
         layout = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
         return tqdm(
             total=self._total,
-            initial=min(self._done + self._partly_done, self._total),
+            initial=min(self.position(), self._total),
             bar_format=layout,
             leave=False,
             smoothing=0,

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from gpucomplexity_backends import Backend, Cost, select_backend
 from gpucomplexity_backends.selector import HOST_MEMORY
@@ -73,9 +73,9 @@ class Runner:
     returns, without waiting for the garbage collector.
     """
 
-    def __init__(self, resources: Resources, total: int) -> None:
+    def __init__(self, resources: Resources, total: int, progress: Progress | None = None) -> None:
         self.resources = resources
-        self.progress = Progress(total, resources.progress)
+        self.progress = progress or Progress(total, resources.progress)
         self.keeps_backend = False
         """Whether later jobs reuse the last backend. A call that has chosen one for all its jobs together sets this,
         or "auto" would count their time twice when it decides whether compiling kernels is worthwhile."""
@@ -94,7 +94,7 @@ class Runner:
             self._checkpoint = Checkpoint(resources.checkpoint, total, warnings.about_checkpoint)
         self._local = LocalExecutor(resources, partial(backend_for, progress=self.progress), warnings.gpu_failed)
 
-    def __enter__(self) -> Runner:
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -136,6 +136,10 @@ class Runner:
     def on_table(self, dataset: Dataset, work: Callable[[DeviceTable], T], seconds: float | Cost | None = None) -> T:
         """Like `attempt`, but `work` is given the device's copy of the table, which all jobs on that table share."""
         return self.attempt(dataset, lambda dataset, backend: work(self._local.device_table(dataset, backend)), seconds)
+
+    def forget_table(self) -> None:
+        """Free the last table, which is otherwise kept for the next job."""
+        self._local.forget_table()
 
     def attempt(
         self, dataset: Dataset, work: Callable[[Dataset, Backend], T], seconds: float | Cost | None = None

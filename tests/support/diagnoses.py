@@ -3,7 +3,7 @@
 from gpucomplexity.diagnosis.columns import read_input, read_test_input
 from gpucomplexity.diagnosis.features import Features
 from gpucomplexity.diagnosis.problem import Problem, tasks_of
-from gpucomplexity.engine import Runner
+from gpucomplexity.diagnosis.running import DiagnosisRunner
 from gpucomplexity.options import Cleaning, Resources, Settings
 
 
@@ -16,5 +16,5 @@ def problem_of(X, y, task="classification", backend="numpy", X_test=None):
     """What `diagnose` would cross-validate. Its rows are sorted; `problem.features.position` leads back to X."""
     table = read_input(X, y, Cleaning(), task=task)
     test = None if X_test is None else read_test_input(X_test, table)
-    features = Features(table, test, Settings(), Runner(Resources(backend=backend, progress=False), 1))
+    features = Features(table, test, Settings(), DiagnosisRunner(Resources(backend=backend, progress=False)))
     return Problem.of(features, tasks_of(features)[0])

@@ -28,7 +28,7 @@ def amount(value: float, digits: int = 3) -> str:
 def figure(metric: str, value: float) -> str:
     """The value of a metric, with enough digits to compare it with another."""
     if metric in SHARES:
-        return f"{value:.1%}"
+        return percent(value) if 0.9995 <= value < 1 else f"{value:.1%}"
     if metric in ("roc_auc", "average_precision"):
         return f"{value:.3f}" if value > 0.99 else f"{value:.2f}"
     return amount(value)

@@ -16,6 +16,7 @@ from ..splits import Folds, split_by_masks
 from ..structure.choice import EvaluatedSplit, found_splits
 from ..structure.interpolation import interpolated_rows
 from ..structure.times import Time, likeliest_time
+from ..timing import five_folds_seconds
 from .column import features_from
 
 
@@ -39,7 +40,9 @@ class Rest:
         # Rows that differed only in the dropped columns are now duplicates, and must not train each other.
         masks = ((np.isin(origin, train), np.isin(origin, test)) for train, test in folds.splits)
         splits = [split_by_masks(rest.groups, *pair) for pair in masks]
-        validation = cross_validate(rest, chosen_learners(rest), Folds(splits, len(origin), folds.name))
+        learners = chosen_learners(rest)
+        rest.schedule.plan_more(five_folds_seconds(rest.features, rest.task, learners))
+        validation = cross_validate(rest, learners, Folds(splits, len(origin), folds.name))
         time = likeliest_time(problem.features, names)
         return cls(rest, validation, origin, time and time._replace(values=time.values[origin]))
 

@@ -45,6 +45,10 @@ class Learner(ABC):
         """Whether it is dropped from a large table if it adds nothing on a sample."""
         return True
 
+    def seconds(self, features: Features, task: Task, n_rows: int) -> float:
+        """Roughly how long one core takes for a split that trains on so many rows. It paces the progress bar."""
+        return 0.01 + 3e-7 * n_rows * (min(len(features.names), 400) + task.n_outputs)
+
     def narrowed(self, variants: Sequence[int]) -> Learner:
         """A learner that need compute only these of its variants."""
         return self

@@ -39,6 +39,10 @@ class Boosting(PerSplitLearner):
         """Only where it is dear. It gains most from more rows, so a sample would underrate it."""
         return len(features.names) * task.n_outputs > MAX_CHEAP_WORK
 
+    def seconds(self, features: Features, task: Task, n_rows: int) -> float:
+        n_trees = min(40 * max(n_rows / 2000, 1) ** 0.83 * max(task.n_outputs - 1, 1), MAX_TREES)
+        return n_trees * (1e-3 + 1e-5 * n_rows**0.5 + 1e-9 * n_rows * min(len(features.names), 400))
+
     def fit_and_score(self, problem: Problem, split: Split) -> np.ndarray:
         return boosted_scores(problem, split, tree_inputs(problem, split))
 

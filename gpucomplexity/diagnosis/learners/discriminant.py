@@ -46,6 +46,10 @@ class Discriminant(Learner):
         """Not where logistic regression is."""
         return not is_logistic_dear(features, task)
 
+    def seconds(self, features: Features, task: Task, n_rows: int) -> float:
+        by_class = len(self.shrinkages) * task.n_outputs * (3e-9 + 6e-12 * features.width)
+        return n_rows * (1e-11 * features.width**2 + by_class)
+
     def narrowed(self, variants: Sequence[int]) -> Self:
         return replace(self, shrinkages=tuple(self.shrinkages[at] for at in variants))
 
@@ -70,7 +74,8 @@ def discriminant_logits(
     width = inputs.shape[1]
     identity = xp.eye(width, dtype=xp.float64, device=backend.device)
     found = []
-    for split, moments in zip(splits, _training_moments(backend, inputs, task, splits)):
+    in_turn = backend.workers.in_turn(splits, [len(split.test) for split in splits])
+    for split, moments in zip(in_turn, _training_moments(backend, inputs, task, splits)):
         sizes = np.bincount(task.y[split.train], minlength=task.n_outputs)
         sums = moments[: task.n_outputs, :]
         means = sums / backend.asarray(np.maximum(sizes, 1.0))[:, None]

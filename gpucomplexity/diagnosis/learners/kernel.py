@@ -15,14 +15,15 @@ from scipy.sparse import issparse
 
 from gpucomplexity_backends import Array, Backend
 
+from ..features import Features
 from ..groups import at_most
 from ..problem import Problem
 from ..shortlists import row_blocks
 from ..splits import Split
-from ..tasks import Classification
+from ..tasks import Classification, Task
 from .base import Learner, floored
 from .blocks import ComputedInputs, take_rows
-from .linear_models import linear_scores
+from .linear_models import linear_scores, solver_seconds
 
 REFERENCE_ROWS = 3000
 MAX_FEATURE_CELLS = 1e8
@@ -57,6 +58,11 @@ class Kernel(Learner):
     least_squares: bool = False
     """Whether classes too are fitted by least squares. That takes few steps, but blurs a thin class between others."""
     suits_embeddings: bool = True
+
+    def seconds(self, features: Features, task: Task, n_rows: int) -> float:
+        count = min(self.landmarks * (n_rows / REFERENCE_ROWS) ** 0.25, MAX_FEATURE_CELLS / n_rows, n_rows)
+        to_make = 1e-10 * count**3 + n_rows * count * (3e-9 + 6e-12 * count)
+        return to_make + len(self.penalties) * solver_seconds(n_rows, count, task.n_outputs) / 2
 
     def narrowed(self, variants: Sequence[int]) -> Self:
         return replace(self, penalties=tuple(self.penalties[at] for at in variants))

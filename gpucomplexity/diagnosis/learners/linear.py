@@ -17,7 +17,7 @@ from ..splits import Split
 from ..tasks import Task
 from .base import Learner, floored
 from .discriminant import Discriminant
-from .linear_models import is_logistic_dear, linear_scores
+from .linear_models import is_logistic_dear, linear_scores, solver_seconds
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,9 @@ class Linear(Learner):
     def is_raced(self, features: Features, task: Task) -> bool:
         """Only where it is dear and the discriminant can stand in: the advice on models needs a linear one."""
         return is_logistic_dear(features, task) and Discriminant().applies(features, task)
+
+    def seconds(self, features: Features, task: Task, n_rows: int) -> float:
+        return len(self.penalties) * solver_seconds(n_rows, min(features.width, 1000), task.n_outputs)
 
     def narrowed(self, variants: Sequence[int]) -> Self:
         return replace(self, penalties=tuple(self.penalties[at] for at in variants))

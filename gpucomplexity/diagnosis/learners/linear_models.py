@@ -49,6 +49,11 @@ def is_logistic_dear(features: Features, task: Task) -> bool:
     return features.width * task.n_outputs > MAX_CHEAP_WORK or features.embedding is not None
 
 
+def solver_seconds(n_rows: int, width: float, n_outputs: int) -> float:
+    """Roughly how long one core takes for one split and one penalty."""
+    return 25 * n_rows * (width * (1e-10 + 4e-11 * n_outputs) + 4e-9 * n_outputs)
+
+
 def linear_scores(
     backend: Backend,
     inputs: Any,

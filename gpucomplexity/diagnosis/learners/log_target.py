@@ -29,6 +29,9 @@ class OnLogTarget(Learner):
     def applies(self, features: Features, task: Task) -> bool:
         return isinstance(task, Regression) and task.given.min() >= 0 and skew(task.y) > MIN_SKEW
 
+    def seconds(self, features: Features, task: Task, n_rows: int) -> float:
+        return self.learner.seconds(features, task, n_rows)
+
     def narrowed(self, variants: Sequence[int]) -> Learner:
         return OnLogTarget(self.learner.narrowed(variants))
 

@@ -9,10 +9,11 @@ from scipy.sparse import csr_array
 
 from gpucomplexity_backends import Array, Backend, to_host
 
+from ..features import Features
 from ..problem import Problem
 from ..shortlists import row_blocks
 from ..splits import Split
-from ..tasks import Classification
+from ..tasks import Classification, Task
 from .base import COARSE_FLOOR, Learner, kept_logits
 
 WIDTHS = (1.5, 8)
@@ -26,8 +27,13 @@ class Votes(Learner):
     description = "nearest neighbours"
     suits_many_classes = True
 
+    def seconds(self, features: Features, task: Task, n_rows: int) -> float:
+        return n_rows * (1e-6 + 4e-9 * task.n_outputs)
+
     def out_of_fold(self, problem: Problem, splits: Sequence[Split]) -> np.ndarray:
-        return np.concatenate([_scores(problem, split) for split in splits], axis=1)
+        return np.concatenate(
+            [_scores(problem, split) for split in problem.workers.in_turn(splits, [1] * len(splits))], axis=1
+        )
 
 
 def _scores(problem: Problem, split: Split) -> np.ndarray:

@@ -17,6 +17,7 @@ from ..learners import Learner
 from ..problem import Problem
 from ..splits import Folds, Split, custom_folds, default_fold_count, folds_of_rows, forward_folds, random_folds
 from ..tasks import Classification
+from ..timing import fit_seconds
 from .file_order import blocks_of, file_order
 from .hidden_groups import has_one_target_each, hidden_groups
 from .interpolation import interpolated_rows
@@ -105,6 +106,10 @@ def choose_split(problem: Problem, learners: Sequence[Learner], declared: Declar
                 argument=argument,
             )
     plain = _grouped(problem, problem.groups.duplicate_set, n_splits, "random")
+    found = [] if own or declared.cv is not None else list(found_splits(problem, synthetic, n_splits))
+    for proposal in [*own, *found]:
+        training_rows = [len(split.train) for split in proposal.folds.splits]
+        problem.schedule.plan_more(fit_seconds(problem.features, problem.task, learners, training_rows))
     random = cross_validate(plain.problem, learners, plain.folds)
     trials = {"random": EvaluatedSplit(plain, random)}
     if not own and declared.cv is None:
@@ -113,7 +118,6 @@ def choose_split(problem: Problem, learners: Sequence[Learner], declared: Declar
         learners = random.learners
 
     def run(proposal: Proposal, is_screened: bool) -> None:
-        problem.features.runner.progress.extend(sum(len(split.train) for split in proposal.folds.splits))
         validation = cross_validate(proposal.problem, learners, proposal.folds)
         is_harder = _is_harder(validation, random) and (is_screened or _is_beyond_chance(proposal, validation, random))
         if proposal.folds.name == "blocks" and validation.error - random.error < MIN_BLOCKS_GAP:
@@ -131,7 +135,7 @@ def choose_split(problem: Problem, learners: Sequence[Learner], declared: Declar
             name = "random"
         return SplitChoice(trials, trials[name], False, synthetic, declared)
     # Where random folds promise nothing, they cannot flatter.
-    for proposal in found_splits(problem, synthetic, n_splits) if random.is_learned else ():
+    for proposal in found if random.is_learned else ():
         run(proposal, is_screened=True)
     leads = [each for each in trials.values() if each.is_harder and not each.proposal.is_guess]
     chosen = max(leads, key=lambda each: _loss(each.validation), default=trials["random"])
