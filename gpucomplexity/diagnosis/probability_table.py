@@ -33,9 +33,8 @@ def sparse_column(length: int, rows: np.ndarray, values: np.ndarray) -> pd.array
 
 
 def label_probabilities(table: pd.DataFrame, positions: np.ndarray, labels: list) -> np.ndarray:
-    """What such a table gives the `labels` of the rows at some `positions`."""
-    number = {label: at for at, label in enumerate(table.columns)}
-    columns = np.array([number[label] for label in labels], np.int64)
+    """What such a table gives the `labels` of the rows at some `positions`. A row without one has 0 or NaN."""
+    columns = table.columns.get_indexer(pd.Index(labels, dtype=object, tupleize_cols=False))
     if not len(positions):
         return np.zeros(0)
     is_sparse = isinstance(table.dtypes.iloc[0], pd.SparseDtype)

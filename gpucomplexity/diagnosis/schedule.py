@@ -14,6 +14,8 @@ UNPLANNED_SECONDS = 3600.0
 """Until there is a plan, the bar stays near 0."""
 PRIOR_SECONDS = 2.0
 """The estimates are corrected by how long the steps so far have taken, as if so many seconds more had been on time."""
+MIN_SLOWNESS = 0.3
+"""A GPU speeds up the search far more than it does the checks."""
 OVERTIME = 0.2
 """A step that is late, and reports nothing, is expected to take this share of its time so far again."""
 MIN_SETBACK = 0.1
@@ -81,22 +83,28 @@ class Schedule(Progress):
 
     def position(self) -> float:
         now = time.monotonic()
-        slowness = (self._taken + PRIOR_SECONDS) / (self._estimated + PRIOR_SECONDS)
-        left = slowness * self._planned
         if self._step is None:  # the plan also holds the short work between steps, and that after the last
+            left = self._slowness(0, 0) * self._planned
             left = max(left - (now - self._idle_since), OVERTIME * left)
         else:
             began, seconds = self._step
             spent = now - began
-            by_estimate = max(slowness * seconds - spent, OVERTIME * spent)
             done = min(super().position(), 1.0)
-            trust = min(4 * done, 1.0) ** 2
-            left += by_estimate if not done else trust * spent * (1 - done) / done + (1 - trust) * by_estimate
+            trust = min(2 * done, 1.0) ** 2  # a loop's pace says little at first
+            slowness = self._slowness(trust * spent, trust * done * seconds)
+            by_estimate = max(slowness * seconds - spent, OVERTIME * spent)
+            by_pace = spent * (1 - done) / done if done else 0.0
+            left = slowness * self._planned + trust * by_pace + (1 - trust) * by_estimate
         left += max(self._parts_left, 0) * (now - self._part_started + left)
         share = (now - self._started) / (now - self._started + left + TICK_SECONDS)
         if not 0 < self._shown - share < MIN_SETBACK:
             self._shown = share
         return self._shown
+
+    def _slowness(self, taken: float, estimated: float) -> float:
+        """The ratio of real to estimated seconds, in the finished steps and in so much of the current one."""
+        ratio = (self._taken + taken + PRIOR_SECONDS) / (self._estimated + estimated + PRIOR_SECONDS)
+        return max(ratio, MIN_SLOWNESS)
 
     def _tick(self) -> None:
         while not self._closed.wait(TICK_SECONDS):

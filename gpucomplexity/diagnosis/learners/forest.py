@@ -8,6 +8,7 @@ import numpy as np
 from sklearn import config_context
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
+from ..features import Features
 from ..groups import at_most
 from ..problem import Problem
 from ..splits import Split
@@ -26,6 +27,9 @@ class Forest(PerSplitLearner):
     name = "forest"
     description = "a forest"
     suits_embeddings = False
+
+    def seconds(self, features: Features, task: Task, n_rows: int) -> float:
+        return 0.02 + min(n_rows, MAX_LEAF_CELLS / task.n_outputs) * 4e-6 * min(len(features.names), 400) ** 0.5
 
     def fit_and_score(self, problem: Problem, split: Split) -> np.ndarray:
         rng = problem.rng("forest")
