@@ -25,7 +25,7 @@ DIFFUSE_TEST_ROWS = 4000
 MIN_GAIN = 0.004
 """A learner stays if the stack's squared loss rises by this share without it."""
 FEW_CLASSES = 12
-"""With more, every learner costs more in proportion, and must gain that much more."""
+"""With more, a learner that does not suit many classes costs more in proportion, and must gain that much more."""
 MAX_LIKELY_GAIN = 0.1
 """With so many classes that a learner would have to gain more, only those that suit many classes are run."""
 MIN_WEIGHT = 0.05
@@ -83,7 +83,8 @@ def _winners(
         if may_go[at] and len(entrants) > 1:
             others = [each for each in entrants if each != at]
             loss_without, weights_without = loss_and_weights(others)
-            if loss_without < (1 + _min_gain(task)) * loss:
+            min_gain = MIN_GAIN if learners[at].suits_many_classes else _min_gain(task)
+            if loss_without < (1 + min_gain) * loss:
                 entrants = others
                 loss = loss_without
                 weights = weights_without
