@@ -13,7 +13,7 @@ import gpucomplexity as gcx
 
 ROOT = Path(__file__).resolve().parents[1]
 PICTURES = {"1_quick_start": 4, "2_paper": 6, "3_reduction_study": 1, "4_large_survey": 2, "5_clean_images": 2}
-PICTURES["6_check_and_clean"] = 1
+PICTURES |= {"6_check_and_clean": 1, "7_large_embeddings": 1}
 OFFLINE = """
 import sys
 
@@ -78,6 +78,9 @@ def test_notebook_runs(name, tmp_path):
     if name in ("5_clean_images", "6_check_and_clean"):
         before, after = map(int, re.findall(r"(\d+) wrong labels", "".join(out.get("text", "") for out in outputs)))
         assert after < before / 3
+    if name == "7_large_embeddings":
+        assert "Expect an error" in (tmp_path / "report.html").read_text("utf-8")
+        assert 250 < len((tmp_path / "suspects.csv").read_text().splitlines()) < 600
     if name == "4_large_survey":
         effects = gcx.plots.feature_effects(gcx.load(tmp_path / "large_survey.json"))
         assert set(effects.index[:6]) == {f"x{j}" for j in range(6)}
