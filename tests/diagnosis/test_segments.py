@@ -82,6 +82,21 @@ def test_a_class_boundary_is_no_segment(weights, offset):
         assert segments_under(X, (rng.random(N) < chance).astype(int), chance)[0].empty
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_the_borders_of_an_xor_are_no_segments_and_hide_none(seed):
+    X, rng = customers(seed)
+    chance = expit(6 * X["u"] * X["v"]).to_numpy()
+    assert segments_under(X, (rng.random(N) < chance).astype(int), chance)[0].empty
+    chance = np.where(X["tenure"] <= 4, 0.5, chance)
+    assert segments_under(X, (rng.random(N) < chance).astype(int), chance)[0]["rule"].tolist() == ["tenure <= 4"]
+
+
+def test_a_band_of_random_labels_is_a_segment():
+    X, rng = customers()
+    table, _ = segments_under(X, *classes_with(X["tenure"].between(9, 12), X, rng))
+    assert table["rule"].tolist() == ["tenure > 8 and tenure <= 12"]
+
+
 @pytest.mark.parametrize("tails", [3, 100])
 def test_even_noise_in_a_number_is_no_segment(tails):
     for seed in range(5):

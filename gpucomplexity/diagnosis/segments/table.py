@@ -10,7 +10,8 @@ import pandas as pd
 
 from .. import intervals
 from ..crossval import CrossValidation
-from ..groups import at_most
+from ..features import dense
+from ..groups import at_most, class_sums
 from ..problem import Problem
 from ..tasks import Regression
 from .conditions import Condition, conditions_on, promising_features, rule_text, values_of
@@ -24,6 +25,11 @@ MIN_EXCESS = 0.03
 MIN_SHARE_OF_ERROR = 0.05
 """The share of the whole error that would go if the model did as well in a segment as elsewhere."""
 LEVEL = 0.995
+MAX_SWAPPED_COSINE = -0.5
+"""Below this, the features point to opposite classes on the two sides of a band. The bands along the borders of a
+noisy XOR gave -0.8 or less, and bands of random labels across a straight border gave 0.8 or more."""
+MAX_SWAPS = 3
+"""The search goes on after so many such bands."""
 
 Rule = tuple[Condition, ...]
 
@@ -67,7 +73,7 @@ def _rules(problem: Problem, validation: CrossValidation, is_held_out: np.ndarra
     if not conditions:
         return
     for _ in range(MAX_SEGMENTS):
-        rule = tuple(conditions[at] for at in Search(conditions, masks, losses[searched], labels[searched]).best())
+        rule = _best_rule(problem, validation.rows[searched], conditions, masks, losses[searched], labels[searched])
         if not rule:
             return
         holds = _masks(problem, rule)[validation.rows]
@@ -80,6 +86,44 @@ def _rules(problem: Problem, validation: CrossValidation, is_held_out: np.ndarra
         masks = masks[~inside[searched]]
         searched = searched[~inside[searched]]
         held_out = held_out[~inside[held_out]]
+
+
+def _best_rule(
+    problem: Problem,
+    rows: np.ndarray,
+    conditions: list[Condition],
+    masks: np.ndarray,
+    losses: np.ndarray,
+    labels: np.ndarray,
+) -> Rule:
+    """The search's best rule for some `rows`, if any. A feature along which the classes swap is set aside."""
+    for _ in range(MAX_SWAPS + 1):
+        rule = tuple(conditions[at] for at in Search(conditions, masks, losses, labels).best())
+        if not (labels.any() and _classes_swap_across(problem, rows, rule, labels)):
+            return rule
+        masks = masks * np.array([each.feature != rule[0].feature for each in conditions])
+    return ()
+
+
+def _classes_swap_across(problem: Problem, rows: np.ndarray, rule: Rule, labels: np.ndarray) -> bool:
+    """Whether a rule is a band of one feature, on whose two sides the other features point to opposite classes.
+
+    The band then holds a class boundary, as in XOR, although each side has all classes.
+    """
+    if len(rule) < 2 or rule[0].feature != rule[1].feature or any(each.is_category for each in rule):
+        return False
+
+    def covariances(is_beyond: np.ndarray) -> np.ndarray:
+        """Between each class and each input, among the rows on one side."""
+        sums = dense(class_sums(problem.features.inputs[rows[is_beyond]], labels[is_beyond], labels.max() + 1))
+        shares = np.bincount(labels[is_beyond], minlength=len(sums)) / is_beyond.sum()
+        return (sums - np.outer(shares, sums.sum(axis=0))).ravel()
+
+    sides = ~_masks(problem, rule)[rows].T
+    if sides.sum(axis=1).min() < MIN_ROWS:
+        return False
+    one, other = map(covariances, sides)
+    return bool(one @ other < MAX_SWAPPED_COSINE * np.linalg.norm(one) * np.linalg.norm(other))
 
 
 def _candidates(problem: Problem, rows: np.ndarray, losses: np.ndarray) -> tuple[list[Condition], np.ndarray]:
