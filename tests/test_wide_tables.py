@@ -1,6 +1,7 @@
 """Wide tables are read by strips of rows, and float32 stays as it is. Neither changes a bit of the points."""
 
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
@@ -74,3 +75,37 @@ def test_a_kernel_counts_the_ranges_that_array_code_does(kind, monkeypatch):
     expected = gcx.hardness(x, y, columns="f1", backend="array_api")
     monkeypatch.setattr(device_table, "WIDE_CELLS", 0)
     assert gcx.hardness(x, y, columns="f1", backend="numpy").equals(expected)
+
+
+def peak_of(call):
+    call()  # compiles the kernels
+    tracemalloc.start()
+    try:
+        return call(), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize("verb", ["nearest", "hardness", "profile"])
+def test_the_memory_limit_holds_and_changes_no_answer(verb, dtype):
+    rng = np.random.default_rng(0)
+    y = rng.integers(4, size=8000)
+    x = (0.2 * rng.normal(size=(4, 768))[y] + rng.normal(size=(8000, 768))).astype(dtype)
+    call = partial(getattr(gcx, verb), x, 10 if verb == "nearest" else y, backend="numpy")
+    found, peak = peak_of(partial(call, memory_limit="24MB"))
+    assert peak < 1.5 * 4 * x.size + 24e6
+    expected = call(memory_limit="2GB")
+    if verb == "nearest":
+        np.testing.assert_array_equal(tuple(found), tuple(expected))
+    else:
+        assert found.equals(expected) if verb == "hardness" else found == expected
+
+
+@pytest.mark.slow
+def test_a_few_queries_take_no_copy_of_the_table():
+    x = np.random.default_rng(0).standard_normal((40_000, 768), np.float32)
+    found, peak = peak_of(partial(gcx.nearest, x, 3, queries=x[:10], backend="numpy", memory_limit="24MB"))
+    assert found.indices[:, 0].tolist() == list(range(10))
+    assert peak < 24e6 + 200 * len(x)

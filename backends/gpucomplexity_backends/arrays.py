@@ -47,9 +47,14 @@ def reduce_rows(xp: Any, reduce: Callable, array: Array) -> Array:
     return reduce(array, axis=tuple(range(1, array.ndim)))
 
 
-def sample_median(xp: Any, points: Array) -> Array:
+def median_rows(n_rows: int) -> slice:
+    """The rows from which `sample_median` is taken."""
+    return slice(None, None, n_rows // 16 + 1)
+
+
+def sample_median(xp: Any, points: Array, every_row: bool = False) -> Array:
     """(batch, features): the median of a sample of the rows, which no outlier drags away."""
-    sample = xp.sort(points[:, :: points.shape[1] // 16 + 1, :], axis=1)
+    sample = xp.sort(points if every_row else points[:, median_rows(points.shape[1]), :], axis=1)
     return sample[:, sample.shape[1] // 2, :]
 
 

@@ -5,10 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
+from .arrays import tiles
 from .protocol import Array, Backend
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,11 @@ class LazyPoints:
     def read(self, backend: Backend, index: Array | slice = slice(None)) -> Array:
         """(1, m, features): the points at some positions, as an array. By default all of them."""
         return self.make(backend, self.rows[index] if isinstance(index, slice) else self.subset(backend, index).rows)
+
+    def by_strip(self, backend: Backend, function: Callable[[Array], Result]) -> list[Result]:
+        """`function` of the (1, some rows, features) points of each strip of rows, on all threads."""
+        strips = list(tiles(backend, self.shape[1], 16 * self.n_features))
+        return backend.workers.map(lambda strip: function(self.read(backend, strip)), strips)
 
 
 def in_memory(backend: Backend, points: Array | LazyPoints) -> Array:

@@ -265,6 +265,9 @@ class Backend(Protocol):
         The diagonal and the subdiagonal go to column ``step - 1`` of (batch, 2, any) `tridiagonal`.
         """
 
+    def to_grid(self, points: Array) -> Grid:
+        """The grid of k-means, as `algorithms.kmeans.to_grid` defines it."""
+
     def draw_seeds(self, grid: Grid, nearest: Array, newest: Array, uniforms: Array) -> tuple[Array, Array]:
         """One step of k-means++ for (batch, runs) seedings, as `portable.draw_seeds` defines it."""
 

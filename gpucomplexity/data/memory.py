@@ -40,9 +40,9 @@ def check_memory(n_bytes: int, what: str, remedy: str) -> None:
         )
 
 
-def size_text(n_bytes: int) -> str:
+def size_text(n_bytes: float) -> str:
     """A size for a message, such as '1.5 GB'."""
-    for unit, size in ("GB", 10**9), ("MB", 10**6):
+    for unit, size in ("TB", 10**12), ("GB", 10**9), ("MB", 10**6), ("kB", 10**3):
         if n_bytes >= size:
             return f"{n_bytes / size:,.1f} {unit}"
-    return f"{n_bytes:,} bytes"
+    return f"{n_bytes:.0f} bytes"

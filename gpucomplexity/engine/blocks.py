@@ -60,6 +60,9 @@ class BlockJob(Job):
         """For the estimates, each search stands in as `kdn`, which is one search for neighbours."""
         return [(DECLARED["kdn"], self._shape_for(DECLARED["kdn"], shape))] * len(self.measures)
 
+    def _declared(self) -> list[Measure]:
+        return [DECLARED["kdn"]]
+
     def _kernels(self) -> frozenset[str]:
         return frozenset({"neighbour_index"})
 
@@ -233,7 +236,7 @@ class ScoresInBlocks:
             return ledger.values
 
         def scores(table: DeviceTable) -> Values:
-            space = blocks.MergedSpace.of_table(table, job.settings)
+            space = blocks.MergedSpace.of_table(table, job.settings, is_lazy=job.is_lazy(table.backend))
             space.found = found
             return {name: to_host(DECLARED[name].compute(space.batch, "per_row", space)) for name in job.measures}
 

@@ -14,13 +14,15 @@ from gpucomplexity_backends.properties import cached_property
 from gpucomplexity_backends.selector import TUNED_GAIN
 
 from ..data.dataset import Dataset
+from ..data.memory import size_text
 from ..data.sparsity import MAX_CELLS
 from ..data.subsets import Selection
 from ..data.target import Target
 from ..geometry.batch import Batch
 from ..geometry.device_table import DeviceTable
+from ..geometry.metric_batch import needs_blocks
 from ..geometry.shared_lists import list_length
-from ..measures.registry import DECLARED, LABEL_FREE, Measure, Output, Shape
+from ..measures.registry import DECLARED, LABEL_FREE, LAZY, Measure, Output, Shape
 from ..options import Resources, Settings
 
 if TYPE_CHECKING:
@@ -39,6 +41,8 @@ MAX_BATCH = 65_535
 """The most subsets in a batch, which is the limit of a CUDA grid."""
 MAX_BATCH_ROWS = 1 << 26
 """The most rows in a batch. Kernels number those rows, times the restarts of k-means, with 32 bits."""
+WORKING_COPIES = 2
+"""Beside the memory of a search, k-means and the farthest rows each take about as much again."""
 SOLVERS = {"kmeans": "lloyd", "svm": "solve_svm"}
 """The backend's method behind each of these primitives."""
 
@@ -188,7 +192,13 @@ class Job:
 
     def is_lazy(self, backend: Backend) -> bool:
         """Whether the job reads the table's points a block at a time, since they would not fit the budget."""
-        return False
+        if self.selection.features is not None or self.selection.rows is not None:
+            return False
+        if any(not self._takes_sparse(each) or not each.needs <= LAZY for each in self._declared() if each.metric):
+            return False  # the points are then in memory anyway
+        k = max([1, *self.neighbours.values(), *self.list_lengths.values()])
+        n_rows = len(self.dataset.rows)
+        return needs_blocks(backend, self.dataset, self.settings.metric, k, n_rows, WORKING_COPIES)
 
     # Estimates of time and memory
 
@@ -298,7 +308,8 @@ class Job:
 
         features = stacked(self.selection.features)
         rows = stacked(self.selection.rows)
-        own = Batch(device_table, self.settings, len(ids), features, rows, self.neighbours, self.list_lengths)
+        is_lazy = self.is_lazy(device_table.backend)
+        own = Batch(device_table, self.settings, len(ids), features, rows, self.neighbours, self.list_lengths, is_lazy)
         refused = self.refusals(self.shape(own.n_rows, own.n_features))
         others = [own.with_target(target) for target in self.other_targets]
         for batch, ledger in zip(others if self.dataset.is_multilabel else [own, *others], ledgers):
@@ -317,9 +328,3 @@ class Job:
                 batch.backend.workers.check()
         finally:
             batch.cache.clear()  # it holds metric batches, which refer back to the batch
-
-
-def size_text(size: float) -> str:
-    """A number of bytes, as in "1.5 GB"."""
-    unit = min(int(math.log10(size)) // 3, 4)
-    return f"{size / 1000**unit:,.1f} {('bytes', 'kB', 'MB', 'GB', 'TB')[unit]}"

@@ -18,11 +18,11 @@ from gpucomplexity_backends import Backend, BackendError, Cost, to_host
 from gpucomplexity_backends.selector import OVERRIDE
 
 from ..data.dataset import Dataset
-from ..data.memory import usable_memory
+from ..data.memory import size_text, usable_memory
 from ..errors import InputError
 from ..geometry.device_table import DeviceTable
 from ..options import Resources
-from .job import Job, size_text
+from .job import Job
 from .ledger import Ledger, unfinished
 
 T = TypeVar("T")

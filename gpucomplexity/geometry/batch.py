@@ -25,6 +25,8 @@ NUMBER = -1
 """In `Batch.layout`, the category of a coordinate that is a number."""
 PADDING_COLUMN = -2
 """Likewise, that of a column of zeros that only pads a subset to the batch's width."""
+MAX_TILE_COLUMNS = 64
+"""Of a wide table. So many values of a row fill several cache lines, and more would be read no faster."""
 
 
 def _cached_in(attribute: str, function: Function) -> Function:
@@ -68,7 +70,7 @@ class Batch:
     list_lengths : dict, optional
         For each metric, the length of the neighbour lists that several labels share. See `shared_lists`.
     is_lazy : bool
-        Whether the scaled points of a whole wide table are `LazyPoints`. All that reads them must then accept those.
+        Whether the points of a whole wide table are `LazyPoints`, for all that do not ask for dense ones.
     """
 
     def __init__(
@@ -197,15 +199,15 @@ class Batch:
         """The points for distances, in canonical order; and their (n_subsets,) unit, on the host.
 
         The scale "unit" leaves the columns alone and gives each row length 1. Unless `dense`, the points may be
-        `SparseRows`.
+        `SparseRows` or `LazyPoints`.
         """
         indicators = indicators and self.has_categories
         sparse = not dense and self.is_sparse and (indicators or self.device_table.dataset.is_sparse)
-        return self._labelled_points(scale, indicators, sparse)
+        return self._labelled_points(scale, indicators, sparse, self.is_lazy and not dense)
 
     @shared
-    def _labelled_points(self, scale: str, indicators: bool, sparse: bool) -> tuple[Rows, Array]:
-        rows, unit = self._sparse_points(scale) if sparse else self._points(scale, indicators)
+    def _labelled_points(self, scale: str, indicators: bool, sparse: bool, lazy: bool) -> tuple[Rows, Array]:
+        rows, unit = self._sparse_points(scale) if sparse else self._points(scale, indicators, lazy)
         return self._with_own_labels(rows), unit
 
     @label_free
@@ -230,10 +232,10 @@ class Batch:
         return (matrix if self._rows is None else matrix[self._rows[0]])[:, self.features[0]].sorted_indices()
 
     @label_free
-    def _points(self, scale: str, indicators: bool) -> tuple[Rows, Array]:
+    def _points(self, scale: str, indicators: bool, lazy: bool) -> tuple[Rows, Array]:
         backend = self.backend
         if not indicators and (wide := self.wide_rows(scale)) and wide.are_safe():
-            return wide.canonical(self._labels(self.device_table.target), self.is_lazy), np.ones(1)
+            return wide.canonical(self._labels(self.device_table.target), lazy), np.ones(1)
         columns = self.columns(scale, indicators)
         if scale == "unit":
             columns = unit_rows(backend, columns)
@@ -281,6 +283,12 @@ class Batch:
             columns = self.sparse_columns()
             parts = tiles(self.backend, columns.shape[1], 4 * bytes_each)
             yield from (function(self, columns.take(tile)) for tile in parts)
+            return
+        if not self.has_categories and (wide := self.wide_rows("none")):
+            # A row-major table is slow to read by single columns, so a tile may take a quarter of the budget.
+            step = max(1, self.backend.memory // 4 // (4 * bytes_each + 8 * self.n_rows))
+            for first, stop in self.backend.workers.pieces(self.n_features, min(step, MAX_TILE_COLUMNS)):
+                yield function(self, wide.columns(slice(first, stop)))
             return
         columns = self.columns("none", True)
         for tile in tiles(self.backend, columns.shape[1], self.n_subsets * (4 * bytes_each + self.n_rows)):

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from gpucomplexity_backends import Array, Edges, Neighbours, Rows, to_host
+from gpucomplexity_backends import Array, Edges, Neighbours, Rows, select_rows, to_host
 from gpucomplexity_backends.protocol import Balls
 
 from .metric_batch import MetricBatch
@@ -52,7 +52,7 @@ def _restricted(space: MetricBatch, rows: np.ndarray) -> MetricBatch:
     _, first, unique_id = np.unique(to_host(space.rows.unique_id)[0, rows], return_index=True, return_inverse=True)
     part = copy.copy(space)
     part.rows = Rows(
-        points=backend.take_rows(space.rows.points, chosen),
+        points=select_rows(backend, space.rows.points, chosen),
         labels=backend.take_rows(space.rows.labels, chosen),
         order=backend.take_rows(space.rows.order, chosen),
         unique_id=backend.asarray(unique_id[None]),

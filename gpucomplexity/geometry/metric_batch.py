@@ -42,10 +42,12 @@ def search_rows(backend: Backend, dataset: Dataset, metric: str | None, k: int, 
     return backend.search_rows(len(dataset.columns), k + 1, n_queries, norm)
 
 
-def needs_blocks(backend: Backend, dataset: Dataset, metric: str | None, k: int, n_queries: int) -> bool:
-    """Whether that search should read the table's points lazily, a block at a time."""
+def needs_blocks(
+    backend: Backend, dataset: Dataset, metric: str | None, k: int, n_queries: int, copies: int = 1
+) -> bool:
+    """Whether to read the table's points lazily, for work that takes `copies` times the memory of that search."""
     is_plain = is_wide(dataset) and not (metric == "cosine" and dataset.levels.any())
-    return is_plain and len(dataset.rows) > search_rows(backend, dataset, metric, k, n_queries)
+    return is_plain and copies * len(dataset.rows) > search_rows(backend, dataset, metric, k, n_queries)
 
 
 class MetricBatch:
@@ -54,7 +56,7 @@ class MetricBatch:
     Arrays have the shape (n_subsets, rows, ...), with the rows in canonical order. Searches give raw distances: sums of
     squares or of absolute differences, which sort as the metric's distances do. `length` converts them.
 
-    Unless `dense`, the points may be sparse, and only this class's methods can then read them.
+    Unless `dense`, the points may be sparse or lazy, and only this class's methods can then read them.
     """
 
     def __init__(self, batch: Batch, metric: str, dense: bool = True) -> None:
@@ -74,7 +76,8 @@ class MetricBatch:
             caps = self.backend.asarray(np.where(batch.levels > 0, 1.0, np.inf)) / self.unit[:, None]
         self.norm = Norm(1 if metric in L1_METRICS else 2, caps)
         self.cache: dict[Hashable, Any] = {}
-        self.label_free_cache: dict[Hashable, Any] = batch.label_free_cache.setdefault((metric, self.is_sparse), {})
+        form = type(self.rows.points).__name__  # dense, sparse or lazy
+        self.label_free_cache: dict[Hashable, Any] = batch.label_free_cache.setdefault((metric, form), {})
 
     @classmethod
     def of_table(cls, table: DeviceTable, settings: Settings, dense: bool = False, is_lazy: bool = False) -> Self:
@@ -214,9 +217,9 @@ class MetricBatch:
 
 
 def metric_batch_of(batch: Batch, metric: str, dense: bool = True) -> MetricBatch:
-    """The batch's cached `MetricBatch` for a metric. A sparse batch may have two: one dense and one sparse."""
+    """The batch's cached `MetricBatch` for a metric. A sparse or lazy batch may have a dense one beside it."""
     has_sparse_points = batch.is_sparse and (metric == "cosine" or batch.device_table.dataset.is_sparse)
-    return _metric_batch(batch, metric, dense or not has_sparse_points)
+    return _metric_batch(batch, metric, dense or not (has_sparse_points or batch.is_lazy))
 
 
 @shared

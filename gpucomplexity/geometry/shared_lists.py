@@ -7,7 +7,7 @@ for twenty labels as for one; benchmarks/tasks.py measures that ratio.
 
 from __future__ import annotations
 
-from gpucomplexity_backends import Array, Backend, NeighbourIndex, Neighbours, Norm, Rows
+from gpucomplexity_backends import Array, Backend, NeighbourIndex, Neighbours, Norm, Rows, read_rows, select_rows
 
 MIN_LISTED_ROWS = 1000
 """With fewer rows, building an index for each class costs more than the lists save."""
@@ -46,7 +46,7 @@ class ListedDistances:
             queries = xp.nonzero(is_query)[0][None, :]
             members = xp.nonzero(self.has_label[0, :] == label)[0]
             if queries.shape[1] and members.shape[0] >= k_needed:
-                points = backend.take_rows(self.rows.points, queries)
+                points = read_rows(backend, self.rows.points, queries)
                 found = self._index(label, members).query(points, k_needed, xp.zeros_like(queries))
                 distance[is_query] = found.distance[0, :, -1]
         return distance[None, :]
@@ -54,7 +54,7 @@ class ListedDistances:
     def _index(self, label: bool, members: Array) -> NeighbourIndex:
         """The index of one class's rows."""
         if label not in self.indexes:
-            part = Rows._make(self.backend.take_rows(array, members[None, :]) for array in self.rows)
+            part = Rows._make(select_rows(self.backend, array, members[None, :]) for array in self.rows)
             unique_id = self.backend.xp.unique_inverse(part.unique_id).inverse_indices
             self.indexes[label] = self.backend.neighbour_index(part._replace(unique_id=unique_id), self.norm)
         return self.indexes[label]

@@ -93,6 +93,19 @@ class WideRows:
             points[0, :, self.width] = xp.astype(xp.take(self.sizes, rows, axis=0)[:, 0] == 0, xp.float64)
         return points
 
+    def columns(self, features: slice) -> Array:
+        """(1, features, rows): some coordinates of all rows."""
+        xp = self.xp
+        shape = (1, features.stop - features.start, self.n_rows)
+        columns = xp.empty(shape, dtype=xp.float64, device=self.backend.device)
+        rows = self.backend.arange(self.n_rows)
+
+        def fill(strip: slice) -> None:
+            columns[:, :, strip] = self._coordinates(rows[strip], features)
+
+        self._by_strip(fill, self.n_rows, shape[1])
+        return columns
+
     def _take_on(self, backend: Backend, rows: Array) -> Array:
         """`take` with the threads of another backend on the same device, as each task of a cluster has its own."""
         other = copy.copy(self)

@@ -2,10 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any, cast
-
-import numpy as np
-
 from gpucomplexity_backends import Array, Rows, kmeans
 
 from ..geometry.batch import Batch, label_free
@@ -37,8 +33,6 @@ def _rows(batch: Batch) -> Rows:
 def _cluster_ids(batch: Batch, k: int) -> Array:
     """(n_subsets, rows): each row's cluster under k-means."""
     settings, points = batch.settings, _rows(batch).points
-    if batch.is_sparse and not isinstance(points, np.ndarray):
-        points = cast(Any, batch.backend).to_grid(points)
     return kmeans(batch.backend, points, k, n_init=settings.n_init, seed=settings.random_state).labels
 
 

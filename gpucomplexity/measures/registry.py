@@ -42,6 +42,8 @@ Checkpoints of `hardness` store the names of the searches, so those names must n
 """
 LABEL_FREE = frozenset({"tree", "diameter", "neighbours"})
 """The primitives that read no label, and are computed once for all the targets of a job."""
+LAZY = LABEL_FREE | {"friend", "enemy", "farthest", "within", "holders", "nesting", "kmeans"}
+"""The primitives that can read the points of a wide table a block at a time."""
 
 
 class Shape(NamedTuple):

@@ -1,5 +1,7 @@
 """What the CUDA backend asks of a GPU, as the stand-in counts it: launches, waits, memory and the longest thread."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -8,6 +10,7 @@ from gpucomplexity.api.request import Request
 from gpucomplexity.engine import runner
 from gpucomplexity.engine.dask import _divide
 from gpucomplexity_backends import Norm, canonical_rows, select_backend, to_host
+from gpucomplexity_backends.compiled import CompiledBackend
 from oracles import primitives as oracle
 
 pytestmark = pytest.mark.filterwarnings("ignore::gpucomplexity.DataWarning")
@@ -184,6 +187,27 @@ def test_peak_memory_is_within_the_budget(card, measures, n, d, subsets):
     limit = 2 * job.bytes_of(np.arange(job.selection.count))
     measure(card, x, y, measures, subsets, memory_limit=limit)
     assert card.peak <= limit + x.nbytes
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("verb", ["nearest", "queries", "hardness"])
+def test_a_wide_table_stays_in_its_own_type_and_its_search_within_the_budget(card, monkeypatch, verb):
+    monkeypatch.setattr(CompiledBackend, "min_search_rows", 64)
+    x, y = blobs(1400, 192)
+    x = x.astype(np.float16)
+    calls = {
+        "nearest": partial(gcx.nearest, x, 3),
+        "queries": partial(gcx.nearest, x, 3, queries=x[:10]),
+        "hardness": partial(gcx.hardness, x, y, columns=["kdn", "n2"]),
+    }
+    limit = 4_000_000  # the points and their copies would take twice that
+    calls[verb](backend="cupy", memory_limit=limit)  # gets the kernels checked
+    card.reset()
+    before = card.used
+    found = calls[verb](backend="cupy", memory_limit=limit)
+    assert card.peak - before <= limit + x.nbytes
+    expected = calls[verb](backend="numpy")
+    np.testing.assert_array_equal(*(each if verb == "hardness" else tuple(each) for each in (found, expected)))
 
 
 def test_a_gpu_worker_gets_the_main_job_as_one_task():

@@ -1,11 +1,24 @@
 """Whatever reads points a block at a time gives the bits that it gives with all of them in memory."""
 
+import sys
 from itertools import pairwise
 
 import numpy as np
 import pytest
 
-from gpucomplexity_backends import LazyPoints, Norm, canonical_rows, select_backend, to_host
+from gpucomplexity_backends import (
+    LazyPoints,
+    Norm,
+    UniqueLabelledPoints,
+    canonical_rows,
+    diameter,
+    farthest_friend,
+    kmeans,
+    length_of,
+    select_backend,
+    to_host,
+)
+from gpucomplexity_backends.algorithms.range_blocks import are_mutual
 from gpucomplexity_backends.lazy_points import runs_of_groups
 from oracles import primitives as oracle
 from support.samples import sample
@@ -91,3 +104,57 @@ def test_two_blocks_share_all_their_groups_or_none(size):
     assert len(blocks) <= 1 + 2 * len(groups) // size
     for one, other in pairwise(blocks):
         assert one[-1] < other[0] or one[0] == other[-1]
+
+
+def ranges_and_balls(backend, rows, norm):
+    index = backend.neighbour_index(rows, norm)
+    unique = UniqueLabelledPoints(backend, index, rows.labels)
+    radius = length_of(backend.xp, index.nearest_enemy(rows.labels).distance, norm) * 1.1
+    counts = unique.count_within(radius), unique.count_holders(radius), unique.swallowed(radius * (1 + rows.order % 3))
+    return [to_host(array) for array in (*counts, diameter(backend, rows, norm), farthest_friend(backend, rows, norm))]
+
+
+def assert_same_ranges_and_balls(backend, whole, lazy, norm):
+    for ours, theirs in zip(ranges_and_balls(backend, lazy, norm), ranges_and_balls(backend, whole, norm), strict=True):
+        np.testing.assert_array_equal(ours, theirs, strict=True)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("classes", [2, 40])
+def test_farthest_rows_and_counts_in_balls_behind_the_product_filter(kind, classes):
+    backend = select_backend("numpy")
+    backend.precision = "float32" if classes == 2 else None
+    assert_same_ranges_and_balls(backend, *whole_and_lazy(backend, kind, 2500, 90, 1200, classes), Norm())
+
+
+@pytest.mark.parametrize("backend", ["numpy", "cupy"], indirect=True)
+@pytest.mark.parametrize(("kind", "power"), [("bits", 2), ("duplicated", 1)])
+def test_farthest_rows_and_counts_in_balls_in_small_blocks(backend, kind, power, monkeypatch):
+    monkeypatch.setattr(sys.modules[diameter.__module__], "CENTRE_ROWS", 20)
+    backend.memory = 16 * backend.workers.threads * 16 * 33 * 60
+    assert_same_ranges_and_balls(backend, *whole_and_lazy(backend, kind, 200, 33, 80, classes=2), Norm(power))
+
+
+@pytest.mark.parametrize(
+    ("first", "stop", "is_mutual"),
+    [
+        ([0, 0, 2], [2, 2, 3], True),
+        ([2, 2, 0], [3, 3, 2], True),
+        ([0, 1, 2], [3, 3, 3], False),
+        ([2, 2, 2], [3, 3, 3], False),
+        ([1, 2, 0], [2, 3, 1], False),
+        ([0, 0, 3], [2, 2, 3], False),
+    ],
+)
+def test_ranges_are_mutual_only_if_each_row_is_met_by_those_that_it_meets(first, stop, is_mutual):
+    assert are_mutual(np.array(first), np.array(stop)) == is_mutual
+
+
+@pytest.mark.parametrize("kind", [*KINDS, "offset", "badly_scaled"])
+@pytest.mark.parametrize(("k", "max_iter"), [(3, 300), (70, 4)])
+def test_k_means(kind, k, max_iter):
+    backend = select_backend("numpy", memory=1 << 19)
+    whole, lazy = whole_and_lazy(backend, kind, 700, 33, 260)
+    options = {"n_init": 3, "max_iter": max_iter}
+    for ours, theirs in zip(kmeans(backend, lazy.points, k, **options), kmeans(backend, whole.points, k, **options)):
+        np.testing.assert_array_equal(ours, theirs, strict=True)

@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import pick, sample_median, to_host, transposed
+from ..arrays import median_rows, pick, sample_median, to_host, transposed
+from ..lazy_points import LazyPoints, read_rows
 from ..protocol import Array, Backend, Grid, Runs
 
 SPARE_BITS = 8
@@ -46,7 +47,7 @@ def kmeans(
     The seeds depend on the order of the rows, so pass them in canonical order, or as their `Grid`.
     """
     xp = backend.xp
-    grid = points if isinstance(points, Grid) else to_grid(backend, points)
+    grid = points if isinstance(points, Grid) else backend.to_grid(points)
     origin, scale = grid.origin[:, None, :], grid.scale[:, None, None]
     starts = _seeds(backend, grid, k, n_init, seed) if init is None else ((init - origin) * scale)[:, None, ...]
     runs = _run_refilling(backend, grid, starts, max_iter)
@@ -63,29 +64,64 @@ def kmeans(
 def to_grid(backend: Backend, points: Array) -> Grid:
     """The points, centred and rounded to a grid on which any sum of rows is exact."""
     xp = backend.xp
-    bits = 52 - points.shape[1].bit_length()
     origin = sample_median(xp, points)
     columns = transposed(xp, points) - origin[:, :, None]
     backend.workers.check()
-    extent = xp.max(xp.abs(columns), axis=1)
+    scale, bits, needed = _resolution(backend, xp.max(xp.abs(columns), axis=1))
+    columns *= scale[:, None, None]
+    backend.workers.check()
+    limbs = _limbs(backend, columns, bits, needed)
+    del columns
+    total = sum(limbs[1:], limbs[0])
+    rows = transposed(xp, total)
+    parts = rows if len(limbs) == 1 else transposed(xp, xp.concat(limbs, axis=1))
+    return Grid(rows, total, parts, origin, scale, bits)
+
+
+def lazy_grid(backend: Backend, points: LazyPoints) -> Grid:
+    """The same grid with lazy `points` and `limbs`, and without `columns`."""
+    xp = backend.xp
+    _, n, d = points.shape
+    origin = sample_median(xp, points.read(backend, median_rows(n)), every_row=True)
+    extents = points.by_strip(backend, lambda strip: xp.max(xp.abs(strip - origin), axis=2))
+    scale, bits, needed = _resolution(backend, xp.concat(extents, axis=1))
+
+    def limbs(backend: Backend, rows: Array) -> Array:
+        values = points.make(backend, rows) - origin
+        values *= scale
+        parts = _limbs(backend, values, bits, needed)
+        return parts[0] if len(parts) == 1 else xp.concat(parts, axis=2)
+
+    rounded = LazyPoints(lambda backend, rows: sum_of_limbs(limbs(backend, rows), d), points.rows, d)
+    return Grid(rounded, None, LazyPoints(limbs, points.rows, d * int(needed[0])), origin, scale, bits)
+
+
+def _resolution(backend: Backend, extent: Array) -> tuple[Array, int, np.ndarray]:
+    """A grid's `scale` and `bits`, and each subset's number of limbs, from (batch, rows) offsets from the origin."""
+    xp = backend.xp
+    bits = 52 - extent.shape[1].bit_length()
     most = xp.max(extent, axis=1, keepdims=True)
     least = xp.min(xp.where(extent > 0, extent, most), axis=1)
     top, bottom = np.frexp(to_host(xp.stack([most[:, 0], least])))[1]
     needed = np.clip(-((bottom - top - SPARE_BITS) // bits), 1, MAX_LIMBS)
-    scale = backend.asarray(np.ldexp(1.0, np.minimum(bits - top, 1000)))
-    columns *= scale[:, None, None]
+    return backend.asarray(np.ldexp(1.0, np.minimum(bits - top, 1000))), bits, needed
 
-    backend.workers.check()
-    limbs = [xp.round(columns)]
-    total = limbs[0]
+
+def _limbs(backend: Backend, values: Array, bits: int, needed: np.ndarray) -> list[Array]:
+    """Centred and scaled values, as parts on ever finer grids."""
+    xp = backend.xp
+    limbs = [xp.round(values)]
     for limb in range(1, int(needed.max())):
-        columns = columns - limbs[-1]
+        values = values - limbs[-1]
         unit = 2.0 ** (-bits * limb)
-        limbs.append(xp.round(columns / unit) * backend.asarray(unit * (needed > limb))[:, None, None])
-        total = total + limbs[-1]
-    rows = transposed(xp, total)
-    parts = rows if len(limbs) == 1 else transposed(xp, xp.concat(limbs, axis=1))
-    return Grid(rows, total, parts, origin, scale, bits)
+        limbs.append(xp.round(values / unit) * backend.asarray(unit * (needed > limb))[:, None, None])
+    return limbs
+
+
+def sum_of_limbs(limbs: Array, n_features: int) -> Array:
+    """From (..., limbs * features) parts to (..., features) values."""
+    parts = [limbs[..., first : first + n_features] for first in range(0, limbs.shape[-1], n_features)]
+    return sum(parts[1:], parts[0])
 
 
 def _seeds(backend: Backend, grid: Grid, k: int, n_init: int, seed: int) -> Array:
@@ -99,7 +135,7 @@ def _seeds(backend: Backend, grid: Grid, k: int, n_init: int, seed: int) -> Arra
         backend.workers.check()
         drawn, nearest = backend.draw_seeds(grid, nearest, chosen[-1], backend.asarray(numbers))
         chosen.append(drawn)
-    return backend.take_rows(grid.points, xp.stack(chosen, axis=2))
+    return read_rows(backend, grid.points, xp.stack(chosen, axis=2))
 
 
 def _run_refilling(backend: Backend, grid: Grid, centres: Array, max_iter: int) -> Runs:
@@ -113,7 +149,7 @@ def _run_refilling(backend: Backend, grid: Grid, centres: Array, max_iter: int) 
         farthest = xp.argsort(-runs.distance, axis=2, stable=True)
         place = xp.cumulative_sum(xp.astype(empty, xp.int64), axis=2) - 1
         rows = xp.take_along_axis(farthest, xp.clip(place, 0, farthest.shape[2] - 1), axis=2)
-        centres = xp.where(empty[..., None], backend.take_rows(grid.points, rows), runs.centres)
+        centres = xp.where(empty[..., None], read_rows(backend, grid.points, rows), runs.centres)
         more = backend.lloyd(grid, centres, xp.where(again, max_iter - runs.n_iter, 0))
         more = more._replace(n_iter=runs.n_iter + more.n_iter)
         runs = Runs._make(xp.where(again[(..., *[None] * (new.ndim - 2))], new, old) for new, old in zip(more, runs))

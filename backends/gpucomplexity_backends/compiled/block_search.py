@@ -99,7 +99,8 @@ class _BlockSearch:
     def _blocks(self) -> tuple[list[Block], list[Block], list[Block]]:
         """The blocks of points that are paired with a query; of the other queries; and of the other points."""
         _, n, d = self.points.shape
-        size = self.backend.search_rows(d, self.k, len(self.todo), self.norm) // 2
+        rows_at_once = self.backend.search_rows(d, self.k, len(self.todo), self.norm)
+        size = n if max(n, len(self.todo)) <= rows_at_once else rows_at_once // 2
         owner = np.full(n, -1, i32)
         if self.unique.packed.queries is None and self.backend.searches_both_ways(size, d, self.norm):
             owner[self.place[self.todo]] = self.todo  # one of the queries on each point

@@ -4,7 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from ..algorithms.radius_counts import label_ranges
+from ..algorithms.range_blocks import RangeStep, range_steps
+from ..arrays import to_host
 from ..lazy_points import LazyPoints
 from ..properties import cached_property
 from ..protocol import PADDING_LABEL, Array, Balls, Edges, Neighbours, Norm, Rows
@@ -94,12 +98,48 @@ class TreeIndex:
         return self.unique.of_rows(self.backend).astype(self.xp.int64)
 
     def radius_reduce(self, ours: Balls, theirs: Balls, values: Array, greatest: bool = False) -> Array:
-        return self.backend.scan_balls(self.radius_query(ours, theirs, values, greatest))
+        reduce = self._reduce_in_blocks if self.is_lazy else self.reduce_ranges
+        return reduce(ours, theirs, self.xp.stack(label_ranges(self.backend, ours, theirs)), values, greatest)
 
-    def radius_query(self, ours: Balls, theirs: Balls, values: Array, greatest: bool) -> RadiusQuery:
+    def reduce_ranges(self, ours: Balls, theirs: Balls, ranges: Array, values: Array, greatest: bool) -> Array:
+        """`radius_reduce`, where (2, batch, m) `ranges` say which of their balls each of ours may meet."""
+        return self.backend.scan_balls(self.radius_query(ours, theirs, ranges, values, greatest))
+
+    def _reduce_in_blocks(self, ours: Balls, theirs: Balls, ranges: Array, values: Array, greatest: bool) -> Array:
+        """`reduce_ranges` for lazy points, with an index for each pair of blocks."""
+        backend = self.backend
+        xp = self.xp
+        n_theirs = theirs.rows.shape[1]
+        are_same = ours.rows.shape == theirs.rows.shape and bool(xp.all(ours.rows == theirs.rows))
+        rows_at_once = backend.search_rows(self.rows.points.n_features, 1, ours.rows.shape[1], self.norm)
+        out = backend.full(ours.radius.shape, 0.0)
+
+        def reduce(step: RangeStep) -> None:
+            mine = backend.asarray(step.ours)
+            others = backend.asarray(step.theirs)
+            rows = ours.rows[0, mine]
+            if step.theirs is not step.ours:
+                rows = xp.concat([rows, theirs.rows[0, others]])
+            ids = backend.arange(len(rows))[None, :]
+            index = type(self)(backend, Rows(self.rows.points.read(backend, rows), ids, ids, ids, ids >= 0), self.norm)
+            found = index.reduce_ranges(
+                Balls(ids[:, : len(mine)], ours.labels[:, mine], ours.radius[:, mine]),
+                Balls(ids[:, -len(others) :], theirs.labels[:, others], theirs.radius[:, others]),
+                backend.asarray(np.stack([step.first, step.stop])[:, None, :]),
+                values[:, others],
+                greatest,
+            )
+            out[:, mine] = (xp.maximum if greatest else xp.add)(out[:, mine], found)
+
+        first, stop = to_host(ranges)[:, 0]
+        for step in range_steps(backend, first, stop, n_theirs, are_same, rows_at_once):
+            reduce(step)
+        return out
+
+    def radius_query(self, ours: Balls, theirs: Balls, ranges: Array, values: Array, greatest: bool) -> RadiusQuery:
         backend, xp, scaling = self.backend, self.xp, self.unique.packed.scaling
         points = xp.ascontiguousarray(self.rows.points)
-        ranges = xp.stack(label_ranges(backend, ours, theirs)).astype(i32)
+        ranges = ranges.astype(i32)
         sides = side_of(backend, points, scaling, ours), side_of(backend, points, scaling, theirs)
         weights = backend.full(sides[1].radius.shape, 0.0)
         weights[:, : values.shape[1]] = values

@@ -8,7 +8,8 @@ from typing import Any
 from ..compiled import CompiledBackend
 from ..compiled.float32_filter import SQUARES, form_of
 from ..compiled.unique_points import UniquePoints
-from ..protocol import NeighbourIndex, Norm, Rows
+from ..lazy_points import LazyPoints
+from ..protocol import Array, Grid, NeighbourIndex, Norm, Rows
 from . import (
     bincount,
     distances,
@@ -16,6 +17,7 @@ from . import (
     group_distances,
     kdtree,
     kth_distance,
+    lazy_kmeans,
     lloyd,
     overlap_counts,
     radius_reduce,
@@ -38,8 +40,8 @@ PRIM_SIZE = 30_000
 """Rows times (features + 10), at which Prim's algorithm and Boruvka's were level. Past 24 features, float32 wins."""
 PRODUCT_FEATURES, PRODUCT_SIZE = 10, 50_000
 """From so many features, and so many rows times features, it pays to see whether the product filter would gain."""
-BYTES_PER_QUERY_CELL = 4
-"""What a search may hold beyond the budget: as much as its queries take in float32."""
+BYTES_PER_QUERY_CELL = 2
+"""What a search may hold beyond the budget: half of what its queries take in float32."""
 AMPLE_SEARCH_ROWS = 1 << 17
 """Larger blocks gain too little to be worth memory beyond the budget."""
 MAIN_KERNELS: dict[str, tuple[Callable, ...]] = {
@@ -98,6 +100,9 @@ class NumbaBackend(CompiledBackend):
     def neighbour_index(self, rows: Rows, norm: Norm) -> NeighbourIndex:
         _, n, d = rows.points.shape
         return (PrimIndex if d <= 24 and n * (d + 10) <= PRIM_SIZE else CpuIndex)(self, rows, norm)
+
+    def to_grid(self, points: Array) -> Grid:
+        return lazy_kmeans.to_grid(self, points) if isinstance(points, LazyPoints) else super().to_grid(points)
 
     def prefers_tree(self, rows: int, features: int) -> bool:
         return rows > 256 and features <= 24

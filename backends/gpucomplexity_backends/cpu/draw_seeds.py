@@ -9,6 +9,7 @@ import numpy as np
 from ..algorithms.kmeans import TINY
 from ..compiled.dialect import f64
 from ..protocol import Array, Grid
+from . import lazy_kmeans
 from .simd import ceiling, greater, greatest_lane, lane_sum, lesser, load, load_one, splat, store
 
 if TYPE_CHECKING:
@@ -20,6 +21,8 @@ STRIP = 256
 def draw_seeds(
     backend: NumbaBackend, grid: Grid, nearest: Array, newest: Array, uniforms: Array
 ) -> tuple[Array, Array]:
+    if isinstance(grid, lazy_kmeans.LazyGrid):
+        return lazy_kmeans.draw_seeds(backend, grid, nearest, newest, uniforms)
     batch, d, n = grid.columns.shape
     strips = -(-n // STRIP)
     drawn, greatest = np.empty(newest.shape, np.int64), np.empty((*newest.shape, strips))

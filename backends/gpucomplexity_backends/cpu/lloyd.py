@@ -19,6 +19,7 @@ from ..compiled.float32_filter import LEAF, SQUARES
 from ..compiled.kdtree import tree_order
 from ..compiled.lloyd import GENEROUS, end_iteration, move_centre, nearest_centre
 from ..protocol import Array, Grid, Runs
+from . import lazy_kmeans
 from .jit import compiled
 from .lloyd_ranking import note_distances, note_expiry, rank_centres, recall_ranking, update_ranking
 from .simd import (
@@ -51,6 +52,8 @@ BEST, SECOND, ABS_ERROR = range(3)
 
 
 def lloyd(backend: NumbaBackend, grid: Grid, centres: Array, n_iter: Array) -> Runs:
+    if isinstance(grid, lazy_kmeans.LazyGrid):
+        return lazy_kmeans.lloyd(backend, grid, centres, n_iter)
     batch, n, d = grid.points.shape
     if d > 8 or n < WORTH_ORDERING or centres.shape[2] >= MANY_CLUSTERS:
         return _run(backend, grid, centres, n_iter)

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..algorithms.radius_counts import label_ranges
 from ..compiled import boruvka
 from ..compiled.dialect import FAR
 from ..compiled.float32_filter import form_of
@@ -91,10 +90,10 @@ class CpuIndex(TreeIndex):
         found = super()._by_label(labels, alike, needed)
         return Neighbours._make(np.where(needed[:, :, None], new, old) for new, old in zip(found, listed))
 
-    def radius_reduce(self, ours: Balls, theirs: Balls, values: Array, greatest: bool = False) -> Array:
+    def reduce_ranges(self, ours: Balls, theirs: Balls, ranges: Array, values: Array, greatest: bool) -> Array:
         backend, unique, results = self.backend, self.unique, []
         if backend.prefers_products(unique.width, unique.packed.points.shape[1], unique.packed.scaling.form):
-            (first, stop), places = label_ranges(backend, ours, theirs), self.places() % unique.width
+            (first, stop), places = ranges, self.places() % unique.width
             for b, place in enumerate(places):
                 mine, others = (Balls(place[side.rows[b]], side.labels[b], side.radius[b]) for side in (ours, theirs))
                 points, sought = filter_of(backend, unique, b), Sought(first[b], stop[b])
@@ -104,7 +103,7 @@ class CpuIndex(TreeIndex):
                 results.append(found)
             else:
                 return np.stack(results)
-        return super().radius_reduce(ours, theirs, values, greatest)
+        return super().reduce_ranges(ours, theirs, ranges, values, greatest)
 
 
 def _rows_to_points(

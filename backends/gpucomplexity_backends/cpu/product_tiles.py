@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from ..algorithms.range_blocks import are_mutual
 from ..compiled.dialect import f32, i32
 from ..properties import cached_property
 from ..protocol import Array
@@ -86,10 +87,8 @@ class Sought(NamedTuple):
     inside: bool = True
 
     def is_mutual(self) -> bool:
-        """Whether, with rows and columns the same, the ranges cut them into blocks that each seek themselves."""
-        begins = self.first == np.arange(len(self.first))
-        edges, block = np.append(np.flatnonzero(begins), len(begins)), np.cumsum(begins) - 1
-        return np.array_equal(self.first, edges[block]) and np.array_equal(self.stop, edges[block + 1])
+        """Whether, with rows and columns the same, each row is sought by those that it seeks."""
+        return are_mutual(self.first, self.stop)
 
 
 def sweep(rows: Operand, columns: Operand, sought: Sought, kernel: Callable, *args: object, both: bool = False) -> None:

@@ -34,7 +34,7 @@ def scan_balls(backend: NumbaBackend, query: RadiusQuery) -> Array:
     (_, batch, m), d, width = ranges.shape, query.x.shape[1], theirs.packed.width
     boxes = np.empty((batch, 0, d, 2), f32)
     if backend.prefers_tree(width, d):
-        boxes, _ = bounding_boxes(backend, theirs.packed, np.ascontiguousarray(ranges[1, :, -1]))
+        boxes, _ = bounding_boxes(backend, theirs.packed, ranges[1].max(axis=1))
     totals = points_by_node(query.values, np.maximum if query.greatest else np.add)
     tree = (
         boxes,
@@ -69,7 +69,9 @@ def _scan_balls(
     for item in range(first, stop):
         b, start = item // packets, item % packets * LANES
         count, mine = min(LANES, m - start), b * out.shape[1] + start
-        begin, end = ranges[0, b, start], ranges[1, b, start + count - 1]
+        begin, end = ranges[0, b, start], ranges[1, b, start]
+        for q in range(start + 1, start + count):
+            begin, end = min(begin, ranges[0, b, q]), max(end, ranges[1, b, q])
         for f in range(len(packet)):
             store(packet, f * LANES, load(our_blocks, offset_of(our_blocks, mine) + f * LEAF))
 

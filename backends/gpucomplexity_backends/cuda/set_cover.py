@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, cast
 
 from cupyx import jit
 
-from ..algorithms.radius_counts import UniqueLabelledPoints, centres
+from ..algorithms.radius_counts import UniqueLabelledPoints, centres, label_ranges
 from ..compiled.dialect import atomic_add, f64, i32, i64, u64
 from ..compiled.neighbour_index import TreeIndex
 from ..portable import set_cover as portable
@@ -32,7 +32,8 @@ def greedy_cover(
 ) -> Array:
     xp, (batch, m), n = backend.xp, rank.shape, unique.of_row.shape[1]
     by_gain, weight = int(sizes is None), portable.weights_of(unique)
-    held_by = cast(TreeIndex, unique.neighbour_index).radius_query(centres(xp, balls), balls, weight, greatest=True)
+    ranges = xp.stack(label_ranges(backend, balls, balls))
+    held_by = cast(TreeIndex, unique.neighbour_index).radius_query(centres(xp, balls), balls, ranges, weight, True)
     holds = replace(held_by, ours=held_by.theirs, theirs=held_by.ours, greatest=0)
     key = backend.full(holds.values.shape, 0.0)
     held_by, owners = replace(held_by, values=key), xp.empty((2, batch, n), dtype=i32)

@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 from array_api_compat import is_cupy_array
 
+from ..algorithms.kmeans import to_grid
 from ..arrays import to_host
-from ..protocol import Array, NeighbourIndex, Norm, Rows
+from ..lazy_points import in_memory
+from ..protocol import Array, Grid, NeighbourIndex, Norm, Rows
 from ..workers import Workers
 from . import (
     bincount,
@@ -72,6 +74,9 @@ class PortableBackend:
 
     def full(self, shape: tuple[int, ...], value: float, dtype: Any = None) -> Array:
         return self.xp.full(shape, value, dtype=self.xp.float64 if dtype is None else dtype, device=self.device)
+
+    def to_grid(self, points: Array) -> Grid:
+        return to_grid(self, in_memory(self, points))
 
     def neighbour_index(self, rows: Rows, norm: Norm) -> NeighbourIndex:
         return BruteForceIndex(self, rows, norm)

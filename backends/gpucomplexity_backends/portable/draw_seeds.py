@@ -14,7 +14,13 @@ def draw_seeds(backend: Backend, grid: Grid, nearest: Array, newest: Array, unif
     """
     xp = backend.xp
     nearest = xp.minimum(nearest, backend.distances(backend.take_rows(grid.points, newest), grid.columns, Norm()))
+    return draw(backend, grid, nearest, uniforms), nearest
+
+
+def draw(backend: Backend, grid: Grid, nearest: Array, uniforms: Array) -> Array:
+    """(batch, runs): a row for each run, drawn in proportion to its `nearest` distance."""
+    xp = backend.xp
     most = xp.max(nearest, axis=2, keepdims=True)
     running = xp.cumulative_sum(xp.ceil(nearest * (2.0**grid.bits / xp.maximum(most, TINY))), axis=2)
     target = xp.floor(running[:, :, -1:] * uniforms[:, None])
-    return xp.argmax(xp.astype(running > target, xp.int8), axis=2), nearest
+    return xp.argmax(xp.astype(running > target, xp.int8), axis=2)

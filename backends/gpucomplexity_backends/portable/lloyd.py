@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ..algorithms.kmeans import sum_of_limbs
 from ..arrays import tiles
 from ..protocol import Array, Backend, Grid, Norm, Runs
 
@@ -52,10 +53,7 @@ def _iteration(backend: Backend, columns: Array, limbs: Array, centres: Array) -
         members = xp.astype(labels[-1][:, None, :] == backend.arange(k)[:, None], xp.float64)
         sums += members @ limbs[:, tile, :]
         sizes += xp.sum(members, axis=2)
-    total = sums[:, :, :d]
-    for first in range(d, sums.shape[2], d):
-        total = total + sums[:, :, first : first + d]
-    means = total / xp.maximum(sizes, 1.0)[:, :, None]
+    means = sum_of_limbs(sums, d) / xp.maximum(sizes, 1.0)[:, :, None]
     return xp.concat(labels, axis=1), sizes, xp.where(sizes[:, :, None] > 0, means, centres)
 
 

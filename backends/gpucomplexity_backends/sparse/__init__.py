@@ -54,6 +54,9 @@ class SparseBackend(NumbaBackend):
             return super().distances(queries, columns, norm)
         return kmeans.squares(self, queries.dense(), columns)[None]
 
+    def to_grid(self, points: Any) -> Grid:
+        return kmeans.to_grid(self, points) if isinstance(points, SparseRows) else super().to_grid(points)
+
     def draw_seeds(self, grid: Grid, nearest: Array, newest: Array, uniforms: Array) -> tuple[Array, Array]:
         draw = draw_seeds.draw_seeds if isinstance(grid.points, SparseRows) else NumbaBackend.draw_seeds
         return draw(self, grid, nearest, newest, uniforms)
@@ -63,4 +66,3 @@ class SparseBackend(NumbaBackend):
         return iterate(self, grid, centres, n_iter)
 
     ranges_holding = ranges.ranges_holding
-    to_grid = kmeans.to_grid

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..algorithms.kmeans import MAX_LIMBS, SPARE_BITS
 from ..cpu.jit import compiled
+from ..cpu.lazy_kmeans import rank_by_products
 from ..protocol import Array, Grid, Runs
 from .rows import SparseRows
 
@@ -87,18 +88,8 @@ def _assign(backend: NumbaBackend, points: SparseRows, lengths: Array, by_featur
     """Each row's nearest of (features, k) centres: by a product, or exactly where its rounding could matter."""
     own = np.einsum("fk,fk->k", by_feature, by_feature)
     labels, gaps = np.empty(len(lengths), np.int64), np.empty(len(lengths))
-    compiled(_rank)(points.matrix @ by_feature, own, labels, gaps)
+    compiled(rank_by_products)(points.matrix @ by_feature, own, labels, gaps)
     doubtful = np.flatnonzero(gaps <= (len(by_feature) + 4) * 2.0**-48 * (lengths + own.max()) + 1e-300)
     if len(doubtful):
         labels[doubtful] = squares(backend, by_feature.T, points.take(doubtful).columns()).argmin(axis=0)
     return labels
-
-
-def _rank(products: Array, own: Array, labels: Array, gaps: Array) -> None:
-    """Each row's nearest centre by its (rows, k) products, and how much farther the next one is."""
-    for row in range(len(labels)):
-        best, second, label = np.inf, np.inf, 0
-        for c in range(len(own)):
-            estimate = own[c] - 2 * products[row, c]
-            best, second, label = min(best, estimate), min(second, max(best, estimate)), c if estimate < best else label
-        labels[row], gaps[row] = label, second - best
