@@ -112,9 +112,13 @@ class ColumnRoles:
         return (frame.with_columns(columns) if columns else frame).to_native(), texts
 
 
-def roles_of(X: Any, y: Any, cleaning: Cleaning) -> tuple[ColumnRoles, Cleaning]:
-    """The roles of the columns of X, and `cleaning` with positions for names. `y` holds classes, or is None."""
-    columns = to_columns(X, cleaning.categorical, compact=True)
+def roles_of(X: Any, y: Any, cleaning: Cleaning, converted: Columns | None = None) -> tuple[ColumnRoles, Cleaning]:
+    """The roles of the columns of X, and `cleaning` with positions for names.
+
+    `y` holds classes, or is None. `converted` is as for `check_dataset`, but stays as it is.
+    """
+    columns = converted or to_columns(X, cleaning.categorical, compact=True)
+    columns = replace(columns, levels=dict(columns.levels))
     kept = positions(cleaning.keep, columns.names, "keep")
     dropped = positions(cleaning.drop, columns.names, "drop")
     kept += [j for j in accepted_columns(X, columns) if j not in dropped]
@@ -134,9 +138,12 @@ def read_input(
     """X as a checked table. The arguments are as for `check_dataset`."""
     how: dict[str, Any] = {"task": task, "every_row": every_row, "need_target": need_target}
     if _may_have_roles(X):
-        roles, by_position = roles_of(X, y if task == "classification" else None, cleaning)
+        converted = to_columns(X, cleaning.categorical, compact=True)
+        roles, by_position = roles_of(X, y if task == "classification" else None, cleaning, converted)
         if roles.used or roles.unreadable:
+            del converted  # which may hold a copy of X
             return _read_with_roles(X, y, roles, vars(by_position) | how)
+        how["converted"] = converted
     return InputTable.of(X, check_dataset(X, y, compact=True, **vars(cleaning), **how))
 
 

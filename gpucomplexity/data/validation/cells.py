@@ -75,7 +75,7 @@ def recode(
 ) -> tuple[np.ndarray, list[Any]]:
     """As `factorize`, for a column that is given as positions in `found`, or -1."""
     found = [_plain(value, what, declared) for value in found]
-    levels = sorted({value for value in found if value is not None}, key=_order)
+    levels = sorted(dict.fromkeys(value for value in found if value is not None), key=_order)  # quick if in order
     place = {value: code for code, value in enumerate(levels)}
     return np.array([*(place.get(value, -1) for value in found), -1], dtype=np.int64)[codes], levels
 
@@ -101,7 +101,8 @@ def _plain(value: Any, what: str, declared: Collection[Any]) -> Any:
 
 def _order(value: Any) -> tuple[bool, Any]:
     """Numbers by size, then everything else by its text."""
-    return (False, value) if isinstance(value, numbers.Real | Decimal) else (True, str(value))
+    is_number = not isinstance(value, str) and isinstance(value, numbers.Real | Decimal)  # the second test is slow
+    return (False, value) if is_number else (True, str(value))
 
 
 def to_number(value: Any) -> float | None:

@@ -37,6 +37,7 @@ def check_dataset(
     compact: bool = False,
     task: str | None = "classification",
     every_row: bool = False,
+    converted: Columns | None = None,
 ) -> Dataset:
     """Check a table and its labels, and convert them to finite numbers and class codes.
 
@@ -63,6 +64,8 @@ def check_dataset(
         None is classification in a call that has no keyword `task`, so that no message advises one.
     every_row : bool
         Fill a row without any value instead of leaving it out. An estimator must answer for every row.
+    converted : Columns, optional
+        ``to_columns(X, categorical, compact)``, if the caller has it already. It is changed.
 
     Returns
     -------
@@ -79,7 +82,7 @@ def check_dataset(
         raise InputError(f"missing must be 'impute', 'drop' or 'raise', not {shown(missing)}")
     if y is None and need_target:
         raise InputError("y is None; pass one class label per row")
-    table = to_columns(X, categorical, compact)
+    table = converted or to_columns(X, categorical, compact)
     n_rows, n_columns = table.values.shape
     labels, classes, outcomes = np.zeros(n_rows, dtype=np.int64), list[Any](), None
     if task and task != "classification":

@@ -105,5 +105,6 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 def have_units(texts: list[str], odd: list[int]) -> bool:
     """Whether the text is numbers with one or two units, and not codes such as 12A, 12B, 12C."""
-    units = {re.sub("[-0-9., ]", "", texts[code]) for code in odd}
-    return 0 < len(units) <= 2 and all(_DRESSED.fullmatch(texts[code]) for code in odd)
+    if not all(_DRESSED.fullmatch(texts[code]) for code in odd):
+        return False
+    return 0 < len({re.sub("[-0-9., ]", "", texts[code]) for code in odd}) <= 2
