@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from sklearn.utils import gen_batches
 
 from gpucomplexity_backends import Neighbours
 from gpucomplexity_backends.properties import cached_property
@@ -23,6 +25,9 @@ if TYPE_CHECKING:
 N_NEIGHBOURS = 32
 MIN_NEIGHBOURS = 12
 """A row whose list holds fewer training rows than this is searched again, among the training rows alone."""
+MAX_COPIED_SHARE = 0.26
+MIN_BLOCK_ROWS = 5200
+"""A block of such a search has this share of the rows, or so many. A quarter of the table fits in one."""
 
 
 class NeighbourGraph:
@@ -105,9 +110,29 @@ class NeighbourGraph:
         known = np.flatnonzero(is_known)
         has_too_few = (ids >= 0).sum(axis=1) < min(MIN_NEIGHBOURS, len(known))
         if has_too_few.any():
-            found = self.search(self._features.points_of(self.first[known]), points[test[has_too_few]], MIN_NEIGHBOURS)
-            ids[has_too_few, : found.index.shape[1]] = known[found.index]
+            found = self._search_again(known, points, test[has_too_few])
+            ids[has_too_few, : found.shape[1]] = found
         return ids
+
+    def _search_again(self, known: np.ndarray, points: Any, rows: np.ndarray) -> np.ndarray:
+        """(len(rows), k): the nearest `known` unique points to some `rows` of `points`.
+
+        A search takes copies of both sides, so those of a large, wide table go in blocks.
+        """
+        size = 2 * max(len(self.unique_id), len(rows))
+        if self._features.embedding is not None:
+            size = max(int(MAX_COPIED_SHARE * len(self.unique_id)), MIN_BLOCK_ROWS)
+        found = []
+        for asked in gen_batches(len(rows), size // 2):
+            ids = []
+            distances = []
+            for among in np.array_split(known, math.ceil(len(known) / size)):
+                part = self.search(self._features.points_of(self.first[among]), points[rows[asked]], MIN_NEIGHBOURS)
+                ids.append(among[part.index])
+                distances.append(part.distance)
+            order = np.argsort(np.hstack(distances), axis=1, kind="stable")[:, :MIN_NEIGHBOURS]
+            found.append(np.take_along_axis(np.hstack(ids), order, axis=1))
+        return np.vstack(found)
 
 
 def _search_seconds(dataset: Dataset, queries: Dataset | None) -> float:

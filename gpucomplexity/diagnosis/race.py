@@ -40,9 +40,9 @@ def chosen_learners(problem: Problem) -> list[Learner]:
     learners = [learner for learner in LEARNERS if learner.applies(features, problem.task)]
     if problem.is_diffuse:
         learners = [learner for learner in learners if learner.suits_embeddings]
-    if features.n_rows < MIN_RACED_ROWS and not problem.task.is_shortlisted:
+    if features.n_rows < MIN_RACED_ROWS:
         return learners
-    if problem.task.is_shortlisted and _min_gain(problem.task) > MAX_LIKELY_GAIN:
+    if _min_gain(problem.task) > MAX_LIKELY_GAIN:
         return [each for each in learners if each.suits_many_classes or not each.is_raced(features, problem.task)]
     split = _sample(problem)
     if not len(split.train) or not len(split.test):

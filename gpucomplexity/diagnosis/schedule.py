@@ -44,8 +44,9 @@ class Schedule(Progress):
         self._part_started = self._started
         self._shown = 0.0
         self._closed = threading.Event()
-        self._ticker = threading.Thread(target=self._tick, daemon=True)
+        self._ticker: threading.Thread | None = None
         if self.may_show:
+            self._ticker = threading.Thread(target=self._tick, daemon=True)
             self._ticker.start()
 
     def plan(self, seconds: float) -> None:
@@ -112,6 +113,6 @@ class Schedule(Progress):
 
     def close(self) -> None:
         self._closed.set()
-        if self._ticker.is_alive():
+        if self._ticker is not None:
             self._ticker.join()
         super().close()

@@ -14,13 +14,16 @@ import numpy as np
 
 from .base_scores import BaseScores
 from .groups import at_most
+from .label_noise import PRIOR_SIZE
 from .noisy_stacking import NoisyStack, terms_of
-from .shortlists import columns_of, row_blocks
+from .shortlists import columns_of, row_blocks, without_floor
 
 MAX_FITTED_ROWS = 4000
-N_ROUNDS = 6
+N_ROUNDS = 8
 N_STEPS = 8
-FIRST_RATE = 0.02
+FLOOR = 0.0003
+"""Ten times as much doubled the suspects in a clean table of 200 classes, and changed little else."""
+FIRST_RATE = 0.05
 """The share of wrong labels that the fit starts from: so many that are listed, and as many that are not."""
 
 
@@ -38,7 +41,7 @@ class ShortlistNoise:
         sample = base.take(rows)
         assert sample.listed is not None
         n_listed = sample.listed.shape[1]
-        terms = terms_of(sample.values).astype(float)
+        terms = _terms(sample.values)
         column = columns_of(sample.listed, labels[rows])
         kind = _kinds(n_listed)[column]
         rates = np.r_[1 - 2 * FIRST_RATE, np.full(n_listed - 1, FIRST_RATE / (n_listed - 1)), FIRST_RATE]
@@ -47,7 +50,7 @@ class ShortlistNoise:
             stack = model.stack.refitted(terms, model._likelihood(column), N_STEPS)[0]
             joint = stack(terms) * model._likelihood(column)
             counts = np.bincount(kind.ravel(), (joint / joint.sum(axis=1, keepdims=True)).ravel(), n_listed + 1)
-            model = cls(stack, (counts + rates) / (counts.sum() + 1))
+            model = cls(stack, (counts + PRIOR_SIZE * rates) / (counts.sum() + PRIOR_SIZE))
         return model
 
     def _likelihood(self, column: np.ndarray) -> np.ndarray:
@@ -60,9 +63,14 @@ class ShortlistNoise:
         posterior = np.empty(base.values.shape[1:], np.float32)
         for block in row_blocks(len(labels), base.values[:, 0].size):
             likelihood = self._likelihood(columns_of(base.listed[block], labels[block]))
-            joint = self.stack(terms_of(base.values[:, block])) * np.where(labels[block, None] < 0, 1, likelihood)
+            joint = self.stack(_terms(base.values[:, block])) * np.where(labels[block, None] < 0, 1, likelihood)
             posterior[block] = joint / joint.sum(axis=1, keepdims=True)
         return posterior
+
+
+def _terms(scores: np.ndarray) -> np.ndarray:
+    """In these, the last column is the total of the unlisted classes, which is large where a learner is unsure."""
+    return terms_of(np.log(without_floor(scores) + FLOOR))
 
 
 def _kinds(n_listed: int) -> np.ndarray:

@@ -21,8 +21,9 @@ from gpucomplexity_backends.workers import Workers
 
 N_LISTED = 16
 MIN_CLASSES = 3 * N_LISTED
-MIN_CELLS = 2_000_000
-"""Shortlists are used from so many classes, and so many rows times classes."""
+MIN_CELLS = 200_000
+"""Shortlists are used from so many classes, and so many rows times classes. On tables of 77 and 200 classes they gave
+the same error as all scores, or up to 0.8 points less."""
 BLOCK_CELLS = 1 << 19
 TOP_SCORE = np.dtype([("class", np.int32), ("score", np.float32)])
 """An entry in one learner's own list. The last has the class -1, and the mean score of the unlisted classes."""
@@ -107,6 +108,19 @@ def merged(workers: Workers, tops: list[np.ndarray], n_classes: int) -> tuple[np
 
     workers.map(fill, row_blocks(n_rows, n_classes))
     return listed, scores
+
+
+def without_floor(scores: np.ndarray) -> np.ndarray:
+    """One learner's (..., listed + 1) scores as probabilities, the last being the total of the unlisted classes.
+
+    Scores have a floor, which over very many classes would add up to more than the listed ones have.
+    """
+    probabilities = np.exp(scores)
+    probabilities -= probabilities[..., -1:]
+    np.maximum(probabilities, 1e-6, out=probabilities)
+    probabilities[..., -1] = np.maximum(1 - probabilities.sum(axis=-1), 1e-4)
+    probabilities /= probabilities.sum(axis=-1, keepdims=True)
+    return probabilities
 
 
 def columns_of(listed: np.ndarray, classes: np.ndarray) -> np.ndarray:

@@ -19,7 +19,7 @@ from gpucomplexity_backends.properties import cached_property
 
 from . import intervals, metrics
 from .groups import Groups
-from .shortlists import Predictions, Shortlist, probability_of
+from .shortlists import Predictions, Shortlist, probability_of, without_floor
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,13 +124,7 @@ class Classification(Task):
     def predictions_of(self, scores: np.ndarray, listed: np.ndarray | None = None) -> Predictions:
         if listed is None:
             return softmax(scores, axis=1)
-        # Scores have a floor, which over very many classes would add up to more than the listed ones have.
-        probabilities = np.exp(scores)
-        probabilities -= probabilities[:, -1:]
-        np.maximum(probabilities, 1e-6, out=probabilities)
-        probabilities[:, -1] = np.maximum(1 - probabilities.sum(axis=1), 1e-3)
-        probabilities /= probabilities.sum(axis=1, keepdims=True)
-        return Shortlist(listed, probabilities, self.smoothed_shares)
+        return Shortlist(listed, without_floor(scores), self.smoothed_shares)
 
     def losses(self, predictions: Predictions) -> np.ndarray:
         return (predictions.argmax(axis=1) != self.y).astype(float)

@@ -1,6 +1,8 @@
 """Large, wide tables of numbers: their one copy, the memory limit, the shared search and the progress bar."""
 
+import copy
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,9 +12,13 @@ from sklearn.preprocessing import normalize, scale
 
 import gpucomplexity as gcx
 from gpucomplexity.diagnosis import features, schedule
-from gpucomplexity.diagnosis.learners import kernel
+from gpucomplexity.diagnosis.crossval import cross_validate
+from gpucomplexity.diagnosis.learners import LEARNERS, kernel
 from gpucomplexity.diagnosis.learners.blocks import ComputedInputs
+from gpucomplexity.diagnosis.running import DiagnosisRunner
+from gpucomplexity.diagnosis.splits import random_folds
 from gpucomplexity.engine.blocks import NearestJob
+from gpucomplexity.options import Resources
 from support.diagnoses import finding, problem_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::gpucomplexity.DataWarning")
@@ -118,6 +124,22 @@ def test_the_memory_limit_holds(plain, dtype, n_classes):
     finally:
         tracemalloc.stop()
     assert peak < 2 * 4 * X.size + 64e6
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("n_classes", [4, 400])
+def test_on_a_gpu_the_learners_agree_and_keep_to_the_budget(card, n_classes):
+    """The search has its own tests there, and would take minutes on the stand-in."""
+    X, y = embeddings(n_classes=n_classes)
+    on_cpu = problem_of(X, y)
+    on_gpu = copy.copy(on_cpu.features)
+    on_gpu.runner = DiagnosisRunner(Resources(backend="cupy", memory_limit=48 << 20, progress=False))
+    learners = [each for each in LEARNERS if each.suits_many_classes or (n_classes == 4 and each.suits_embeddings)]
+    learners = [each for each in learners if each.applies(on_gpu, on_cpu.task)]
+    folds = random_folds(on_cpu.groups, 2, np.random.default_rng(0))
+    ours, theirs = (cross_validate(each, learners, folds) for each in (replace(on_cpu, features=on_gpu), on_cpu))
+    assert X.nbytes < card.peak < X.nbytes + (48 << 20)
+    assert np.mean(ours.predictions.argmax(axis=1) == theirs.predictions.argmax(axis=1)) > 0.99
 
 
 def test_a_checkpoint_spares_the_search(plain, tmp_path, monkeypatch):

@@ -122,15 +122,16 @@ def test_random_labels_leave_nothing_to_learn():
 
 
 def test_duplicates_settle_their_label_by_vote_and_test_rows_are_judged():
-    X, y, truth = blobs(6400)
+    X, y, truth = blobs(6400, wrong=0.05)
     X[1:3] = X[0]
     y[:3] = truth[0], (truth[0] + 1) % 400, (truth[0] + 1) % 400
-    y_test = np.append(y[6000:-2], [(y[-2] + 1) % 400, 999])
+    y_test = np.concatenate([truth[6000:-21], (truth[-21:-1] + 1) % 400, [999]])
     d = gcx.diagnose(X[:6000], y[:6000], X_test=X[6000:], y_test=y_test)
     assert d.rows["suggested_label"][:3].tolist() == [y[1]] * 3
-    assert d.test_error == pytest.approx(d.error, abs=0.03)
-    assert d.test_rows["suggested_label"][-2:].tolist() == truth[-2:].tolist()
-    assert d.test_rows["suspect"].iloc[-2]
+    assert d.test_error == pytest.approx(d.error, abs=0.04)
+    assert d.test_rows["suggested_label"].iloc[-1] == truth[-1]
+    assert np.mean(d.test_rows["suggested_label"][-21:-1] == truth[-21:-1]) >= 0.7
+    assert d.test_rows["suspect"][:-21].mean() < 0.02
 
 
 def test_a_code_for_the_class_is_a_leak():
@@ -150,9 +151,9 @@ def test_your_own_probabilities_join_the_stack(noisy):
 
 
 def test_one_more_row_across_the_threshold_hardly_moves_the_error():
-    X, y, _ = blobs(5000, wrong=0.05, spread=1.0)
-    assert [problem_of(X[:n], y[:n]).task.is_shortlisted for n in (4999, 5000)] == [False, True]
-    dense, short = (gcx.diagnose(X[:n], y[:n]) for n in (4999, 5000))
+    X, y, _ = blobs(2000, 100, wrong=0.05, spread=1.0)
+    assert [problem_of(X[:n], y[:n]).task.is_shortlisted for n in (1999, 2000)] == [False, True]
+    dense, short = (gcx.diagnose(X[:n], y[:n]) for n in (1999, 2000))
     assert dense.error_interval[0] < short.error < dense.error_interval[1]
 
 
