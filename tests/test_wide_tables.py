@@ -8,6 +8,7 @@ import pytest
 
 import gpucomplexity as gcx
 from gpucomplexity.data.validation import check_dataset
+from gpucomplexity.engine import local
 from gpucomplexity.geometry import device_table
 from gpucomplexity.geometry.batch import Batch
 from gpucomplexity.options import Settings
@@ -101,6 +102,19 @@ def test_the_memory_limit_holds_and_changes_no_answer(verb, dtype):
         np.testing.assert_array_equal(tuple(found), tuple(expected))
     else:
         assert found.equals(expected) if verb == "hardness" else found == expected
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("verb", ["nearest", "hardness", "profile"])
+def test_a_table_that_is_read_in_blocks_is_not_refused_for_its_whole_size(verb, monkeypatch):
+    """Whole, its points would be estimated at 150 MB, over twice this machine's memory."""
+    monkeypatch.setattr(local, "usable_memory", lambda: 50_000_000)
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((3000, 768), np.float32)
+    call = partial(getattr(gcx, verb), x, 10 if verb == "nearest" else rng.integers(4, size=3000), backend="numpy")
+    call(memory_limit="8MB")
+    with pytest.raises(MemoryError, match="This machine has only"):
+        call(memory_limit="2GB")
 
 
 @pytest.mark.slow

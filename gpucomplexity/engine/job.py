@@ -43,6 +43,8 @@ MAX_BATCH_ROWS = 1 << 26
 """The most rows in a batch. Kernels number those rows, times the restarts of k-means, with 32 bits."""
 WORKING_COPIES = 2
 """Beside the memory of a search, k-means and the farthest rows each take about as much again."""
+LAZY_SHARE = 1 / 16
+"""Points that are read a block at a time take at most this share of the memory that they would take whole."""
 SOLVERS = {"kmeans": "lloyd", "svm": "solve_svm"}
 """The backend's method behind each of these primitives."""
 
@@ -247,9 +249,17 @@ class Job:
             done |= steps
         return {name: part * len(seconds) / sum(seconds.values()) for name, part in seconds.items()}
 
-    def bytes_for(self, shape: Shape) -> int:
-        """The memory that one subset needs: its points under each metric, and the largest workspace of any measure."""
+    def bytes_for(self, shape: Shape, is_lazy: bool = False) -> int:
+        """The memory that one subset needs: its points under each metric, and the largest workspace of any measure.
+
+        In a job that `is_lazy`, the measures that can do without dense points hold only a block of them.
+        """
         measures = self._feasible(shape)
+        if is_lazy:
+            part = math.ceil(LAZY_SHARE * shape.features)
+            measures = [
+                (each, seen._replace(features=part) if self._takes_sparse(each) else seen) for each, seen in measures
+            ]
         workspaces = [measure.memory(seen) for measure, seen in measures if measure.memory]
         if self.dataset.is_multilabel:
             workspaces += [64 * shape.rows * k for k in (*self.neighbours.values(), *self.list_lengths.values())]
@@ -265,13 +275,13 @@ class Job:
         shapes = (shape for shape, ids in self.groups if among is None or np.isin(ids, among).any())
         return max(shapes, key=self.bytes_for)
 
-    def too_large(self, cause: str, among: np.ndarray | None = None) -> str:
+    def too_large(self, cause: str, among: np.ndarray | None = None, is_lazy: bool = False) -> str:
         """An error message: the `cause`, and the memory that the largest subset needs, of all or `among` some."""
         shape = self._neediest(among)
         return (
             f"{cause}. One subset of {shape.rows:,} rows and {shape.features:,} features needs about "
-            f"{size_text(self.bytes_for(shape))} for {', '.join(self.measures)}; free that much, ask for fewer "
-            "measures at a time, or survey parts of the rows with DataSplit"
+            f"{size_text(self.bytes_for(shape, is_lazy))} for {', '.join(self.measures)}; free that much, ask for "
+            "fewer measures at a time, or survey parts of the rows with DataSplit"
         )
 
     def subsets_per_column(self) -> float:

@@ -113,11 +113,12 @@ class LocalExecutor:
 
     def max_concurrent(self, job: Job, backend: Backend) -> int:
         """How many of the job's largest subsets fit in memory at once. Raises MemoryError if none does."""
-        largest = max(job.bytes_for(shape) for shape, _ in job.groups)
+        is_lazy = job.is_lazy(backend)
+        largest = max(job.bytes_for(shape, is_lazy) for shape, _ in job.groups)
         memory = usable_memory() if 2 * largest * backend.workers.threads > MIN_MEMORY else MIN_MEMORY
         # Linux grants memory that it does not have, and kills the process that uses it. The estimate is generous.
         if backend.xp is np and largest > 2 * memory:
-            raise MemoryError(job.too_large(f"This machine has only {size_text(memory)}"))
+            raise MemoryError(job.too_large(f"This machine has only {size_text(memory)}", is_lazy=is_lazy))
         return max(1, (self._resources.memory_limit or memory // 2) // largest)
 
     def run(self, job: Job, backend: Backend, ledgers: Sequence[Ledger]) -> None:
