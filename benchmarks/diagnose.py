@@ -16,7 +16,7 @@ import numpy as np
 from joblib import Memory
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_selection import SequentialFeatureSelector, f_classif, mutual_info_classif
-from sklearn.metrics import average_precision_score, balanced_accuracy_score
+from sklearn.metrics import balanced_accuracy_score
 from sklearn.model_selection import StratifiedKFold, train_test_split
 from sklearn.neighbors import KNeighborsClassifier
 
@@ -77,19 +77,6 @@ def nothing(args):
         row(f"{rows} x {features:,}", f"{small:.0%}", *(f"{count} of 20" for count in np.sum(found, axis=0)))
 
 
-def wide(args):
-    """50,000 x 384 with 100 classes, beside cross-validated logistic regression and Datalab."""
-    rng = np.random.default_rng(0)
-    y = rng.integers(0, 100, 50_000)
-    X = (0.25 * rng.normal(size=(100, 384))[y] + rng.normal(size=(len(y), 384))).astype(np.float32)
-    y, wrong = corpus.flip(y, "uniform")
-    d, seconds = cpu_timed(diagnose, X, y)
-    table("50,000 x 384, 100 classes", "", "seconds", "average precision")
-    row("diagnose", f"{seconds:.0f}", f"{average_precision_score(wrong, d.rows['p_wrong']):.3f}")
-    probabilities, seconds = args.cached(peers.datalab)(X, y)
-    row("cleanlab", f"{seconds:.0f}", f"{peers.cleanlab_scores(probabilities, y, wrong)[0]:.3f}")
-
-
 def tall(args):
     """200,000 x 20, on every core."""
     setup = """import time, gpucomplexity as gcx, sklearn.datasets
@@ -134,7 +121,7 @@ def selector(args):
     lines(args.tables, figures, ".1f .1f .1f .1f .2f .2f")
 
 
-PARTS = {part.__name__: part for part in (error, nothing, wide, tall, selector)}
+PARTS = {part.__name__: part for part in (error, nothing, tall, selector)}
 
 
 def main():

@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -69,14 +70,15 @@ def speed(args):
     for name in ("news", "banking77") if args.data else ():
         arrays = np.load(args.data / "noisy" / f"{name}.npz")
         tables[name] = arrays["X"].astype(np.float32), np.unique(arrays["y"], return_inverse=True)[1]
-    table("One thread against one", "table", "ours", "theirs", "ratio", "ours on all cores", "% error", "theirs")
+    headings = "ours", "theirs", "ratio", "ours on all cores", "bar off by", "% error", "theirs"
+    table("One thread against one", "table", *headings)
     for name, (X, y) in tables.items():
         with threadpool_limits(1):
             ours, d = timed(lambda X=X, y=y: gcx.diagnose(X, y, n_jobs=1), budget=4)
             theirs, (probabilities, _) = timed(lambda X=X, y=y: peers.datalab(X, y), budget=4)
-        shared = timed(lambda X=X, y=y: gcx.diagnose(X, y), budget=3)[0]
+        shared, _, gap = with_bar(partial(gcx.diagnose, X, y, progress=True))
         errors = (f"{100 * error:.1f}" for error in (d.error, np.mean(probabilities.argmax(axis=1) != y)))
-        row(name, duration(ours), duration(theirs), ratio(ours, theirs), duration(shared), *errors)
+        row(name, duration(ours), duration(theirs), ratio(ours, theirs), duration(shared), f"{gap:.0f}", *errors)
 
 
 def scaled_peer(X, y):
@@ -112,16 +114,13 @@ def classes(args):
 
 
 def memory(args):
-    table("The peak that a call adds", "table", "memory_limit", "MB", "float32 tables, beyond the limit", "bar off by")
+    table("The peak that a call adds", "table", "memory_limit", "MB", "float32 tables, beyond the limit")
     cases = [(50_000, 10, np.float32, 64), (50_000, 100, np.float16, 64), (50_000, 100, np.float32, 512)]
     for n_rows, n_classes, dtype, limit in [*cases, *((200_000, each, np.float32, 512) for each in args.classes)]:
         X, y = embeddings(n_rows, n_classes, args.seed, dtype)
-        keywords = {"memory_limit": limit * 10**6, "progress": True}
-        _, peak, gap = with_bar(
-            lambda X=X, y=y, keywords=keywords: peak_megabytes(lambda: gcx.diagnose(X, y, **keywords))
-        )
+        peak = peak_megabytes(partial(gcx.diagnose, X, y, memory_limit=limit * 10**6))
         name = f"{n_rows:,} rows, {n_classes:,} classes, {np.dtype(dtype)}"
-        row(name, f"{limit} MB", f"{peak:,.0f}", f"{(peak - limit) * 1e6 / (4 * X.size):.1f}", f"{gap:.0f}")
+        row(name, f"{limit} MB", f"{peak:,.0f}", f"{max(peak - limit, 0) * 1e6 / (4 * X.size):.1f}")
 
 
 def million(args):

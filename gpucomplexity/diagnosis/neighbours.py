@@ -51,14 +51,23 @@ class NeighbourGraph:
 
     def _shared_search(self, queries: Any = None) -> Neighbours:
         """The same among all unique points, as a step of the progress bar, on any cluster and with any checkpoint."""
+        seconds = self._search_seconds(queries) / self._features.workers.threads
+        self._runner.progress.plan_more(seconds)
         dataset, settings, others = self._request(self.points, queries, N_NEIGHBOURS)
         runner = self._runner.for_search
-        seconds = _search_seconds(dataset, others) / self._features.workers.threads
-        self._runner.progress.plan_more(seconds)
         with self._runner.progress.step(seconds):
             index, distance = search_neighbours(runner, dataset, settings, others, units=1)
         runner.forget_table()
         return Neighbours(index.astype(np.int32), distance)
+
+    def _search_seconds(self, queries: Any) -> float:
+        """Roughly, on one core, for the progress bar."""
+        features = self._features
+        n_points = len(self.first)
+        width = features.points.nnz // features.n_rows + 100 if features.is_sparse else features.width
+        n_queries = n_points if queries is None else queries.shape[0]
+        visited = min(n_points / 2 if queries is None else n_points, KD_TREE_VISITS << min(width, 30))
+        return n_queries * (visited * (4e-10 + 3e-12 * width) + 1.5e-5 + 1e-7 * width)
 
     def _request(self, points: Any, queries: Any, k: int) -> tuple[Dataset, Settings, Dataset | None]:
         dataset = check_dataset(points, None, need_target=False, compact=True)
@@ -133,12 +142,3 @@ class NeighbourGraph:
             order = np.argsort(np.hstack(distances), axis=1, kind="stable")[:, :MIN_NEIGHBOURS]
             found.append(np.take_along_axis(np.hstack(ids), order, axis=1))
         return np.vstack(found)
-
-
-def _search_seconds(dataset: Dataset, queries: Dataset | None) -> float:
-    """Roughly, on one core, for the progress bar."""
-    n_rows, width = dataset.values.shape
-    width = dataset.values.nnz // n_rows + 100 if dataset.is_sparse else width
-    n_queries = len((queries or dataset).rows)
-    visited = min(n_rows if queries else n_rows / 2, KD_TREE_VISITS << min(width, 30))
-    return n_queries * (visited * (4e-10 + 3e-12 * width) + 1.5e-5 + 1e-7 * width)

@@ -41,7 +41,7 @@ class Schedule(Progress):
         self._taken = 0.0
         """The seconds of the finished steps."""
         self._parts_left = n_parts
-        self._part_started = self._started
+        self._part_started: float | None = None
         self._shown = 0.0
         self._closed = threading.Event()
         self._ticker: threading.Thread | None = None
@@ -96,7 +96,10 @@ class Schedule(Progress):
             by_estimate = max(slowness * seconds - spent, OVERTIME * spent)
             by_pace = spent * (1 - done) / done if done else 0.0
             left = slowness * self._planned + trust * by_pace + (1 - trust) * by_estimate
-        left += max(self._parts_left, 0) * (now - self._part_started + left)
+        if self._part_started is None:  # the parts share the work so far, and the plan is for the first of them
+            left += (self._parts_left - 1) * self._slowness(0, 0) * self._planned
+        else:
+            left += max(self._parts_left, 0) * (now - self._part_started + left)
         share = (now - self._started) / (now - self._started + left + TICK_SECONDS)
         if not 0 < self._shown - share < MIN_SETBACK:
             self._shown = share

@@ -32,7 +32,7 @@ def five_folds_seconds(features: Features, task: Task, learners: Sequence[Learne
 
 def checks_seconds(features: Features, task: Task) -> float:
     """For all that follows the learning curve."""
-    return 0.8 + 8e-6 * features.n_rows + 2e-4 * task.n_outputs
+    return 0.3 + 8e-6 * features.n_rows + 2e-4 * task.n_outputs
 
 
 def remaining_seconds(features: Features, task: Task, learners: Sequence[Learner]) -> float:

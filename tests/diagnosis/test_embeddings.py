@@ -162,13 +162,13 @@ def test_a_cluster_shares_the_search(plain):
     assert_same(found, d)
 
 
-def test_the_bar_shows_the_share_of_the_time(monkeypatch):
-    """On a machine that is three times as slow as the estimates assume."""
+@pytest.mark.parametrize("n_labels", [1, 3])
+def test_the_bar_shows_the_share_of_the_time(monkeypatch, n_labels):
+    """On a machine that is three times as slow as the estimates assume. The labels share one search."""
     now = [0.0]
     monkeypatch.setattr(schedule.time, "monotonic", lambda: now[0])
-    bar = schedule.Schedule(show=False)
+    bar = schedule.Schedule(show=False, n_parts=n_labels)
     bar.plan(100)
-    bar.next_part()
     shown = []
     with bar.step(60):
         bar.begin(1)
@@ -177,8 +177,11 @@ def test_the_bar_shows_the_share_of_the_time(monkeypatch):
             now[0] += 18
             report(tenth / 10)
             shown.append((now[0], bar.position()))
-    for seconds in 10, 20, 10:
-        with bar.step(seconds):
-            now[0] += 3 * seconds
-            shown.append((now[0], bar.position()))
-    assert max(abs(share - at / 300) for at, share in shown) < 0.15
+    for _ in range(n_labels):
+        bar.plan(40)
+        bar.next_part()
+        for seconds in 10, 20, 10:
+            with bar.step(seconds):
+                now[0] += 3 * seconds
+                shown.append((now[0], bar.position()))
+    assert max(abs(share - at / now[0]) for at, share in shown) < 0.15

@@ -47,7 +47,7 @@ class Discriminant(Learner):
         return not is_logistic_dear(features, task)
 
     def seconds(self, features: Features, task: Task, n_rows: int) -> float:
-        by_class = len(self.shrinkages) * task.n_outputs * (3e-9 + 6e-12 * features.width)
+        by_class = len(self.shrinkages) * task.n_outputs * (1e-9 + 3e-12 * features.width)
         return n_rows * (1e-11 * features.width**2 + by_class)
 
     def narrowed(self, variants: Sequence[int]) -> Self:

@@ -28,7 +28,7 @@ class Votes(Learner):
     suits_many_classes = True
 
     def seconds(self, features: Features, task: Task, n_rows: int) -> float:
-        return n_rows * (1e-6 + 4e-9 * task.n_outputs)
+        return n_rows * (1e-6 + 1.5e-9 * task.n_outputs)
 
     def out_of_fold(self, problem: Problem, splits: Sequence[Split]) -> np.ndarray:
         return np.concatenate(
