@@ -23,9 +23,9 @@ tables, 1 ranked uniform flips worse, and 10 ranked one-way flips worse."""
 PRIOR_WRONG = 2
 PRIOR_SIZE = 20
 """Where the rows say little of the share of wrong labels, it is as if 2 of 20 further ones were wrong."""
-OCCAM_SCALE = 12.0
-"""Separate rates must explain the labels better by a factor of classes * sqrt(rows) / this. In 24 tables, that raised
-the average precision of uniform flips by 0.007 over a fixed factor of 3, and left that of one-way flips as it was."""
+MIN_EVIDENCE_RATIO = 3.0
+"""Separate rates get half the weight if they predict held-out labels so many times better than a common rate."""
+N_FOLDS = 5
 MIN_SHARE = 0.01
 """Separate rates with a smaller share are not worth refining."""
 N_ROUNDS = 8
@@ -63,7 +63,7 @@ class _Fit(NamedTuple):
     likelihood: np.ndarray
     posterior: np.ndarray
     """Both are (classes, rows)."""
-    log_evidence: float
+    log_prior: float
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,9 @@ class NoiseModel:
         prior_rows = min(PRIOR_ROWS * n_classes, MAX_PRIOR_ROWS)
         common = table.fit(start, likelihood, np.inf, N_ROUNDS)
         separate = table.fit(start, likelihood, prior_rows, N_ROUNDS)
-        share = _share_of_separate_rates(separate.log_evidence - common.log_evidence, n_rows, n_classes)
+        log_ratio = table.log_evidence(separate, common.likelihood) - table.log_evidence(common, common.likelihood)
+        # The odds are squared, since even a small share of the wrong hypothesis reorders the rows.
+        share = float(expit(2 * (log_ratio - np.log(MIN_EVIDENCE_RATIO))))
         if share >= MIN_SHARE:
             stack = separate.hypothesis.stack.with_probabilities()
             separate = table.fit(stack, separate.likelihood, prior_rows, N_REFINING_ROUNDS)
@@ -120,28 +122,43 @@ class _Table(NamedTuple):
 
     def fit(self, stack: NoisyStack, likelihood: np.ndarray, prior_rows: float, n_rounds: int) -> _Fit:
         """Alternate between the stack and the noise, from a start for each."""
-        n_classes, n_rows = likelihood.shape
+        n_steps = 6 if len(self.rows) == len(self.labels) else 2
         for _ in range(n_rounds):
             stack, log_prior = stack.refitted(self.sample, likelihood.take(self.rows, axis=1).T, steps=10)
             true = stack(self.terms).T
-            for _ in range(6 if len(self.rows) == n_rows else 2):  # steps of collapsed variational Bayes (CVB0)
-                posterior = _normalised(true * likelihood)
-                counts = np.array([np.bincount(self.labels, of_class, n_classes) for of_class in posterior])
-                hypothesis = _Hypothesis(stack, counts, prior_rows)
-                likelihood = hypothesis.likelihood(self.labels, posterior)
-        joint = true * likelihood
-        log_evidence = float(np.log(joint.sum(axis=0)).sum(dtype=float) + log_prior)
-        return _Fit(hypothesis, likelihood, _normalised(joint), log_evidence)
+            hypothesis, likelihood = _fit_noise(stack, true, self.labels, likelihood, prior_rows, n_steps)
+        return _Fit(hypothesis, likelihood, _normalised(true * likelihood), log_prior)
+
+    def log_evidence(self, fit: _Fit, start: np.ndarray) -> float:
+        """How well a fit predicts the sample's labels, with each fold's noise fitted on the others from a `start`.
+
+        Leaving out a row's own count is not enough. Two rows with the same mistake make each other look wrong, and
+        with many classes such chance pairs would pass for a pattern.
+        """
+        stack = fit.hypothesis.stack
+        true = stack(self.sample).T
+        labels = self.labels[self.rows]
+        start = start.take(self.rows, axis=1)
+        total = fit.log_prior
+        for fold in range(N_FOLDS):
+            is_held = np.arange(len(labels)) % N_FOLDS == fold
+            others = true.compress(~is_held, axis=1), labels[~is_held], start.compress(~is_held, axis=1)
+            hypothesis = _fit_noise(stack, *others, fit.hypothesis.prior_rows, N_ROUNDS)[0]
+            p_label = np.sum(true[:, is_held] * hypothesis.likelihood(labels[is_held]), axis=0)
+            total += np.log(p_label).sum(dtype=float)
+        return total
 
 
-def _share_of_separate_rates(log_ratio: float, n_rows: int, n_classes: int) -> float:
-    """The weight of that hypothesis, from the logarithm of its evidence over the other's.
-
-    The evidence is a leave-one-out likelihood, which lacks Occam's factor. Free rates also gain from any misfit of the
-    stack, the more with more rows and classes. The odds are squared, since even a small share of the wrong hypothesis
-    reorders the rows.
-    """
-    return float(expit(2 * (log_ratio - np.log(n_classes * np.sqrt(n_rows) / OCCAM_SCALE))))
+def _fit_noise(
+    stack: NoisyStack, true: np.ndarray, labels: np.ndarray, likelihood: np.ndarray, prior_rows: float, n_steps: int
+) -> tuple[_Hypothesis, np.ndarray]:
+    """Steps of collapsed variational Bayes (CVB0), given the stack's `true` class: the noise, and its likelihood."""
+    for _ in range(n_steps):
+        posterior = _normalised(true * likelihood)
+        counts = np.array([np.bincount(labels, of_class, len(true)) for of_class in posterior])
+        hypothesis = _Hypothesis(stack, counts, prior_rows)
+        likelihood = hypothesis.likelihood(labels, posterior)
+    return hypothesis, likelihood
 
 
 def _columns(matrix: np.ndarray, labels: np.ndarray) -> np.ndarray:

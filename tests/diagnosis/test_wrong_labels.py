@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import norm
+from sklearn.metrics import f1_score
 
 import gpucomplexity as gcx
 from gpucomplexity.diagnosis.residuals import LEVEL, gap_in_tail, judged_residuals
@@ -47,6 +48,17 @@ def test_wrong_labels_are_found_and_corrected(one_way):
     assert d.rows["p_wrong"].mean() == pytest.approx(wrong.mean(), abs=0.02)
     assert (d.rows["suggested_label"] == y).mean() > 0.98
     assert (d.rows["suggested_label"] != d.rows["label"]).tolist() == suspect.tolist()
+
+
+@pytest.mark.parametrize("one_way", [False, True])
+def test_among_dozens_of_classes_chance_pairs_of_mistakes_are_no_pattern(one_way):
+    """Most pairs of classes have one wrong label or none, and a few have two."""
+    rng = np.random.default_rng(40)
+    truth = rng.permutation(2000) % 40
+    X = rng.normal(size=(40, 20))[truth] + rng.normal(size=(2000, 20))
+    wrong = (rng.random(2000) < 0.16) & (truth % 2 == 0) if one_way else rng.random(2000) < 0.08
+    y = (truth + wrong * (1 if one_way else rng.integers(1, 40, 2000))) % 40
+    assert f1_score(wrong, gcx.diagnose(X, y).rows["suspect"]) > 0.9
 
 
 def test_without_checked_rows_there_are_counts_and_no_rate():
