@@ -7,6 +7,7 @@ from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics.pairwise import rbf_kernel
@@ -17,7 +18,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from gpucomplexity.diagnosis import stacking
 from gpucomplexity.diagnosis.crossval import base_scores
-from gpucomplexity.diagnosis.learners import LEARNERS, discriminant, kernel, linear_models, tree_inputs, votes
+from gpucomplexity.diagnosis.learners import LEARNERS, boosting, discriminant, kernel, linear_models, tree_inputs, votes
 from gpucomplexity.diagnosis.race import chosen_learners
 from gpucomplexity.diagnosis.splits import Split, random_folds
 from gpucomplexity.diagnosis.tasks import Classification, Regression
@@ -151,6 +152,21 @@ def test_integers_count_as_codes_only_if_their_order_does_not_explain_them():
         for effect in (rng.normal(size=200) / 2, np.sin(np.arange(200) / 30), np.zeros(200))
     ]
     assert evidence[0] > 2 * tree_inputs.MIN_CODE_Z > 2 * max(evidence[1:])
+
+
+def test_boosting_in_fewer_and_bolder_rounds_still_matches_scikit_learns_defaults(monkeypatch):
+    rng = np.random.default_rng(5)
+    X = rng.normal(size=(12_000, 6))
+    y = X[:, 0] * X[:, 1] + np.sin(2 * X[:, 2]) + rng.normal(size=len(X)) / 3 > 0
+    problem = problem_of(X, y)
+    split = Split(np.arange(8000), np.arange(8000, len(X)))
+    inputs = tree_inputs.tree_inputs(problem, split)
+    leisurely_rounds = boosting._settings(inputs, 2)["max_iter"]
+    monkeypatch.setattr(boosting, "MAX_CELL_VISITS", 1)
+    assert boosting._settings(inputs, 2)["max_iter"] <= leisurely_rounds / 4
+    ours = np.mean(boosting.boosted_scores(problem, split, inputs).argmax(axis=1) == y[split.test])
+    theirs = HistGradientBoostingClassifier(random_state=0).fit(X[split.train], y[split.train])
+    assert ours > theirs.score(X[split.test], y[split.test]) - 0.01
 
 
 def test_the_race_drops_trees_on_embeddings_and_keeps_them_for_thresholds():

@@ -22,6 +22,8 @@ MIN_CLASS_SHARE = 0.02
 MIN_VALIDATED_ROUNDS = 60
 """With fewer rounds to save, early stopping is not worth the rows that it holds out."""
 MAX_TREES = 1300
+MAX_CELL_VISITS = 1e9
+"""Rows times features times trees. A fit that would pass this takes fewer and bolder steps."""
 MAX_CHEAP_WORK = 200
 """Features times classes."""
 
@@ -41,7 +43,8 @@ class Boosting(PerSplitLearner):
 
     def seconds(self, features: Features, task: Task, n_rows: int) -> float:
         n_trees = min(40 * max(n_rows / 2000, 1) ** 0.83 * max(task.n_outputs - 1, 1), MAX_TREES)
-        return n_trees * (1e-3 + 1e-5 * n_rows**0.5 + 1e-9 * n_rows * min(len(features.names), 400))
+        n_cells = n_rows * min(len(features.names), 400)
+        return n_trees * (1e-3 + 1e-5 * n_rows**0.5 + 1e-9 * n_cells) / _stride(n_cells, n_trees) ** 0.7
 
     def fit_and_score(self, problem: Problem, split: Split) -> np.ndarray:
         return boosted_scores(problem, split, tree_inputs(problem, split))
@@ -73,23 +76,31 @@ def _merged_classes(task: Classification) -> np.ndarray:
     return codes_of(np.where(is_small, stand_in, np.arange(task.n_outputs)))
 
 
+def _stride(n_cells: int, n_trees: float) -> float:
+    """How many rounds of a leisurely fit one round stands for. Beyond 4, the error suffers."""
+    return float(np.clip(n_cells * n_trees / MAX_CELL_VISITS, 1, 4))
+
+
 def _settings(inputs: TreeInputs, n_classes: int) -> dict[str, Any]:
     """At 2,000 rows, 40 rounds of 11 leaves. At 50,000, up to 580 rounds of 55 leaves, at half the learning rate."""
     n_rows = len(inputs.train)
     size = max(n_rows / 2000, 1)
-    rounds = int(min(40 * size**0.83 / max(n_classes / 3, 1) ** 0.5, MAX_TREES / n_classes))
+    leisurely_rounds = min(40 * size**0.83 / max(n_classes / 3, 1) ** 0.5, MAX_TREES / n_classes)
+    trees_per_round = n_classes if n_classes > 2 else 1
+    stride = _stride(inputs.train.size, leisurely_rounds * trees_per_round)
+    rounds = int(leisurely_rounds / stride)
     return {
         "max_iter": rounds,
-        "learning_rate": max(0.2 / size**0.3, 0.1) * max(n_classes / 3, 1) ** 0.25,
-        "max_leaf_nodes": int(np.clip(np.sqrt(n_rows) / 4, 4, 63)),
+        "learning_rate": max(0.2 / size**0.3, 0.1) * max(n_classes / 3, 1) ** 0.25 * stride**0.6,
+        "max_leaf_nodes": int(np.clip(np.sqrt(n_rows) / 4, 4, 63) * stride**0.6),
         "max_bins": int(min(63 * size, 255)),
         "min_samples_leaf": int(np.clip(n_rows / 20, 2, 10 + min(size, 10))),
-        "l2_regularization": 1.0,
+        "l2_regularization": stride,
         "max_features": 0.6,
         "categorical_features": inputs.is_category if inputs.is_category.any() else None,
         "early_stopping": rounds >= MIN_VALIDATED_ROUNDS,
         "validation_fraction": 0.07,
-        "n_iter_no_change": 20,
+        "n_iter_no_change": round(20 / stride**0.5),
     }
 
 
