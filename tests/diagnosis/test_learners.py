@@ -15,6 +15,7 @@ from sklearn.model_selection import KFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from threadpoolctl import threadpool_limits
 
 from gpucomplexity.diagnosis import stacking
 from gpucomplexity.diagnosis.crossval import base_scores
@@ -159,14 +160,16 @@ def test_boosting_in_fewer_and_bolder_rounds_still_matches_scikit_learns_default
     X = rng.normal(size=(12_000, 6))
     y = X[:, 0] * X[:, 1] + np.sin(2 * X[:, 2]) + rng.normal(size=len(X)) / 3 > 0
     problem = problem_of(X, y)
-    split = Split(np.arange(8000), np.arange(8000, len(X)))
+    X, y = X[problem.features.position], y[problem.features.position]
+    split = Split(*map(np.sort, np.split(rng.permutation(len(X)), [8000])))
     inputs = tree_inputs.tree_inputs(problem, split)
     leisurely_rounds = boosting._settings(inputs, 2)["max_iter"]
     monkeypatch.setattr(boosting, "MAX_CELL_VISITS", 1)
     assert boosting._settings(inputs, 2)["max_iter"] <= leisurely_rounds / 4
     ours = np.mean(boosting.boosted_scores(problem, split, inputs).argmax(axis=1) == y[split.test])
-    theirs = HistGradientBoostingClassifier(random_state=0).fit(X[split.train], y[split.train])
-    assert ours > theirs.score(X[split.test], y[split.test]) - 0.01
+    with threadpool_limits(1):
+        model = HistGradientBoostingClassifier(random_state=0).fit(X[split.train], y[split.train])
+        assert ours > model.score(X[split.test], y[split.test]) - 0.01
 
 
 def test_the_race_drops_trees_on_embeddings_and_keeps_them_for_thresholds():
