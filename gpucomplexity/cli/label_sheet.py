@@ -17,6 +17,7 @@ from ..io.checked_labels import COLUMNS, read_sheet
 from ..results.storage import write_whole
 from .console import say
 from .formats import FORMULA, as_csv
+from .moved_rows import refuse_moved_rows
 
 if TYPE_CHECKING:
     from ..diagnosis import Diagnosis
@@ -87,8 +88,12 @@ def read_answers(paths: Sequence[str], table: Table) -> pd.Series | None:
 
         found = _classes(sheet.answers, classes.tolist(), place)
         labels = _classes(sheet.labels, classes.tolist(), place)
-        for at in (found >= 0).nonzero()[0].tolist():
-            row = _row_number(sheet.rows[at], len(given), f"{path}, {sheet.place(at)}")
+        answered = (found >= 0).nonzero()[0].tolist()
+        if not answered:
+            raise InputError(f"{path} has no label under checked_label; fill it in, and save it")
+        rows = {at: _row_number(sheet.rows[at], len(given), f"{path}, {sheet.place(at)}") for at in answered}
+        refuse_moved_rows(sheet, rows, table, place)
+        for at, row in rows.items():
             if len(labels) and labels[at] >= 0 and labels[at] != given[row]:
                 raise InputError(
                     f"{place(at)}: its label is {shown(sheet.labels[at])}, and {table.source} has "
@@ -96,8 +101,6 @@ def read_answers(paths: Sequence[str], table: Table) -> pd.Series | None:
                 )
             if answers.setdefault(row, found[at]) != found[at]:
                 raise InputError(f"{place(at)}: that row was checked as {shown(classes[answers[row]])} too; keep one")
-        if (found < 0).all():
-            raise InputError(f"{path} has no label under checked_label; fill it in, and save it")
     return pd.Series([classes[code] for code in answers.values()], table.y.index[list(answers)], dtype=object)
 
 

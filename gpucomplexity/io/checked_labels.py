@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -16,7 +17,7 @@ COLUMNS = ("row", "label", "checked_label")
 
 
 class Sheet(NamedTuple):
-    """Three columns of a file, with nothing interpreted."""
+    """The columns of a file, with nothing interpreted."""
 
     rows: list[Any]
     labels: list[Any]
@@ -24,12 +25,14 @@ class Sheet(NamedTuple):
     answers: list[Any]
     place: Callable[[int], str]
     """Where an entry is in the file, as in "line 12"."""
+    others: dict[str, Callable[[], list[Any]]]
+    """What reads each further column, by its name."""
 
 
 def read_sheet(path: FilePath) -> Sheet:
-    """The `COLUMNS` of a file in any format that `read_table` takes."""
+    """A file in any format that `read_table` takes."""
     with about_file(path):
-        # The other columns are not used, so their decimal mark must not be asked for.
+        # Cells are taken as they are written, so their decimal mark must not be asked for.
         found = read_file(path, ReadOptions(decimal=".", like=COLUMNS))
         row, label, answer = match_names(COLUMNS, found.columns.names)
         if row < 0 or answer < 0:
@@ -39,4 +42,6 @@ def read_sheet(path: FilePath) -> Sheet:
             cells = found.cells(at)
             return pd.Series(found.columns.values[:, at] if cells is None else cells).tolist()
 
-        return Sheet(column(row), column(label) if label >= 0 else [], column(answer), found.place)
+        names = enumerate(found.columns.names)
+        others: dict[str, Any] = {name: partial(column, at) for at, name in names if at not in (row, label, answer)}
+        return Sheet(column(row), column(label) if label >= 0 else [], column(answer), found.place, others)
