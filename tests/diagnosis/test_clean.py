@@ -229,3 +229,19 @@ def test_the_command_refuses_before_any_work(flags, cause, capsys):
     assert main(["diagnose", "in.csv", *flags.split()]) in (1, 2)
     assert cause in capsys.readouterr().err
     assert {path.name: path.read_text() for path in Path().iterdir()} == {"in.csv": text, "test.csv": text}
+
+
+def test_a_reordered_frame_is_refused_though_its_index_was_the_default():
+    X, y = faulty()
+    with pytest.raises(gcx.InputError, match="another order than the diagnosis"):
+        gcx.diagnose(X, y).clean(X.sort_values("b"), y.to_numpy())
+
+
+def test_a_frame_that_was_diagnosed_as_an_array_needs_only_the_order_of_y():
+    X, y = faulty()
+    X = X.sort_values("b")
+    y = y[X.index]
+    d = gcx.diagnose(X.to_numpy(), y.to_numpy())
+    assert not d.clean(X, y).X.duplicated().any()
+    with pytest.raises(gcx.InputError, match="another order than that of y"):
+        d.clean(X.sort_values("c"), y)

@@ -83,10 +83,11 @@ def _check_same_rows(d: Diagnosis, X: Any, y: Any) -> None:
             raise InputError(f"{name} is a {type(given).__name__}; pass an array, a list or a frame in memory")
         if n_rows != len(d.rows):
             raise InputError(f"{name} has {n_rows:,} rows, and the diagnosis {len(d.rows):,}; {SAME_TABLE}")
-    index = X.index if isinstance(X, pd.DataFrame | pd.Series) else d.rows.index
-    is_named = not d.rows.index.equals(pd.RangeIndex(len(index)))
-    if is_named and not index.equals(d.rows.index) and index.isin(d.rows.index).all():
-        raise InputError(f"the index of X is in another order than the diagnosis's; {SAME_TABLE}")
+    if isinstance(X, pd.DataFrame | pd.Series) and _is_reordered(X.index, d.rows.index):
+        if _was_frame(d):
+            raise InputError(f"the index of X is in another order than the diagnosis's; {SAME_TABLE}")
+        if isinstance(y, pd.DataFrame | pd.Series) and _is_reordered(X.index, y.index):
+            raise InputError(f"the index of X is in another order than that of y; {SAME_TABLE}")
     known = d.rows["label" if "label" in d.rows else "target"].reset_index(drop=True)
     cells = _cells(y)
     if "label" in d.rows:  # by which rows share a label, since a file's reader may have spelled them otherwise
@@ -96,6 +97,16 @@ def _check_same_rows(d: Diagnosis, X: Any, y: Any) -> None:
         differs = known.notna() & numbers.notna() & ~np.isclose(numbers, known, rtol=1e-6, atol=0)
     if differs.any():
         raise InputError(f"y is not the target that was diagnosed; {SAME_TABLE}")
+
+
+def _is_reordered(index: pd.Index, other: pd.Index) -> bool:
+    return not index.equals(other) and bool(index.isin(other).all())
+
+
+def _was_frame(d: Diagnosis) -> bool:
+    """Whether the diagnosed X named its rows or its columns. An array's columns are x0, x1, ..."""
+    has_names = any(name != f"x{at}" for at, name in d.info.feature_names.items())
+    return has_names or not d.rows.index.equals(pd.RangeIndex(len(d.rows)))
 
 
 def _row_count(table: Any) -> int | None:
