@@ -104,7 +104,7 @@ class CleanedFile:
         table = frame.iloc[changes.kept].assign(**{self.target: frame[self.target].array[changes.label_from]})
         write_whole(self.path, self._encoded(table.iloc[:, kept], [self.cells.header[at] for at in kept]))
         for sentence in changes.sentences(frame.columns[sorted(leaking)].tolist()):
-            say(sentence.replace("leaks=False", "--skip leaks"))
+            say(sentence.replace("leaks=False", "--skip leaks").replace("duplicates=False", "--skip duplicates"))
         say(f"Wrote {len(table):,} of the {len(frame):,} rows to {self.path}")
 
     def _encoded(self, table: Any, header: list[str]) -> bytes:

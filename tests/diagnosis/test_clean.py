@@ -245,3 +245,14 @@ def test_a_frame_that_was_diagnosed_as_an_array_needs_only_the_order_of_y():
     assert not d.clean(X, y).X.duplicated().any()
     with pytest.raises(gcx.InputError, match="another order than that of y"):
         d.clean(X.sort_values("c"), y)
+
+
+@pytest.mark.usefixtures("folder")
+def test_near_duplicates_are_counted_apart(capsys):
+    X, y = faulty()
+    X.loc[[N + 5, N + 25, N + 6], "b"] += 1e-4  # the first two equal each other, and not the row that stays
+    said = "Dropped 40 duplicates. Of those, 3 are near the row that stays and not equal to it; "
+    assert gcx.diagnose(X, y).clean(X, y).changes[0].startswith(f"{said}duplicates=False keeps")
+    X.assign(label=y).to_csv("in.csv", index=False)
+    assert main(["diagnose", "in.csv", "--cleaned", "out.csv"]) == 0
+    assert f"{said}--skip duplicates keeps" in capsys.readouterr().err

@@ -98,6 +98,13 @@ def _sets(rows: pd.DataFrame) -> np.ndarray:
     return np.where(first < 0, rows.index, first)
 
 
+def _first_equal_rows(d: Diagnosis) -> np.ndarray:
+    """The position of the first row at no distance from each row, which may be itself."""
+    own = np.arange(len(d.rows))
+    nearest = d.rows["nearest"].to_numpy(np.int64, na_value=-1)
+    return np.where(d.rows["distance"] == 0, np.minimum(own, nearest), own)
+
+
 def _surplus_duplicates(
     d: Diagnosis, rows: pd.DataFrame, label: np.ndarray, is_checked: np.ndarray
 ) -> tuple[np.ndarray, str]:
@@ -121,6 +128,13 @@ def _surplus_duplicates(
     ranked = table.iloc[np.lexsort([-merit.to_numpy(float) for merit in merits])]  # the last key counts most
     surplus = ranked.index[ranked["set"].duplicated()].to_numpy()
     sentence = f"Dropped {counted(len(surplus), 'duplicate')}."
+    equal_to = _first_equal_rows(d)
+    stays = ranked.index.to_series().groupby(ranked["set"]).transform("first")
+    if n_near := int((equal_to[stays.index] != equal_to[stays]).sum()):
+        sentence += (
+            f" Of those, {n_near:,} {'is' if n_near == 1 else 'are'} near the row that stays and not equal to it; "
+            "duplicates=False keeps all duplicates."
+        )
     if n_contested := int((table.groupby("set")["value"].nunique() > 1).sum()):
         sentence += f" In {counted(n_contested, 'set')} {how}."
     return surplus, sentence
