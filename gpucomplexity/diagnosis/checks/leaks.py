@@ -86,6 +86,8 @@ class NearlyPerfect(Check):
         told = f"We found no column, nor a few together, that give the {noun} away."
         if telling:
             told = f"{_descriptions(telling[:1])} That does not stand out from the rest of the table."
+        if texts := list(evidence.problem.features.texts):
+            told += f" We did not search the words in {_joined(texts)}, which may state the {noun}."
         step = f"Was the {noun} computed from these columns? If so, a model can only learn that rule."
         yield self.finding("note", "The score is nearly perfect.", told, step, error=validation.error)
 

@@ -1,0 +1,24 @@
+"""Sentences that must fit the call: each appears where it is true, and nowhere else."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import gpucomplexity as gcx
+from support.diagnoses import finding
+
+pytestmark = pytest.mark.filterwarnings("ignore::gpucomplexity.DataWarning")
+N = 240
+RNG = np.random.default_rng(0)
+X = pd.DataFrame(RNG.normal(size=(N, 3)), columns=list("abc"))
+Y = (X["a"] + 0.5 * RNG.normal(size=N) > 0).astype(int)
+
+
+def test_a_nearly_perfect_score_names_the_text_that_was_not_searched():
+    rng = np.random.default_rng(0)
+    words = [f"word{at}" for at in range(50)]
+    review = [" ".join([*rng.choice(words, 6), *[["awful", "splendid"][label]] * 4]) for label in Y]
+    said = finding(gcx.diagnose(X.assign(review=review), Y), "nearly perfect")
+    assert "did not search the words in 'review'" in said
+    blobs = rng.normal(size=(N, 30)) + 1.5 * Y.to_numpy()[:, None]
+    assert "words" not in finding(gcx.diagnose(blobs, Y), "nearly perfect")
