@@ -22,3 +22,19 @@ def test_a_nearly_perfect_score_names_the_text_that_was_not_searched():
     assert "did not search the words in 'review'" in said
     blobs = rng.normal(size=(N, 30)) + 1.5 * Y.to_numpy()[:, None]
     assert "words" not in finding(gcx.diagnose(blobs, Y), "nearly perfect")
+
+
+@pytest.mark.parametrize(
+    ("task", "scoring", "said", "unsaid"),
+    [
+        ("classification", "roc_auc", "by that, and not", "by its ROC AUC"),
+        ("classification", "log_loss", "or by its ROC AUC", "Aim"),
+        ("regression", "mae", "Aim for a mean absolute error of 0.", "squared"),
+        ("regression", "error", "Aim for an R^2", "absolute"),
+    ],
+)
+def test_the_next_step_follows_the_scoring(task, scoring, said, unsaid):
+    y = Y if task == "classification" else Y + X["b"]
+    step = finding(gcx.diagnose(X, y, task=task, scoring=scoring), "verdict")
+    assert said in step
+    assert unsaid not in step

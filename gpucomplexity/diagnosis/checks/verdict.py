@@ -161,7 +161,12 @@ def _next_step(evidence: Evidence, high: float, baseline: float) -> str:
     if evidence.found("leak"):
         return "Do not rely on that until the possible leak is explained."
     if not isinstance(evidence.validation.task, Classification):
+        if d.scoring != "error":
+            score = evidence.validation.score(d.scoring)
+            return f"Aim for {_named(evidence.validation, d.scoring, amount(score))} with your own model."
         return f"Aim for an R^2 of {1 - d.error:.3f}, or a root mean squared error of {amount(d.rmse)}."
+    if d.scoring == "roc_auc":
+        return "Judge your own model by that, and not by its accuracy."
     if d.scoring != "error":
         auc = d.scores.loc[d.split, "roc_auc"]
         return f"Judge your own model by that, or by its ROC AUC ({auc:.2f} here), and not by its accuracy."
