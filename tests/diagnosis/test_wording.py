@@ -38,3 +38,11 @@ def test_the_next_step_follows_the_scoring(task, scoring, said, unsaid):
     step = finding(gcx.diagnose(X, y, task=task, scoring=scoring), "verdict")
     assert said in step
     assert unsaid not in step
+
+
+@pytest.mark.parametrize(("rows", "expected"), [([0, 1, 5], ["in 2 rows without a label"]), ([5], [])])
+def test_checked_rows_without_a_target_are_counted(rows, expected):
+    with pytest.warns(gcx.DataWarning) as caught:
+        gcx.diagnose(X, Y.mask(Y.index < 3), checked=Y[rows])
+    said = [str(each.message) for each in caught if "checked" in str(each.message)]
+    assert all(part in message for part, message in zip(expected, said, strict=True))

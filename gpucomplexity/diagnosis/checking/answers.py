@@ -10,12 +10,25 @@ import pandas as pd
 
 from ...data.dataset import Dataset
 from ...data.validation.labels import classes_named
-from ...data.validation.names import listed, shown
-from ...errors import InputError
+from ...data.validation.names import counted, listed, shown
+from ...errors import InputError, warn
 
 
 def read_checked(checked: Any, dataset: Dataset) -> list[np.ndarray | None]:
     """For the table's task, or for each of several labels: the dataset's rows' checked classes, with -1 for none."""
+    answers = _for_input_rows(checked, dataset)
+    is_lost = np.zeros(dataset.input_shape[0], bool)
+    for codes in answers:
+        if codes is not None:
+            is_lost |= codes >= 0
+    is_lost[dataset.rows] = False
+    if count := int(is_lost.sum()):
+        warn(f"Ignored what was checked in {counted(count, 'row')} without a label in y; put it into y to use it.")
+    return [None if codes is None else codes[dataset.rows] for codes in answers]
+
+
+def _for_input_rows(checked: Any, dataset: Dataset) -> list[np.ndarray | None]:
+    """The same for all rows of X, also those without a target."""
     labels = dataset.outcomes.labels if dataset.outcomes else ()
     if checked is None:
         return [None] * max(len(labels), 1)
@@ -40,7 +53,7 @@ def _classes_by_row(checked: Any, classes: Sequence[Any], dataset: Dataset) -> n
         raise InputError("checked holds no label; give the right label of each row that was checked")
     index = pd.RangeIndex(dataset.input_shape[0]) if dataset.index is None else dataset.index
     if checked.index.equals(index):
-        return codes[dataset.rows]
+        return codes
     names = checked.index[is_filled]
     codes = codes[is_filled]
     positions = _positions(names, index)
@@ -48,7 +61,7 @@ def _classes_by_row(checked: Any, classes: Sequence[Any], dataset: Dataset) -> n
     by_row[positions] = codes
     if (differs := by_row[positions] != codes).any():
         raise InputError(f"checked gives row {shown(names[differs.argmax()])} two different labels; keep one")
-    return by_row[dataset.rows]
+    return by_row
 
 
 def _positions(names: pd.Index, index: pd.Index) -> np.ndarray:
