@@ -1,5 +1,7 @@
 """Sentences that must fit the call: each appears where it is true, and nowhere else."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -46,3 +48,11 @@ def test_checked_rows_without_a_target_are_counted(rows, expected):
         gcx.diagnose(X, Y.mask(Y.index < 3), checked=Y[rows])
     said = [str(each.message) for each in caught if "checked" in str(each.message)]
     assert all(part in message for part, message in zip(expected, said, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("new", "said"), [([7], "a class that .* its 1 row right"), ([7, 8], "classes that .* their 2 rows right")]
+)
+def test_new_classes_are_counted_in_good_grammar(new, said):
+    y_test = [*new, *Y[200 + len(new) :]]
+    assert re.search(said, finding(gcx.diagnose(X[:200], Y[:200], X_test=X[200:], y_test=y_test), "new classes"))

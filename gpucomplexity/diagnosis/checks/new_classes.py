@@ -23,10 +23,12 @@ class NewClasses(Check):
         target = evidence.holdout.target
         n_known = evidence.problem.task.n_outputs
         if count := int(np.count_nonzero(target.y >= n_known)):
+            new = target.classes[n_known:]
+            classes, their = ("a class", "its") if len(new) == 1 else ("classes", "their")
             yield self.finding(
                 "warning",
-                f"The test set has classes that training lacks: {listed(target.classes[n_known:], 3)}.",
-                f"No model can get their {counted(count, 'row')} right.",
-                "Check their spelling, or add examples.",
+                f"The test set has {classes} that training lacks: {listed(new, 3)}.",
+                f"No model can get {their} {counted(count, 'row')} right.",
+                f"Check {their} spelling, or add examples.",
                 rows=count,
             )
