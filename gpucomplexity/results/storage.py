@@ -32,6 +32,8 @@ KINDS = {
     "multilabel_diagnosis": "MultilabelDiagnosis",
 }
 """The public class of each kind of file."""
+PLAIN_KINDS = ("check", "profiles", "hardness", "nearest", "measures", "info", "paper")
+"""The kinds of JSON that commands write and that have no class. The paper's tables are paper_NAME."""
 
 
 def plain(value: Any) -> Any:
@@ -119,6 +121,8 @@ def load(path: str | os.PathLike[str]) -> Any:
         result_class = getattr(importlib.import_module("gpucomplexity"), KINDS.get(data["kind"], ""), None)
         if version > getattr(result_class, "format_version", FORMAT_VERSION):
             raise InputError(f"{path} has format version {version}, which needs a newer gpucomplexity")
+        if data["kind"].partition("_")[0] in PLAIN_KINDS:
+            raise InputError(f"{path} is a command's output of kind {data['kind']!r}, not a result; use json.load")
         if result_class is None:
             raise KeyError(data["kind"])
         return result_class.from_dict(data)
