@@ -20,6 +20,7 @@ from gpucomplexity_backends import select_backend
 from gpucomplexity_backends.selector import OVERRIDE
 from gpucomplexity_backends.workers import usable_cores
 
+from ..data.validation.left_out import reasons_text
 from ..engine.checkpoint import Log
 from ..engine.progress import Progress
 from ..errors import InputError, warn
@@ -188,11 +189,17 @@ class ManyProfiles:
 
 
 def _read_file(path: str, reading: dict[str, Any]) -> Table:
-    """`read_table`, whose advice names the keyword for one file's target."""
+    """`read_table`, whose advice names the keyword for one file's target. A file of only text or dates is refused."""
     try:
-        return read_table(path, **reading)
+        table = read_table(path, **reading)
     except InputError as error:
         raise InputError(str(error).replace("(target=)", "(targets=)"), argument=(*KEYWORDS, "targets")) from None
+    if not table.X.shape[1]:
+        raise InputError(
+            f"{path}: the measures leave out {reasons_text(table.unused)}, so no feature is left; "
+            "'diagnose' reads text and dates, and gives the error"
+        )
+    return table
 
 
 def _is_small(X: Any) -> bool:

@@ -28,3 +28,13 @@ def test_load_names_the_kind_of_json_that_is_no_result(command, kind):
     Path("out.json").write_text('{"format_version": 1, "kind": "profile"}')
     with pytest.raises(gcx.InputError, match="not a whole"):
         gcx.load("out.json")
+
+
+def test_a_file_of_only_text_is_sent_to_diagnose(capsys):
+    rng = np.random.default_rng(0)
+    texts = [" ".join(rng.choice(["late", "parcel", "broken", "thanks", "refund"], 12)) for _ in range(60)]
+    pd.DataFrame({"text": texts, "label": [0, 1] * 30}).to_csv("t.csv", index=False)
+    assert main(["profile", "t.csv", "--with-error"]) == 1
+    said = capsys.readouterr().err
+    assert "the measures leave out 'text'" in said
+    assert "'diagnose' reads text" in said
