@@ -146,7 +146,7 @@ def query_points(space: MetricBatch, queries: Dataset) -> Array:
 
 def _refuse_if_far(largest: float) -> None:
     if largest > MAX_COORDINATE:
-        raise InputError("a query lies too far from the rows of X for its distances to be computed; check its units")
+        raise InputError("a row lies too far from the other rows for its distances to be computed; check its units")
 
 
 def zero_padded(backend: Backend, points: Array, width: int) -> Array:
