@@ -11,7 +11,7 @@ from gpucomplexity_backends.blas import blas
 from .base_scores import BaseScores
 from .candidates import Candidates, majority_class
 from .checking.conclusions import conclude
-from .checking.sample import Queue
+from .checking.sample import MIN_SAMPLE, Queue
 from .checking.true_classes import Clues
 from .crossval import CrossValidation
 from .groups import codes_of
@@ -99,17 +99,21 @@ def _suspect_labels(
     votes = candidates.counts(labels, duplicate_set)
     is_contested = np.count_nonzero(votes, axis=1) > 1
     posterior[is_contested] = _by_vote(votes[is_contested], predictions[is_contested])
+    is_outvoted = candidates.likeliest(posterior) != labels
+    suspect = np.where(is_contested, is_outvoted, p_wrong >= thresholds[labels])
+    columns = _label_columns(candidates, posterior, labels, own, suspect)
+    # The model's figures are far too low where mistakes are not random. Beside them, even a vote's winner would be
+    # among the most doubtful rows.
+    np.minimum(columns["p_wrong"], p_wrong, out=columns["p_wrong"], where=~is_outvoted)
     figures: dict[str, Any] = {}
     if checked is not None and (checked[validation.rows] >= 0).any():
-        beliefs = _Beliefs(candidates, predictions, posterior)
-        columns, figures = _after_checking(problem, validation, beliefs, votes, checked[validation.rows])
-    else:
-        is_outvoted = candidates.likeliest(posterior) != labels
-        suspect = np.where(is_contested, is_outvoted, p_wrong >= thresholds[labels])
-        columns = _label_columns(candidates, posterior, labels, own, suspect)
-        # The model's figures are far too low where mistakes are not random. Beside them, even a vote's winner would
-        # be among the most doubtful rows.
-        np.minimum(columns["p_wrong"], p_wrong, out=columns["p_wrong"], where=~is_outvoted)
+        checked = checked[validation.rows]
+        settled = _settled_columns(candidates, labels, checked, duplicate_set)
+        is_settled = settled["suggested_label"] >= 0
+        if np.count_nonzero(checked >= 0) >= min(MIN_SAMPLE, len(labels)):  # fewer say too little of the other rows
+            beliefs = _Beliefs(candidates, predictions, posterior)
+            columns, figures = _after_checking(problem, validation, beliefs, votes, checked, is_settled)
+        columns = {name: np.where(is_settled, settled[name], columns[name]) for name in columns}
     columns["disputed"] = labels != validation.decisions.argmax(axis=1)
     return Suspects(columns, test_columns, figures)
 
@@ -158,33 +162,44 @@ def _by_vote(votes: np.ndarray, predictions: np.ndarray) -> np.ndarray:
     return odds / odds.sum(axis=1, keepdims=True)
 
 
+def _settled_columns(
+    candidates: Candidates, labels: np.ndarray, checked: np.ndarray, duplicate_set: np.ndarray
+) -> Columns:
+    """The columns of the checked rows and of their duplicates. In all other rows, the suggested label is -1."""
+    is_checked = checked >= 0
+    answers = candidates.counts(checked, duplicate_set)
+    answers[is_checked] = candidates.column_of(checked)[is_checked, None] == np.arange(candidates.n_columns)
+    n_answers = answers.sum(axis=1, keepdims=True)
+    p_wrong = _p_wrong(answers / np.maximum(n_answers, 1), candidates.column_of(labels))
+    suspect = p_wrong >= 0.5
+    answer = np.where(is_checked, checked, majority_class(checked, duplicate_set))
+    suggested = np.where(n_answers[:, 0] > 0, np.where(suspect, answer, labels), -1)
+    return {"suggested_label": suggested, "p_wrong": p_wrong, "suspect": suspect}
+
+
 def _after_checking(
-    problem: Problem, validation: CrossValidation, beliefs: _Beliefs, votes: np.ndarray, checked: np.ndarray
+    problem: Problem,
+    validation: CrossValidation,
+    beliefs: _Beliefs,
+    votes: np.ndarray,
+    checked: np.ndarray,
+    is_settled: np.ndarray,
 ) -> tuple[Columns, dict[str, Any]]:
-    """The new columns and the figures, from the tested rows' `checked` classes."""
+    """The figures, and the columns of the rows that are not settled, from the tested rows' `checked` classes."""
     features = problem.features
     labels = validation.task.y
     candidates = beliefs.candidates
-    is_checked = checked >= 0
     p_label = probability_of(validation.predictions, labels)
     queue = Queue.of(p_label, features.position[validation.rows], features.settings.random_state)
     inputs = features.inputs[: len(labels)] if len(labels) == features.n_rows else features.inputs[validation.rows]
     neighbours = features.graph.nearest_among(validation.rows) if candidates.classes is None else None
     clues = Clues(inputs, votes / votes.sum(axis=1, keepdims=True), beliefs.predictions, beliefs.posterior, neighbours)
     own, predicted, answer = map(candidates.column_of, (labels, validation.decisions.argmax(axis=1), checked))
-    posterior, figures = conclude(clues, own, predicted, answer, queue.sample(is_checked), problem.rng("checking"))
-
-    # A check settles the row's duplicates too.
-    duplicate_set = codes_of(validation.groups.duplicate_set)
-    answers = candidates.counts(checked, duplicate_set)
-    answers[is_checked] = answer[is_checked, None] == np.arange(candidates.n_columns)
-    is_settled = answers.any(axis=1)
-    posterior[is_settled] = answers[is_settled] / answers[is_settled].sum(axis=1, keepdims=True)
+    posterior, figures = conclude(clues, own, predicted, answer, queue.sample(checked >= 0), problem.rng("checking"))
     p_wrong = _p_wrong(posterior, own)
     suspect = p_wrong >= best_cut(p_wrong[~is_settled])
     # A suspect's own label may still be its likeliest class, and replacing it would then add mistakes.
-    likeliest = np.where(is_settled, majority_class(checked, duplicate_set), candidates.likeliest(posterior))
-    suggested = np.where(suspect, np.where(is_checked, checked, likeliest), labels)
+    suggested = np.where(suspect, candidates.likeliest(posterior), labels)
     return {"suggested_label": suggested, "p_wrong": p_wrong, "suspect": suspect}, figures
 
 

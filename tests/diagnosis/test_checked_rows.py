@@ -59,8 +59,18 @@ def test_rows_that_the_user_chose_do_not_bias_the_rate(before, after):
     alone = gcx.diagnose(X, Y, checked=known)
     assert np.isnan(alone.noise_rate)
     assert "no rate" in finding(alone, "labels")
+    assert (alone.rows["suggested_label"] == TRUTH).mean() > 0.97
     both = gcx.diagnose(X, Y, checked=pd.concat([TRUTH[before.to_check().index], known]))
     assert both.noise_rate == pytest.approx(WRONG.mean(), abs=0.02)
+
+
+@pytest.mark.parametrize("count", [2, 20, 60])
+def test_known_corrections_do_not_cast_doubt_on_the_right_labels(count):
+    is_flipped = np.random.default_rng(1).random(N) < 0.1
+    given = pd.Series(CLASSES[(CODES + is_flipped) % 3], X.index, "category")
+    d = gcx.diagnose(X, given, checked=TRUTH[is_flipped][:count])
+    assert f1_score(is_flipped, d.rows["suspect"]) > 0.9
+    assert d.rows["p_wrong"].mean() < 0.15
 
 
 def test_a_second_round_extends_the_sample_and_takes_the_likeliest(before, after, tmp_path):
@@ -119,9 +129,9 @@ def test_a_row_is_guessed_without_its_own_answer(clusters):
     """The intervals rely on that. The answer could also come back by way of the neighbours."""
     clues, truth = clusters
     checked = np.where(np.arange(800) < 50, truth, -1)
-    first = guess_true_classes(clues, checked, np.random.default_rng(0))
+    first = guess_true_classes(clues, checked, np.arange(50), np.random.default_rng(0))
     checked[0] = (checked[0] + 1) % 4
-    second = guess_true_classes(clues, checked, np.random.default_rng(0))
+    second = guess_true_classes(clues, checked, np.arange(50), np.random.default_rng(0))
     for one, other in zip(first, second):
         assert one[0] == pytest.approx(other[0])
         assert one[1:] != pytest.approx(other[1:], abs=0.01)

@@ -32,7 +32,8 @@ def conclude(
     """
     every_row = np.arange(len(labels))
     rng = np.random.default_rng(seed)
-    probabilities = _stacked(clues, guess_true_classes(clues, checked, rng), sample.checked, checked, rng)
+    guesses = guess_true_classes(clues, checked, sample.checked, rng)
+    probabilities = _stacked(clues, guesses, sample.checked, checked, rng)
     if not sample.is_enough:
         return probabilities, {}
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 from scipy.special import log_softmax
 
 N_FOLDS = 5
@@ -16,6 +16,7 @@ class Prior(NamedTuple):
 
     mean: np.ndarray
     precision: np.ndarray
+    ceiling: np.ndarray | float = np.inf
 
 
 def fit_multinomial(
@@ -42,7 +43,9 @@ def fit_multinomial(
         return loss, np.append(by_weight, inputs.T @ residuals + coefficients)
 
     start = np.append(prior.mean, np.zeros(inputs.shape[1] * n_classes))
-    return parts(minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options={"maxiter": 60}).x)
+    ceiling = np.full(len(start), np.inf)
+    ceiling[:n_terms] = prior.ceiling
+    return parts(minimize(loss_and_gradient, start, jac=True, bounds=Bounds(ub=ceiling), options={"maxiter": 60}).x)
 
 
 def folds_of(n_rows: int, rng: np.random.Generator) -> list[np.ndarray]:

@@ -26,8 +26,14 @@ PREDICTION_VARIANCE = 3.0
 """The same for what the predictions add, beyond their own logits."""
 GAMMA = 0.5
 """Of the Gaussian kernel. The features' total variance is 1."""
-PRIOR = Prior(mean=np.array([0.5, 1.0, 0.5]), precision=np.array([2.0, 0.2, 2.0]))
-"""On the weights of the stack's logits, of the label, and of the noise model's logits."""
+PRIOR = Prior(
+    mean=np.array([0.5, 1.0, 0.5, 0.0]),
+    precision=np.array([2.0, 0.2, 2.0, 0.001]),
+    ceiling=np.array([np.inf, np.inf, np.inf, 0.0]),
+)
+"""On the weights of the stack's logits, of the label, of the noise model's logits, and of the label in rows that the
+user chose. Those may be wrong far more often than others, as known corrections are. With a weight of their own they
+teach where mistakes lie, and not how many there are."""
 POSTERIOR_FLOOR = 1e-4
 """The noise model ranks the labels well even far below the learners' floor. On those sets, this added 0.002 of F1."""
 NEIGHBOUR_WIDTH = 10.0
@@ -90,8 +96,8 @@ class _Regression(NamedTuple):
         return probabilities
 
 
-def guess_true_classes(clues: Clues, checked: np.ndarray, rng: np.random.Generator) -> Guesses:
-    """`checked` has each row's checked class, or -1."""
+def guess_true_classes(clues: Clues, checked: np.ndarray, sampled: np.ndarray, rng: np.random.Generator) -> Guesses:
+    """`checked` has each row's checked class, or -1. The `sampled` rows were drawn, and the user chose the others."""
     rows = at_most(np.flatnonzero(checked >= 0), MAX_FITTED_ROWS, rng)
     landmarks = at_most(rows, MAX_LANDMARKS, rng)
     # Nystrom's map turns the kernel into coordinates, on which the prior is a plain ridge penalty.
@@ -99,13 +105,14 @@ def guess_true_classes(clues: Clues, checked: np.ndarray, rng: np.random.Generat
     is_kept = values > 1e-3 * values.mean()
     to_coordinates = vectors[:, is_kept] / np.sqrt(values[is_kept])
     coordinates = clues.kernel(rows, landmarks) @ to_coordinates
-    terms = clues.terms(rows).astype(float)
+    label_if_chosen = clues.given[rows] * np.isin(rows, sampled, invert=True)[:, None]
+    terms = np.concatenate([clues.terms(rows), [label_if_chosen]], dtype=float)
 
     def guesses(is_used: np.ndarray, asked: np.ndarray) -> Guesses:
         """For the ascending rows that are `asked`, from the answers of some of the checked `rows`."""
         used = rows[is_used]
         weights, coefficients = fit_multinomial(terms[:, is_used], checked[used], PRIOR, coordinates[is_used])
-        regression = _Regression(clues, landmarks, weights, to_coordinates @ coefficients)
+        regression = _Regression(clues, landmarks, weights[:-1], to_coordinates @ coefficients)
         if clues.neighbours is None:
             return Guesses(regression(asked), None)
         neighbours = clues.neighbours[asked]
