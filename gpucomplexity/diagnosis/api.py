@@ -113,7 +113,7 @@ def diagnose(
     scoring = inputs.checked_scoring(scoring, task)
     table = read_input(X, y, cleaning, task=task)
     dataset = table.dataset
-    check_size(table)
+    check_size(table, scoring)
     noun = None if groups is None else unquoted(inputs.name_of(groups) or "group")
     test = inputs.checked_test_table(X_test, y_test, table)
     group_codes = inputs.checked_groups(groups, dataset)
@@ -138,7 +138,7 @@ def diagnose(
         plan = Plan(Declared(cv, noun, time), scoring, own_learners)
         answers = [None if each is None else each[features.order] for each in answers]
         diagnoses = []
-        for at, each in enumerate(tasks_of(features)):
+        for at, each in enumerate(tasks_of(features, scoring)):
             runner.progress.plan(first_guess(features, each))
             problem = Problem.of(features, each, group)
             runner.progress.next_part()

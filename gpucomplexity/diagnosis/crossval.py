@@ -86,6 +86,9 @@ class CrossValidation:
         """The predictions that count. If no class is learned and naming the largest does as well, they name that."""
         if self.is_learned or not isinstance(self.task, Classification):
             return self.predictions
+        folds_of_largest = np.unique(self.folds.fold[self.rows][self.task.y == self.task.shares.argmax()])
+        if self.folds.name == "groups" and len(folds_of_largest) == 1:  # no model that tests it has seen that class
+            return self.predictions
         baseline = self.task.baseline()
         is_better = self.task.losses(self.predictions).sum() < self.task.losses(baseline).sum()
         return self.predictions if is_better else baseline

@@ -7,7 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .shortlists import Predictions, Shortlist, probability_of
+from .shortlists import Predictions, Shortlist, columns_of, probability_of
+
+MAX_UNLISTED = 0.02
+"""A label that is not on its row's shortlist has no known rank. This share of them leaves ROC AUC open by 0.01."""
 
 
 class Metric(NamedTuple):
@@ -89,6 +92,15 @@ def _one_against_the_rest(score: Callable[[_Ranking], float]) -> Callable[[np.nd
     return function
 
 
+def _mean_roc_auc(labels: np.ndarray, probabilities: Predictions) -> float:
+    """NaN where shortlists cannot tell."""
+    if isinstance(probabilities, Shortlist) and len(labels):
+        is_listed = columns_of(probabilities.listed, labels) < probabilities.listed.shape[1]
+        if np.nanmean(class_errors(labels, np.where(is_listed, labels, -1))) > MAX_UNLISTED:
+            return np.nan
+    return _one_against_the_rest(_roc_auc)(labels, probabilities)
+
+
 def _mean_squared_error(y: np.ndarray, predicted: np.ndarray) -> float:
     return float(np.mean((y - predicted[:, 0]) ** 2))
 
@@ -100,7 +112,7 @@ def _unexplained_variance(y: np.ndarray, predicted: np.ndarray) -> float:
 CLASSIFICATION = {
     "error": Metric(_error, "error"),
     "balanced_error": Metric(_balanced_error, "balanced error"),
-    "roc_auc": Metric(_one_against_the_rest(_roc_auc), "ROC AUC", greater_is_better=True),
+    "roc_auc": Metric(_mean_roc_auc, "ROC AUC", greater_is_better=True),
     "average_precision": Metric(_one_against_the_rest(_average_precision), "average precision", greater_is_better=True),
     "log_loss": Metric(_log_loss, "log loss"),
 }

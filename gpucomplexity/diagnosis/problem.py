@@ -107,12 +107,12 @@ class Problem:
         return Problem.of(rest, self.task.take(rows), self.groups.group[rows] if has_groups else None), rows
 
 
-def tasks_of(features: Features) -> list[Task]:
+def tasks_of(features: Features, scoring: str | None = None) -> list[Task]:
     """The table's task, or one for each of several labels."""
     dataset = features.dataset
     codes = dataset.labels[features.order]
     if dataset.outcomes is None:
-        is_shortlisted = needs_shortlists(len(codes), len(dataset.classes))
+        is_shortlisted = needs_shortlists(len(codes), len(dataset.classes), scoring)
         return [Classification(codes, codes, dataset.classes, is_shortlisted=is_shortlisted)]
     if dataset.is_multilabel:
         return [Classification(each.labels, each.labels, each.classes) for each in dataset.outcomes.targets(codes)]

@@ -8,6 +8,7 @@ from .base_scores import BaseScores
 from .crossval import CrossValidation, base_scores
 from .groups import at_most
 from .learners import LEARNERS, Learner
+from .learners.forest import Forest
 from .problem import Problem
 from .splits import Split, split_by_masks
 from .tasks import Classification, Task
@@ -27,7 +28,7 @@ MIN_GAIN = 0.004
 FEW_CLASSES = 12
 """With more, a learner that does not suit many classes costs more in proportion, and must gain that much more."""
 MAX_LIKELY_GAIN = 0.1
-"""With so many classes that a learner would have to gain more, only those that suit many classes are run."""
+"""With so many classes that a learner would have to gain more, only a forest and those that suit many classes run."""
 MIN_WEIGHT = 0.05
 """A variant stays if it has this weight in the stack, or is the learner's best."""
 MIN_SIGNAL = 0.05
@@ -43,7 +44,9 @@ def chosen_learners(problem: Problem) -> list[Learner]:
     if features.n_rows < MIN_RACED_ROWS:
         return learners
     if _min_gain(problem.task) > MAX_LIKELY_GAIN:
-        return [each for each in learners if each.suits_many_classes or not each.is_raced(features, problem.task)]
+        learners = [each for each in learners if _runs_with_very_many_classes(each, problem)]
+        if not any(isinstance(each, Forest) for each in learners):
+            return learners
     split = _sample(problem)
     if not len(split.train) or not len(split.test):
         return learners
@@ -60,6 +63,12 @@ def useful_learners(problem: Problem, validation: CrossValidation) -> list[Learn
 
 def _min_gain(task: Task) -> float:
     return MIN_GAIN * max(task.n_outputs / FEW_CLASSES, 1)
+
+
+def _runs_with_very_many_classes(learner: Learner, problem: Problem) -> bool:
+    """A forest does: where a few columns decide the class, no other learner comes near it."""
+    is_raced = learner.is_raced(problem.features, problem.task)
+    return learner.suits_many_classes or isinstance(learner, Forest) or not is_raced
 
 
 def _winners(
@@ -83,7 +92,7 @@ def _winners(
         if may_go[at] and len(entrants) > 1:
             others = [each for each in entrants if each != at]
             loss_without, weights_without = loss_and_weights(others)
-            min_gain = MIN_GAIN if learners[at].suits_many_classes else _min_gain(task)
+            min_gain = MIN_GAIN if learners[at].suits_many_classes else min(_min_gain(task), MAX_LIKELY_GAIN)
             if loss_without < (1 + min_gain) * loss:
                 entrants = others
                 loss = loss_without

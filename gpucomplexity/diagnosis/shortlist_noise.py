@@ -1,16 +1,20 @@
 """The model of wrong labels for very many classes, of which each row has a shortlist.
 
 There are too few rows for a rate for each pair of classes. Mistakes have a rate for each *rank* instead: a wrong label
-is the row's first rival of the true class, or its second, and so on, or a class that the row does not list. The first
-kinds are confusions of similar classes, and the last is a slip.
+is the row's first rival of the true class, or its second, and so on. Those are confusions of similar classes. All
+further classes share one rate, that of slips.
+
+In a hard table, such rates explain right labels about as well as no noise does. So they count only if they pass a
+likelihood-ratio test. Otherwise mistakes are taken to be rare slips.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy.special import chdtri
 
 from .base_scores import BaseScores
 from .groups import at_most
@@ -23,8 +27,13 @@ N_ROUNDS = 8
 N_STEPS = 8
 FLOOR = 0.0003
 """Ten times as much doubled the suspects in a clean table of 200 classes, and changed little else."""
+N_CONFUSED = 3
+"""So many rivals have a rate of their own. With one for each listed class, a hard table's clean labels seem noisy."""
 FIRST_RATE = 0.05
-"""The share of wrong labels that the fit starts from: so many that are listed, and as many that are not."""
+"""The share of wrong labels that the fit starts from: so many confusions, and as many slips."""
+LEVEL = 0.001
+RARE_RATES = (0.003, 0.01, 0.03)
+"""The first stands for no noise. Each further one is tried as long as the fit improves."""
 
 
 @dataclass(frozen=True)
@@ -39,19 +48,48 @@ class ShortlistNoise:
     def fit(cls, base: BaseScores, labels: np.ndarray, rng: np.random.Generator) -> Self:
         rows = at_most(np.arange(len(labels)), MAX_FITTED_ROWS, rng)
         sample = base.take(rows)
+        assert base.listed is not None
         assert sample.listed is not None
         n_listed = sample.listed.shape[1]
         terms = _terms(sample.values)
         column = columns_of(sample.listed, labels[rows])
+        n_rivals = max(labels.max(), base.listed.max(), n_listed)
+        slips = np.r_[np.ones(n_listed - 1), n_rivals - n_listed + 1] / n_rivals
+        by_rank, score_by_rank = cls._fit_by_rank(terms, column, slips)
+
+        def of_slips(start: ShortlistNoise, rate: float) -> tuple[Self, float]:
+            return cls(start.stack, np.r_[1 - rate, rate * slips])._refitted(terms, column, 2 * N_STEPS)
+
+        best, best_score = of_slips(by_rank, RARE_RATES[0])
+        if 2 * (score_by_rank - best_score) > chdtri(N_CONFUSED + 1, LEVEL):
+            return by_rank
+        for rate in RARE_RATES[1:]:
+            model, score = of_slips(best, rate)
+            if score < best_score:
+                break
+            best, best_score = model, score
+        return best
+
+    @classmethod
+    def _fit_by_rank(cls, terms: np.ndarray, column: np.ndarray, slips: np.ndarray) -> tuple[Self, float]:
+        """The model, and its log posterior. `slips` has the share of them that each kind of mistake gets."""
+        n_listed = len(slips)
         kind = _kinds(n_listed)[column]
-        rates = np.r_[1 - 2 * FIRST_RATE, np.full(n_listed - 1, FIRST_RATE / (n_listed - 1)), FIRST_RATE]
+        rates = np.r_[1 - 2 * FIRST_RATE, FIRST_RATE * (slips + (np.arange(n_listed) < N_CONFUSED) / N_CONFUSED)]
         model = cls(NoisyStack.even(len(terms), n_listed + 1), rates)
         for _ in range(N_ROUNDS):
-            stack = model.stack.refitted(terms, model._likelihood(column), N_STEPS)[0]
-            joint = stack(terms) * model._likelihood(column)
+            model, score = model._refitted(terms, column, N_STEPS)
+            joint = model.stack(terms) * model._likelihood(column)
             counts = np.bincount(kind.ravel(), (joint / joint.sum(axis=1, keepdims=True)).ravel(), n_listed + 1)
-            model = cls(stack, (counts + PRIOR_SIZE * rates) / (counts.sum() + PRIOR_SIZE))
-        return model
+            counts[1 + N_CONFUSED :] = counts[1 + N_CONFUSED :].sum() * slips[N_CONFUSED:] / slips[N_CONFUSED:].sum()
+            model = cls(model.stack, (counts + PRIOR_SIZE * rates) / (counts.sum() + PRIOR_SIZE))
+        return model, score
+
+    def _refitted(self, terms: np.ndarray, column: np.ndarray, n_steps: int) -> tuple[Self, float]:
+        """The model with a better stack for the same rates; and its log posterior."""
+        likelihood = self._likelihood(column)
+        stack, log_prior = self.stack.refitted(terms, likelihood, n_steps)
+        return replace(self, stack=stack), log_prior + np.log(np.sum(stack(terms) * likelihood, axis=1)).sum()
 
     def _likelihood(self, column: np.ndarray) -> np.ndarray:
         """(rows, listed + 1): the chance of a label in each row's `column`, if the true class is in each column."""

@@ -32,8 +32,9 @@ Predictions: TypeAlias = Any
 """A (rows, outputs) array, or a `Shortlist`."""
 
 
-def needs_shortlists(n_rows: int, n_classes: int) -> bool:
-    return n_classes >= MIN_CLASSES and n_rows * n_classes >= MIN_CELLS
+def needs_shortlists(n_rows: int, n_classes: int, scoring: str | None = None) -> bool:
+    """Never if the `scoring` is ROC AUC, which also depends on the order of the unlikely classes."""
+    return n_classes >= MIN_CLASSES and n_rows * n_classes >= MIN_CELLS and scoring != "roc_auc"
 
 
 def row_blocks(n_rows: int, n_columns: int) -> list[slice]:

@@ -69,9 +69,11 @@ def test_a_shortlist_has_the_figures_of_its_dense_form():
     assert task.score("log_loss", short) == pytest.approx(log_loss(labels, dense, labels=range(60)), rel=1e-4)
     assert task.score("log_loss", task.baseline()) == pytest.approx(-np.log(task.shares[labels]).mean())
     cells = short.tocsr().toarray()
-    for metric, theirs in ("roc_auc", roc_auc_score), ("average_precision", average_precision_score):
-        expected = np.mean([theirs(labels == each, cells[:, each]) for each in np.unique(labels)])
-        assert task.score(metric, short) == pytest.approx(expected)
+    rows = np.flatnonzero((listed == labels[:, None]).any(axis=1))
+    for metric, theirs, kept in ("roc_auc", roc_auc_score, rows), ("average_precision", average_precision_score, ...):
+        expected = np.mean([theirs(labels[kept] == each, cells[kept][:, each]) for each in np.unique(labels[kept])])
+        assert task.take(kept).score(metric, short[kept]) == pytest.approx(expected)
+    assert np.isnan(task.score("roc_auc", short))
 
 
 @pytest.mark.parametrize("n_classes", [2, 5])
@@ -100,6 +102,57 @@ def test_the_wrong_labels_are_found(noisy):
     assert f1_score(y != truth, d.rows["suspect"]) > 0.9
     assert d.rows["p_wrong"].mean() == pytest.approx(np.mean(y != truth), abs=0.025)
     assert np.mean(d.rows["suggested_label"] != truth) < np.mean(y != truth) / 3
+
+
+@pytest.fixture(scope="module")
+def hard():
+    return blobs(4000, 64, spread=0.35)[:2]
+
+
+def test_a_hard_table_without_wrong_labels_has_next_to_no_suspects(hard):
+    d = gcx.diagnose(*hard, scoring="balanced_error")
+    assert d.error > 0.7
+    assert d.rows["suspect"].sum() <= 10
+    assert np.isnan(d.scores.loc["random", "roc_auc"])
+    assert "ROC AUC" not in finding(d, "verdict")
+
+
+def test_a_verdict_by_roc_auc_rests_on_all_scores(hard):
+    d = gcx.diagnose(*hard, scoring="roc_auc")
+    theirs = cross_val_predict(LinearDiscriminantAnalysis(), *hard, cv=d.cv, method="predict_proba")
+    assert d.scores.loc["random", "roc_auc"] == pytest.approx(
+        roc_auc_score(hard[1], theirs, multi_class="ovr"), abs=0.01
+    )
+    with pytest.raises(gcx.InputError, match="ROC AUC needs a score for each"):
+        gcx.diagnose(*blobs(11_000, 1000)[:2], scoring="roc_auc")
+
+
+def test_trees_run_where_a_few_columns_decide_among_very_many_classes():
+    X = np.random.default_rng(0).random((4000, 6))
+    y = (18 * X[:, 0]).astype(int) * 18 + (18 * X[:, 1]).astype(int)
+    d = gcx.diagnose(X, y)
+    assert d.error < 0.25
+    assert "Start with a forest" in finding(d, "model")
+
+
+def test_groups_do_not_give_each_other_away_merely_by_sharing_small_classes_unevenly():
+    X, y, _ = blobs(4000, 800, spread=1.6)
+    rng = np.random.default_rng(1)
+    groups = rng.permutation(4000) // 20
+    d = gcx.diagnose(X, y, groups=groups)
+    assert d.error > 1.2 * d.scores.loc["random", "error"]
+    assert finding(d, "groups") is None
+    groups = 2 * y + rng.integers(2, size=4000)
+    d = gcx.diagnose(X + rng.normal(size=(1600, 20))[groups], y, groups=groups)
+    assert "give each other away" in finding(d, "groups")
+
+
+def test_a_class_that_lies_in_one_group_is_never_predicted():
+    X = np.random.default_rng(0).normal(size=(300, 3))
+    y = np.repeat([0, 1, 2], [200, 50, 50])
+    with pytest.raises(gcx.InputError, match="each class lies in a single group"):
+        gcx.diagnose(X, y, groups=y)
+    assert gcx.diagnose(X, y, groups=np.where(y == 0, 0, 1 + np.arange(300) % 9)).error > 2 / 3
 
 
 def test_checked_rows_give_the_rate_and_keep_their_answers(noisy):

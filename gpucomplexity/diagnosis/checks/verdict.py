@@ -165,10 +165,10 @@ def _next_step(evidence: Evidence, high: float, baseline: float) -> str:
             score = evidence.validation.score(d.scoring)
             return f"Aim for {_named(evidence.validation, d.scoring, amount(score))} with your own model."
         return f"Aim for an R^2 of {1 - d.error:.3f}, or a root mean squared error of {amount(d.rmse)}."
-    if d.scoring == "roc_auc":
-        return "Judge your own model by that, and not by its accuracy."
     if d.scoring != "error":
         auc = d.scores.loc[d.split, "roc_auc"]
+        if d.scoring == "roc_auc" or np.isnan(auc):
+            return "Judge your own model by that, and not by its accuracy."
         return f"Judge your own model by that, or by its ROC AUC ({auc:.2f} here), and not by its accuracy."
     if high < baseline or d.error < baseline / 2:
         return f"Aim for {1 - d.error:.1%} accuracy with your own model."

@@ -35,16 +35,22 @@ class Forest(PerSplitLearner):
         rng = problem.rng("forest")
         train = at_most(split.train, MAX_LEAF_CELLS / problem.task.n_outputs, rng)
         inputs = tree_inputs(problem, Split(train, split.test))
-        model = fit_forest(inputs.train, problem.task.take(train), rng)
+        model = fit_forest(inputs.train, problem.task.take(train), rng, is_choosy=problem.task.is_shortlisted)
         return estimator_scores(model, without_nan(inputs.test), problem.task, COARSE_FLOOR)
 
 
-def fit_forest(inputs: np.ndarray, task: Task, rng: np.random.Generator) -> Any:
-    """A forest on `TreeInputs`. It predicts from inputs `without_nan`."""
+def fit_forest(inputs: np.ndarray, task: Task, rng: np.random.Generator, is_choosy: bool = False) -> Any:
+    """A forest on `TreeInputs`. It predicts from inputs `without_nan`.
+
+    A choosy one tries twice as many features at a node, and goes by entropy. Among very many classes, each has too few
+    rows to spend on poor splits.
+    """
     width = inputs.shape[1]
     kind = ExtraTreesClassifier if isinstance(task, Classification) else ExtraTreesRegressor
     tried = max(1, round(min(0.4 * width + 0.5, 2 * np.sqrt(width))))
     model = kind(N_TREES, max_features=tried, min_samples_leaf=2, random_state=int(rng.integers(2**31)))
+    if is_choosy:
+        model.set_params(max_features=min(2 * tried, width), criterion="entropy")
     with config_context(assume_finite=True, skip_parameter_validation=True):
         return model.fit(without_nan(inputs), task.y)
 

@@ -28,6 +28,8 @@ MIN_ROWS = 40
 """With fewer, no split can be clearly harder than another."""
 MIN_PERIODS = 20
 """With fewer distinct times, intervals count rows and not periods."""
+SMALL_CLASS_ROWS = 100
+"""Folds of groups share classes unevenly. If those are smaller on average, that alone can make the folds harder."""
 MIN_BLOCKS_GAP = 0.01
 """The order of the file names no cause, so it leads only if it adds a point to the error."""
 
@@ -120,6 +122,9 @@ def choose_split(problem: Problem, learners: Sequence[Learner], declared: Declar
     def run(proposal: Proposal, is_screened: bool) -> None:
         validation = cross_validate(proposal.problem, learners, proposal.folds)
         is_harder = _is_harder(validation, random) and (is_screened or _is_beyond_chance(proposal, validation, random))
+        if is_harder and not is_screened and proposal.folds.name == "groups" and _has_small_classes(problem):
+            control = cross_validate(proposal.problem, learners, _shuffled_within_classes(proposal))
+            is_harder = _is_harder(validation, control) and _is_beyond_chance(proposal, validation, control)
         if proposal.folds.name == "blocks" and validation.error - random.error < MIN_BLOCKS_GAP:
             proposal = proposal._replace(is_guess=True)
         trials[proposal.folds.name] = EvaluatedSplit(proposal, validation, is_harder)
@@ -145,6 +150,7 @@ def choose_split(problem: Problem, learners: Sequence[Learner], declared: Declar
 def _declared_splits(problem: Problem, declared: Declared, n_splits: int) -> Iterator[Proposal]:
     """Each outranks those before it."""
     if declared.groups:
+        _refuse_groups_of_whole_classes(problem)
         yield _grouped(problem, problem.groups.group, n_splits, "groups", declared.groups)
     if declared.time:
         forward = _forward(problem, declared.time, has_groups=bool(declared.groups))
@@ -209,6 +215,34 @@ def _found_groups(problem: Problem, n_splits: int) -> list[Proposal]:
             sizes = np.bincount(each.group)
             found.append((rise.share, proposal._replace(is_guess=not is_sure and bool(sizes.std() > sizes.mean()))))
     return [max(found, key=lambda pair: (not pair[1].is_guess, pair[0]))[1]] if found else []
+
+
+def _has_small_classes(problem: Problem) -> bool:
+    n_classes = problem.task.n_outputs
+    return n_classes > 2 and problem.features.n_rows < SMALL_CLASS_ROWS * n_classes
+
+
+def _shuffled_within_classes(proposal: Proposal) -> Folds:
+    """Folds that have as many rows of each class as the proposal's, but that keep no group whole."""
+    problem = proposal.problem
+    labels = problem.task.y
+    shuffled = np.lexsort((problem.rng("control").random(len(labels)), labels))
+    fold = np.empty(len(labels), int)
+    fold[shuffled] = proposal.folds.fold[np.argsort(labels, kind="stable")]
+    return custom_folds(problem.groups, ((fold != number, fold == number) for number in np.unique(fold)))
+
+
+def _refuse_groups_of_whole_classes(problem: Problem) -> None:
+    task = problem.task
+    if not isinstance(task, Classification):
+        return
+    n_pairs = len(np.unique(problem.groups.group * task.n_outputs + task.y))
+    if n_pairs == task.n_outputs:
+        raise InputError(
+            "each class lies in a single group, so a class that is held out is never trained on; "
+            "pass groups that divide the classes, such as recordings and not speakers, or none",
+            argument="groups",
+        )
 
 
 def _tests_several_targets(proposal: Proposal) -> bool:
