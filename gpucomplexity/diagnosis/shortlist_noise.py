@@ -45,19 +45,18 @@ class ShortlistNoise:
     """(listed + 1,): the chances that a label is right; that it is each listed rival; and that it is unlisted."""
 
     @classmethod
-    def fit(cls, base: BaseScores, labels: np.ndarray, rng: np.random.Generator) -> Self:
+    def fit(cls, base: BaseScores, labels: np.ndarray, rng: np.random.Generator) -> ShortlistNoise:
         rows = at_most(np.arange(len(labels)), MAX_FITTED_ROWS, rng)
         sample = base.take(rows)
-        assert base.listed is not None
         assert sample.listed is not None
         n_listed = sample.listed.shape[1]
         terms = _terms(sample.values)
         column = columns_of(sample.listed, labels[rows])
-        n_rivals = max(labels.max(), base.listed.max(), n_listed)
+        n_rivals = max(labels.max(), sample.listed.max(), n_listed)
         slips = np.r_[np.ones(n_listed - 1), n_rivals - n_listed + 1] / n_rivals
         by_rank, score_by_rank = cls._fit_by_rank(terms, column, slips)
 
-        def of_slips(start: ShortlistNoise, rate: float) -> tuple[Self, float]:
+        def of_slips(start: ShortlistNoise, rate: float) -> tuple[ShortlistNoise, float]:
             return cls(start.stack, np.r_[1 - rate, rate * slips])._refitted(terms, column, 2 * N_STEPS)
 
         best, best_score = of_slips(by_rank, RARE_RATES[0])

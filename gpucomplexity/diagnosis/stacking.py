@@ -89,14 +89,24 @@ def fit_stackers(
         targets = np.eye(n_outputs)[columns_of(listed, task.y[sample])]
     has_classes = isinstance(task, Classification)
     if not has_classes:
-        # In units of the least residual variance, so that the prior yields to an accurate learner.
-        masks /= max(np.mean((scores[:, sample] - targets) ** 2, axis=(1, 2)).min(), 1e-6)
+        masks *= _precisions(scores[:, sample, 0], targets[:, 0])
     baseline = [np.broadcast_to(term, targets.shape) for term in _baseline_terms(task, listed)]
     terms = np.concatenate([scores[:, sample], baseline], dtype=float)
     prior = _prior(n_learners, len(baseline), has_classes)
     on_device = (backend.asarray(np.ascontiguousarray(part)) for part in (terms.transpose(0, 2, 1), targets.T, masks))
     weights = to_host(_newton(backend, has_classes, prior, *on_device))
     return [Stacker(task, each[:n_learners], each[n_learners:]) for each in weights]
+
+
+def _precisions(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """(rows,): the weights for least squares, from (learners, rows) predictions of a standardised target.
+
+    A residual is taken to grow with the prediction, or the few largest values of a skewed target would set the weights.
+    The unit is that of the best learner's residuals, so that the prior yields to an accurate learner.
+    """
+    spread = 1 + scores.mean(axis=0) ** 2
+    least_variance = np.mean((scores - y) ** 2 / spread, axis=1).min()
+    return 1 / (spread * max(least_variance, 1e-6))
 
 
 def _newton(backend: Backend, has_classes: bool, prior: _Prior, terms: Array, targets: Array, masks: Array) -> Array:

@@ -17,6 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from threadpoolctl import threadpool_limits
 
+import gpucomplexity as gcx
 from gpucomplexity.diagnosis import stacking
 from gpucomplexity.diagnosis.crossval import base_scores
 from gpucomplexity.diagnosis.learners import LEARNERS, boosting, discriminant, kernel, linear_models, tree_inputs, votes
@@ -108,7 +109,10 @@ def test_the_stackers_weights_are_the_constrained_optimum(backend, task):
 
         def loss(weights, train=train):
             total = np.tensordot(weights[:3], scores[:, train], 1) + weights[3] * baseline
-            misfit = np.sum((total - truth[train]) ** 2) / 2 / np.mean((scores[0] - truth) ** 2)
+            spread = 1 + scores.mean(axis=0) ** 2
+            misfit = (
+                np.sum((total - truth[train]) ** 2 / spread[train]) / 2 / np.mean((scores[0] - truth) ** 2 / spread)
+            )
             misfit = -np.sum(log_softmax(total, axis=1) * truth[train]) if task is CLASSES else misfit
             return misfit + (weights - mean) @ precision @ (weights - mean) / 2
 
@@ -170,6 +174,15 @@ def test_boosting_in_fewer_and_bolder_rounds_still_matches_scikit_learns_default
     with threadpool_limits(1):
         model = HistGradientBoostingClassifier(random_state=0).fit(X[split.train], y[split.train])
         assert ours > model.score(X[split.test], y[split.test]) - 0.01
+
+
+@pytest.mark.parametrize("seed", [2, 5])
+def test_the_largest_values_of_a_skewed_target_do_not_set_the_stacks_weights(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(1000, 4))
+    y = np.exp(X[:, 0] + X[:, 1] + 0.3 * rng.normal(size=1000))
+    d = gcx.diagnose(X, y, task="regression")
+    assert d.error < 1.15 * d.models["error"].min()
 
 
 def test_the_race_drops_trees_on_embeddings_and_keeps_them_for_thresholds():
