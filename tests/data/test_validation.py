@@ -332,7 +332,7 @@ def test_many_classes_are_not_continuous():
         (ROWS, Y, {"drop": [2]}, "no column 2"),
         (ROWS, Y, {"drop": [0, 1]}, "no features"),
         (ROWS, Y, {"drop": 0, "keep": "x0"}, "both name"),
-        (scipy.sparse.coo_array((10**6, 10**6)), Y, {}, "24,000.0 GB of memory, and the limit here is 12.0 GB"),
+        (scipy.sparse.coo_array((10**6, 10**6)), Y, {}, "24.0 TB of memory, and the limit here is 12.0 GB"),
         (np.arange(30_000), np.arange(30_000) % 2, {"categorical": 0}, "indicator"),
     ],
 )

@@ -288,7 +288,7 @@ def test_unreadable_paths_and_the_size_limit(read, tmp_path, set_memory):
             read_table(path)
     set_memory(1600)
     for content in CLEAN, SAVED["gzip"]:
-        with pytest.raises(InputError, match="limit here is 1,600 bytes"):
+        with pytest.raises(InputError, match=r"limit here is 1\.6 kB"):
             read(content)
 
 
