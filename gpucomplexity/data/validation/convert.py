@@ -168,8 +168,22 @@ def _narrow_runs(frame: Any, dtypes: list[Any]) -> Iterator[tuple[str, np.ndarra
     for kind, run in groupby(kinds):
         columns = slice(first, first + len(list(run)))
         if kind in ("float16", "float32") and columns.stop - first >= min(MIN_BLOCK_COLUMNS, len(dtypes)):
-            yield frame.columns[first], (native.iloc if is_pandas else frame)[:, columns].to_numpy()
+            yield (
+                frame.columns[first],
+                (_view_of_columns(native, columns) if is_pandas else frame[:, columns]).to_numpy(),
+            )
         first = columns.stop
+
+
+def _view_of_columns(frame: Any, columns: slice) -> Any:
+    """Adjacent columns of a pandas frame. pandas 2 copies those that `iloc` picks, but not those that `del` leaves."""
+    names = np.full(frame.shape[1], "other")
+    names[columns] = "kept"
+    view = frame.copy(deep=False)
+    view.columns = names
+    if "other" in names:
+        del view["other"]
+    return view
 
 
 def _numbers(frame: Any) -> np.ndarray:
