@@ -53,11 +53,13 @@ def test_the_type_of_the_table_changes_nothing(plain, dtype):
     assert d.rows["duplicate_of"].dropna().to_dict() == {5: 4, 6: 4}
 
 
+@pytest.mark.slow
 def test_neither_does_the_order_of_the_rows(plain):
     X, y, d = plain
     assert gcx.diagnose(X[::-1], y[::-1]).error == d.error
 
 
+@pytest.mark.slow
 def test_neither_do_the_memory_limit_and_the_threads(plain, monkeypatch):
     X, y, d = plain
     made = []
@@ -104,6 +106,7 @@ def test_only_a_table_in_which_no_feature_stands_out_is_diffuse():
     assert not problem_of((20 * X).round(), y).is_diffuse
 
 
+@pytest.mark.slow
 def test_a_leak_among_the_coordinates_is_found():
     X, y = embeddings()
     X = scale(X.astype(float))
@@ -142,6 +145,7 @@ def test_on_a_gpu_the_learners_agree_and_keep_to_the_budget(card, n_classes):
     assert np.mean(ours.predictions.argmax(axis=1) == theirs.predictions.argmax(axis=1)) > 0.99
 
 
+@pytest.mark.slow
 def test_a_checkpoint_spares_the_search(plain, tmp_path, monkeypatch):
     X, y, d = plain
     assert_same(gcx.diagnose(X, y, checkpoint=tmp_path / "run"), d)

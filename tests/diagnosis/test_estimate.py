@@ -27,12 +27,14 @@ def rng():
     return np.random.default_rng(0)
 
 
+@pytest.mark.slow
 def test_one_more_column_of_noise_does_not_move_the_error(rng):
     X = rng.normal(size=(800, 1001))
     y = (X[:, 0] > 0) & (X[:, 1] > -0.5) | (X[:, 2] > 1.2)
     assert gcx.diagnose(X, y).error < 0.04
 
 
+@pytest.mark.slow
 def test_a_ninth_class_of_two_rows_does_not_move_the_error(rng):
     X = rng.normal(size=(1500, 300))
     y = (X[:, :3] > 0) @ [1, 2, 4]

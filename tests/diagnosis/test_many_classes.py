@@ -127,6 +127,7 @@ def test_a_verdict_by_roc_auc_rests_on_all_scores(hard):
         gcx.diagnose(*blobs(11_000, 1000)[:2], scoring="roc_auc")
 
 
+@pytest.mark.slow
 def test_trees_run_where_a_few_columns_decide_among_very_many_classes():
     X = np.random.default_rng(0).random((4000, 6))
     y = (18 * X[:, 0]).astype(int) * 18 + (18 * X[:, 1]).astype(int)
@@ -135,6 +136,7 @@ def test_trees_run_where_a_few_columns_decide_among_very_many_classes():
     assert "Start with a forest" in finding(d, "model")
 
 
+@pytest.mark.slow
 def test_groups_do_not_give_each_other_away_merely_by_sharing_small_classes_unevenly():
     X, y, _ = blobs(4000, 800, spread=1.6)
     rng = np.random.default_rng(1)
@@ -165,6 +167,7 @@ def test_checked_rows_give_the_rate_and_keep_their_answers(noisy):
     assert f1_score(y != truth, after.rows["suspect"]) > 0.9
 
 
+@pytest.mark.slow
 def test_random_labels_leave_nothing_to_learn():
     """A list that favoured each row's own label would seem to predict it once in 16 times."""
     X, y, _ = blobs(wrong=1.0)
@@ -187,6 +190,7 @@ def test_duplicates_settle_their_label_by_vote_and_test_rows_are_judged():
     assert d.test_rows["suspect"][:-21].mean() < 0.02
 
 
+@pytest.mark.slow
 def test_a_code_for_the_class_is_a_leak():
     X, y, _ = blobs(spread=0.5)
     code = np.random.default_rng(0).permutation(400)[y]
@@ -194,6 +198,7 @@ def test_a_code_for_the_class_is_a_leak():
     assert d.features.index[d.features["leaks"]].tolist() == ["shelf"]
 
 
+@pytest.mark.slow
 def test_your_own_probabilities_join_the_stack(noisy):
     X, y, _, d = noisy
     yours = cross_val_predict(LinearDiscriminantAnalysis(), X, y, cv=d.cv, method="predict_proba")
@@ -203,6 +208,7 @@ def test_your_own_probabilities_join_the_stack(noisy):
     assert "do not match" in finding(gcx.diagnose(X, y, probabilities=np.roll(yours, 1, axis=1)), "probabilities")
 
 
+@pytest.mark.slow
 def test_one_more_row_across_the_threshold_hardly_moves_the_error():
     X, y, _ = blobs(2000, 100, wrong=0.05, spread=1.0)
     assert [problem_of(X[:n], y[:n]).task.is_shortlisted for n in (1999, 2000)] == [False, True]

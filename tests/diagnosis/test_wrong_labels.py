@@ -51,6 +51,7 @@ def test_wrong_labels_are_found_and_corrected(one_way):
 
 
 @pytest.mark.parametrize("one_way", [False, True])
+@pytest.mark.slow
 def test_among_dozens_of_classes_chance_pairs_of_mistakes_are_no_pattern(one_way):
     """Most pairs of classes have one wrong label or none, and a few have two."""
     rng = np.random.default_rng(40)
