@@ -15,6 +15,7 @@ from ..problem import Problem
 from ..splits import Split
 from ..tasks import Classification, Task
 from .base import PerSplitLearner, constant_scores, logits_of
+from .contrasts import with_contrasts
 from .tree_inputs import TreeInputs, tree_inputs
 
 MIN_CLASS_SHARE = 0.02
@@ -52,6 +53,7 @@ class Boosting(PerSplitLearner):
 
 def boosted_scores(problem: Problem, split: Split, inputs: TreeInputs) -> np.ndarray:
     """(test rows, outputs)."""
+    inputs = with_contrasts(problem.features, inputs)
     task = problem.task.take(split.train)
     seed = int(problem.rng("boosting").integers(2**31))
     if not isinstance(task, Classification):
