@@ -20,7 +20,7 @@ from ..link import identity_and_losses, softmax_and_losses
 from ..splits import Split
 from ..tasks import Classification, Task
 from .blocks import ComputedInputs, by_blocks, is_run, take_rows
-from .lbfgs import minimise
+from .lbfgs import Preconditioner, ridge_path
 
 INTERCEPT = 3.0
 """The intercept is the weight of a constant input of this size. Inputs have a total variance of about 1."""
@@ -94,7 +94,7 @@ def linear_scores(
     def scores_of(weights: Array, points: Any) -> Array:
         return weights[:, :width] @ points.T + INTERCEPT * weights[:, width:]
 
-    def objective(parameters: Array, penalty: float) -> tuple[Array, Array]:
+    def objective(parameters: Array) -> tuple[Array, Array]:
         weights = xp.reshape(parameters, (n_models, width + 1))
 
         def on_tile(tile: Tile) -> tuple[Array, Array]:
@@ -107,26 +107,17 @@ def linear_scores(
             gradient = xp.concat([residuals @ points, INTERCEPT * xp.sum(residuals, axis=1, keepdims=True)], axis=1)
             return xp.vecdot(losses, masks), xp.reshape(gradient, parameters.shape)
 
-        loss = penalty / 2 * xp.vecdot(parameters, parameters)
-        gradient = penalty * parameters
+        loss = xp.zeros_like(parameters[:, 0])
+        gradient = xp.zeros_like(parameters)
         for first in range(0, len(tiles), TILES_AT_ONCE):
             for tile_loss, tile_gradient in backend.workers.map(on_tile, tiles[first : first + TILES_AT_ONCE]):
                 loss += tile_loss
                 gradient += tile_gradient
         return loss, gradient
 
-    parameters = backend.full((len(splits), task.n_outputs * (width + 1)), 0.0, xp.float32)
-    found = []
-    for penalty in penalties:
-        parameters = minimise(
-            backend,
-            partial(objective, penalty=penalty),
-            parameters,
-            preconditioner(penalty),
-            max_steps,
-            TOLERANCE,
-        )
-        found.append(xp.reshape(parameters, (len(splits), task.n_outputs, width + 1)))
+    start = backend.full((len(splits), task.n_outputs * (width + 1)), 0.0, xp.float32)
+    path = ridge_path(backend, objective, start, penalties, preconditioner, max_steps, TOLERANCE)
+    found = [xp.reshape(parameters, (len(splits), task.n_outputs, width + 1)) for parameters in path]
 
     def of_split(at: int) -> np.ndarray:
         def score(points: Any) -> np.ndarray:
@@ -157,7 +148,7 @@ def _tiles(backend: Backend, inputs: Any, task: Task, splits: Sequence[Split], r
 
 def _preconditioner(
     backend: Backend, inputs: Any, tiles: list[Tile], n_rows: int, curvature: float, is_decorrelated: bool
-) -> Callable[[float], Callable[[Array], Array]]:
+) -> Callable[[float], Preconditioner]:
     """For a penalty, the inverse of the Hessian as it would be if all rows had one probability (Bohning's bound).
 
     It undoes the correlations among the inputs, which is most of what makes a fit slow. For sparse or very wide
@@ -173,7 +164,7 @@ def _preconditioner(
     else:
         squares = sum(xp.astype(block.T @ block, xp.float64) for block in blocks)
 
-    def for_penalty(penalty: float) -> Callable[[Array], Array]:
+    def for_penalty(penalty: float) -> Preconditioner:
         if is_diagonal:
             inverse = 1 / (curvature * squares + penalty)
         else:
