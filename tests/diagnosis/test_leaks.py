@@ -238,6 +238,40 @@ def test_a_date_that_only_one_class_has(rng, share):
     assert numbers(d, "leak")["error_without"] > 0.2
 
 
+def bookings(rng, rows=600):
+    """A booking was cancelled if its last update came before the arrival."""
+    X, y = overlapping(rng, rows)
+    arrival = pd.Timestamp("2018-01-01") + pd.to_timedelta(rng.integers(0, 1500, rows), "D")
+    updated = arrival + pd.to_timedelta(np.where(y, -1, 1) * rng.integers(1, 9, rows), "D")
+    parts = {"arrival_year": arrival.year, "arrival_month": arrival.month_name(), "arrival_day": arrival.day}
+    return noise(rng, rows, "efghijklmnopq").join(X).assign(updated=updated), y, arrival, parts
+
+
+@pytest.mark.parametrize("is_in_parts", [False, True])
+@pytest.mark.parametrize("is_hidden", [False, True])
+def test_the_time_between_two_dates(rng, is_in_parts, is_hidden):
+    X, y, arrival, parts = bookings(rng)
+    added = (parts if is_in_parts else {"arrival": arrival}) | ({"status": 3 * y} if is_hidden else {})
+    assert suspects(X.assign(**added), y) == {"updated", *added}
+
+
+def test_two_dates_leak_only_if_the_time_between_them_tells_the_label(rng):
+    X, y, _, parts = bookings(rng)
+    X = X.assign(**parts, status=3 * y)
+    assert numbers(gcx.diagnose(X, y), "leak")["error_without"] > 0.2
+    assert suspects(X.assign(updated=rng.permutation(X["updated"])), y) == {"status"}
+
+
+def test_a_score_that_stays_nearly_perfect_without_the_leak_gets_a_note(rng):
+    X = noise(rng, 1500, "abcdefgh")
+    X = X[X.sum(axis=1).abs() > 1]
+    y = X.sum(axis=1) > 0
+    assert "even without the possible leak" in finding(gcx.diagnose(X.assign(code=3 * y), y), "nearly perfect")
+    few = gcx.diagnose(X[["a", "b"]].assign(code=3 * y), y)
+    assert leaks(few) == ["code"]
+    assert "nearly perfect" not in [each.topic for each in few.details]
+
+
 @pytest.mark.parametrize("limit", [0, 0.5, 1])
 def test_noise_that_is_filled_where_another_feature_is_large_is_no_leak(rng, limit):
     X = noise(rng, 400)

@@ -72,24 +72,29 @@ class LeftOutLeaks(Check):
 
 
 class NearlyPerfect(Check):
-    """The score is nearly perfect, and no leak was found that explains it."""
+    """The score is nearly perfect, and no leak that was found explains it."""
 
     topic = "nearly perfect"
     needs_signal = True
 
     def run(self, evidence: Evidence) -> Iterator[Finding]:
-        validation = evidence.validation
-        if evidence.leakage.leaks or len(validation.rows) < MIN_ROWS or not error_share(validation) <= NEARLY_PERFECT:
+        rest = evidence.leakage.rest
+        if evidence.leakage.leaks and rest is None:
+            return
+        validation = evidence.validation if rest is None else rest.validation
+        if len(validation.rows) < MIN_ROWS or not error_share(validation) <= NEARLY_PERFECT:
             return
         noun = _noun(evidence)
         telling = [suspect for suspect in evidence.leakage.cleared if suspect.how == "everywhere"]
-        told = f"We found no column, nor a few together, that give the {noun} away."
+        column = "column" if rest is None else "other column"
+        told = f"We found no {column}, nor a few together, that give the {noun} away."
         if telling:
             told = f"{_descriptions(telling[:1])} That does not stand out from the rest of the table."
         if texts := list(evidence.problem.features.texts):
             told += f" We did not search the words in {_joined(texts)}, which may state the {noun}."
         step = f"Was the {noun} computed from these columns? If so, a model can only learn that rule."
-        yield self.finding("note", "The score is nearly perfect.", told, step, error=validation.error)
+        headline = f"The score is nearly perfect{'' if rest is None else ' even without the possible leak'}."
+        yield self.finding("note", headline, told, step, error=validation.error)
 
 
 def _noun(evidence: Evidence) -> str:

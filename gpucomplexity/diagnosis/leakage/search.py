@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +18,7 @@ from ..structure.hidden_groups import hidden_groups
 from ..tasks import Regression
 from .alone import correlations, errors_alone
 from .column import Column, features_from
+from .date_pairs import date_pair_suspect
 from .rest import Rest
 from .sets import set_suspect
 from .single import single_suspect
@@ -94,19 +96,21 @@ def find_suspects(
     can_hide = any(suspect.how != "everywhere" or suspect.share <= target.tolerance / 5 for suspect in suspects)
     if can_hide and _is_few(target.problem, suspects, is_original):
         others = ranked_without(target.problem, features_from(features, names))
-        hidden = _one_round(others, examined, target, may_be_set)
+        hidden = _one_round(others, examined, target, may_be_set, names)
         if _is_few(target.problem, suspects + hidden, is_original):
             suspects += hidden
     return suspects
 
 
-def _one_round(columns: list[Column], others: list[Column], target: Target, may_be_set: bool) -> list[LeakCandidate]:
+def _one_round(
+    columns: list[Column], others: list[Column], target: Target, may_be_set: bool, dropped: Collection[str] = ()
+) -> list[LeakCandidate]:
     by_name: dict[str, LeakCandidate] = {}
     for column in columns:
         if column.name not in by_name and (suspect := single_suspect(column, target, others)):
             by_name[column.name] = suspect
     suspects = list(by_name.values())
-    if may_be_set and not suspects and (suspect := set_suspect(columns, target)):
+    if may_be_set and not suspects and (suspect := date_pair_suspect(target, dropped) or set_suspect(columns, target)):
         return [suspect]
     return suspects
 

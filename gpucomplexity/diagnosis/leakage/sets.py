@@ -34,10 +34,10 @@ PROMISING = 0.25
 
 def set_suspect(columns: Sequence[Column], target: Target) -> LeakCandidate | None:
     """Two to `MAX_SIZE` of the `columns`, which come most important first. None of them can be spared."""
-    sample = target.within(at_most(target.rows, MAX_ROWS, target.problem.rng("leaking sets")))
+    sample = sample_of(target)
     if len(columns) < 3 or not sample.has_enough_observations:
         return None
-    limit = _limit(sample)
+    limit = set_limit(sample)
     for chosen, rules in _proposals(columns, sample):
         if (share := unexplained(chosen, sample, rules, limit)) > limit:
             continue
@@ -52,7 +52,12 @@ def set_suspect(columns: Sequence[Column], target: Target) -> LeakCandidate | No
     return None
 
 
-def _limit(target: Target) -> float:
+def sample_of(target: Target) -> Target:
+    """The rows in which sets are sought."""
+    return target.within(at_most(target.rows, MAX_ROWS, target.problem.rng("leaking sets")))
+
+
+def set_limit(target: Target) -> float:
     """The share that a set may leave. Sets are chosen among many, so they must do better than a single column.
 
     For classes, the upper end of an interval must be within the tolerance.

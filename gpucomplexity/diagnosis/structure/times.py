@@ -18,6 +18,7 @@ from .names import is_birth, is_time, words_of
 MIN_TIMES = 3
 MAX_MISSING = 0.05
 """A date that more rows lack is that of some event, and not of the row."""
+SECONDS_PER_DAY = 86_400
 MONTHS = {calendar.month_abbr[number].lower(): number for number in range(1, 13)}
 
 
@@ -55,14 +56,15 @@ def _agreement(values: np.ndarray, position: np.ndarray) -> float:
     return abs(pd.Series(values).rank().corr(pd.Series(position).rank()))
 
 
-def _numbers(features: Features, feature: int) -> np.ndarray:
+def known_numbers(features: Features, feature: int) -> np.ndarray:
+    """(rows,): a feature's numbers, with NaN where they are missing."""
     return np.where(features.is_missing(feature), np.nan, features.column(feature).astype(float))
 
 
 def _dates(features: Features) -> Iterator[Time]:
     for name in features.table.dates:
         if not is_birth(name):
-            yield Time(_numbers(features, features.names.index(name)), shown(name))
+            yield Time(known_numbers(features, features.names.index(name)), shown(name))
     for column in features.table.left_out:
         if pd.api.types.is_datetime64_any_dtype(column.values) or column.kind == "date" or is_time(column.name):
             codes, levels = pd.factorize(column.values.iloc[features.order])
@@ -80,24 +82,39 @@ def _named_times(features: Features) -> Iterator[Time]:
     """A year with its month and day, if there is such a set of columns; or else numbers that are named as a time."""
     if features.dataset.is_sparse:
         return
-    parts: dict[str, int] = {}
-    for at, name in enumerate(features.names):
-        unit = next((word for word in words_of(name) if word in ("year", "month", "day")), None)
-        if unit and not is_birth(name) and not np.isnan(_calendar_part(features, at, unit)).all():
-            parts.setdefault(unit, at)
-    if "year" in parts and "month" in parts:
-        days = {"year": 12 * 31, "month": 31, "day": 1}
-        values = np.sum([days[unit] * _calendar_part(features, at, unit) for unit, at in parts.items()], axis=0)
-        yield Time(values, f"the date in {listed(features.names[at] for at in parts.values())}", is_guess=True)
+    if in_parts := date_in_parts(features):
+        parts, seconds = in_parts
+        yield Time(seconds, f"the date in {listed(features.names[at] for at in parts)}", is_guess=True)
         return
     for at, name in enumerate(features.names):
         if not features.levels[at] and (is_time(name) or words_of(name) == ["year"]):
-            yield Time(_numbers(features, at), shown(name), is_guess=True)
+            yield Time(known_numbers(features, at), shown(name), is_guess=True)
+
+
+def date_in_parts(features: Features) -> tuple[list[int], np.ndarray] | None:
+    """The columns that hold a year, a month and perhaps a day; and their (rows,) seconds since 1970, or NaN."""
+    if features.dataset.is_sparse:
+        return None
+    derived = {part for parts in features.table.dates.values() for part in parts}
+    parts: dict[str, int] = {}
+    for at, name in enumerate(features.names):
+        unit = next((word for word in words_of(name) if word in ("year", "month", "day")), None)
+        if unit is None or is_birth(name) or name in derived:
+            continue
+        if not np.isnan(_calendar_part(features, at, unit)).all():
+            parts.setdefault(unit, at)
+    if "year" not in parts or "month" not in parts:
+        return None
+    values = {unit: _calendar_part(features, at, unit) for unit, at in parts.items()}
+    months = 12 * (values["year"] - 1970) + values["month"] - 1
+    first_days = np.nan_to_num(months).astype(np.int64).astype("datetime64[M]").astype("datetime64[D]").astype(float)
+    days = np.where(np.isnan(months), np.nan, first_days + values.get("day", 1) - 1)
+    return list(parts.values()), SECONDS_PER_DAY * days
 
 
 def _calendar_part(features: Features, feature: int, unit: str) -> np.ndarray:
     """(rows,): a feature as a year, a month or a day of the month. All are NaN unless its values can be those."""
-    values = _numbers(features, feature)
+    values = known_numbers(features, feature)
     if levels := features.dataset.schema.categories.get(feature):
         months = np.array([MONTHS.get(str(level)[:3].lower(), np.nan) for level in levels])
         values = months[features.column(feature).astype(np.int64)]
