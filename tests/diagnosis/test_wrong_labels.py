@@ -147,5 +147,9 @@ def test_a_pareto_tail_has_a_gap_as_often_as_the_level_says():
 
 @pytest.mark.filterwarnings("ignore::gpucomplexity.DataWarning")
 def test_the_prices_of_diamonds_are_not_accused(data_dir):
-    table = pd.read_csv(data_dir / "tables/diamonds.csv.xz").sample(3000, random_state=0)
-    assert gcx.diagnose(table.drop(columns="price"), table["price"], task="regression").suspects.empty
+    """Unless a stone costs over twice as much as others of its weight and grades, as one of these does."""
+    whole = pd.read_csv(data_dir / "tables/diamonds.csv.xz")
+    usual = whole.groupby(["carat", "color", "clarity"])["price"].transform("median")
+    table = whole.sample(3000, random_state=0)
+    suspects = gcx.diagnose(table.drop(columns="price"), table["price"], task="regression").suspects
+    assert set(suspects.index) <= set(whole.index[whole["price"] > 2 * usual])
