@@ -168,10 +168,8 @@ def _narrow_runs(frame: Any, dtypes: list[Any]) -> Iterator[tuple[str, np.ndarra
     for kind, run in groupby(kinds):
         columns = slice(first, first + len(list(run)))
         if kind in ("float16", "float32") and columns.stop - first >= min(MIN_BLOCK_COLUMNS, len(dtypes)):
-            yield (
-                frame.columns[first],
-                (_view_of_columns(native, columns) if is_pandas else frame[:, columns]).to_numpy(),
-            )
+            part = _view_of_columns(native, columns) if is_pandas else frame[:, columns]
+            yield frame.columns[first], part.to_numpy()
         first = columns.stop
 
 

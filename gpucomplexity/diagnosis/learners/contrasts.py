@@ -36,7 +36,7 @@ def with_contrasts(features: Features, inputs: TreeInputs) -> TreeInputs:
 
 
 def contrasts(train: np.ndarray, test: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The (rows, pairs) contrasts of the training rows and of the test rows. The first alone decide the pairs."""
+    """The (rows, pairs) contrasts of the training rows and of the test rows. The training rows pick the pairs."""
     most = min(len(train) // ROWS_PER_CONTRAST, MAX_CONTRASTS)
     first, second, sign = correlated_pairs(train[:: len(train) // SAMPLED_ROWS + 1], most)
     cells = np.concatenate([train, test])
